@@ -1,0 +1,1 @@
+"""A streaming fault diagnoser for fleets."""

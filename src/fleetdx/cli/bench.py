@@ -1,0 +1,5 @@
+"""Commands for the test bench."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands for train and diagnose."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands for the ledger."""
+
+import typer
+
+app = typer.Typer()

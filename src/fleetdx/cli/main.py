@@ -1,0 +1,39 @@
+"""The `fleetdx` command: gathers the subcommands and turns errors into messages."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from fleetdx.cli import bench, demo, diagnose, ledger, models, serve, worker
+from fleetdx.errors import FleetdxError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for commands in (demo, diagnose, bench, ledger, models, serve, worker):
+    app.add_typer(commands.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"fleetdx {version('fleetdx')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _fleetdx(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Diagnose machines from their telemetry, explain each verdict, and count what it costs."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="fleetdx")
+    except FleetdxError as error:
+        sys.exit(f"fleetdx: {error}")
+    except OSError as error:
+        sys.exit(f"fleetdx: {error.filename}: {error.strerror}" if error.filename else f"fleetdx: {error}")

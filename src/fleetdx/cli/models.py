@@ -1,0 +1,5 @@
+"""Commands for rebuilds and the models in service."""
+
+import typer
+
+app = typer.Typer()

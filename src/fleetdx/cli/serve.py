@@ -1,0 +1,5 @@
+"""Commands for serve and its tokens."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands for the Kafka worker."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""A simulated fleet, run through the real server."""

@@ -1,0 +1,1 @@
+"""What diagnoses cost against confirmed outcomes."""

@@ -1,0 +1,1 @@
+"""Users' files: histories, table text, costs and models."""

@@ -1,0 +1,1 @@
+"""The SQL store of cases, diagnoses, outcomes, escalations and models."""

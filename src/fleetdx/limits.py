@@ -1,0 +1,10 @@
+"""The largest input that fleetdx accepts. Each limit is well above real use."""
+
+MESSAGE_BYTES = 512 * 1024  # a reject carries the message, and must still fit in Kafka's default 1 MB
+REQUEST_BYTES = 64 * 1024 * 1024
+READINGS_PER_CASE = 10_000
+CODES_PER_CASE = 10_000
+FAULTS_PER_OUTCOME = 100
+NAME_CHARACTERS = 256  # ids, assets, readings, labels, codes and faults
+NOTE_CHARACTERS = 10_000
+LABELS_PER_READING = 10_000

@@ -1,0 +1,1 @@
+"""The pipeline, and the feedback that turns outcomes into the next model."""

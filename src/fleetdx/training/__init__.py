@@ -1,0 +1,1 @@
+"""From confirmed cases to a model."""
