@@ -1,0 +1,37 @@
+"""Run one benchmark: `python -m benchmarks NAME [OPTIONS]`.
+
+A benchmark is a module of this package that ends in `if __name__ == "__main__":`.
+The first line of its docstring says what it measures.
+"""
+
+import ast
+import os
+import runpy
+import sys
+from pathlib import Path
+
+
+def benchmarks() -> dict[str, str]:
+    """What each benchmark measures, by its name. Nothing is imported, as each has its own needs."""
+    sources = {path.stem: path.read_text() for path in sorted(Path(__file__).parent.glob("[a-z]*.py"))}
+    return {
+        name: (ast.get_docstring(ast.parse(source)) or "").partition("\n")[0]
+        for name, source in sources.items()
+        if 'if __name__ == "__main__":' in source
+    }
+
+
+def main() -> None:
+    known = benchmarks()
+    name = sys.argv.pop(1) if len(sys.argv) > 1 else "--help"
+    if name not in known:
+        print("usage: python -m benchmarks NAME [--help]\n")
+        print(*(f"  {name:<16}{topic}" for name, topic in known.items()), sep="\n")
+        sys.exit(0 if name in ("-h", "--help") else 2)
+    for threads in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"):
+        os.environ.setdefault(threads, "1")  # figures are per core
+    runpy.run_module(f"benchmarks.{name}", run_name="__main__", alter_sys=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""What every command's display shares. Users' text stays text: no markup, and no control character."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from fleetdx.costs import Costs
+
+
+def console(*, stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def plain(text: object, style: str = "") -> Text:
+    r"""
+    >>> print(plain("[red]a\x1b[2J\nb"))
+    [red]a\x1b[2J\nb
+    """
+    return Text("".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text)), style)
+
+
+def grid(
+    headings: Sequence[str],
+    rows: Iterable[Sequence[str | Text]],
+    *,
+    title: str | None = None,
+    caption: str | None = None,
+) -> RenderableType:
+    """A table of cells. A heading that starts with `>` heads a column of figures, aligned to the right."""
+    table = Table(
+        title=title and plain(title, "bold"),
+        caption=caption and plain(caption, "dim"),
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        collapse_padding=True,
+        title_justify="left",
+        caption_justify="left",
+        min_width=min(max(len(title or ""), len(caption or "")), 76),
+    )
+    for heading in headings:
+        figures = heading.startswith(">")
+        table.add_column(
+            plain(heading.removeprefix(">")), justify="right" if figures else "left", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
+    return table
+
+
+def money(amount: float) -> str:
+    """
+    >>> money(12345.678), money(0.216), money(3)
+    ('12,346', '0.22', '3.00')
+    """
+    return f"{amount:,.0f}" if abs(amount) >= 1000 else f"{amount:.2f}"
+
+
+def prices_note(costs: Costs) -> str | None:
+    """What to say beside any money."""
+    if costs.placeholder:
+        return "Costs are at placeholder prices; give your own with --costs."
+    return costs.currency and f"Costs are in {costs.currency}."
