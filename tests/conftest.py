@@ -1,0 +1,83 @@
+"""Fixtures for every test: servers, databases, commands and outside data."""
+
+import os
+import uuid
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.commands import Commands
+from tests.servers import Broker, Postgres, Redis, running
+
+
+def pytest_configure():
+    """The user's own settings name real servers, so none may reach a test or its child processes."""
+    for name in list(os.environ):
+        if name.upper().startswith("FLEETDX_"):
+            del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of outside data beside the repository."""
+    folder = Path(__file__).parents[2] / "shared"
+    if not (folder / "data").is_dir():
+        pytest.skip("the outside data sets are not at ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running(Postgres, "-c", "fsync=off") as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    with postgres.database() as url:
+        yield url
+
+
+@pytest.fixture
+def sqlite_url(tmp_path):
+    return f"sqlite:///{tmp_path / 'fleetdx.db'}"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request):
+    """An empty database of each kind in turn."""
+    return request.getfixturevalue(f"{request.param}_url")
+
+
+@pytest.fixture
+def redis_server():
+    with running(Redis) as server:
+        yield server
+
+
+@pytest.fixture
+def redis_url(redis_server):
+    return redis_server.url
+
+
+@pytest.fixture
+def kafka_url():
+    """A broker: the one that TEST_KAFKA_URL names, else a fresh Tansu."""
+    if url := os.environ.get("TEST_KAFKA_URL"):
+        yield url
+    else:
+        with running(Broker) as server:
+            yield server.url
+
+
+@pytest.fixture
+def topic_prefix():
+    """Keeps a test's topics and consumer group apart from all others on a real Kafka."""
+    return f"test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def commands(tmp_path):
+    with closing(Commands(tmp_path)) as commands:
+        yield commands
