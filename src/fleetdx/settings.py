@@ -1,12 +1,18 @@
-"""Settings: a flag, else a `FLEETDX_*` variable, else the default. Each part of fleetdx adds its own."""
+"""Settings: a flag, else a `FLEETDX_*` variable, else a file of that name, else the default.
 
+Each part of fleetdx adds its own in a subclass. A setting that is secret as a whole is a `SecretStr`.
+"""
+
+import os
 from pathlib import Path
-from typing import Self
+from typing import Any, Literal, Self
 
-from pydantic import ValidationError
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from fleetdx.errors import InputError
+
+SECRETS_DIR = "FLEETDX_SECRETS_DIR"
 
 
 class Settings(BaseSettings):
@@ -14,17 +20,29 @@ class Settings(BaseSettings):
 
     model_config = SettingsConfigDict(env_prefix="FLEETDX_", env_ignore_empty=True, frozen=True)
 
-    database_url: str = "sqlite:///fleetdx.db"
-    redis_url: str | None = None
-    kafka_url: str | None = None
+    database_url: str = Field(default="sqlite:///fleetdx.db", repr=False)
+    redis_url: str | None = Field(default=None, repr=False)
+    kafka_url: str | None = Field(default=None, repr=False)
     costs: Path | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["text", "json"] = "text"
 
     @classmethod
     def load(cls, **flags: object) -> Self:
-        """Read the variables. A flag that is None was not given."""
+        """Read the variables and the files in `FLEETDX_SECRETS_DIR`. A flag that is None was not given."""
+        given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+        folder = os.environ.get(SECRETS_DIR) or None
+        if folder and not Path(folder).is_dir():
+            raise InputError(f"{SECRETS_DIR}: {folder} is not a folder")
         try:
-            return cls(**{name: value for name, value in flags.items() if value is not None})  # type: ignore[arg-type]
+            return cls(**given, _secrets_dir=folder)  # type: ignore[call-arg]
         except ValidationError as error:
             first = error.errors()[0]
             name = str(first["loc"][0]).upper() if first["loc"] else "*"
             raise InputError(f"FLEETDX_{name} or its flag: {first['msg']}") from None
+        except UnicodeDecodeError:
+            raise InputError(f"{SECRETS_DIR}: a file in {folder} is not UTF-8") from None
+
+    def secrets(self) -> list[str]:
+        """The values of the settings that are secret as a whole."""
+        return [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
