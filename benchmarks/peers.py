@@ -1,0 +1,191 @@
+"""Fit LightGBM, XGBoost and a random forest for cost, and keep them for the other benchmarks.
+
+Four folds, contiguous within each outcome, choose a peer's size, its rounds and a temperature.
+Its verdict is the one of least expected cost.
+"""
+
+import argparse
+import pickle
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import sets
+from benchmarks.learners import LEARNERS
+from fleetdx.costs import DEFAULT_COSTS, Bill, Costs
+from fleetdx.names import Faults, clean_faults
+
+FOLDS = 4
+MOST_FAULTS_NAMED = 5
+TEMPERATURES = np.geomspace(0.25, 4, 33)
+
+
+@dataclass
+class Features:
+    """Numbers as they are, and a column for each label. Unknown is NaN."""
+
+    numbers: list[str]
+    labels: list[tuple[str, str]]
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> "Features":
+        readings = frame.drop(columns=list(sets.NOT_READINGS), errors="ignore")
+        numbers = list(readings.select_dtypes(["number", "bool"]))
+        texts = readings.drop(columns=numbers)
+        return cls(numbers, [(name, label) for name in texts for label in texts[name].dropna().unique()])
+
+    @property
+    def names(self) -> list[str]:
+        return self.numbers + [name for name, _ in self.labels]
+
+    def matrix(self, frame: pd.DataFrame) -> np.ndarray:
+        texts = {name: frame[name].to_numpy(object, na_value=None) for name in dict(self.labels)}
+        hot = [np.where(np.equal(texts[n], None), np.nan, texts[n] == label) for n, label in self.labels]
+        return np.column_stack([frame[self.numbers].to_numpy(np.float32), *hot]).astype(np.float32)
+
+    def rows(self, cases: list[dict]) -> np.ndarray:
+        """The same from each case's readings."""
+        rows = [
+            [*map(readings.get, self.numbers)]
+            + [readings[n] == label if readings.get(n) is not None else None for n, label in self.labels]
+            for readings in cases
+        ]
+        return np.array(rows, np.float32)
+
+
+@dataclass
+class Peer:
+    """One model over the outcomes seen, or (`outcomes` is None) one for each fault."""
+
+    features: Features
+    faults: list[str]
+    outcomes: np.ndarray | None  # outcomes by faults
+    models: list
+    temperature: float
+    fit_seconds: float = 0.0
+
+    def judge(self, predicted: np.ndarray, costs: Costs = DEFAULT_COSTS) -> tuple[list, np.ndarray]:
+        """Each case's verdict with its faults, and the faults' probabilities, from models by cases by classes."""
+        tempered = _tempered(predicted, self.temperature)
+        marginal = tempered[:, :, 1].T if self.outcomes is None else tempered[0] @ self.outcomes
+        repair, miss, diagnose = np.array([costs.prices(fault) for fault in self.faults]).T
+        ranks = np.argsort(np.argsort(-marginal, axis=1), axis=1)
+        expected = [costs.diagnose + marginal @ diagnose]
+        for count in range(min(MOST_FAULTS_NAMED, len(self.faults)) + 1):
+            left = ranks >= count
+            if self.outcomes is None:
+                none_left = np.prod(1 - marginal * left, axis=1)
+            else:
+                none_left = (tempered[0] * (left @ self.outcomes.T == 0)).sum(axis=1)
+            mistakes = np.where(left, marginal * (miss + diagnose), (1 - marginal) * repair).sum(axis=1)
+            expected.append(mistakes + (1 - none_left) * costs.diagnose)
+        counts = np.argmin(expected, axis=0) - 1
+        named = [() for _ in counts]
+        for case, fault in zip(*map(np.ndarray.tolist, np.nonzero(ranks < counts[:, None])), strict=True):
+            named[case] += (self.faults[fault],)
+        verdicts = np.array(["escalate", "ok", "repair"])[np.sign(counts) + 1].tolist()
+        return list(zip(verdicts, named, strict=True)), marginal
+
+    def bill(self, test: Path, costs: Costs = DEFAULT_COSTS) -> Bill:
+        frame = read(test)
+        x = self.features.matrix(frame)
+        verdicts, _ = self.judge(np.array([model.predict(x) for model in self.models]), costs)
+        return costs.total((*verdict, real) for verdict, real in zip(verdicts, truths(frame), strict=True))
+
+
+def read(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path, dtype={"case_id": str, "faults": str}, keep_default_na=False, na_values=[""])
+
+
+def truths(frame: pd.DataFrame) -> list[Faults]:
+    return [clean_faults([cell]) for cell in frame["faults"]]
+
+
+def fit(learner: str, frame: pd.DataFrame, *, per_fault: bool = False) -> Peer:
+    started = time.process_time()
+    features, real = Features.of(frame), truths(frame)
+    x, faults, outcomes = features.matrix(frame), sorted(set().union(*real)), sorted(set(real))
+    y = np.array([outcomes.index(outcome) for outcome in real])
+    members = np.array([[fault in outcome for fault in faults] for outcome in outcomes], float)
+    targets, classes = (members[y].T.astype(int), 2) if per_fault else (y[None], len(outcomes))
+    by_outcome = pd.Series(y).groupby(y)
+    folds = (by_outcome.cumcount() * FOLDS // by_outcome.transform("size")).to_numpy()
+    kind = LEARNERS[learner]
+    trials = [_trial(kind, x, targets, classes, size, folds) for size in kind.sizes(len(x))]
+    _, size, rounds, temperature = min(trials)
+    models = [kind.fit(x, target, classes, size, n) for target, n in zip(targets, rounds, strict=True)]
+    seconds = time.process_time() - started
+    return Peer(features, faults, None if per_fault else members, models, temperature, seconds)
+
+
+def fitted(learner: str, data: sets.DataSet) -> list[Peer]:
+    """The peer over outcomes and, where cases have several faults, the one with a model for each fault."""
+
+    def both() -> list[Peer]:
+        frame = read(data.train)
+        cells = (
+            pd.read_csv(file, usecols=["faults"], dtype=str)["faults"] for file in data.folder.glob("*.csv")
+        )
+        several = learner != "forest" and any(column.str.contains("+", regex=False).any() for column in cells)
+        return [fit(learner, frame, per_fault=per_fault) for per_fault in [False, True][: 1 + several]]
+
+    return _kept(data.cached(f"{learner}.pickle"), both)
+
+
+def best(learner: str, data: sets.DataSet, test: Path | None = None, costs: Costs = DEFAULT_COSTS) -> Peer:
+    """The cheaper of `fitted` on the test file, which flatters the peer."""
+    return min(fitted(learner, data), key=lambda peer: peer.bill(test or data.test, costs).excess)
+
+
+def _trial(kind, x, targets, classes, size, folds) -> tuple[float, int, list[int], float]:
+    held_out = np.zeros((len(targets), len(x), classes))
+    rounds = np.zeros(len(targets))
+    for inside in (folds != fold for fold in range(FOLDS)):
+        for index, y in enumerate(targets):
+            model = kind.fit(x[inside], y[inside], classes, size, held_out=(x[~inside], y[~inside]))
+            held_out[index, ~inside] = model.predict(x[~inside])
+            rounds[index] += model.rounds / FOLDS
+    loss, temperature = min(
+        (-np.log(np.take_along_axis(_tempered(held_out, t), targets[..., None], 2)).mean(), t)
+        for t in TEMPERATURES
+    )
+    return loss, size, np.ceil(rounds).astype(int).tolist(), temperature
+
+
+def _tempered(probabilities: np.ndarray, temperature: float) -> np.ndarray:
+    raised = np.maximum(probabilities, 1e-6) ** (1 / temperature)
+    return raised / raised.sum(axis=-1, keepdims=True)
+
+
+def _kept(path: Path, make: Callable[[], list[Peer]]) -> list[Peer]:
+    if not path.exists():
+        print(f"fitting {path.stem}", file=sys.stderr)
+        partial = path.with_suffix(".partial")
+        partial.write_bytes(pickle.dumps(make()))
+        partial.replace(path)
+    return pickle.loads(path.read_bytes())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    sets.add_options(parser)
+    parser.add_argument("--peers", nargs="+", choices=LEARNERS, default=list(LEARNERS))
+    options = parser.parse_args()
+    for data in sets.chosen(options):
+        for learner in options.peers:
+            peer = best(learner, data)
+            share = peer.bill(data.test).cost_share
+            print(
+                f"{data.name:<12}{learner:<10}cost_share {share:.3f}, fitted in {peer.fit_seconds:.1f} CPU s"
+            )
+
+
+if __name__ == "__main__":
+    from benchmarks import peers  # so that the pickles name this module, and not __main__
+
+    peers.main()

@@ -1,0 +1,69 @@
+"""Data sets: folders that hold a `train.csv` and a `test.csv` in the history format."""
+
+import argparse
+import hashlib
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+NOT_READINGS = ("case_id", "faults", "asset", "time")
+
+
+@dataclass(frozen=True)
+class DataSet:
+    folder: Path
+    cache: Path  # for what is slow to make and does not depend on fleetdx
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def train(self) -> Path:
+        return self.folder / "train.csv"
+
+    @property
+    def test(self) -> Path:
+        return self.folder / "test.csv"
+
+    @cached_property
+    def _digest(self) -> str:
+        return hashlib.sha256(self.train.read_bytes() + self.test.read_bytes()).hexdigest()[:8]
+
+    def cached(self, what: str) -> Path:
+        self.cache.mkdir(parents=True, exist_ok=True)
+        return self.cache / f"{self.name}-{self._digest}-{what}"
+
+    def blanked(self, share: float = 0.2) -> Path:
+        """The test file with this share of its readings blanked at random."""
+        path = self.cached(f"blanked-{share}.csv")
+        if not path.exists():
+            cells = pd.read_csv(self.test, dtype=str, keep_default_na=False)
+            hidden = np.random.default_rng(0).random(cells.shape) < share
+            cells.mask(hidden & ~cells.columns.isin(NOT_READINGS), "").to_csv(path, index=False)
+        return path
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", type=Path, help="a folder of data sets")
+    parser.add_argument("--sets", nargs="+", metavar="NAME", help="only these data sets")
+    parser.add_argument(
+        "--cache",
+        type=Path,
+        help="a folder of your own that keeps the fitted peers, as pickles, between runs (default: keep none)",
+    )
+
+
+def chosen(options: argparse.Namespace) -> list[DataSet]:
+    if options.cache is None:
+        options.scratch = tempfile.TemporaryDirectory()
+        options.cache = Path(options.scratch.name)
+    folders = sorted(path.parent for path in options.data.glob("*/train.csv"))
+    found = [DataSet(f, options.cache) for f in folders if not options.sets or f.name in options.sets]
+    if not found:
+        raise SystemExit(f"{options.data} has no such folder with a train.csv")
+    return found
