@@ -70,7 +70,7 @@ class Peer:
     fit_seconds: float = 0.0
 
     def judge(self, predicted: np.ndarray, costs: Costs = DEFAULT_COSTS) -> tuple[list, np.ndarray]:
-        """Each case's verdict with its faults, and the faults' probabilities, from models by cases by classes."""
+        """Verdicts with their faults, and each fault's probability, from models by cases by classes."""
         tempered = _tempered(predicted, self.temperature)
         marginal = tempered[:, :, 1].T if self.outcomes is None else tempered[0] @ self.outcomes
         repair, miss, diagnose = np.array([costs.prices(fault) for fault in self.faults]).T

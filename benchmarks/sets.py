@@ -54,7 +54,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cache",
         type=Path,
-        help="a folder of your own that keeps the fitted peers, as pickles, between runs (default: keep none)",
+        help="a folder of your own, in which fitted peers are kept between runs as pickles",
     )
 
 
