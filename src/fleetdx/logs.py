@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from fleetdx.settings import Settings
 
 _HIDDEN = "***"
-_URL_PASSWORD = re.compile(r"(?<=://)([^\s:/@]*:)\S*(?=@)")
+_URL_PASSWORD = re.compile(r"(?<=://)([^\s:/]*:)\S{0,2048}(?=@)")
 _NAMED_SECRET = re.compile(r"(?i)((?:password|secret|token)=|bearer )[^\s&'\"]+")
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 

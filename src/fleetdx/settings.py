@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from fleetdx.errors import InputError
 
@@ -40,8 +40,8 @@ class Settings(BaseSettings):
             first = error.errors()[0]
             name = str(first["loc"][0]).upper() if first["loc"] else "*"
             raise InputError(f"FLEETDX_{name} or its flag: {first['msg']}") from None
-        except UnicodeDecodeError:
-            raise InputError(f"{SECRETS_DIR}: a file in {folder} is not UTF-8") from None
+        except SettingsError as error:
+            raise InputError(f"{error}: {error.__cause__}") from None
 
     def secrets(self) -> list[str]:
         """The values of the settings that are secret as a whole."""

@@ -17,7 +17,9 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
 _REJECT_REASONS = {
     "empty": re.compile(r"the message is empty"),
-    "malformed": re.compile(r"JSON is malformed|Input data was truncated|the message is (not UTF-8|nested)"),
+    "malformed": re.compile(
+        r"JSON is malformed|Input data was trunc|Invalid UTF|the message is (not UTF|nested)"
+    ),
     "over_limit": re.compile(r".*; the limit is [\d,]+$|Expected `\w+` of length <="),
     "invalid": re.compile(r""),
 }
