@@ -1,0 +1,107 @@
+"""Statements over many rows or values, which no parameter limit can stop.
+
+A row is a tuple of the table's columns in order, without a serial `id`.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+from sqlalchemy import BindParameter, Boolean, Column, ColumnElement, Connection, Table, Text, literal
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+from fleetdx.ledger.schema import Serial
+from fleetdx.messages import encode
+
+Rows = Sequence[tuple[Any, ...]]
+_COPY_FROM_ROWS = 4  # COPY takes one more round trip than INSERT
+_POSTGRESQL_TYPES = {"Text": "text", "Integer": "int4", "BigInteger": "int8", "Double": "float8"} | {
+    "LargeBinary": "bytea",
+    "Boolean": "bool",
+}
+
+
+class _Among(FunctionElement[bool]):
+    inherit_cache = True
+    type = Boolean()
+    _is_implicitly_boolean = True  # or SQLite gets `... = 1`, which hides the test from its planner
+
+
+@compiles(_Among, "sqlite")
+def _among_in_sqlite(among: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in among.clauses)
+    return f"{column} IN (SELECT value FROM json_each({values}))"
+
+
+@compiles(_Among, "postgresql")
+def _among_in_postgresql(among: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in among.clauses)
+    return f"{column} = ANY (ARRAY (SELECT json_array_elements_text({values}::json)))"
+
+
+def among(column: ColumnElement[Any], texts: Iterable[str]) -> ColumnElement[bool]:
+    """`column IN texts`, as one parameter however many they are. No stored text holds a NUL."""
+    values: BindParameter[str] = literal(encode([t for t in texts if "\0" not in t]).decode(), Text())
+    return _Among(column, values)
+
+
+def insert(db: Connection, table: Table, rows: Rows) -> None:
+    """Insert new rows, by COPY on PostgreSQL."""
+    if db.dialect.name != "postgresql" or len(rows) < _COPY_FROM_ROWS:
+        _execute(db, table, rows, "")
+        return
+    driver: Any = db.connection.driver_connection
+    statement = f"COPY {table.name} ({_names(table)}) FROM STDIN (FORMAT BINARY)"
+    with driver.cursor() as cursor, cursor.copy(statement) as copy:
+        copy.set_types([_POSTGRESQL_TYPES[type(column.type).__name__] for column in _columns(table)])
+        for row in rows:
+            copy.write_row(row)
+
+
+def insert_missing(db: Connection, table: Table, rows: Rows) -> None:
+    """Insert the rows whose keys are new."""
+    _execute(db, table, sorted(rows), "ON CONFLICT DO NOTHING")
+
+
+def upsert(db: Connection, table: Table, rows: Rows, key: str | None = None) -> None:
+    """Insert rows, or replace those with the same key: the primary one unless another is named."""
+    if rows:
+        _execute(db, table, rows, _replacing(table, key))
+
+
+def accumulate(db: Connection, table: Table, rows: Rows) -> None:
+    """Add each row's last column to what is stored. Locks are taken in key order, so as not to deadlock."""
+    amount = _columns(table)[-1].name
+    change = f"{amount} = {table.name}.{amount} + excluded.{amount}"
+    _execute(db, table, sorted(rows), f"ON CONFLICT ({_key(table)}) DO UPDATE SET {change}")
+
+
+def _execute(db: Connection, table: Table, rows: Rows, on_conflict: str) -> None:
+    if rows:
+        marks = ", ".join(["?" if db.dialect.name == "sqlite" else "%s"] * len(rows[0]))
+        statement = f"INSERT INTO {table.name} ({_names(table)}) VALUES ({marks}) {on_conflict}"
+        db.exec_driver_sql(statement, list(rows))
+
+
+@cache
+def _replacing(table: Table, key: str | None) -> str:
+    changed = [column.name for column in _columns(table) if not column.primary_key and column.name != key]
+    changes = ", ".join(f"{name} = excluded.{name}" for name in changed)
+    return f"ON CONFLICT ({key or _key(table)}) DO UPDATE SET {changes}"
+
+
+@cache
+def _columns(table: Table) -> list[Column[Any]]:
+    return [column for column in table.columns if column.type is not Serial]
+
+
+@cache
+def _names(table: Table) -> str:
+    return ", ".join(column.name for column in _columns(table))
+
+
+@cache
+def _key(table: Table) -> str:
+    return ", ".join(column.name for column in table.primary_key)

@@ -1,0 +1,54 @@
+"""Bringing a database to the current schema."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection, func, inspect, select, text
+
+from fleetdx.errors import InputError
+from fleetdx.ledger.schema import metadata
+
+if TYPE_CHECKING:
+    from fleetdx.ledger.database import Ledger
+
+HEAD = "0001"
+VERSION_TABLE = "fleetdx_version"
+_LOCK = int.from_bytes(b"fleetdx")
+
+
+def migrate(ledger: "Ledger") -> None:
+    """Upgrade in one transaction, one process at a time: a crash leaves the database as it was."""
+    with ledger.read() as db:
+        if _version(db, ledger.name) == HEAD:
+            return
+    with ledger.write() as db:
+        if db.dialect.name == "postgresql":
+            db.execute(select(func.pg_advisory_xact_lock(_LOCK)))
+        if _version(db, ledger.name) != HEAD:
+            _upgrade(db)
+
+
+def _version(db: Connection, name: str) -> str | None:
+    tables = inspect(db).get_table_names()
+    if VERSION_TABLE not in tables:
+        if taken := sorted(metadata.tables.keys() & tables):
+            raise InputError(
+                f"{name} is not a ledger, and has its own table `{taken[0]}`; use another database"
+            )
+        return None
+    version: str = db.execute(text(f"SELECT version_num FROM {VERSION_TABLE}")).scalar_one()
+    if version > HEAD:
+        raise InputError(
+            f"the ledger {name} was written by a newer fleetdx "
+            f"(its schema is {version}, and this one knows up to {HEAD}); upgrade fleetdx"
+        )
+    return version
+
+
+def _upgrade(db: Connection) -> None:
+    from alembic import command  # slow to import, and seldom needed
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": db})
+    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    command.upgrade(config, HEAD)
