@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from rich.console import RenderableType
 from rich.text import Text
 
-from fleetdx.cli.terminal import grid, money, plain, prices_note
+from fleetdx.cli.terminal import grid, plain
 from fleetdx.costs import Costs
-from fleetdx.messages import Change, Confidence, Diagnosis, Value, Why
+from fleetdx.evaluation.wording import money, prices_note, probability, spell_change, spell_value
+from fleetdx.messages import Diagnosis, Why
 from fleetdx.names import spell_faults
 
 _COLOURS = {"repair": "bold red", "ok": "green", "escalate": "yellow"}
@@ -38,32 +39,6 @@ def why_table(title: str, why: Why) -> RenderableType:
     rows.append(("other readings", "", f"{why.rest:+.3f}", _bar(why.rest)))
     rows.append((plain("probability", "bold"), "", plain(f"{probability(why):.3f}", "bold"), ""))
     return grid(["event", ">reading", ">change", ""], rows, title=title)
-
-
-def probability(why: Why) -> float:
-    return max(0.0, why.prior + why.rest + sum(change.change for change in why.changes))
-
-
-def spell_value(value: Value) -> str:
-    """
-    >>> spell_value(120.0), spell_value(None), spell_value(Confidence(0.7, "FH16"))
-    ('120', 'unknown', 'FH16 (70% sure)')
-    """
-    if isinstance(value, Confidence):
-        return f"{spell_value(True if value.value is None else value.value)} ({value.confidence:.0%} sure)"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if value is None:
-        return "unknown"
-    return value if isinstance(value, str) else f"{value:.10g}"
-
-
-def spell_change(change: Change) -> str:
-    """
-    >>> spell_change(Change("oil_kpa", "oil_kpa <= 140", 120.0, 0.61))
-    '+0.61 oil_kpa <= 140: 120'
-    """
-    return f"{change.change:+.2f} {change.event}: {spell_value(change.value)}"
 
 
 def _main_reasons(diagnosis: Diagnosis) -> Text:

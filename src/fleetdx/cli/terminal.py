@@ -7,7 +7,9 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from fleetdx.costs import Costs
+from fleetdx.evaluation.wording import money, prices_note
+
+__all__ = ["console", "grid", "money", "plain", "prices_note"]
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -48,18 +50,3 @@ def grid(
     for row in rows:
         table.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
     return table
-
-
-def money(amount: float) -> str:
-    """
-    >>> money(12345.678), money(0.216), money(3)
-    ('12,346', '0.22', '3.00')
-    """
-    return f"{amount:,.0f}" if abs(amount) >= 1000 else f"{amount:.2f}"
-
-
-def prices_note(costs: Costs) -> str | None:
-    """What to say beside any money."""
-    if costs.placeholder:
-        return "Costs are at placeholder prices; give your own with --costs."
-    return costs.currency and f"Costs are in {costs.currency}."
