@@ -1,0 +1,52 @@
+"""What each case cost, and whether one set of verdicts really costs less than another on the same cases."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetdx.batch import Floats
+from fleetdx.costs import Costs
+from fleetdx.messages import Verdict
+from fleetdx.names import Faults
+
+STANDARD_ERRORS = 2.0
+
+Judged = tuple[Verdict, Faults]
+
+
+def excess_costs(costs: Costs, verdicts: Iterable[Judged], real: Iterable[Faults | None]) -> Floats:
+    """Each confirmed case's cost over the perfect one."""
+
+    @cache
+    def excess(judged: Judged, faults: Faults) -> float:
+        return costs.bill(*judged, faults).excess
+
+    return np.array([excess(*case) for case in zip(verdicts, real, strict=True)], dtype=np.float64)
+
+
+class Difference(NamedTuple):
+    """A weighted sum of paired differences, and how large chance alone may make it.
+
+    >>> Difference.of(np.array([1.0, 1, 1, 1, 1, -1]), np.ones(6)).beyond_noise
+    False
+    >>> Difference.of(np.array([1.0, 1, 1, 1, 1, 0]), np.ones(6)).beyond_noise
+    True
+    """
+
+    total: float
+    noise: float
+
+    @classmethod
+    def of(cls, differences: Floats, weights: Floats) -> "Difference":
+        weighted = differences * weights
+        # Were the two sides alike, each difference would as likely have had the other sign.
+        return cls(float(weighted.sum()), STANDARD_ERRORS * float(np.linalg.norm(weighted)))
+
+    def __neg__(self) -> "Difference":
+        return Difference(-self.total, self.noise)
+
+    @property
+    def beyond_noise(self) -> bool:
+        return self.total > self.noise

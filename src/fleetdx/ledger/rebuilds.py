@@ -1,0 +1,148 @@
+"""The record of every rebuild's decision, and the lock that lets one rebuild run at a time."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import Connection, Row, func, insert, select
+
+from fleetdx.errors import ConflictError, UnavailableError
+from fleetdx.ledger.database import Ledger
+from fleetdx.ledger.schema import rebuilds
+
+Decision = Literal[
+    "promoted",
+    "refused",  # the champion is better
+    "held",  # no model can predict the newer outcomes
+    "waiting",  # too few outcomes to judge by
+    "pinned",  # the challenger earned promotion and is stored, but the champion is pinned
+    "unchanged",  # the challenger is the champion
+    "failed",
+]
+_BUSY = "another rebuild is running; `fleetdx models rebuilds` will show its decision"
+_ADVISORY_LOCK = int.from_bytes(b"rebuild")
+
+
+class Comparison(Struct, frozen=True):
+    """Two models' excess cost a case, on the same cases. `noise` is how far chance alone may part them."""
+
+    cases: int
+    champion: float
+    challenger: float
+    noise: float
+
+
+class Figures(Struct, frozen=True):
+    """What a decision rests on. Older outcomes are those that the champion was trained on."""
+
+    cases: int = 0
+    cost_share: float | None = None  # the challenger's, held out
+    half_life_days: float | None = None
+    new_faults: tuple[str, ...] = ()
+    overall: Comparison | None = None
+    older: Comparison | None = None
+    newer: Comparison | None = None
+
+
+class Rebuild(Struct, frozen=True):
+    """`version` is the challenger's, if it was stored. `mark` stands for the outcomes that it read."""
+
+    started_at: datetime
+    finished_at: datetime
+    decision: Decision
+    reason: str
+    champion: int | None
+    version: int | None
+    figures: Figures
+    mark: str
+    id: int = 0
+
+
+class Summary(Struct, frozen=True):
+    """For each decision that was ever made: how often, and when last."""
+
+    counts: dict[Decision, int]
+    last_at: dict[Decision, datetime]
+
+
+class Rebuilds:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    def recent(self, limit: int = 20, before: int | None = None) -> list[Rebuild]:
+        """The newest first."""
+        query = select(rebuilds).order_by(rebuilds.c.id.desc()).limit(limit)
+        if before is not None:
+            query = query.where(rebuilds.c.id < max(0, min(before, 2**31 - 1)))
+        with self._ledger.read() as db:
+            return list(map(_rebuild, db.execute(query)))
+
+    def last(self) -> Rebuild | None:
+        return next(iter(self.recent(1)), None)
+
+    def summary(self) -> Summary:
+        query = select(rebuilds.c.decision, func.count(), func.max(rebuilds.c.finished_at))
+        with self._ledger.read() as db:
+            rows = db.execute(query.group_by(rebuilds.c.decision)).all()
+        return Summary({row[0]: row[1] for row in rows}, {row[0]: _time(row[2]) for row in rows})
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """The right to rebuild, or `ConflictError`. It is freed the moment that its holder dies."""
+        lock = _file_lock if self._ledger.engine.dialect.name == "sqlite" else _advisory_lock
+        with lock(self._ledger):
+            yield
+
+
+def record(db: Connection, rebuild: Rebuild) -> Rebuild:
+    values = insert(rebuilds).values(
+        started_at=rebuild.started_at.timestamp(),
+        finished_at=rebuild.finished_at.timestamp(),
+        decision=rebuild.decision,
+        reason=rebuild.reason,
+        champion=rebuild.champion,
+        version=rebuild.version,
+        mark=rebuild.mark,
+        figures=msgspec.json.encode(rebuild.figures).decode(),
+    )
+    return _rebuild(db.execute(values.returning(rebuilds)).one())
+
+
+@contextmanager
+def _advisory_lock(ledger: Ledger) -> Iterator[None]:
+    with ledger.read() as db:
+        try:
+            if not db.scalar(select(func.pg_try_advisory_lock(_ADVISORY_LOCK))):
+                raise ConflictError(_BUSY)
+            db.commit()  # the lock belongs to the session, and an open transaction would hold back vacuum
+            yield
+        finally:
+            db.invalidate()  # ends the session, and the lock with it
+
+
+@contextmanager
+def _file_lock(ledger: Ledger) -> Iterator[None]:
+    """SQLite's own lock, on an empty database beside the ledger, works on every operating system."""
+    path = f"{Path(ledger.engine.url.database or '').resolve()}-rebuild"
+    with closing(sqlite3.connect(path, timeout=0)) as lock:
+        try:
+            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            busy = error.sqlite_errorname == "SQLITE_BUSY"
+            raise (ConflictError(_BUSY) if busy else UnavailableError(f"{path}: {error}")) from None
+        yield
+
+
+def _rebuild(row: Row[*tuple[Any, ...]]) -> Rebuild:
+    figures = msgspec.json.decode(row.figures, type=Figures)
+    times = _time(row.started_at), _time(row.finished_at)
+    return Rebuild(*times, row.decision, row.reason, row.champion, row.version, figures, row.mark, row.id)
+
+
+def _time(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

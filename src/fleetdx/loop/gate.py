@@ -1,0 +1,66 @@
+"""Whether a challenger has earned the champion's place. Pure arithmetic on what each case cost."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fleetdx.batch import Floats
+from fleetdx.evaluation.difference import Difference
+from fleetdx.ledger.rebuilds import Comparison, Decision
+
+FEWEST_CASES = 20  # below this, a standard error means little
+
+
+@dataclass(frozen=True)
+class Contest:
+    """For each confirmed case: each model's excess cost without having seen its outcome, and its weight."""
+
+    champion: Floats
+    challenger: Floats
+    weights: Floats
+
+    def where(self, chosen: NDArray[np.bool_]) -> "Contest":
+        return Contest(self.champion[chosen], self.challenger[chosen], self.weights[chosen])
+
+    @property
+    def saving(self) -> Difference:
+        return Difference.of(self.champion - self.challenger, self.weights)
+
+    @property
+    def learning(self) -> Difference:
+        """The saving, but for cases that the challenger also gets wrong or escalates.
+
+        A model trained on wrong outcomes saves on them by growing timid, never by being right.
+        """
+        saved = self.champion - self.challenger
+        return Difference.of(np.where(self.challenger > 0, np.minimum(saved, 0), saved), self.weights)
+
+    def comparison(self) -> Comparison | None:
+        weight = float(self.weights.sum())
+        if not weight:
+            return None
+        champion, challenger = (float(cost @ self.weights) for cost in (self.champion, self.challenger))
+        return Comparison(
+            len(self.weights), champion / weight, challenger / weight, self.saving.noise / weight
+        )
+
+
+def against_people(contest: Contest) -> tuple[Decision, str]:
+    """With no model, the champion is a person for every case."""
+    if len(contest.weights) >= FEWEST_CASES and contest.saving.beyond_noise:
+        return "promoted", "the first model costs less than escalating every case"
+    return "waiting", "the outcomes so far give no model that clearly costs less than escalating every case"
+
+
+def against_champion(older: Contest, newer: Contest) -> tuple[Decision, str]:
+    """`older` are the outcomes that the champion was trained on."""
+    forgotten = -older.saving.total if (-older.saving).beyond_noise else 0.0
+    no_worse = older.saving.total + newer.saving.total >= 0
+    if no_worse and not forgotten:
+        return "promoted", "the challenger costs no more overall, and is within noise on older outcomes"
+    if newer.learning.total > forgotten + newer.learning.noise:
+        return "promoted", "the challenger gets right newer outcomes that the champion does not"
+    if forgotten:
+        return "refused", "the challenger costs more on older outcomes, beyond noise"
+    return "refused", "the challenger costs more overall"
