@@ -1,11 +1,13 @@
-"""The peers' libraries behind one call each. Every one uses a single thread."""
+"""The peers' libraries behind one call each, on a single thread.
+
+LightGBM and scikit-learn are imported late, so that XGBoost's start-up is timed without them.
+"""
 
 from dataclasses import dataclass
+from typing import Any
 
-import lightgbm
 import numpy as np
 import xgboost
-from sklearn.ensemble import RandomForestClassifier
 
 MOST_ROUNDS = 600
 PATIENCE = 20
@@ -13,7 +15,7 @@ PATIENCE = 20
 
 @dataclass
 class LightGBM:
-    booster: lightgbm.Booster
+    booster: Any
     rounds: int
 
     @staticmethod
@@ -22,6 +24,8 @@ class LightGBM:
 
     @classmethod
     def fit(cls, x, y, classes, size, rounds=MOST_ROUNDS, held_out=None):
+        import lightgbm
+
         settings = (
             {"objective": "multiclass", "num_class": classes} if classes > 2 else {"objective": "binary"}
         )
@@ -81,7 +85,7 @@ class XGBoost:
 
 @dataclass
 class Forest:
-    forest: RandomForestClassifier
+    forest: Any
     classes: int
     rounds: int = 0
 
@@ -91,6 +95,8 @@ class Forest:
 
     @classmethod
     def fit(cls, x, y, classes, size, rounds=0, held_out=None):
+        from sklearn.ensemble import RandomForestClassifier
+
         return cls(RandomForestClassifier(size, random_state=0).fit(x, y), classes)
 
     def predict(self, x):

@@ -10,7 +10,9 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -39,7 +41,7 @@ class Features:
         texts = readings.drop(columns=numbers)
         return cls(numbers, [(name, label) for name in texts for label in texts[name].dropna().unique()])
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return self.numbers + [name for name, _ in self.labels]
 
@@ -58,6 +60,13 @@ class Features:
         return np.array(rows, np.float32)
 
 
+class Judgement(NamedTuple):
+    verdicts: list[str]
+    faults: list[Faults]
+    expected_costs: np.ndarray
+    probabilities: np.ndarray  # cases by faults, then ok
+
+
 @dataclass
 class Peer:
     """One model over the outcomes seen, or (`outcomes` is None) one for each fault."""
@@ -69,8 +78,8 @@ class Peer:
     temperature: float
     fit_seconds: float = 0.0
 
-    def judge(self, predicted: np.ndarray, costs: Costs = DEFAULT_COSTS) -> tuple[list, np.ndarray]:
-        """Verdicts with their faults, and each fault's probability, from models by cases by classes."""
+    def judge(self, predicted: np.ndarray, costs: Costs = DEFAULT_COSTS) -> "Judgement":
+        """`predicted` is models by cases by classes."""
         tempered = _tempered(predicted, self.temperature)
         marginal = tempered[:, :, 1].T if self.outcomes is None else tempered[0] @ self.outcomes
         repair, miss, diagnose = np.array([costs.prices(fault) for fault in self.faults]).T
@@ -89,17 +98,23 @@ class Peer:
         for case, fault in zip(*map(np.ndarray.tolist, np.nonzero(ranks < counts[:, None])), strict=True):
             named[case] += (self.faults[fault],)
         verdicts = np.array(["escalate", "ok", "repair"])[np.sign(counts) + 1].tolist()
-        return list(zip(verdicts, named, strict=True)), marginal
+        healthy = (
+            np.prod(1 - marginal, axis=1)
+            if self.outcomes is None
+            else tempered[0] @ ~self.outcomes.any(axis=1)
+        )
+        return Judgement(verdicts, named, np.min(expected, axis=0), np.column_stack([marginal, healthy]))
 
     def bill(self, test: Path, costs: Costs = DEFAULT_COSTS) -> Bill:
         frame = read(test)
         x = self.features.matrix(frame)
-        verdicts, _ = self.judge(np.array([model.predict(x) for model in self.models]), costs)
-        return costs.total((*verdict, real) for verdict, real in zip(verdicts, truths(frame), strict=True))
+        found = self.judge(np.array([model.predict(x) for model in self.models]), costs)
+        return costs.total(zip(found.verdicts, found.faults, truths(frame), strict=True))
 
 
-def read(path: Path) -> pd.DataFrame:
-    return pd.read_csv(path, dtype={"case_id": str, "faults": str}, keep_default_na=False, na_values=[""])
+def read(path: Path, **options) -> pd.DataFrame:
+    texts = {"case_id": str, "faults": str}
+    return pd.read_csv(path, dtype=texts, keep_default_na=False, na_values=[""], **options)
 
 
 def truths(frame: pd.DataFrame) -> list[Faults]:
