@@ -1,0 +1,174 @@
+"""A Faust app that hands over whole fetches, and commits each only once it is handled.
+
+Faust keeps the group membership, the rebalancing and the life cycle. Its streams are left out: they cost
+more for each message than all of fleetdx, and acknowledge a batch whose handler failed. This is the one
+file that uses Faust's private API, which is why its version is pinned.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import faust
+from aiokafka import AIOKafkaConsumer, ConsumerRecord
+from aiokafka.errors import KafkaError
+from faust.app import BootStrategy
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP
+from mode import Service, ServiceT
+
+from fleetdx.errors import UnavailableError
+from fleetdx.stream.health import Progress
+from fleetdx.stream.settings import WorkerSettings
+
+Handler = Callable[[list[ConsumerRecord]], None]
+
+FETCH_MESSAGES = 2_000
+_COUNT_SECONDS = 1.0
+_log = logging.getLogger(__name__)
+
+
+async def consume(
+    settings: WorkerSettings, topics: Sequence[str], handle: Handler, progress: Progress, stop: asyncio.Event
+) -> None:
+    """Call `handle` on a thread with one fetch at a time. On `stop`, finish it and leave the group."""
+    app = _App(settings.kafka_group or settings.topic_prefix, **_faust_settings(settings))
+    consumer = app.consumer = _Consumer(app, handle, progress)
+    app.topics.add(app.topic(*topics))
+    running = asyncio.create_task(_run(app))
+    stopped = asyncio.create_task(stop.wait())
+    await asyncio.wait([running, stopped], return_when=asyncio.FIRST_COMPLETED)
+    async with consumer.busy:
+        await app.stop()
+    for task in (running, stopped):
+        task.cancel()
+    with suppress(asyncio.CancelledError):
+        await running
+    if isinstance(app.crash_reason, KafkaError):
+        raise UnavailableError(f"Kafka at {', '.join(settings.brokers())}: {app.crash_reason}")
+    if app.crash_reason:
+        raise app.crash_reason
+
+
+async def _run(app: faust.App) -> None:
+    await app.start()
+    await app.wait_until_stopped()
+
+
+def _faust_settings(settings: WorkerSettings) -> dict[str, Any]:
+    client = settings.client_options()
+    login = settings.kafka_username and faust.SASLCredentials(
+        username=client["sasl_plain_username"],
+        password=client["sasl_plain_password"],
+        mechanism=client["sasl_mechanism"],
+        ssl_context=client["ssl_context"],
+    )
+    session = settings.kafka_session_seconds
+    return {
+        "broker": [f"kafka://{broker}" for broker in client["bootstrap_servers"]],
+        "broker_client_id": client["client_id"],
+        "broker_credentials": login or client["ssl_context"],
+        "broker_session_timeout": session,
+        "broker_heartbeat_interval": session / 6,
+        "broker_rebalance_timeout": session * 4 / 3,
+        "broker_request_timeout": max(30, 2 * session),  # a join may take the whole rebalance timeout
+        # aiokafka leaves the group after this long without a fetch, and rejoins only after the next; Faust
+        # does not fetch until it has rejoined. A spare worker, or one in a long outage, would never return.
+        "broker_max_poll_interval": 1e9,
+        "broker_max_poll_records": FETCH_MESSAGES,
+        "consumer_auto_offset_reset": "earliest",
+        "table_standby_replicas": 0,  # no tables, so partitions are dealt round-robin
+        "topic_disable_leader": True,
+        "web_enabled": False,
+    }
+
+
+class _WithoutProducer(BootStrategy):
+    enable_kafka_producer = False
+
+
+class _App(faust.App):
+    BootStrategy = _WithoutProducer
+    logger = logging.getLogger("faust.app")
+
+    async def on_first_start(self) -> None:
+        """Make no folders: there are no tables, and the file system may be read-only."""
+
+
+class _Consumer(driver.Consumer):
+    logger = logging.getLogger("faust.consumer")
+
+    def __init__(self, app: faust.App, handle: Handler, progress: Progress) -> None:
+        self._handle = handle
+        self._progress = progress
+        self.busy = asyncio.Lock()
+        super().__init__(
+            app.transport,
+            callback=app.topics.on_message,
+            on_partitions_revoked=app._on_partitions_revoked,
+            on_partitions_assigned=app._on_partitions_assigned,
+            beacon=app.beacon,
+            loop=app.loop,
+        )
+
+    async def _drain_messages(self, fetcher: ServiceT) -> None:
+        """Every fetch is handled, even during a rebalance, so no position is ever past unhandled work.
+
+        Seeking back in its place would lose messages: aiokafka does not seek a partition with no commit.
+        """
+        while not (self.should_stop or fetcher.should_stop):
+            fetch, _ = await self._wait_next_records(timeout=0.5)
+            if fetch:
+                await self._finish(fetch)
+            await self.sleep(0)
+
+    async def _finish(self, fetch: Mapping[TP, list[ConsumerRecord]]) -> None:
+        generation = self.app.consumer_generation_id
+        records = [record for records in fetch.values() for record in records]
+        async with self.busy:
+            self._progress.took(len(records))
+            await asyncio.to_thread(self._handle, records)
+            if generation == self.app.consumer_generation_id:  # else their new owner replays them
+                await self._commit(
+                    {partition: records[-1].offset + 1 for partition, records in fetch.items()}
+                )
+            self._progress.finished()
+
+    async def wait_empty(self) -> None:
+        """Before a rebalance, give the fetch in hand a moment to be committed. It saves a replay."""
+        if not self.app.should_stop:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self.app.conf.broker_session_timeout / 3), self.busy:
+                    pass
+
+    async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
+        _log.info("joined the group", extra={"group": self.app.conf.id, "partitions": len(assigned)})
+        await super().on_partitions_assigned(assigned, generation_id)
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """Faust would report that its streams, which are not used, are idle. `Progress` does this job."""
+
+    @Service.task
+    async def _count_unread(self) -> None:
+        while not self.should_stop:
+            await self.sleep(_COUNT_SECONDS)
+            kafka = self._thread._ensure_consumer()
+            # aiokafka halts on an error of the group, such as a denied name, until someone collects it.
+            await self._thread.call_thread(kafka._coordinator.check_errors)
+            if self._is_member() and (unread := await self._thread.call_thread(_unread, kafka)) is not None:
+                self._progress.counted(unread)
+
+    def _is_member(self) -> bool:
+        return bool(self.app.rebalancing_count) and not (self.app.rebalancing or self.app.should_stop)
+
+
+async def _unread(kafka: AIOKafkaConsumer) -> int | None:
+    """Counted from positions, not commits: a transaction's marker is passed over but never committed."""
+    try:
+        async with asyncio.timeout(5):
+            ends = await kafka.end_offsets(list(kafka.assignment()))
+            return sum([max(0, end - await kafka.position(partition)) for partition, end in ends.items()])
+    except (KafkaError, TimeoutError):
+        return None  # the partitions have just moved, or the broker is away

@@ -1,0 +1,53 @@
+"""The five topics: their names, and seeing that they exist."""
+
+from typing import NamedTuple, Self
+
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.errors import TopicAlreadyExistsError, for_code
+
+from fleetdx.errors import InputError
+from fleetdx.stream.settings import KafkaSettings
+
+_USUAL_REPLICATION = 3
+
+
+class Topics(NamedTuple):
+    cases: str
+    outcomes: str
+    diagnoses: str
+    escalations: str
+    rejects: str
+
+    @classmethod
+    def under(cls, prefix: str) -> Self:
+        """
+        >>> Topics.under("fleetdx").rejects
+        'fleetdx.rejects'
+        """
+        return cls(*(f"{prefix}.{name}" for name in cls._fields))
+
+
+async def ensure_topics(settings: KafkaSettings) -> None:
+    """Create the topics that are missing or, where that is left to the operator, name them."""
+    admin = AIOKafkaAdminClient(**settings.client_options())
+    try:
+        await admin.start()
+        if missing := sorted(set(Topics.under(settings.topic_prefix)) - set(await admin.list_topics())):
+            if not settings.kafka_create_topics:
+                raise InputError(f"Kafka has no {', '.join(missing)}, and FLEETDX_KAFKA_CREATE_TOPICS is off")
+            await _create(admin, missing, settings)
+    finally:
+        await admin.close()
+
+
+async def _create(admin: AIOKafkaAdminClient, names: list[str], settings: KafkaSettings) -> None:
+    brokers = (await admin.describe_cluster())["brokers"]
+    replication = settings.kafka_replication or min(_USUAL_REPLICATION, len(brokers))
+    answer = await admin.create_topics(
+        [NewTopic(name, settings.kafka_partitions, replication) for name in names]
+    )
+    for name, code, *detail in answer.topic_errors:
+        if code and code != TopicAlreadyExistsError.errno:  # another process was first
+            raise InputError(
+                f"Kafka refused to create {name}: {next(filter(None, detail), for_code(code)())}"
+            )
