@@ -1,0 +1,142 @@
+"""Blocks from Arrow: frames, Parquet, and the plain rows of delimited files.
+
+Nothing here hands Arrow a Python value or calls an array's `to_numpy`: either makes it import pandas,
+which takes longer than reading most files.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from fleetdx.batch import Floats
+from fleetdx.formats.blocks import BLOCK_CELLS, Block, Coded, Messages, Origin
+from fleetdx.formats.columns import Layout, Roles
+from fleetdx.formats.grid import Grid
+from fleetdx.formats.records import read_records
+from fleetdx.formats.text import Chunk
+
+
+def read_frame(frame: Any, origin: Origin, roles: Roles) -> Iterator[Block | Messages]:
+    """Anything that offers an Arrow stream, as Arrow's and Polars' frames do."""
+    reader = pa.RecordBatchReader.from_stream(frame)
+    return _read_batches(reader.schema, reader, origin, roles)
+
+
+def read_parquet(stream: IO[bytes], origin: Origin, roles: Roles) -> Iterator[Block | Messages]:
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        file = ParquetFile(stream, pre_buffer=False, buffer_size=65_536)
+        names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+        schema = pa.schema([field for field in file.schema_arrow if field.name in names])
+        batches = file.iter_batches(_block_rows(schema), columns=names, use_threads=False)
+        yield from _read_batches(schema, batches, origin, roles)
+    except (pa.ArrowException, OSError, UnicodeError, OverflowError) as error:
+        raise origin.error(None, f"the Parquet file is unreadable: {error}") from None
+
+
+def plain_rows(chunk: Chunk, separator: str, grid: Grid) -> Block | None:
+    """The chunk as a block, unless it has anything that `Grid` should look at row by row."""
+    text, layout = chunk.text, grid.layout
+    if '"' in text and (' "' in text or text[text.rfind("\n", 0, -1) + 1 :].count('"') % 2):
+        return None
+    names = list(map(str, range(len(grid.header))))
+    data = text.encode()
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(data),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if len(table) != text.count("\n") or "case_id" not in layout.roles:
+        return None
+    [batch] = table.combine_chunks().to_batches()
+    ids = batch[layout.roles["case_id"]].to_pylist()
+    if None in ids or any(map(str.isspace, ids)) or grid.header[layout.roles["case_id"]] in ids:
+        return None
+    if any(batch[column].null_count < len(batch) for column in layout.unnamed if column):
+        return None
+    return _block(batch, layout, grid.origin, range(chunk.line, chunk.line + len(batch)))
+
+
+def _block_rows(schema: Any) -> int:
+    return max(BLOCK_CELLS // max(len(schema), 1), 1000)
+
+
+def _read_batches(
+    schema: Any, batches: Iterator[Any], origin: Origin, roles: Roles
+) -> Iterator[Block | Messages]:
+    if any(field.name == "readings" and pa.types.is_struct(field.type) for field in schema):
+        yield from read_records((row for batch in batches for row in batch.to_pylist()), origin, roles)
+        return
+    with origin.at(None):
+        layout = Layout.of(schema.names, roles)
+    row, size = 1, _block_rows(schema)
+    for whole in batches:
+        for start in range(0, len(whole), size):
+            batch = whole.slice(start, size)
+            yield _block(batch, layout, origin, range(row, row := row + len(batch)))
+
+
+def _block(batch: Any, layout: Layout, origin: Origin, lines: Sequence[int]) -> Block:
+    numbers = np.full((len(batch), len(layout.readings)), np.nan, order="F")
+    coded, numeric = {}, {}
+    for reading, column in enumerate(layout.readings):
+        cells = _plain(batch[column])
+        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+            numeric[reading] = cells
+        elif pa.types.is_string(cells.type):
+            if rest := _read_texts(cells, numbers[:, reading], origin.separator):
+                coded[reading] = rest
+        else:
+            coded[reading] = Coded.of(cells.to_pylist())
+    if numeric:
+        numbers[:, list(numeric)] = _floats(
+            [cells.cast(pa.float64(), safe=False) for cells in numeric.values()]
+        )
+    roles = {role: _plain(batch[column]).to_pylist() for role, column in layout.roles.items()}
+    return Block(origin, lines, roles, layout.names, numbers, coded)
+
+
+def _plain(cells: Any) -> Any:
+    """The cells in the simplest type that holds them."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(pa.dictionary(pa.int32(), _plain(cells.dictionary).type)).dictionary_decode()
+    kind = cells.type
+    if pa.types.is_string_view(kind) or pa.types.is_large_string(kind) or pa.types.is_decimal(kind):
+        return cells.cast(pa.string())
+    if pa.types.is_boolean(kind):
+        return cells.cast(pa.int8())
+    if pa.types.is_timestamp(kind):
+        return cells.cast(pa.timestamp("us"), safe=False)  # Arrow keeps UTC, whatever the zone
+    return cells
+
+
+def _read_texts(cells: Any, numbers: Floats, separator: str | None) -> Coded | None:
+    """Fill in `numbers`, and return the other cells."""
+    if separator in (",", None):
+        with suppress(pa.ArrowInvalid):
+            cells[:16].cast(pa.float64())  # a failing cast is slow, so fail on a few
+            numbers[:] = _floats([cells.cast(pa.float64())])[:, 0]
+            return None
+    coded = cells.dictionary_encode()
+    indices: NDArray[np.int32] = np.nan_to_num(_floats([coded.indices])[:, 0], nan=-1).astype(np.int32)
+    return Coded(indices, coded.dictionary.to_pylist())
+
+
+def _floats(columns: list[Any]) -> Floats:
+    batch = pa.RecordBatch.from_arrays(columns, names=list(map(str, range(len(columns)))))
+    return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())

@@ -1,0 +1,96 @@
+"""A run of rows as its source gives them, before any cell is interpreted."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fleetdx.batch import Floats
+from fleetdx.errors import InputError
+from fleetdx.formats.columns import Layout
+from fleetdx.messages import Case
+
+BLOCK_CELLS = 500_000  # bounds memory, and is enough to spread the cost of a block
+_Parsed = TypeVar("_Parsed")
+
+
+class Origin(NamedTuple):
+    """What an error calls a source, and whether it counts lines or rows."""
+
+    name: object
+    unit: str = "line"
+    separator: str | None = None  # of a delimited file
+
+    def error(self, line: int | None, cause: object) -> InputError:
+        return InputError.at(
+            self.name if line is None else f"{self.name}, {self.unit} {line}", None, str(cause)
+        )
+
+    @contextmanager
+    def at(self, line: int | None) -> Iterator[None]:
+        """Give the place to an error that has none."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error(line, error) from None
+
+    def each(
+        self, parse: Callable[[Any], _Parsed], cells: Sequence[Any], lines: Sequence[int]
+    ) -> list[_Parsed]:
+        parsed: list[_Parsed] = []
+        try:
+            for cell in cells:
+                parsed.append(parse(cell))
+        except InputError as error:
+            raise self.error(lines[len(parsed)], error) from None
+        return parsed
+
+
+class Coded(NamedTuple):
+    """Cells of one column that are not yet numbers: for each row an index into `values`, or -1."""
+
+    indices: NDArray[np.int32]
+    values: Sequence[Any]
+
+    @classmethod
+    def of(cls, cells: Sequence[Any]) -> "Coded":
+        try:
+            index_of = {cell: index for index, cell in enumerate(dict.fromkeys(cells))}
+        except TypeError:  # a confidence is a dict
+            return cls(np.arange(len(cells), dtype=np.int32), cells)
+        return cls(np.fromiter(map(index_of.__getitem__, cells), np.int32, len(cells)), list(index_of))
+
+
+class Block(NamedTuple):
+    origin: Origin
+    lines: Sequence[int]
+    roles: dict[str, Sequence[Any]]
+    names: list[str]
+    numbers: Floats  # rows by readings; NaN where the cell is blank or in `coded`
+    coded: dict[int, Coded]
+
+    @classmethod
+    def of_rows(
+        cls, origin: Origin, lines: Sequence[int], layout: Layout, rows: Sequence[Sequence[Any]]
+    ) -> "Block":
+        cells = list(zip(*rows, strict=True))
+        numbers = np.full((len(rows), len(layout.readings)), np.nan, order="F")
+        coded = {}
+        for reading, column in enumerate(layout.readings):
+            if set(map(type, cells[column])) <= {float, bool, type(None)}:
+                numbers[:, reading] = cells[column]
+            else:
+                coded[reading] = Coded.of(cells[column])
+        roles: dict[str, Sequence[Any]] = {role: cells[column] for role, column in layout.roles.items()}
+        return cls(origin, lines, roles, layout.names, numbers, coded)
+
+
+class Messages(NamedTuple):
+    """Rows that were case messages, and so need no interpreting. `roles` has their faults and weights."""
+
+    origin: Origin
+    lines: Sequence[int]
+    roles: dict[str, Sequence[Any]]
+    cases: list[Case]

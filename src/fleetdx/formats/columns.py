@@ -1,0 +1,97 @@
+"""Which columns of a file are the id, the faults and the like, and which are readings."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from fleetdx import limits
+from fleetdx.errors import InputError
+from fleetdx.formats.formulas import unescaped
+from fleetdx.names import checked, key
+
+READING_PREFIX = "readings."  # lets a reading be called `time` or `faults`
+_OPTIONS = {"case_id": "--id-column"} | {
+    r: f"--{r}-column" for r in ("faults", "asset", "time", "codes", "weight")
+}
+_SEPARATORS = re.compile(r"[ _-]")
+
+
+class Columns(Struct, frozen=True):
+    """The names of a file's special columns ("" for none), and answers to what a file can leave ambiguous."""
+
+    case_id: str = "case_id"
+    faults: str = "faults"
+    asset: str = "asset"
+    time: str = "time"
+    codes: str = "codes"
+    weight: str | None = None
+    day_first: bool | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def roles(self, *required: str, optional: Sequence[str] = ()) -> "Roles":
+        """A column that the user named is required too, lest a misspelt name pass unnoticed."""
+        names = {role: name for role in _OPTIONS if (name := getattr(self, role))}
+        usual = Columns()
+        named = [role for role in names if names[role] != getattr(usual, role) and role not in optional]
+        return Roles(names, tuple(dict.fromkeys([*required, *named])))
+
+
+class Roles(NamedTuple):
+    """Column names by role. The header is the row that has the first required one."""
+
+    names: dict[str, str]
+    required: tuple[str, ...] = ()
+
+    def is_header(self, cells: Sequence[object]) -> bool:
+        filled = [_loosely(str(cell)) for cell in cells if str(cell).strip()]
+        return _loosely(self.names.get(self.required[0], "")) in filled if self.required else len(filled) > 1
+
+    def missing(self, role: str, header: Sequence[object]) -> InputError:
+        found = ", ".join(repr(str(name)[:40]) for name in header[:8]) + (", ..." if len(header) > 8 else "")
+        fix = f"; name it with {_OPTIONS[role]}" if role in _OPTIONS else ""
+        return InputError(f"there is no {self.names.get(role, role)!r} column among {found}{fix}")
+
+
+class Layout(NamedTuple):
+    """Where a header puts each role and each reading."""
+
+    roles: dict[str, int]
+    readings: list[int]
+    names: list[str]  # of the readings
+    unnamed: list[int]
+
+    @classmethod
+    def of(cls, header: Sequence[object], roles: Roles) -> "Layout":
+        if len(header) > limits.READINGS_PER_CASE + len(roles.names):
+            raise InputError(f"{len(header):,} columns; the limit is {limits.READINGS_PER_CASE:,} readings")
+        role_of = {_loosely(name): role for role, name in roles.names.items()}
+        layout = cls({}, [], [], [])
+        seen: dict[tuple[str | None, str], int] = {}
+        for column, cell in enumerate(header):
+            name = unescaped(" ".join(checked(str(cell).strip(), "a column's name").split()))
+            role = role_of.get(_loosely(name))
+            name = name.removeprefix(READING_PREFIX)
+            if not name:
+                layout.unnamed.append(column)
+            elif (first := seen.setdefault((role, role or key(name)), column)) != column:
+                raise InputError(
+                    f"columns {first + 1} and {column + 1} are both {name!r}; rename or remove one"
+                )
+            elif role:
+                layout.roles[role] = column
+            else:
+                layout.readings.append(column)
+                layout.names.append(name)
+        for role in roles.required:
+            if role not in layout.roles:
+                raise roles.missing(role, header)
+        return layout
+
+
+def _loosely(name: str) -> str:
+    """`Case ID` is `case_id`."""
+    return _SEPARATORS.sub("", key(name))

@@ -1,0 +1,54 @@
+"""One case as lines of `event,confidence`, the input that goes with table text."""
+
+from collections.abc import Iterator
+
+from fleetdx import limits
+from fleetdx.errors import InputError
+from fleetdx.formats.blocks import Messages, Origin
+from fleetdx.formats.columns import Roles
+from fleetdx.formats.grid import TITLE_ROWS
+from fleetdx.formats.numerals import fraction, hand_written
+from fleetdx.formats.table_text import content_lines, parse_event, split_cells
+from fleetdx.formats.text import Chunk, whole_text
+from fleetdx.messages import Case, Confidence, Value
+from fleetdx.names import key
+
+_HEADER = ["event", "confidence"]
+
+
+def are_event_lines(first: Chunk, roles: Roles) -> bool:
+    """Whether the file has no header, and starts with a name and a number."""
+    rows = [
+        split_cells(line) for _, line in content_lines("\n".join(first.text.split("\n", TITLE_ROWS)[:-1]))
+    ]
+    if not rows or len(rows[0]) != 2 or any(map(roles.is_header, rows)):
+        return False
+    return list(map(key, rows[0])) == _HEADER or hand_written(rows[0][1]) is not None
+
+
+def read_event_lines(text: Iterator[Chunk], origin: Origin, case_id: str) -> Messages:
+    readings: dict[str, Value] = {}
+    seen: dict[str, int] = {}
+    for number, line in content_lines(whole_text(text, origin.name, limits.MESSAGE_BYTES)):
+        with origin.at(number):
+            if list(map(key, cells := split_cells(line))) == _HEADER:
+                continue
+            name, value = _reading(cells)
+            if (first := seen.setdefault(key(name), number)) != number:
+                raise InputError(f"{name!r} is also on line {first}")
+            readings[name] = value
+    return Messages(origin, [1], {}, [Case(case_id, readings)])
+
+
+def _reading(cells: list[str]) -> tuple[str, Value]:
+    if len(cells) > 2:
+        raise InputError(f"the line has {len(cells)} cells; write `event,confidence`")
+    event = parse_event(cells[0])
+    if event.test not in ("plain", "="):
+        raise InputError(f"a confidence cannot answer {cells[0]!r}; give the reading in a CSV or JSON case")
+    if cells[1:] in ([], ["-"], ["?"]):
+        return event.reading, None
+    confidence = fraction(cells[1], "a confidence")
+    if event.test == "plain" and confidence in (0, 1):
+        return event.reading, confidence
+    return event.reading, Confidence(confidence, event.value)

@@ -1,0 +1,98 @@
+"""Numbers and blanks as people and spreadsheets spell them."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+
+from fleetdx.errors import InputError
+from fleetdx.names import as_number, key
+
+_BLANKS = frozenset(
+    {"", "?", "-", "--", "\u2013", "\u2014", "n/a", "n.a.", "nan", "null", "<na>", "\\n"}
+    | {f"{sign}{word}" for sign in ("", "+", "-") for word in ("inf", "infinity", "nan")}
+    | {"#n/a", "#value!", "#div/0!", "#ref!", "#name?", "#num!", "#null!", "#nv", "#wert!"}
+)
+_GROUPED = {  # by decimal mark
+    ".": re.compile(
+        r"[+-]?[1-9]\d{0,2}([, '\u2019])\d{3}(\1\d{3})*(\.\d+)?|[+-]?\d*\.\d+([eE][+-]?\d+)?", re.ASCII
+    ),
+    ",": re.compile(
+        r"[+-]?[1-9]\d{0,2}([. '\u2019])\d{3}(\1\d{3})*(,\d+)?|[+-]?\d*,\d+([eE][+-]?\d+)?", re.ASCII
+    ),
+}
+_PLAIN = {
+    ".": str.maketrans("", "", ", '\u2019"),
+    ",": str.maketrans(",", ".", ". '\u2019"),
+}
+_NEGATIVE = re.compile(r"\((\d[\d., ]*)\)|(\d[\d., ]*)-", re.ASCII)
+
+
+def is_blank(text: str) -> bool:
+    """`na` is not among these, since it can be a label."""
+    return key(text) in _BLANKS
+
+
+class Numerals:
+    """Reads the numbers of one file, whose decimal mark is given or learned from its unambiguous cells.
+
+    >>> numerals = Numerals()
+    >>> numerals.learn(["12,5"])
+    >>> numerals.read("1.234,5"), numerals.read("1,234"), numerals.read("yes"), numerals.read("FH16")
+    (1234.5, 1.234, 1.0, None)
+    """
+
+    def __init__(self, mark: str | None = None) -> None:
+        self.mark = mark
+
+    def learn(self, texts: Iterable[str]) -> None:
+        if self.mark is None:
+            votes = Counter(next(iter(ways)) for text in texts if len(ways := _ways(_tidy(text))) == 1)
+            if votes["."] != votes[","]:
+                self.mark = max(".,", key=votes.__getitem__)
+
+    def read(self, text: str, usual_mark: str | None = ".") -> float | None:
+        """While the mark is unknown `1,234` is refused, and so is `1.234` unless points are usual."""
+        ways = _ways(text := _tidy(text))
+        if self.mark in ways:
+            return ways[self.mark]
+        if self.mark is None and len(set(ways.values())) > 1:
+            if usual_mark == "." and "," not in text:
+                return ways["."]
+            raise InputError(
+                f"{text!r} could be {ways['.']:g} or {ways[',']:g}; give --decimal-point or --decimal-comma"
+            )
+        return next(iter(ways.values())) if self.mark is None and ways else as_number(text)
+
+
+def hand_written(text: str) -> float | None:
+    """A number in a small file that a person typed, where a comma can only be a decimal mark."""
+    return as_number(_tidy(text).replace(",", "."))
+
+
+def fraction(text: str, what: str) -> float:
+    number = hand_written(text)
+    if number is None or not 0 <= number <= 1:
+        raise InputError(f"{what} is a number from 0 to 1, not {text[:40]!r}")
+    return number
+
+
+def _tidy(text: str) -> str:
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text) if not _has_powers(text) else text
+        text = text.replace("\u2212", "-")
+    text = text.strip()
+    if text.endswith((")", "-")) and (negative := _NEGATIVE.fullmatch(text)):
+        return f"-{negative[1] or negative[2]}"
+    return text
+
+
+def _has_powers(text: str) -> bool:
+    """Normalising would turn ten squared into 102."""
+    return any(unicodedata.category(character) == "No" for character in text)
+
+
+def _ways(text: str) -> dict[str, float]:
+    """What `text` is under each decimal mark that it fits. A plain whole number needs none."""
+    fits = (mark for mark, pattern in _GROUPED.items() if pattern.fullmatch(text))
+    return {mark: number for mark in fits if (number := as_number(text.translate(_PLAIN[mark]))) is not None}

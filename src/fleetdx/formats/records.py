@@ -1,0 +1,100 @@
+"""JSON and dicts. A record with `readings` is a case message; any other is a flat row."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, groupby, islice
+from typing import Any
+
+import msgspec
+
+from fleetdx import limits
+from fleetdx.errors import InputError
+from fleetdx.formats.blocks import Block, Messages, Origin
+from fleetdx.formats.columns import Layout, Roles
+from fleetdx.formats.text import Chunk, whole_text
+from fleetdx.messages import Case, case_from
+
+_BLOCK_RECORDS = 2000
+_Numbered = tuple[int, Any]
+
+
+def read_json(text: Iterator[Chunk], origin: Origin, roles: Roles) -> Iterator[Block | Messages]:
+    """JSON Lines, or one document: an array of records, or a record over several lines."""
+    first = next(text)
+    opening = first.text.lstrip().partition("\n")[0].rstrip()
+    if opening[0] == "[" or opening[-1] in "{,":
+        with_first = whole_text(chain([first], text), origin.name, limits.REQUEST_BYTES)
+        with origin.at(None):
+            document = _decoded(with_first)
+        records = document if isinstance(document, list) else [document]
+        yield from read_records(records, Origin(origin.name, "record"), roles)
+        return
+    for chunk in chain([first], text):
+        numbered = ((number, line) for number, line in enumerate(chunk.lines(), chunk.line) if line.strip())
+        while some := list(islice(numbered, _BLOCK_RECORDS)):
+            lines, texts = zip(*some, strict=True)
+            yield from _runs(zip(lines, origin.each(_record, texts, lines), strict=True), origin, roles)
+
+
+def read_records(records: Iterable[Any], origin: Origin, roles: Roles) -> Iterator[Block | Messages]:
+    numbered = enumerate(records, 1)
+    while some := list(islice(numbered, _BLOCK_RECORDS)):
+        for line, record in some:
+            if not isinstance(record, Mapping | Case):
+                raise origin.error(line, f"a case is an object or a dict, not a {type(record).__name__}")
+        yield from _runs(some, origin, roles)
+
+
+def _decoded(text: str, kind: Any = Any) -> Any:
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.DecodeError as error:
+        raise InputError(str(error)) from None
+    except RecursionError:
+        raise InputError("the JSON is nested too deeply") from None
+
+
+def _record(line: str) -> dict[str, Any]:
+    if len(line) > limits.MESSAGE_BYTES:
+        raise InputError(f"the line has {len(line):,} characters; the limit is {limits.MESSAGE_BYTES:,}")
+    record: dict[str, Any] = _decoded(line, dict[str, Any])
+    return record
+
+
+def _is_message(numbered: _Numbered) -> bool:
+    record = numbered[1]
+    return isinstance(record, Case) or isinstance(record.get("readings", 0), Mapping | list | None)
+
+
+def _runs(numbered: Iterable[_Numbered], origin: Origin, roles: Roles) -> Iterator[Block | Messages]:
+    for are_messages, run in groupby(numbered, _is_message):
+        lines, records = zip(*run, strict=True)
+        yield (_messages if are_messages else _flat_rows)(origin, lines, records, roles)
+
+
+def _messages(origin: Origin, lines: Sequence[int], records: Sequence[Any], roles: Roles) -> Messages:
+    cases = origin.each(
+        lambda record: record if isinstance(record, Case) else case_from(record), records, lines
+    )
+    fields: list[Any] = [{} if isinstance(record, Case) else record for record in records]
+    cells: dict[str, Sequence[Any]] = {
+        role: [record.get(roles.names[role]) for record in fields]
+        for role in ("faults", "weight")
+        if role in roles.names
+    }
+    return Messages(origin, lines, cells, cases)
+
+
+def _flat_rows(origin: Origin, lines: Sequence[int], records: Sequence[Any], roles: Roles) -> Block:
+    header = list(dict.fromkeys(chain.from_iterable(records)))
+    with origin.at(lines[0]):
+        layout = Layout.of(header, roles._replace(required=tuple({"case_id"} & {*roles.required})))
+    block = Block.of_rows(origin, lines, layout, [list(map(record.get, header)) for record in records])
+    if "codes" in layout.roles:
+        name = header[layout.roles["codes"]]
+        block.roles["codes"] = ["?" if _without_codes(record, name) else record[name] for record in records]
+    return block
+
+
+def _without_codes(record: Mapping[str, Any], name: str) -> bool:
+    """In a row, null is an empty cell and so no code; in a message it says nothing of the codes."""
+    return name not in record or (record[name] is None and record.keys() <= set(Case.__struct_fields__))

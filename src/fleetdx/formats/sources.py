@@ -1,0 +1,84 @@
+"""Tells what a source is by its content, whatever its name, and hands it to its reader."""
+
+import io
+from collections.abc import Iterator, Mapping
+from itertools import chain, dropwhile
+from os import PathLike
+from pathlib import Path
+from typing import IO, Any
+
+from fleetdx.errors import InputError
+from fleetdx.formats.blocks import Block, Messages, Origin
+from fleetdx.formats.columns import Columns, Roles
+from fleetdx.formats.delimited import read_delimited
+from fleetdx.formats.event_lines import are_event_lines, read_event_lines
+from fleetdx.formats.pandas_frames import read_pandas
+from fleetdx.formats.records import read_json, read_records
+from fleetdx.formats.text import HELD_FILE_BYTES, chunks, opened
+from fleetdx.messages import Case
+
+Source = Any
+"""A path, "-" for standard input, a pandas, Polars or Arrow frame, or one or many dicts."""
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def name_of(source: Source) -> str:
+    if isinstance(source, str | PathLike):
+        return "standard input" if str(source) == "-" else str(source)
+    return "the frame" if hasattr(source, "columns") else "the cases"
+
+
+def read_blocks(source: Source, roles: Roles, columns: Columns) -> Iterator[Block | Messages]:
+    """No block is empty. Rows that are not in a file need no id: they are numbered."""
+    if isinstance(source, str | PathLike):
+        return _read_file(Path(source), roles, columns)
+    origin = Origin(name_of(source), "row")
+    if roles.names.get("case_id") == "case_id":
+        roles = roles._replace(required=tuple(role for role in roles.required if role != "case_id"))
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        return read_pandas(source, origin, roles)
+    if hasattr(source, "__arrow_c_stream__") and hasattr(source, "schema"):
+        from fleetdx.formats.arrow import read_frame
+
+        return read_frame(source, origin, roles)
+    if isinstance(source, Mapping | Case):
+        return read_records([source], origin, roles)
+    if not hasattr(source, "__iter__"):
+        raise InputError(f"cases come as a path, a frame or dicts, not as a {type(source).__name__}")
+    return read_records(source, origin, roles)
+
+
+def _read_file(path: Path, roles: Roles, columns: Columns) -> Iterator[Block | Messages]:
+    name = name_of(path)
+    with opened(path) as stream:
+        start = stream.peek(4)
+        if start.startswith(b"PAR1"):
+            from fleetdx.formats.arrow import read_parquet
+
+            yield from read_parquet(_seekable(stream, name), Origin(name, "row"), roles)
+        elif start.startswith(_WORKBOOKS):
+            from fleetdx.formats.workbook import read_workbook
+
+            yield from read_workbook(_seekable(stream, name), Origin(name, "row"), roles, columns.sheet)
+        else:
+            text = dropwhile(lambda chunk: chunk.text.isspace(), chunks(stream, name, columns.encoding))
+            if (first := next(text, None)) is None:
+                raise InputError.at(name, None, "the file is empty")
+            whole = chain([first], text)
+            if first.text.lstrip()[:80].lstrip("[ \t\n").startswith(("{", "]")):
+                yield from read_json(whole, Origin(name), roles)
+            elif roles.required == ("case_id",) and are_event_lines(first, roles):
+                yield read_event_lines(whole, Origin(name), path.stem)
+            else:
+                yield from read_delimited(whole, Origin(name), roles)
+
+
+def _seekable(stream: io.BufferedReader, name: str) -> IO[bytes]:
+    """Parquet and workbooks keep their index at the end, so what is piped or zipped is held in memory."""
+    if isinstance(stream.raw, io.FileIO) and stream.seekable():
+        return stream
+    held = stream.read(HELD_FILE_BYTES + 1)
+    if len(held) > HELD_FILE_BYTES:
+        raise InputError.at(name, None, f"over {HELD_FILE_BYTES:,} bytes; give it as a file, not zipped")
+    return io.BytesIO(held)
