@@ -2,6 +2,7 @@
 
 MESSAGE_BYTES = 512 * 1024  # a reject carries the message, and must still fit in Kafka's default 1 MB
 REQUEST_BYTES = 64 * 1024 * 1024
+LINES_PER_REQUEST = 500_000
 READINGS_PER_CASE = 10_000
 CODES_PER_CASE = 10_000
 FAULTS_PER_OUTCOME = 100

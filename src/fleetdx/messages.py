@@ -89,6 +89,14 @@ class Diagnosis(Struct, gc=False):
     why: dict[str, Why]
     unknown_readings: list[str]
 
+    def to_dict(self) -> dict[str, Any]:
+        """The message as plain dicts and lists."""
+        fields: dict[str, Any] = msgspec.to_builtins(self)
+        return fields
+
+    def __getitem__(self, field: str) -> Any:
+        return self.to_dict()[field]
+
 
 class _SentCase(Struct, gc=False):
     case_id: str | int

@@ -33,7 +33,10 @@ def _fleetdx(
 def main() -> None:
     try:
         app(prog_name="fleetdx")
-    except FleetdxError as error:
-        sys.exit(f"fleetdx: {error}")
-    except OSError as error:
-        sys.exit(f"fleetdx: {error.filename}: {error.strerror}" if error.filename else f"fleetdx: {error}")
+    except (FleetdxError, OSError) as error:
+        from fleetdx.logs import redacted
+
+        names_file = isinstance(error, OSError) and error.filename
+        sys.exit(
+            redacted(f"fleetdx: {error.filename}: {error.strerror}" if names_file else f"fleetdx: {error}")
+        )  # type: ignore[union-attr]

@@ -1,0 +1,95 @@
+"""Whether a verdict explains the case. Normalising hides a poor match, so this is judged apart."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from fleetdx.batch import Floats
+from fleetdx.bayes.compiled import Array, compiled
+from fleetdx.bayes.readings import UNKNOWN, Reading
+from fleetdx.bayes.symptoms import Symptoms
+
+EXPLAINS = 0.1  # the strength from which a fault accounts for a symptom
+
+
+class Fit(Struct, frozen=True):
+    """The limits past which a case goes to a person, whatever its probabilities. Pairs are (ok, repair)."""
+
+    importance: Floats  # by reading; sums to 1
+    least_known: tuple[float, float]  # of the importance
+    surprises: Floats  # by symptom: how much it counts when no accepted fault explains it
+    allowance: float  # what each explained symptom takes off that count
+    most_surprise: tuple[float, float]
+    needs_symptom: Array  # by fault: its cases all but always show one of its symptoms
+    needs_any_flag: bool  # flags are all that there is, and no row says what healthy looks like
+
+
+class Misfit(NamedTuple):
+    known: Floats
+    surprise: Floats
+    groundless: Array  # a fault is named, and nothing abnormal speaks for it
+
+
+def misfit(fit: Fit, symptoms: Symptoms, bins: Array, repairs: Array) -> Misfit:
+    found = Misfit(np.zeros(len(bins)), np.zeros(len(bins)), np.zeros(len(bins), bool))
+    limits = fit.importance, fit.surprises, fit.allowance, fit.needs_symptom, fit.needs_any_flag
+    _measure(bins, repairs, symptoms.events, symptoms.strengths, *limits, *found)
+    return found
+
+
+def only_flags(readings: Sequence[Reading]) -> bool:
+    return all(reading.is_yes_no for reading in readings)
+
+
+def fit_of(symptoms: Symptoms, readings: Sequence[Reading], may_be_ok: bool) -> Fit:
+    """A written table fits while the accepted faults explain as many abnormal events as they leave."""
+    labels = np.array([readings[at].kind == "label" for at in symptoms.readings], bool)
+    return Fit(
+        importance=np.full(len(readings), 1 / max(len(readings), 1)),
+        least_known=(0.25, 0.0),
+        surprises=((symptoms.leaks < EXPLAINS) & ~labels).astype(np.float64),
+        allowance=1.0,
+        most_surprise=(0.0, 0.0),
+        needs_symptom=(symptoms.strengths[:, ~labels] > 0.5).any(axis=1),
+        needs_any_flag=only_flags(readings) and not may_be_ok,
+    )
+
+
+@compiled
+def _measure(
+    bins: Array,
+    repairs: Array,
+    events: Array,
+    strengths: Array,
+    importance: Array,
+    surprises: Array,
+    allowance: float,
+    needs_symptom: Array,
+    needs_any_flag: bool,
+    known: Array,
+    surprise: Array,
+    groundless: Array,
+) -> None:
+    present, explained = np.empty(len(events), np.int64), np.empty(len(events), np.bool_)
+    for case in range(len(bins)):
+        showing, any_flag, share = 0, False, 0.0
+        for reading in range(bins.shape[1]):
+            share += importance[reading] * (bins[case, reading] != UNKNOWN)
+            any_flag |= bins[case, reading] == 1
+        known[case] = share
+        for symptom in range(len(events)):
+            actual = bins[case, events[symptom]["reading"]]
+            present[showing], explained[showing] = symptom, False
+            showing += (events[symptom]["low"] <= actual) & (actual <= events[symptom]["high"])
+        for fault in range(repairs.shape[1]):
+            if repairs[case, fault]:
+                supported = False
+                for at in range(showing):
+                    supported |= strengths[fault, present[at]] > 0
+                    explained[at] |= strengths[fault, present[at]] >= EXPLAINS
+                groundless[case] |= needs_symptom[fault] and not supported
+                groundless[case] |= needs_any_flag and not any_flag and not showing
+        for at in range(showing):
+            surprise[case] += -allowance if explained[at] else surprises[present[at]]

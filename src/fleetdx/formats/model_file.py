@@ -1,0 +1,55 @@
+"""The model file: `MAGIC`, a format version, a SHA-256 of the body, and the body.
+
+The body is zlib-compressed MessagePack of plain data. Nothing in it is ever run.
+"""
+
+import hashlib
+import zlib
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from fleetdx.bayes.forest import NODE
+from fleetdx.bayes.model import Model
+from fleetdx.bayes.readings import EVENT
+from fleetdx.errors import ModelError
+
+MAGIC = b"\x89FLEETDX"
+FORMAT_VERSION = 1
+_VERSION_END = len(MAGIC) + 2
+_BODY = _VERSION_END + hashlib.sha256().digest_size
+_PLAIN = ("?", "u1", "<u2", "<u4", "<i4", "<i8", "<f4", "<f8")
+_DTYPES = {"node": NODE, "event": EVENT} | {np.dtype(name).name: np.dtype(name) for name in _PLAIN}
+_DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+
+
+def dump_model(model: Model) -> bytes:
+    body = zlib.compress(msgspec.msgpack.encode(model, enc_hook=_dump_array), level=1)
+    return MAGIC + FORMAT_VERSION.to_bytes(2) + hashlib.sha256(body).digest() + body
+
+
+def load_model(data: bytes, source: object) -> Model:
+    """`source` names the place in an error."""
+    if not data.startswith(MAGIC):
+        raise ModelError(f"{source}: this is not a fleetdx model file")
+    if (version := int.from_bytes(data[len(MAGIC) : _VERSION_END])) > FORMAT_VERSION:
+        raise ModelError(
+            f"{source}: the model has format version {version}, and this fleetdx reads up to version "
+            f"{FORMAT_VERSION}; upgrade fleetdx"
+        )
+    if hashlib.sha256(data[_BODY:]).digest() != data[_VERSION_END:_BODY]:
+        raise ModelError(f"{source}: the model is truncated or corrupt (its checksum does not match)")
+    try:
+        return msgspec.msgpack.decode(zlib.decompress(data[_BODY:]), type=Model, dec_hook=_load_array)
+    except (zlib.error, ValueError, KeyError) as error:
+        raise ModelError(f"{source}: the model cannot be read: {error}") from None
+
+
+def _dump_array(array: Any) -> tuple[str, tuple[int, ...], bytes]:
+    return _DTYPE_NAMES[array.dtype], array.shape, array.tobytes()
+
+
+def _load_array(_: type, stored: Any) -> Any:
+    dtype, shape, data = stored
+    return np.frombuffer(data, _DTYPES[dtype]).reshape(shape).copy()

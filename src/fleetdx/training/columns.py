@@ -1,0 +1,139 @@
+"""Deciding what each column of a history is, and where a number's events may cut it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetdx import limits
+from fleetdx.batch import Batch, Floats
+from fleetdx.bayes.readings import YES_NO, Reading
+from fleetdx.names import as_number, key, spell_number, usual_spellings
+
+MOST_CUTS = 254
+MOST_LABELS = 254  # the commonest; a rarer one is diagnosed like one never seen
+MOST_CODES = 4096
+_MOSTLY = 0.8  # of a column's cells must be numbers for it to be numeric
+_ENOUGH = 20  # cases, before values that never repeat are taken for identifiers
+
+
+class Found(NamedTuple):
+    readings: list[Reading]  # sorted by name, so that the order of the columns does not matter
+    ignored: list[str]
+    notes: dict[str, str]
+
+
+class _Cells(NamedTuple):
+    numbers: Floats
+    texts: Counter[str]
+
+
+def find_readings(batch: Batch, ignore: Iterable[str] = (), labelled: Iterable[str] = ()) -> Found:
+    """`labelled` names the readings that are labels even where they look like numbers."""
+    unwanted, labels = set(map(key, ignore)), set(map(key, labelled))
+    columns: dict[str, list[int]] = {}
+    for column, name in enumerate(batch.names):
+        columns.setdefault(key(name), []).append(column)
+    spellings, readings, found = usual_spellings(sorted(batch.names)), {}, Found([], list(ignore), {})
+    for name_key, own in columns.items():
+        name, cells = spellings[name_key], _cells(batch, own)
+        reading, note = (
+            (None, "set aside, as asked")
+            if name_key in unwanted
+            else _reading(name, cells, name_key in labels)
+        )
+        found.notes[name] = note
+        if reading:
+            readings[name_key] = reading
+        elif name_key not in unwanted and (len(cells.numbers) or cells.texts):
+            found.ignored.append(name)
+    codes = Counter(code for codes in batch.codes or () for code in codes or ())
+    for code in sorted(codes, key=lambda code: (-codes[code], code))[:MOST_CODES]:
+        if key(code) not in unwanted and (key(code) not in readings or readings[key(code)].is_yes_no):
+            readings[key(code)] = Reading(code, "code", YES_NO)
+    if codes:
+        found.notes["codes"] = f"{min(len(codes), MOST_CODES):,} fault codes"
+    found.readings.extend(readings[name] for name in sorted(readings))
+    found.ignored.sort()
+    return found
+
+
+def _cells(batch: Batch, columns: list[int]) -> _Cells:
+    numbers, texts = [], Counter[str]()
+    for column in columns:
+        own = batch.numbers[:, column]
+        if column in batch.confidences:
+            bare = np.isnan(own) & ~np.isnan(batch.confidences[column])
+            own = np.where(
+                bare & (batch.texts[column].indices < 0 if column in batch.texts else True), 1.0, own
+            )
+        numbers.append(own[np.isfinite(own)])
+        if column in batch.texts:
+            indices, spellings = batch.texts[column]
+            counts = np.bincount(indices[indices >= 0], minlength=len(spellings)).tolist()
+            texts.update({text: n for text, n in zip(spellings, counts, strict=True) if n and text.strip()})
+    return _Cells(np.concatenate(numbers), texts)
+
+
+def _reading(name: str, cells: _Cells, is_label: bool) -> tuple[Reading | None, str]:
+    spelled = {text: number for text in cells.texts if (number := as_number(text)) is not None}
+    numbers = np.concatenate(
+        [cells.numbers, np.repeat(list(spelled.values()), [cells.texts[t] for t in spelled])]
+    )
+    size = len(cells.numbers) + cells.texts.total()
+    words = size - len(numbers)
+    if not size:
+        return None, "set aside: it is always blank"
+    values, counts = np.unique(numbers, return_counts=True)
+    few = len(values) <= 2 or len(values) < len(cells.texts) - len(spelled)
+    if is_label or len(numbers) < _MOSTLY * size or (words > max(2, size // 100) and few):
+        return _label(name, cells, size)
+    stray = f"; {words:,} cells of text count as unknown" if words else ""
+    if np.isin(values, (0, 1)).all():
+        return Reading(name, "flag", YES_NO), "flag" + stray
+    if len(values) == size >= _ENOUGH and (np.diff(numbers) == 1).all():
+        return None, "set aside: it only numbers the rows"
+    return Reading(name, "number", _cuts(values, counts)), "number" + stray
+
+
+def _label(name: str, cells: _Cells, size: int) -> tuple[Reading | None, str]:
+    values, repeats = np.unique(cells.numbers, return_counts=True)
+    texts = cells.texts + Counter(dict(zip(map(spell_number, values), repeats.tolist(), strict=True)))
+    counts, usual = Counter[str](), dict[str, str]()
+    for text in sorted(texts, key=lambda text: (-texts[text], text)):
+        counts[key(text)] += texts[text]
+        usual.setdefault(key(text), " ".join(text.split()))
+    if size >= _ENOUGH and len(counts) > 0.9 * size:
+        return None, "set aside: it only identifies the row"
+    if len(counts) > limits.LABELS_PER_READING:
+        return (
+            None,
+            f"set aside: it has {len(counts):,} labels, and the limit is {limits.LABELS_PER_READING:,}",
+        )
+    kept = sorted(sorted(counts, key=lambda label: (-counts[label], label))[:MOST_LABELS])
+    rare = f", the commonest of {len(counts):,}" if len(kept) < len(counts) else ""
+    return Reading(name, "label", labels=tuple(usual[label] for label in kept)), f"{len(kept)} labels{rare}"
+
+
+def _cuts(values: Floats, counts: Floats) -> tuple[float, ...]:
+    """Cuts between neighbouring values, about as many cases apart, each with as few digits as will do."""
+    below = np.arange(len(values) - 1)
+    if len(below) > MOST_CUTS:
+        reached = np.cumsum(np.minimum(counts, counts.sum() / MOST_CUTS))
+        wanted = reached[-1] * np.arange(1, MOST_CUTS + 1) / (MOST_CUTS + 1)
+        below = np.unique(np.minimum(np.searchsorted(reached, wanted), len(values) - 2))
+    return tuple(map(_round_between, values[below].tolist(), values[below + 1].tolist()))
+
+
+def _round_between(low: float, high: float) -> float:
+    """
+    >>> _round_between(138.2, 142.9), _round_between(3.0, 4.0)
+    (140.0, 3.5)
+    """
+    middle, slack = low / 2 + high / 2, high / 4 - low / 4
+    if low < middle < high:
+        for digits in range(1, 17):
+            if abs((cut := float(f"{middle:.{digits}g}")) - middle) <= slack:
+                return cut
+    return low

@@ -1,0 +1,77 @@
+"""From a history to the sample that the learners take."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetdx.batch import Batch, History
+from fleetdx.bayes.beliefs import Outcomes
+from fleetdx.bayes.catalogue import Features
+from fleetdx.bayes.evidence import Reader
+from fleetdx.bayes.options import TrainSettings
+from fleetdx.errors import InputError
+from fleetdx.names import Faults, clean_faults, key, usual_spellings
+from fleetdx.training.columns import Found, find_readings
+from fleetdx.training.events import telling_blanks
+from fleetdx.training.sample import Sample
+
+_CELLS_AT_ONCE = 1 << 23
+
+
+class Prepared(NamedTuple):
+    history: History  # confirmed, with the catalogue's features and each fault in one spelling
+    columns: Found
+    reader: Reader
+    sample: Sample
+
+
+def prepared(history: History, settings: TrainSettings) -> Prepared:
+    batch = Features(settings.catalogue).expanded(history.batch) if settings.catalogue else history.batch
+    faults = _in_one_spelling(history)
+    outcomes = set(faults)
+    if not outcomes:
+        raise InputError("the history has no confirmed case: every `faults` cell is empty")
+    if len(outcomes) < 2:
+        raise InputError(
+            "every confirmed case has the same outcome; training needs at least two to tell apart"
+        )
+    if settings.rows == "folded":  # it splits cases of several faults
+        outcomes |= {(fault,) for outcome in outcomes for fault in outcome}
+    named = Outcomes(sorted(outcomes, key=lambda outcome: list(map(key, outcome))))
+    models = [
+        name for name in (settings.per_model, settings.catalogue and settings.catalogue.reading) if name
+    ]
+    columns = find_readings(batch, settings.ignore, models)
+    if not columns.readings:
+        raise InputError("the history has no reading to learn from")
+    reader, position = Reader(columns.readings, columns.ignored), {o: at for at, o in enumerate(named.names)}
+    weights = np.ones(len(batch)) if history.weights is None else history.weights.astype(np.float64)
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        raise InputError("case weights must be numbers from 0 up, and not all 0")
+    sample = Sample(
+        columns.readings,
+        named,
+        _bins(batch, reader, len(columns.readings)),
+        np.array([position[outcome] for outcome in faults]),
+        np.maximum(weights / weights.mean(), 1e-4),
+        np.zeros(len(columns.readings), bool),
+    )
+    sample = replace(sample, telling_blanks=telling_blanks(sample))
+    return Prepared(History(batch, faults, history.weights), columns, reader, sample)
+
+
+def _in_one_spelling(history: History) -> list[Faults]:
+    usual = usual_spellings(fault for faults in history.faults for fault in faults or ())
+    spelled = {
+        faults: clean_faults(usual[key(fault)] for fault in faults or ()) for faults in set(history.faults)
+    }
+    return [spelled[faults] for faults in history.faults]
+
+
+def _bins(batch: Batch, reader: Reader, readings: int) -> np.ndarray:
+    bins, step = np.empty((len(batch), readings), np.uint16), max(_CELLS_AT_ONCE // readings, 1)
+    for start in range(0, len(batch), step):
+        some = batch.take(range(start, min(start + step, len(batch))))
+        bins[start : start + step] = reader.answers(reader.evidence(some)).bins
+    return bins

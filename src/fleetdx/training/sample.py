@@ -1,0 +1,75 @@
+"""Confirmed cases as the learners take them, and the folds that keep held-out cost honest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fleetdx.batch import Floats, History
+from fleetdx.bayes.beliefs import Outcomes
+from fleetdx.bayes.compiled import Array
+from fleetdx.bayes.readings import Reading
+
+
+@dataclass(frozen=True)
+class Sample:
+    readings: Sequence[Reading]
+    named: Outcomes
+    bins: Array  # cases by readings
+    outcomes: Array
+    weights: Floats  # their mean is 1
+    telling_blanks: Array  # by reading: whether being blank is an event
+
+    def __len__(self) -> int:
+        return len(self.bins)
+
+    def take(self, rows: Array) -> "Sample":
+        return replace(self, bins=self.bins[rows], outcomes=self.outcomes[rows], weights=self.weights[rows])
+
+    @cached_property
+    def totals(self) -> Floats:
+        """The weight of each outcome."""
+        return np.bincount(self.outcomes, self.weights, len(self.named))
+
+    def counts(self, reading: int) -> Floats:
+        """Bins by outcomes: the weight of the cases. The last bin is unknown."""
+        size, outcomes = self.readings[reading].size, len(self.named)
+        cells = np.minimum(self.bins[:, reading], size).astype(np.int64) * outcomes + self.outcomes
+        return np.bincount(cells, self.weights, (size + 1) * outcomes).reshape(size + 1, outcomes)
+
+
+def folds(history: History, count: int) -> Array:
+    """Each case's fold: contiguous in time within each outcome, and with an asset on one side.
+
+    Telemetry is autocorrelated, so shuffled folds would make a model sure and wrong. Cases without a
+    time keep their order. Assets are kept whole unless there are too few to fill the folds.
+    """
+    batch = history.batch
+    order = list(range(len(batch)))
+    if batch.times and all(batch.times):
+        order.sort(key=batch.times.__getitem__)  # type: ignore[arg-type]
+    by_outcome: dict[object, list[int]] = {}
+    for row in order:
+        by_outcome.setdefault(history.faults[row], []).append(row)
+    fold = np.empty(len(batch), np.int64)
+    for turn, rows in enumerate(by_outcome.values()):  # rare outcomes start in different folds
+        fold[rows] = (
+            np.arange(len(rows)) * min(count, len(rows)) // len(rows) + turn * (len(rows) < count)
+        ) % count
+    assets: dict[str, list[int]] = {}
+    for row in order if batch.assets else ():
+        if asset := batch.assets[row]:  # type: ignore[index]
+            assets.setdefault(asset, []).append(row)
+    if assets and max(map(len, assets.values())) <= len(batch) / count:
+        _keep_whole(list(assets.values()), fold, count)
+    return fold
+
+
+def _keep_whole(assets: list[list[int]], fold: Array, count: int) -> None:
+    """Move each asset to the fold that holds most of its cases, among those that still have room."""
+    room = np.full(count, sum(map(len, assets)) / count)
+    for rows in sorted(assets, key=len, reverse=True):
+        chosen = np.where(room > 0, np.bincount(fold[rows], minlength=count), -1).argmax()
+        fold[rows] = chosen
+        room[chosen] -= len(rows)
