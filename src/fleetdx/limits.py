@@ -3,6 +3,9 @@
 MESSAGE_BYTES = 512 * 1024  # a reject carries the message, and must still fit in Kafka's default 1 MB
 REQUEST_BYTES = 64 * 1024 * 1024
 LINES_PER_REQUEST = 500_000
+LINE_CHARACTERS = 4 * 1024 * 1024  # one line of a file, or a whole costs file
+HELD_FILE_BYTES = 256 * 1024 * 1024  # a file that cannot be streamed: table text, a workbook, piped Parquet
+WORKBOOK_CELLS = 10_000_000
 READINGS_PER_CASE = 10_000
 CODES_PER_CASE = 10_000
 FAULTS_PER_OUTCOME = 100

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
@@ -24,7 +25,7 @@ def key(name: str) -> str:
     >>> key("  Oil  Pump ")
     'oil pump'
     """
-    return " ".join(name.split()).casefold()
+    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
 
 
 def usual_spellings(names: Iterable[str]) -> dict[str, str]:
