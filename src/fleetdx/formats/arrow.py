@@ -10,24 +10,25 @@ from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
-from numpy.typing import NDArray
 
 from fleetdx.batch import Floats
 from fleetdx.formats.blocks import BLOCK_CELLS, Block, Coded, Messages, Origin
 from fleetdx.formats.columns import Layout, Roles
 from fleetdx.formats.grid import Grid
+from fleetdx.formats.numerals import Numerals
 from fleetdx.formats.records import read_records
 from fleetdx.formats.text import Chunk
 
 
-def read_frame(frame: Any, origin: Origin, roles: Roles) -> Iterator[Block | Messages]:
+def read_frame(frame: Any, origin: Origin, roles: Roles, numerals: Numerals) -> Iterator[Block | Messages]:
     """Anything that offers an Arrow stream, as Arrow's and Polars' frames do."""
     reader = pa.RecordBatchReader.from_stream(frame)
-    return _read_batches(reader.schema, reader, origin, roles)
+    return _read_batches(reader.schema, reader, origin, roles, numerals)
 
 
-def read_parquet(stream: IO[bytes], origin: Origin, roles: Roles) -> Iterator[Block | Messages]:
+def read_parquet(stream: IO[bytes], origin: Origin, roles: Roles, numerals: Numerals) -> Iterator[Block | Messages]:
     from pyarrow.parquet import ParquetFile
 
     try:
@@ -35,12 +36,12 @@ def read_parquet(stream: IO[bytes], origin: Origin, roles: Roles) -> Iterator[Bl
         names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
         schema = pa.schema([field for field in file.schema_arrow if field.name in names])
         batches = file.iter_batches(_block_rows(schema), columns=names, use_threads=False)
-        yield from _read_batches(schema, batches, origin, roles)
+        yield from _read_batches(schema, batches, origin, roles, numerals)
     except (pa.ArrowException, OSError, UnicodeError, OverflowError) as error:
         raise origin.error(None, f"the Parquet file is unreadable: {error}") from None
 
 
-def plain_rows(chunk: Chunk, separator: str, grid: Grid) -> Block | None:
+def plain_rows(chunk: Chunk, separator: str, grid: Grid, numerals: Numerals) -> Block | None:
     """The chunk as a block, unless it has anything that `Grid` should look at row by row."""
     text, layout = chunk.text, grid.layout
     if '"' in text and (' "' in text or text[text.rfind("\n", 0, -1) + 1 :].count('"') % 2):
@@ -69,7 +70,9 @@ def plain_rows(chunk: Chunk, separator: str, grid: Grid) -> Block | None:
         return None
     if any(batch[column].null_count < len(batch) for column in layout.unnamed if column):
         return None
-    return _block(batch, layout, grid.origin, range(chunk.line, chunk.line + len(batch)))
+    if separator != "," or '"' in text:
+        numerals.learn(cell for column in layout.readings for cell in batch[column][:20].to_pylist() if cell)
+    return _block(batch, layout, grid.origin, range(chunk.line, chunk.line + len(batch)), numerals)
 
 
 def _block_rows(schema: Any) -> int:
@@ -77,7 +80,7 @@ def _block_rows(schema: Any) -> int:
 
 
 def _read_batches(
-    schema: Any, batches: Iterator[Any], origin: Origin, roles: Roles
+    schema: Any, batches: Iterator[Any], origin: Origin, roles: Roles, numerals: Numerals
 ) -> Iterator[Block | Messages]:
     if any(field.name == "readings" and pa.types.is_struct(field.type) for field in schema):
         yield from read_records((row for batch in batches for row in batch.to_pylist()), origin, roles)
@@ -88,10 +91,10 @@ def _read_batches(
     for whole in batches:
         for start in range(0, len(whole), size):
             batch = whole.slice(start, size)
-            yield _block(batch, layout, origin, range(row, row := row + len(batch)))
+            yield _block(batch, layout, origin, range(row, row := row + len(batch)), numerals)
 
 
-def _block(batch: Any, layout: Layout, origin: Origin, lines: Sequence[int]) -> Block:
+def _block(batch: Any, layout: Layout, origin: Origin, lines: Sequence[int], numerals: Numerals) -> Block:
     numbers = np.full((len(batch), len(layout.readings)), np.nan, order="F")
     coded, numeric = {}, {}
     for reading, column in enumerate(layout.readings):
@@ -99,7 +102,7 @@ def _block(batch: Any, layout: Layout, origin: Origin, lines: Sequence[int]) -> 
         if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
             numeric[reading] = cells
         elif pa.types.is_string(cells.type):
-            if rest := _read_texts(cells, numbers[:, reading], origin.separator):
+            if rest := _read_texts(cells, numbers[:, reading], numerals):
                 coded[reading] = rest
         else:
             coded[reading] = Coded.of(cells.to_pylist())
@@ -108,7 +111,7 @@ def _block(batch: Any, layout: Layout, origin: Origin, lines: Sequence[int]) -> 
             [cells.cast(pa.float64(), safe=False) for cells in numeric.values()]
         )
     roles = {role: _plain(batch[column]).to_pylist() for role, column in layout.roles.items()}
-    return Block(origin, lines, roles, layout.names, numbers, coded)
+    return Block(origin, lines, roles, layout, numbers, coded)
 
 
 def _plain(cells: Any) -> Any:
@@ -125,18 +128,26 @@ def _plain(cells: Any) -> Any:
     return cells
 
 
-def _read_texts(cells: Any, numbers: Floats, separator: str | None) -> Coded | None:
-    """Fill in `numbers`, and return the other cells."""
-    if separator in (",", None):
+def _read_texts(cells: Any, numbers: Floats, numerals: Numerals) -> Coded | None:
+    """Fill in the plain numbers, and return the other cells."""
+    if points := numerals.mark_for(".") == ".":
         with suppress(pa.ArrowInvalid):
             cells[:16].cast(pa.float64())  # a failing cast is slow, so fail on a few
             numbers[:] = _floats([cells.cast(pa.float64())])[:, 0]
             return None
-    coded = cells.dictionary_encode()
-    indices: NDArray[np.int32] = np.nan_to_num(_floats([coded.indices])[:, 0], nan=-1).astype(np.int32)
-    return Coded(indices, coded.dictionary.to_pylist())
+    decimals = r"(\.\d{1,20})?" if points else r"(,\d{1,20})?" if numerals.mark_for(",") == "," else ""
+    plain = pc.match_substring_regex(cells, rf"^ ?-?\d{{1,20}}{decimals}$")
+    kinds = _floats([plain.cast(pa.int8())])[:, 0]
+    spelled = pc.replace_substring(pc.ascii_ltrim_whitespace(cells.filter(plain)), ",", ".")
+    numbers[kinds == 1] = _floats([spelled.cast(pa.float64())])[:, 0]
+    rest = cells.filter(pc.invert(plain)).dictionary_encode()
+    indices = np.full(len(cells), -1, np.int32)
+    indices[kinds == 0] = _floats([rest.indices])[:, 0]
+    return Coded(indices, rest.dictionary.to_pylist()) if len(rest) else None
 
 
 def _floats(columns: list[Any]) -> Floats:
+    if not len(columns[0]):
+        return np.empty((0, len(columns)))
     batch = pa.RecordBatch.from_arrays(columns, names=list(map(str, range(len(columns)))))
     return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())

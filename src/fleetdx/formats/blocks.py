@@ -1,7 +1,7 @@
 """A run of rows as its source gives them, before any cell is interpreted."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -21,7 +21,7 @@ class Origin(NamedTuple):
 
     name: object
     unit: str = "line"
-    separator: str | None = None  # of a delimited file
+
 
     def error(self, line: int | None, cause: object) -> InputError:
         return InputError.at(
@@ -67,7 +67,7 @@ class Block(NamedTuple):
     origin: Origin
     lines: Sequence[int]
     roles: dict[str, Sequence[Any]]
-    names: list[str]
+    layout: Layout
     numbers: Floats  # rows by readings; NaN where the cell is blank or in `coded`
     coded: dict[int, Coded]
 
@@ -79,12 +79,19 @@ class Block(NamedTuple):
         numbers = np.full((len(rows), len(layout.readings)), np.nan, order="F")
         coded = {}
         for reading, column in enumerate(layout.readings):
-            if set(map(type, cells[column])) <= {float, bool, type(None)}:
-                numbers[:, reading] = cells[column]
-            else:
+            if not _fill(numbers[:, reading], cells[column]):
                 coded[reading] = Coded.of(cells[column])
         roles: dict[str, Sequence[Any]] = {role: cells[column] for role, column in layout.roles.items()}
-        return cls(origin, lines, roles, layout.names, numbers, coded)
+        return cls(origin, lines, roles, layout, numbers, coded)
+
+
+def _fill(numbers: Floats, cells: Sequence[Any]) -> bool:
+    """Whether the cells were all numbers, flags or None, and so are now in `numbers`."""
+    if set(map(type, cells)) <= {float, int, bool, type(None)}:
+        with suppress(OverflowError):
+            numbers[:] = cells
+            return True
+    return False
 
 
 class Messages(NamedTuple):

@@ -45,6 +45,7 @@ class Roles(NamedTuple):
 
     names: dict[str, str]
     required: tuple[str, ...] = ()
+    first: str | None = None  # the role of the first named column, whatever its name
 
     def is_header(self, cells: Sequence[object]) -> bool:
         filled = [_loosely(str(cell)) for cell in cells if str(cell).strip()]
@@ -63,17 +64,18 @@ class Layout(NamedTuple):
     readings: list[int]
     names: list[str]  # of the readings
     unnamed: list[int]
+    first_name: str
 
     @classmethod
     def of(cls, header: Sequence[object], roles: Roles) -> "Layout":
         if len(header) > limits.READINGS_PER_CASE + len(roles.names):
             raise InputError(f"{len(header):,} columns; the limit is {limits.READINGS_PER_CASE:,} readings")
         role_of = {_loosely(name): role for role, name in roles.names.items()}
-        layout = cls({}, [], [], [])
+        layout = cls({}, [], [], [], next(filter(None, (str(cell).strip() for cell in header)), ""))
         seen: dict[tuple[str | None, str], int] = {}
         for column, cell in enumerate(header):
             name = unescaped(" ".join(checked(str(cell).strip(), "a column's name").split()))
-            role = role_of.get(_loosely(name))
+            role = (None if seen else roles.first) or role_of.get(_loosely(name))
             name = name.removeprefix(READING_PREFIX)
             if not name:
                 layout.unnamed.append(column)

@@ -9,19 +9,21 @@ from itertools import chain
 from fleetdx.formats.blocks import Block, Origin
 from fleetdx.formats.columns import Roles
 from fleetdx.formats.grid import TITLE_ROWS, Grid, Line
+from fleetdx.formats.numerals import Numerals
 from fleetdx.formats.text import Chunk
 
 _SEPARATORS = ",;\t|"
 _WORTH_ARROW = 100_000  # characters; a smaller chunk is parsed in less time than Arrow takes to load
 
 
-def read_delimited(text: Iterator[Chunk], origin: Origin, roles: Roles) -> Iterator[Block]:
+def read_delimited(text: Iterator[Chunk], origin: Origin, roles: Roles, numerals: Numerals) -> Iterator[Block]:
     grid, separator, rest = _header(text, origin, roles)
+    numerals.points_are_usual = separator != ";"
     for chunk in chain([rest], text):
         if len(chunk.text) > _WORTH_ARROW:
             from fleetdx.formats.arrow import plain_rows
 
-            if block := plain_rows(chunk, separator, grid):
+            if block := plain_rows(chunk, separator, grid, numerals):
                 yield block
                 continue
         yield from grid.blocks(split_rows(chunk, text, separator, origin))
@@ -80,5 +82,5 @@ def _header(text: Iterator[Chunk], origin: Origin, roles: Roles) -> tuple[Grid, 
 def _below(chunk: Chunk, separator: str, origin: Origin, roles: Roles) -> tuple[Grid, str, Chunk]:
     line, header = next(split_rows(chunk, iter(()), separator, origin))
     height = 1 + sum(name.count("\n") for name in header)
-    grid = Grid(origin._replace(separator=separator), line, header, roles)
+    grid = Grid(origin, line, header, roles)
     return grid, separator, Chunk(line + height, chunk.text.split("\n", height)[-1])

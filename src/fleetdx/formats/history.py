@@ -33,7 +33,7 @@ def read_cases(source: Source, columns: Columns = _USUAL) -> Iterator[Batch]:
     Case(case_id='0042', readings={'oil_kpa': 120.0, 'smoke': 1.0}, codes=['P0087'], asset=None, time=None)
     """
     numerals, times = Numerals(columns.decimal), Times(columns.day_first)
-    for block in read_blocks(source, columns.roles("case_id", optional=("faults", "weight")), columns):
+    for block in read_blocks(source, columns.roles("case_id", optional=("faults", "weight")), columns, numerals):
         batch = _batch(block, numerals)
         if "time" in block.roles:
             batch = replace(
@@ -50,7 +50,7 @@ def read_history(source: Source, columns: Columns = _USUAL) -> History:
     names: set[str] = set()
     cells: dict[str, list[Any]] = {"faults": [], "time": [], "weight": []}
     origin, has_faults = Origin(name_of(source)), False
-    for block in read_blocks(source, columns.roles("case_id", "faults"), columns):
+    for block in read_blocks(source, columns.roles("case_id", "faults"), columns, numerals):
         origin, has_faults = block.origin, has_faults or "faults" in block.roles
         batches.append(batch := _batch(block, numerals))
         lines += block.lines

@@ -2,11 +2,10 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable
 
 from fleetdx.errors import InputError
-from fleetdx.names import as_number, key
+from fleetdx.names import as_number, key, spell_number
 
 _BLANKS = frozenset(
     {"", "?", "-", "--", "\u2013", "\u2014", "n/a", "n.a.", "nan", "null", "<na>", "\\n"}
@@ -25,16 +24,19 @@ _PLAIN = {
     ".": str.maketrans("", "", ", '\u2019"),
     ",": str.maketrans(",", ".", ". '\u2019"),
 }
+_OVERFLOW = re.compile(r"[+-]?\d(\.\d+)?e\+?([4-9]\d\d|3[1-9]\d|309)")
 _NEGATIVE = re.compile(r"\((\d[\d., ]*)\)|(\d[\d., ]*)-", re.ASCII)
 
 
 def is_blank(text: str) -> bool:
     """`na` is not among these, since it can be a label."""
-    return key(text) in _BLANKS
+    return key(text) in _BLANKS or bool(_OVERFLOW.fullmatch(text))
 
 
 class Numerals:
-    """Reads the numbers of one file, whose decimal mark is given or learned from its unambiguous cells.
+    """Reads the numbers of one file. Only one like `1,234` or `1.234` needs to know the decimal mark.
+
+    That is the mark given, or the only one that the file's other numbers use.
 
     >>> numerals = Numerals()
     >>> numerals.learn(["12,5"])
@@ -43,26 +45,29 @@ class Numerals:
     """
 
     def __init__(self, mark: str | None = None) -> None:
-        self.mark = mark
+        self._given = mark
+        self._seen: set[str] = set()
+        self.points_are_usual = True  # not so between semicolons
 
     def learn(self, texts: Iterable[str]) -> None:
-        if self.mark is None:
-            votes = Counter(next(iter(ways)) for text in texts if len(ways := _ways(_tidy(text))) == 1)
-            if votes["."] != votes[","]:
-                self.mark = max(".,", key=votes.__getitem__)
+        marked = (text for text in texts if "." in text or "," in text)
+        self._seen.update(*(ways for text in marked if len(ways := _ways(_tidy(text))) == 1))
 
-    def read(self, text: str, usual_mark: str | None = ".") -> float | None:
-        """While the mark is unknown `1,234` is refused, and so is `1.234` unless points are usual."""
+    def mark_for(self, separator: str) -> str | None:
+        """The decimal mark of an ambiguous number that has this separator, if that is settled."""
+        learned = next(iter(self._seen)) if len(self._seen) == 1 else None
+        if separator == "." and self.points_are_usual:
+            learned = None if learned == "," else "."
+        return self._given or learned
+
+    def read(self, text: str) -> float | None:
         ways = _ways(text := _tidy(text))
-        if self.mark in ways:
-            return ways[self.mark]
-        if self.mark is None and len(set(ways.values())) > 1:
-            if usual_mark == "." and "," not in text:
-                return ways["."]
-            raise InputError(
-                f"{text!r} could be {ways['.']:g} or {ways[',']:g}; give --decimal-point or --decimal-comma"
-            )
-        return next(iter(ways.values())) if self.mark is None and ways else as_number(text)
+        if len(set(ways.values())) < 2:
+            return next(iter(ways.values())) if ways else as_number(text)
+        if mark := self.mark_for("," if "," in text else "."):
+            return ways[mark]
+        either = " or ".join(map(spell_number, ways.values()))
+        raise InputError(f"{text!r} could be {either}; give --decimal-point or --decimal-comma")
 
 
 def hand_written(text: str) -> float | None:

@@ -6,6 +6,7 @@ from typing import Any
 from fleetdx.errors import InputError
 from fleetdx.formats.blocks import Block
 from fleetdx.formats.columns import Columns
+from fleetdx.formats.numerals import Numerals
 from fleetdx.formats.roles import read_faults, read_ids, text_of
 from fleetdx.formats.sources import Source, read_blocks
 from fleetdx.formats.times import Times
@@ -20,7 +21,7 @@ def read_outcomes(source: Source, columns: Columns = _USUAL) -> Iterator[Outcome
     """Each outcome in order. A row with neither `faults` nor `fixed` confirms nothing and is passed over."""
     roles = columns.roles("case_id")
     times = Times(columns.day_first)
-    for block in read_blocks(source, roles._replace(names=_OWN | roles.names), columns):
+    for block in read_blocks(source, roles._replace(names=_OWN | roles.names), columns, Numerals()):
         origin, lines = block.origin, block.lines
         if (
             not isinstance(block, Block)

@@ -30,7 +30,7 @@ def read_pandas(frame: Any, origin: Origin, roles: Roles) -> Iterator[Block | Me
         at: Coded.of(_cells(frame, column)) for at, column in enumerate(layout.readings) if at not in numeric
     }
     cells: dict[str, Any] = {role: _cells(frame, column) for role, column in layout.roles.items()}
-    yield Block(origin, range(1, len(frame) + 1), cells, layout.names, numbers, coded)
+    yield Block(origin, range(1, len(frame) + 1), cells, layout, numbers, coded)
 
 
 def _cells(frame: Any, column: int) -> list[Any]:

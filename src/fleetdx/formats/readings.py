@@ -41,7 +41,7 @@ def read_readings(block: Block, ids: list[str], numerals: Numerals) -> Batch:
         if not np.isnan(sure := np.array(sureness)).all():
             confidences[column] = sure[coded.indices]
     numbers[np.isinf(numbers)] = nan
-    return Batch(ids, block.names, numbers, texts, confidences)
+    return Batch(ids, block.layout.names, numbers, texts, confidences)
 
 
 def without_na(batch: Batch) -> Batch:
@@ -66,21 +66,20 @@ def _texts(coded: Coded, labels: tuple[str | None, ...]) -> Texts | None:
 
 
 def _cells(block: Block, column: int, numerals: Numerals) -> list[_Cell]:
-    usual_mark = None if block.origin.separator == ";" else "."
     cells: list[_Cell] = []
     coded = block.coded[column]
     try:
         for value in coded.values:
-            cells.append(_text(value, numerals, usual_mark) if isinstance(value, str) else _value(value))
+            cells.append(_text(value, numerals) if isinstance(value, str) else _value(value))
     except InputError as error:
         line = block.lines[int(np.argmax(coded.indices == len(cells)))]
-        raise block.origin.error(line, f"column {block.names[column]!r}: {error}") from None
+        raise block.origin.error(line, f"column {block.layout.names[column]!r}: {error}") from None
     return cells
 
 
-def _text(text: str, numerals: Numerals, usual_mark: str | None) -> _Cell:
+def _text(text: str, numerals: Numerals) -> _Cell:
     text = text.strip("\0").strip()
-    if (number := numerals.read(text, usual_mark)) is not None:
+    if (number := numerals.read(text)) is not None:
         return number, None, nan
     if text.startswith('{"confidence"'):
         return _value(text.encode())

@@ -44,7 +44,7 @@ def read_records(records: Iterable[Any], origin: Origin, roles: Roles) -> Iterat
         yield from _runs(some, origin, roles)
 
 
-def _decoded(text: str, kind: Any = Any) -> Any:
+def _decoded(text: str | msgspec.Raw, kind: Any = Any) -> Any:
     try:
         return msgspec.json.decode(text, type=kind)
     except msgspec.DecodeError as error:
@@ -56,13 +56,15 @@ def _decoded(text: str, kind: Any = Any) -> Any:
 def _record(line: str) -> dict[str, Any]:
     if len(line) > limits.MESSAGE_BYTES:
         raise InputError(f"the line has {len(line):,} characters; the limit is {limits.MESSAGE_BYTES:,}")
-    record: dict[str, Any] = _decoded(line, dict[str, Any])
-    return record
+    if '"readings"' not in line:
+        return dict(_decoded(line, dict[str, Any]))
+    fields = _decoded(line, dict[str, msgspec.Raw])  # a message's readings are left for its own decoder
+    return {name: raw if name == "readings" and bytes(raw)[:1] == b"{" else _decoded(raw) for name, raw in fields.items()}
 
 
 def _is_message(numbered: _Numbered) -> bool:
     record = numbered[1]
-    return isinstance(record, Case) or isinstance(record.get("readings", 0), Mapping | list | None)
+    return isinstance(record, Case) or isinstance(record.get("readings", 0), msgspec.Raw | Mapping | None)
 
 
 def _runs(numbered: Iterable[_Numbered], origin: Origin, roles: Roles) -> Iterator[Block | Messages]:

@@ -12,6 +12,7 @@ from fleetdx.formats.blocks import Block, Messages, Origin
 from fleetdx.formats.columns import Columns, Roles
 from fleetdx.formats.delimited import read_delimited
 from fleetdx.formats.event_lines import are_event_lines, read_event_lines
+from fleetdx.formats.numerals import Numerals
 from fleetdx.formats.pandas_frames import read_pandas
 from fleetdx.formats.records import read_json, read_records
 from fleetdx.formats.text import HELD_FILE_BYTES, chunks, opened
@@ -20,7 +21,14 @@ from fleetdx.messages import Case
 Source = Any
 """A path, "-" for standard input, a pandas, Polars or Arrow frame, or one or many dicts."""
 
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_UNREAD = {
+    b"\xd0\xcf\x11\xe0": "an .xls or password-protected workbook",
+    b"%PDF": "a PDF",
+    b"ARROW1": "an Arrow file",
+    b"BZh91AY": "compressed with bzip2",
+    b"\xfd7zXZ": "compressed with xz",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+}
 
 
 def name_of(source: Source) -> str:
@@ -29,10 +37,10 @@ def name_of(source: Source) -> str:
     return "the frame" if hasattr(source, "columns") else "the cases"
 
 
-def read_blocks(source: Source, roles: Roles, columns: Columns) -> Iterator[Block | Messages]:
+def read_blocks(source: Source, roles: Roles, columns: Columns, numerals: Numerals) -> Iterator[Block | Messages]:
     """No block is empty. Rows that are not in a file need no id: they are numbered."""
     if isinstance(source, str | PathLike):
-        return _read_file(Path(source), roles, columns)
+        return _read_file(Path(source), roles, columns, numerals)
     origin = Origin(name_of(source), "row")
     if roles.names.get("case_id") == "case_id":
         roles = roles._replace(required=tuple(role for role in roles.required if role != "case_id"))
@@ -41,7 +49,7 @@ def read_blocks(source: Source, roles: Roles, columns: Columns) -> Iterator[Bloc
     if hasattr(source, "__arrow_c_stream__") and hasattr(source, "schema"):
         from fleetdx.formats.arrow import read_frame
 
-        return read_frame(source, origin, roles)
+        return read_frame(source, origin, roles, numerals)
     if isinstance(source, Mapping | Case):
         return read_records([source], origin, roles)
     if not hasattr(source, "__iter__"):
@@ -49,15 +57,18 @@ def read_blocks(source: Source, roles: Roles, columns: Columns) -> Iterator[Bloc
     return read_records(source, origin, roles)
 
 
-def _read_file(path: Path, roles: Roles, columns: Columns) -> Iterator[Block | Messages]:
+def _read_file(path: Path, roles: Roles, columns: Columns, numerals: Numerals) -> Iterator[Block | Messages]:
     name = name_of(path)
     with opened(path) as stream:
-        start = stream.peek(4)
+        start = stream.peek(8)
+        for magic, kind in _UNREAD.items():
+            if start.startswith(magic):
+                raise InputError.at(name, None, f"it is {kind}; give CSV, JSON Lines, Parquet, .xlsx or .gz")
         if start.startswith(b"PAR1"):
             from fleetdx.formats.arrow import read_parquet
 
-            yield from read_parquet(_seekable(stream, name), Origin(name, "row"), roles)
-        elif start.startswith(_WORKBOOKS):
+            yield from read_parquet(_seekable(stream, name), Origin(name, "row"), roles, numerals)
+        elif start.startswith(b"PK\x03\x04"):
             from fleetdx.formats.workbook import read_workbook
 
             yield from read_workbook(_seekable(stream, name), Origin(name, "row"), roles, columns.sheet)
@@ -71,7 +82,7 @@ def _read_file(path: Path, roles: Roles, columns: Columns) -> Iterator[Block | M
             elif roles.required == ("case_id",) and are_event_lines(first, roles):
                 yield read_event_lines(whole, Origin(name), path.stem)
             else:
-                yield from read_delimited(whole, Origin(name), roles)
+                yield from read_delimited(whole, Origin(name), roles, numerals)
 
 
 def _seekable(stream: io.BufferedReader, name: str) -> IO[bytes]:
