@@ -28,7 +28,9 @@ def read_frame(frame: Any, origin: Origin, roles: Roles, numerals: Numerals) -> 
     return _read_batches(reader.schema, reader, origin, roles, numerals)
 
 
-def read_parquet(stream: IO[bytes], origin: Origin, roles: Roles, numerals: Numerals) -> Iterator[Block | Messages]:
+def read_parquet(
+    stream: IO[bytes], origin: Origin, roles: Roles, numerals: Numerals
+) -> Iterator[Block | Messages]:
     from pyarrow.parquet import ParquetFile
 
     try:

@@ -22,7 +22,6 @@ class Origin(NamedTuple):
     name: object
     unit: str = "line"
 
-
     def error(self, line: int | None, cause: object) -> InputError:
         return InputError.at(
             self.name if line is None else f"{self.name}, {self.unit} {line}", None, str(cause)

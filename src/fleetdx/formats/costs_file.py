@@ -9,11 +9,12 @@ from typing import Any
 
 import msgspec
 
+from fleetdx import limits
 from fleetdx.costs import DEFAULT_COSTS, Costs, FaultCosts, Price
 from fleetdx.errors import InputError
 from fleetdx.formats.blocks import Origin
 from fleetdx.formats.numerals import Numerals
-from fleetdx.formats.text import LINE_CHARACTERS, read_text
+from fleetdx.formats.text import read_text
 from fleetdx.names import checked, clean_codes, clean_faults, key
 
 _NEEDED = ("diagnose", "repair", "miss")
@@ -23,7 +24,7 @@ _Keys = tuple[str, ...]
 
 def read_costs(path: Path | None) -> Costs:
     """The prices in the file, or the placeholders without one."""
-    return DEFAULT_COSTS if path is None else parse_costs(read_text(Path(path), LINE_CHARACTERS), path)
+    return DEFAULT_COSTS if path is None else parse_costs(read_text(Path(path), limits.LINE_CHARACTERS), path)
 
 
 def parse_costs(text: str, source: object) -> Costs:

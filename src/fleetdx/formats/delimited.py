@@ -16,7 +16,9 @@ _SEPARATORS = ",;\t|"
 _WORTH_ARROW = 100_000  # characters; a smaller chunk is parsed in less time than Arrow takes to load
 
 
-def read_delimited(text: Iterator[Chunk], origin: Origin, roles: Roles, numerals: Numerals) -> Iterator[Block]:
+def read_delimited(
+    text: Iterator[Chunk], origin: Origin, roles: Roles, numerals: Numerals
+) -> Iterator[Block]:
     grid, separator, rest = _header(text, origin, roles)
     numerals.points_are_usual = separator != ";"
     for chunk in chain([rest], text):

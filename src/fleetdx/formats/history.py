@@ -33,7 +33,9 @@ def read_cases(source: Source, columns: Columns = _USUAL) -> Iterator[Batch]:
     Case(case_id='0042', readings={'oil_kpa': 120.0, 'smoke': 1.0}, codes=['P0087'], asset=None, time=None)
     """
     numerals, times = Numerals(columns.decimal), Times(columns.day_first)
-    for block in read_blocks(source, columns.roles("case_id", optional=("faults", "weight")), columns, numerals):
+    for block in read_blocks(
+        source, columns.roles("case_id", optional=("faults", "weight")), columns, numerals
+    ):
         batch = _batch(block, numerals)
         if "time" in block.roles:
             batch = replace(

@@ -59,7 +59,10 @@ def _record(line: str) -> dict[str, Any]:
     if '"readings"' not in line:
         return dict(_decoded(line, dict[str, Any]))
     fields = _decoded(line, dict[str, msgspec.Raw])  # a message's readings are left for its own decoder
-    return {name: raw if name == "readings" and bytes(raw)[:1] == b"{" else _decoded(raw) for name, raw in fields.items()}
+    return {
+        name: raw if name == "readings" and bytes(raw)[:1] == b"{" else _decoded(raw)
+        for name, raw in fields.items()
+    }
 
 
 def _is_message(numbered: _Numbered) -> bool:

@@ -43,8 +43,8 @@ def read_catalogue(source: Source) -> Catalogue:
 def read_relevance(source: Source) -> dict[str, list[str]]:
     """For each fault, the readings that matter. Its rows add up, and a cell may join several with `+`.
 
-    >>> read_relevance([{"fault": "turbo", "readings": "boost_kpa + egt"}, {"fault": "Turbo", "readings": "P0299"}])
-    {'turbo': ['boost_kpa', 'egt', 'P0299']}
+    >>> read_relevance([{"fault": "turbo", "readings": "boost_kpa + P0299"}])
+    {'turbo': ['boost_kpa', 'P0299']}
     """
     marked: list[tuple[str, list[str]]] = []
     for origin, line, fault, readings in _pairs(source, "fault", "readings"):

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
+from fleetdx import limits
 from fleetdx.errors import InputError
 from fleetdx.formats.blocks import Block, Messages, Origin
 from fleetdx.formats.columns import Columns, Roles
@@ -15,7 +16,7 @@ from fleetdx.formats.event_lines import are_event_lines, read_event_lines
 from fleetdx.formats.numerals import Numerals
 from fleetdx.formats.pandas_frames import read_pandas
 from fleetdx.formats.records import read_json, read_records
-from fleetdx.formats.text import HELD_FILE_BYTES, chunks, opened
+from fleetdx.formats.text import chunks, opened
 from fleetdx.messages import Case
 
 Source = Any
@@ -37,7 +38,9 @@ def name_of(source: Source) -> str:
     return "the frame" if hasattr(source, "columns") else "the cases"
 
 
-def read_blocks(source: Source, roles: Roles, columns: Columns, numerals: Numerals) -> Iterator[Block | Messages]:
+def read_blocks(
+    source: Source, roles: Roles, columns: Columns, numerals: Numerals
+) -> Iterator[Block | Messages]:
     """No block is empty. Rows that are not in a file need no id: they are numbered."""
     if isinstance(source, str | PathLike):
         return _read_file(Path(source), roles, columns, numerals)
@@ -89,7 +92,9 @@ def _seekable(stream: io.BufferedReader, name: str) -> IO[bytes]:
     """Parquet and workbooks keep their index at the end, so what is piped or zipped is held in memory."""
     if isinstance(stream.raw, io.FileIO) and stream.seekable():
         return stream
-    held = stream.read(HELD_FILE_BYTES + 1)
-    if len(held) > HELD_FILE_BYTES:
-        raise InputError.at(name, None, f"over {HELD_FILE_BYTES:,} bytes; give it as a file, not zipped")
+    held = stream.read(limits.HELD_FILE_BYTES + 1)
+    if len(held) > limits.HELD_FILE_BYTES:
+        raise InputError.at(
+            name, None, f"over {limits.HELD_FILE_BYTES:,} bytes; give it as a file, not zipped"
+        )
     return io.BytesIO(held)

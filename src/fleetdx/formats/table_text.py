@@ -13,7 +13,7 @@ from fleetdx.formats.blocks import Origin
 from fleetdx.formats.delimited import split_line, split_rows
 from fleetdx.formats.formulas import escaped, unescaped
 from fleetdx.formats.numerals import fraction, hand_written
-from fleetdx.formats.text import HELD_FILE_BYTES, Chunk, read_text
+from fleetdx.formats.text import Chunk, read_text
 from fleetdx.names import checked, clean_faults, key, spell_faults, spell_number, usual_spellings
 
 _HEADER = re.compile(r'^ *"?! *"?([,;\t])', re.MULTILINE)
@@ -22,7 +22,7 @@ _EVENT = re.compile(rf"{_NAME}(?: ?(<=|(?<!!)=(?!=)) ?(.+)| (is blank))?", re.DO
 
 
 def read_table(path: Path) -> Table:
-    return parse_table(read_text(path, HELD_FILE_BYTES), path)
+    return parse_table(read_text(path, limits.HELD_FILE_BYTES), path)
 
 
 def parse_table(text: str, source: object) -> Table:

@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 from fleetdx.errors import InputError
+from fleetdx.limits import LINE_CHARACTERS
 
 CHUNK_BYTES = 2 * 1024 * 1024
-LINE_CHARACTERS = 4 * 1024 * 1024
-HELD_FILE_BYTES = 256 * 1024 * 1024
 
 
 class Chunk(NamedTuple):

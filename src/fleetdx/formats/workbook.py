@@ -40,7 +40,15 @@ def _sheets(stream: IO[bytes], only: str | None) -> _Sheets:
         return {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
     except InputError:
         raise
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
+    except (
+        CalamineError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        OSError,
+        RuntimeError,
+        ValueError,
+    ) as error:
         raise InputError(f"the workbook is unreadable: {error}") from None
 
 
@@ -48,15 +56,21 @@ def _check_size(stream: IO[bytes]) -> None:
     """A sheet is held whole, out to its farthest cell, however small the file."""
     with zipfile.ZipFile(stream) as archive:
         if "xl/workbook.xml" not in archive.namelist():
-            raise InputError("a zip archive that is not an .xlsx workbook; unzip it, or save it as .xlsx or CSV")
+            raise InputError(
+                "a zip archive that is not an .xlsx workbook; unzip it, or save it as .xlsx or CSV"
+            )
         if sum(part.file_size for part in archive.infolist()) > limits.HELD_FILE_BYTES:
-            raise InputError(f"it unzips to over the limit of {limits.HELD_FILE_BYTES:,} bytes; save it as CSV")
+            raise InputError(
+                f"it unzips to over the limit of {limits.HELD_FILE_BYTES:,} bytes; save it as CSV"
+            )
         cells = 0
         for part in archive.infolist():
             with archive.open(part) as xml:
                 cells += _span(xml)
             if cells > limits.WORKBOOK_CELLS:
-                raise InputError(f"its sheets span over the limit of {limits.WORKBOOK_CELLS:,} cells; save it as CSV")
+                raise InputError(
+                    f"its sheets span over the limit of {limits.WORKBOOK_CELLS:,} cells; save it as CSV"
+                )
 
 
 def _span(xml: IO[bytes]) -> int:
@@ -70,7 +84,7 @@ def _span(xml: IO[bytes]) -> int:
 
 
 def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters.upper()[:-9:-1]))  # type: ignore[no-any-return]
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters.upper()[:-9:-1]))
 
 
 def _find_header(sheets: _Sheets, roles: Roles) -> tuple[str, int]:
