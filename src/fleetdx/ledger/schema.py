@@ -61,7 +61,7 @@ revisions = Table(
     Column("case_id", Name, primary_key=True),
     Column("revision", Integer, primary_key=True, autoincrement=False),
     *_revision_columns(),
-    Column("digest", LargeBinary),  # of the message's content, to know a replay
+    Column("digest", Name),  # of the message's content, to know a replay
     Index("revisions_by_digest", "digest"),
 )
 

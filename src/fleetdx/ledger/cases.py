@@ -1,0 +1,113 @@
+"""Cases and their revisions."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import Connection, Select, Table, func, select
+
+from fleetdx.ledger import bulk
+from fleetdx.ledger.bulk import among
+from fleetdx.ledger.database import RaceError
+from fleetdx.ledger.schema import cases, revisions
+from fleetdx.messages import Case, Diagnosis, Verdict, decode_case
+
+_DIAGNOSES = msgspec.json.Decoder(Diagnosis)
+
+
+class Revision(NamedTuple):
+    """A row of `cases` or `revisions`."""
+
+    case_id: str
+    revision: int
+    asset: str | None
+    time: float
+    received_at: float
+    message: bytes | None = None
+    merged: bytes | None = None
+    diagnosis: bytes | None = None
+    verdict: Verdict | None = None
+    prices: int | None = None
+    audit_rate: float | None = None
+
+    @property
+    def pruned(self) -> bool:
+        return self.revision > 0 and self.diagnosis is None
+
+    @property
+    def content(self) -> bytes | None:
+        """The case as it stood, as a message."""
+        return self.merged or self.message
+
+    def read_case(self) -> Case:
+        return decode_case(self.content)
+
+    def read_diagnosis(self) -> Diagnosis:
+        return _DIAGNOSES.decode(self.diagnosis or b"")
+
+
+def latest(db: Connection, case_ids: Collection[str]) -> dict[str, Revision]:
+    return _by_id(db, _select(cases, case_ids)) if case_ids else {}
+
+
+def lock(db: Connection, case_ids: Collection[str]) -> dict[str, Revision]:
+    """The latest revisions, which nobody else can change until this transaction ends."""
+    query = _select(cases, case_ids).order_by(cases.c.case_id).with_for_update()
+    return _by_id(db, query) if case_ids else {}
+
+
+def earlier(db: Connection, case_id: str) -> list[Revision]:
+    """All of a case's revisions but the latest, in order."""
+    return list(map(Revision._make, db.execute(_select(revisions, [case_id]).order_by(revisions.c.revision))))
+
+
+def at(db: Connection, wanted: dict[str, int]) -> dict[str, Revision]:
+    """One revision of each of these cases."""
+    found = {r.case_id: r for r in latest(db, wanted).values() if r.revision == wanted[r.case_id]}
+    by_number: dict[int, list[str]] = {}
+    for case_id in wanted.keys() - found.keys():
+        by_number.setdefault(wanted[case_id], []).append(case_id)
+    for number, case_ids in by_number.items():
+        found |= _by_id(db, _select(revisions, case_ids).where(revisions.c.revision == number))
+    return found
+
+
+def last_number_by(db: Connection, case_id: str, time: float) -> int:
+    """The last of a case's earlier revisions that is not after `time`, else its first."""
+    mine = revisions.c.case_id == case_id
+    return db.scalar(select(func.max(revisions.c.revision)).where(mine, revisions.c.time <= time)) or 1
+
+
+def diagnoses_by_digest(db: Connection, digests: Collection[str]) -> dict[str, bytes]:
+    """The diagnoses of the earlier revisions that messages with these digests made."""
+    query = select(revisions.c.digest, revisions.c.diagnosis).where(among(revisions.c.digest, digests))
+    return {digest: diagnosis for digest, diagnosis in db.execute(query)} if digests else {}  # noqa: C416
+
+
+def add(db: Connection, rows: Iterable[Revision]) -> None:
+    """New cases; `RaceError` if one is not. In order of id, so that two batches cannot deadlock."""
+    bulk.insert(db, cases, sorted(rows))
+
+
+def replace(db: Connection, rows: Sequence[Revision]) -> None:
+    """Overwrite the latest revisions of locked cases."""
+    bulk.upsert(db, cases, rows)
+
+
+def keep(db: Connection, superseded: Iterable[tuple[Revision, str | None]]) -> None:
+    """Store revisions that are no longer the latest, each with its message's digest."""
+    bulk.insert(db, revisions, [(*row, digest) for row, digest in superseded])
+
+
+def lock_unchanged(db: Connection, seen: dict[str, Revision]) -> None:
+    """Lock cases that were read before this transaction; `RaceError` if one has changed since."""
+    if lock(db, seen) != seen:
+        raise RaceError("a case changed while it was being diagnosed")
+
+
+def _select(table: Table, case_ids: Iterable[str]) -> Select[*tuple[object, ...]]:
+    return select(*table.c[Revision._fields]).where(among(table.c.case_id, case_ids))
+
+
+def _by_id(db: Connection, query: Select[*tuple[object, ...]]) -> dict[str, Revision]:
+    return {row.case_id: row for row in map(Revision._make, db.execute(query).all())}

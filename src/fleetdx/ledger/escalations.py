@@ -1,0 +1,138 @@
+"""Escalations: one row for each case that has had one."""
+
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Select, func, or_, select, text, tuple_, update
+
+from fleetdx.ledger import bulk
+from fleetdx.ledger.bulk import among
+from fleetdx.ledger.schema import QUEUED, escalations
+from fleetdx.messages import Reason
+
+Resolution = Literal[
+    "confirmed",  # an outcome named the faults
+    "settled",  # a later revision, or a later model, was sure
+    "fixed",  # the trouble went away after all
+    "cannot_tell",
+    "with_lead",  # the escalation that it had joined was answered
+]
+Place = tuple[int, float, float, str]  # in the queue: tier, rank, opened_at, case_id
+_C = escalations.c
+_IS_OPEN = _C.closed_at.is_(None)
+
+
+class Escalation(NamedTuple):
+    """A row of `escalations`."""
+
+    case_id: str
+    reason: Reason
+    asset: str | None
+    model: str | None
+    tier: int
+    rank: float
+    opened_at: float
+    joined: str | None = None
+    leads: str | None = None
+    owner: str | None = None
+    claimed_until: float | None = None
+    deferred_until: float | None = None
+    closed_at: float | None = None
+    resolution: Resolution | None = None
+    note: str | None = None
+
+    @property
+    def open(self) -> bool:
+        return self.closed_at is None
+
+    @property
+    def queued(self) -> bool:
+        return self.closed_at is None and self.joined is None
+
+    @property
+    def place(self) -> Place:
+        return self.tier, self.rank, self.opened_at, self.case_id
+
+    def holder(self, now: float) -> str | None:
+        """Its owner, unless the claim has lapsed."""
+        return self.owner if self.open and (self.claimed_until or 0) > now else None
+
+
+def of_cases(db: Connection, case_ids: Collection[str]) -> list[Escalation]:
+    return _all(db, _sorted(among(_C.case_id, case_ids)))
+
+
+def lock(db: Connection, case_ids: Collection[str]) -> list[Escalation]:
+    return _all(db, _sorted(among(_C.case_id, case_ids)).with_for_update()) if case_ids else []
+
+
+def lock_followers(db: Connection, lead_ids: Collection[str]) -> list[Escalation]:
+    """The open escalations that have joined these."""
+    return _all(db, _sorted(_has(_C.joined, lead_ids) & _IS_OPEN).with_for_update()) if lead_ids else []
+
+
+def hold_leads(db: Connection, assets: Collection[str]) -> dict[str, str]:
+    """The case that leads each of these assets' escalations. None of them can close before the commit."""
+    if not assets:
+        return {}
+    query = select(_C.leads, _C.case_id).where(_has(_C.leads, assets)).order_by(_C.case_id)
+    return {row.leads: row.case_id for row in db.execute(query.with_for_update(read=True)).all()}
+
+
+def store(db: Connection, new: Sequence[Escalation], changed: Sequence[Escalation]) -> None:
+    # A row gives up an asset before another takes it; two batches take assets in the same order.
+    bulk.upsert(db, escalations, sorted(changed, key=_by_asset))
+    bulk.insert(db, escalations, sorted(new, key=_by_asset))
+
+
+def queued(db: Connection, after: Place | None, limit: int, ready_by: float) -> list[Escalation]:
+    """The next in the queue, without those that are deferred past `ready_by`."""
+    order = _C["tier", "rank", "opened_at", "case_id"]
+    query = select(escalations).where(text(QUEUED), func.coalesce(_C.deferred_until, 0) <= ready_by)
+    if after:
+        query = query.where(tuple_(*order) > after)
+    return _all(db, query.order_by(*order).limit(limit))
+
+
+def followers(db: Connection, lead_id: str, limit: int) -> list[str]:
+    query = select(_C.case_id).where(_has(_C.joined, [lead_id]), _IS_OPEN).limit(limit)
+    return sorted(db.scalars(query))
+
+
+def follower_counts(db: Connection, lead_ids: Collection[str]) -> dict[str, int]:
+    query = select(_C.joined, func.count().label("cases")).where(_has(_C.joined, lead_ids))
+    return {row.joined: row.cases for row in db.execute(query.group_by(_C.joined))} if lead_ids else {}
+
+
+def oldest(db: Connection) -> float | None:
+    """When the oldest open escalation was opened."""
+    opened_at: float | None = db.scalar(select(_C.opened_at).where(_IS_OPEN).order_by(_C.opened_at).limit(1))
+    return opened_at
+
+
+def unseen_by(db: Connection, model: str | None, after: Escalation | None, limit: int) -> list[Escalation]:
+    """The next open escalations, by age, that `model` has not looked at."""
+    query = select(escalations).where(_IS_OPEN, or_(_C.model.is_(None), _C.model != model))
+    if after:
+        query = query.where(tuple_(_C.opened_at, _C.case_id) > (after.opened_at, after.case_id))
+    return _all(db, query.order_by(_C.opened_at, _C.case_id).limit(limit))
+
+
+def mark_seen(db: Connection, case_ids: Collection[str], model: str | None) -> None:
+    db.execute(update(escalations).where(among(_C.case_id, case_ids)).values(model=model))
+
+
+def _has(column: ColumnElement[str], texts: Collection[str]) -> ColumnElement[bool]:
+    return column.is_not(None) & among(column, texts)  # the first test lets a partial index serve
+
+
+def _by_asset(escalation: Escalation) -> tuple[str, str]:
+    return escalation.leads or "", escalation.case_id
+
+
+def _sorted(condition: ColumnElement[bool]) -> Select[*tuple[object, ...]]:
+    return select(escalations).where(condition).order_by(_C.case_id)
+
+
+def _all(db: Connection, query: Select[*tuple[object, ...]]) -> list[Escalation]:
+    return list(map(Escalation._make, db.execute(query).all()))

@@ -1,0 +1,107 @@
+"""Messages that are stored with the change that raised them, and stay until they are delivered."""
+
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal, NamedTuple
+
+import msgspec
+from sqlalchemy import Connection, delete, func, or_, select, update
+
+from fleetdx.ledger import bulk
+from fleetdx.ledger.database import Ledger
+from fleetdx.ledger.schema import channels, outbox
+
+Channel = Literal["escalations", "diagnoses", "webhook"]
+Message = tuple[str, bytes]  # a case's id, and JSON
+
+LEASE_SECONDS = 15  # after which another process may deliver what this one holds
+_RENEW_SECONDS = 3600
+_LAPSE_SECONDS = 30 * 86_400
+_PARCELS = msgspec.msgpack.Decoder(list[Message])
+
+
+class Parcel(NamedTuple):
+    id: int
+    attempts: int
+    messages: list[Message]
+
+
+class Outbox:
+    """One process's use of the outbox. Delivery is at least once; one thread delivers each channel.
+
+    Messages are kept for every channel that some process has delivered in the last 30 days,
+    so it does not matter which entrance raises them.
+    """
+
+    def __init__(self, ledger: Ledger, clock: Callable[[], float]) -> None:
+        self._ledger = ledger
+        self._clock = clock
+        self._holder = secrets.token_hex(8)
+        self._subscribed: dict[Channel, float] = {}
+
+    def subscribe(self, channel: Channel) -> None:
+        """Say that this process delivers `channel`."""
+        now = self._clock()
+        if channel not in self._subscribed or now - self._subscribed[channel] > _RENEW_SECONDS:
+            self._ledger.transact(lambda db: bulk.upsert(db, channels, [(channel, now)]))
+            self._subscribed[channel] = now
+
+    def channels(self, db: Connection) -> set[Channel]:
+        """The channels for which messages are wanted."""
+        return set(db.scalars(select(channels.c.name).where(channels.c.seen_at > self._clock() - _LAPSE_SECONDS)))
+
+    def post(self, db: Connection, channel: Channel, parcels: Sequence[Sequence[Message]]) -> None:
+        """A parcel is delivered, or tried again, as a whole."""
+        now = self._clock()
+        held = (self._holder, now + LEASE_SECONDS) if channel in self._subscribed else (None, now)
+        bulk.insert(db, outbox, [(channel, *held, 0, msgspec.msgpack.encode(p)) for p in parcels if p])
+
+    @contextmanager
+    def pending(self, channel: Channel, parcels: int = 64) -> Iterator[list[Message]]:
+        """Messages to deliver now. They leave the outbox if the block ends without an exception."""
+        taken = self.take(channel, parcels)
+        yield [message for parcel in taken for message in parcel.messages]
+        self.delivered(taken)
+
+    def take(self, channel: Channel, limit: int) -> list[Parcel]:
+        """The parcels that this process holds, and those that are due, which it then holds."""
+        self.subscribe(channel)
+        due = outbox.c.due_at <= self._clock()
+        query = select(outbox).where(outbox.c.channel == channel, or_(outbox.c.holder == self._holder, due))
+        with self._ledger.read() as db:
+            rows = db.execute(query.order_by(outbox.c.due_at).limit(limit)).all()
+        if others := [row.id for row in rows if row.holder != self._holder]:
+            claim = update(outbox).where(outbox.c.id.in_(others), due).returning(outbox.c.id)
+            claim = claim.values(holder=self._holder, due_at=self._clock() + LEASE_SECONDS)
+            won = self._ledger.transact(lambda db: set(db.scalars(claim)))
+            rows = [row for row in rows if row.holder == self._holder or row.id in won]
+        return [Parcel(row.id, row.attempts, _PARCELS.decode(row.messages)) for row in rows]
+
+    def delivered(self, parcels: Sequence[Parcel]) -> None:
+        if parcels:
+            done = delete(outbox).where(outbox.c.id.in_([parcel.id for parcel in parcels]))
+            self._ledger.transact(lambda db: db.execute(done))
+
+    def postpone(self, delays: Sequence[tuple[Parcel, float]]) -> None:
+        """Let any process try each parcel again after its delay."""
+
+        def postpone(db: Connection) -> None:
+            for parcel, seconds in delays:
+                later = {"holder": None, "due_at": self._clock() + seconds, "attempts": parcel.attempts + 1}
+                db.execute(update(outbox).where(outbox.c.id == parcel.id).values(later))
+
+        if delays:
+            self._ledger.transact(postpone)
+
+    def waiting(self) -> dict[Channel, int]:
+        """How many parcels each channel has. Each webhook call is a parcel."""
+        query = select(outbox.c.channel, func.count().label("parcels")).group_by(outbox.c.channel)
+        with self._ledger.read() as db:
+            return {row.channel: row.parcels for row in db.execute(query)}
+
+    def drop_lapsed(self) -> None:
+        """Forget the messages of channels that nobody delivers any longer."""
+        self._ledger.transact(
+            lambda db: db.execute(delete(outbox).where(outbox.c.channel.not_in(self.channels(db))))
+        )

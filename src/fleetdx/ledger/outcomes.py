@@ -1,0 +1,96 @@
+"""Outcome messages, and the confirmation that each case's come to."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, or_, select
+
+from fleetdx.ledger import bulk
+from fleetdx.ledger.bulk import among
+from fleetdx.ledger.schema import confirmations, outcomes
+from fleetdx.messages import Outcome, Verdict, decode_outcome, encode
+from fleetdx.names import Faults
+
+
+class StoredOutcome(NamedTuple):
+    """`after_revision` is the revision that it judges unless it names one; 0 is an imported case."""
+
+    outcome: Outcome
+    number: int
+    received_at: float
+    after_revision: int
+
+
+class Confirmation(NamedTuple):
+    """A row of `confirmations`."""
+
+    case_id: str
+    revision: int
+    faults: str
+    time: float
+    confirmed_at: float
+    weight: float | None = None
+    verdict: Verdict | None = None
+    named: str | None = None
+    model: str | None = None
+    expected_cost: float | None = None
+    prices: int | None = None
+    audit_rate: float | None = None
+    excess: float | None = None
+    mistake: int | None = None
+
+
+_CONFIRMATION = confirmations.c[Confirmation._fields]
+
+
+def split(joined: str | None) -> Faults:
+    """
+    >>> split("cooler+valve"), split("")
+    (('cooler', 'valve'), ())
+    """
+    return tuple(joined.split("+")) if joined else ()
+
+
+def of_cases(db: Connection, case_ids: Collection[str]) -> dict[str, list[StoredOutcome]]:
+    """The outcomes of each case that has any, in the order of commit."""
+    found: dict[str, list[StoredOutcome]] = {}
+    if case_ids:
+        query = select(outcomes).where(among(outcomes.c.case_id, case_ids)).order_by(outcomes.c.number)
+        for case_id, number, received_at, after_revision, message in db.execute(query).all():
+            stored = StoredOutcome(decode_outcome(message), number, received_at, after_revision)
+            found.setdefault(case_id, []).append(stored)
+    return found
+
+
+def add(db: Connection, new: Sequence[StoredOutcome]) -> None:
+    bulk.insert(db, outcomes, [(outcome.case_id, *rest, encode(outcome)) for outcome, *rest in new])
+
+
+def confirmations_of(db: Connection, case_ids: Collection[str]) -> dict[str, Confirmation]:
+    query = select(*_CONFIRMATION).where(among(confirmations.c.case_id, case_ids))
+    return {row.case_id: Confirmation._make(row) for row in db.execute(query).all()} if case_ids else {}
+
+
+def confirm(db: Connection, new: Sequence[Confirmation], corrected: Sequence[Confirmation]) -> None:
+    bulk.insert(db, confirmations, new)
+    bulk.upsert(db, confirmations, corrected, key="case_id")
+
+
+def confirmations_after(db: Connection, position: int, limit: int) -> list[tuple[int, Confirmation]]:
+    """The next confirmations in the order in which they were made, each with its position."""
+    query = select(confirmations.c.id, *_CONFIRMATION).where(confirmations.c.id > position)
+    return [(row[0], Confirmation._make(row[1:])) for row in db.execute(query.order_by("id").limit(limit))]
+
+
+def counts(db: Connection) -> Iterator[tuple[Verdict, Faults, Faults, float | None, int]]:
+    """How many diagnosed cases were confirmed, by verdict, faults named, faults found and audit rate."""
+    group = confirmations.c["verdict", "named", "faults", "audit_rate"]
+    query = select(*group, func.count()).where(confirmations.c.verdict.is_not(None)).group_by(*group)
+    for verdict, named, found, audit_rate, cases in db.execute(query).all():
+        yield verdict, split(named), split(found), audit_rate, cases
+
+
+def mentioning(db: Connection, fault: str) -> list[str]:
+    """The confirmed cases in which `fault` may have been found or named."""
+    mentions = (column.contains(fault, autoescape=True) for column in confirmations.c["faults", "named"])
+    return list(db.scalars(select(confirmations.c.case_id).where(or_(*mentions))))

@@ -1,0 +1,92 @@
+"""Bringing a history, or a file of outcomes, into the ledger: all of it or none, and safely twice."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+from sqlalchemy import Connection
+
+from fleetdx.batch import History
+from fleetdx.errors import InputError
+from fleetdx.ledger import cases
+from fleetdx.ledger.cases import Revision
+from fleetdx.loop.drafts import message_of
+from fleetdx.loop.pipeline import Pipeline
+from fleetdx.loop.recording import Recording
+from fleetdx.messages import Outcome
+
+Progress = Callable[[float, str], None]
+_PAGE = 2000
+
+
+class Imported(Struct):
+    stored: int = 0
+    unchanged: int = 0  # the ledger had the same already
+    pruned: int = 0  # their cases are past the horizon for outcomes
+
+    def add(self, results: Sequence[bool | InputError]) -> None:
+        self.stored += results.count(True)
+        self.unchanged += results.count(False)
+        self.pruned += sum(isinstance(result, InputError) for result in results)
+
+
+def import_history(pipeline: Pipeline, history: History, progress: Progress | None = None) -> Imported:
+    """Store the confirmed cases. They train, but have no diagnosis, so they neither cost nor save.
+
+    A case that was diagnosed here keeps its readings, and takes the file's faults as an outcome.
+    """
+    confirmed = history.confirmed()
+
+    def page(db: Connection, recording: Recording, rows: range) -> list[bool | InputError]:
+        part = confirmed.take(rows)
+        rewritten = _store_readings(db, part, pipeline.clock())
+        if rewritten:
+            recording.books.history_changed()
+        ids = part.batch.ids
+        weights = None if part.weights is None else dict(zip(ids, part.weights.tolist(), strict=True))
+        results = recording.outcomes(list(map(Outcome, ids, part.faults)), weights)
+        return [result or case_id in rewritten for case_id, result in zip(ids, results, strict=True)]
+
+    return _import(pipeline, len(confirmed), page, progress)
+
+
+def import_outcomes(pipeline: Pipeline, outcomes: Sequence[Outcome], progress: Progress | None = None) -> Imported:
+    """Store outcomes as if they had been sent, in order."""
+    return _import(
+        pipeline, len(outcomes), lambda _, recording, rows: recording.outcomes(outcomes[rows.start : rows.stop]), progress
+    )
+
+
+def _import(
+    pipeline: Pipeline,
+    size: int,
+    page: Callable[[Connection, Recording, range], list[bool | InputError]],
+    progress: Progress | None,
+) -> Imported:
+    def store(db: Connection) -> Imported:
+        imported = Imported()
+        recording = Recording(db, pipeline.rules, pipeline.diagnoser(), pipeline.clock())
+        for start in range(0, size, _PAGE):
+            imported.add(page(db, recording, range(start, min(start + _PAGE, size))))
+            if progress:
+                progress(start / size, f"{start:,} of {size:,}")
+        recording.books.close()
+        return imported
+
+    return pipeline.ledger.transact(store)
+
+
+def _store_readings(db: Connection, part: History, now: float) -> set[str]:
+    """Make each case's revision 0. Returns the ids of those that had one with other readings."""
+    stored = cases.lock(db, part.batch.ids)
+    new, changed = {}, {}
+    for case in part.batch.cases():
+        old = stored.get(case.case_id)
+        time = case.time.timestamp() if case.time else old.time if old else now
+        row = Revision(case.case_id, 0, case.asset, time, now, merged=message_of(case))
+        if old is None:
+            new[case.case_id] = row
+        elif old.revision == 0 and (not old.content or old.read_case() != case):
+            changed[case.case_id] = row
+    cases.add(db, new.values())
+    cases.replace(db, list(changed.values()))
+    return set(changed)

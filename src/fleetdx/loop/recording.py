@@ -1,0 +1,175 @@
+"""One ledger transaction: revisions or outcomes, and everything that follows from them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx.errors import InputError
+from fleetdx.ledger import cases, outcomes
+from fleetdx.ledger.cases import Revision
+from fleetdx.ledger.escalations import Escalation
+from fleetdx.ledger.outbox import Message, Outbox
+from fleetdx.ledger.outcomes import StoredOutcome
+from fleetdx.ledger.repairs import Repair
+from fleetdx.loop import judging, merging
+from fleetdx.loop.books import Books
+from fleetdx.loop.briefs import briefs
+from fleetdx.loop.desk import Desk, Priorities
+from fleetdx.loop.drafts import Entry, pruned
+from fleetdx.loop.repeats import Repeats
+from fleetdx.loop.webhook import event
+from fleetdx.messages import Outcome, Reason, decode_case, encode
+from fleetdx.names import key
+
+
+@dataclass(frozen=True)
+class Rules:
+    priorities: Priorities
+    repeats: Repeats
+    outbox: Outbox
+    shadow: bool
+
+
+class Recording:
+    """Locks are taken in one order: cases, confirmations, escalations, repairs, totals."""
+
+    def __init__(self, db: Connection, rules: Rules, diagnoser: Diagnoser | None, now: float) -> None:
+        self.books = Books(db)
+        self.raised: list[Escalation] = []
+        self._db = db
+        self._rules = rules
+        self._diagnoser = diagnoser
+        self._now = now
+
+    def revisions(self, entries: Sequence[Entry], stored: dict[str, Revision]) -> None:
+        """Store new revisions, in order, after the `stored` ones; `RaceError` if those are not the latest."""
+        db = self._db
+        last = {entry.row.case_id: entry for entry in entries}
+        cases.lock_unchanged(db, stored)
+        cases.add(db, [entry.row for case_id, entry in last.items() if case_id not in stored])
+        cases.replace(db, [last[case_id].row for case_id in stored])
+        superseded = [entry.row for entry in entries if last[entry.row.case_id] is not entry]
+        cases.keep(db, map(_with_digest, superseded + [row for row in stored.values() if row.content]))
+
+        confirmed = outcomes.confirmations_of(db, stored)
+        self.books.uncount(row for case_id, row in stored.items() if case_id not in confirmed)
+        self.books.count((e.row, e.diagnosis.faults) for case_id, e in last.items() if case_id not in confirmed)
+        said = outcomes.of_cases(db, stored)
+        judging.judge(db, self.books, {case_id: last[case_id].row for case_id in said}, said, self._now)
+
+        desk = self.desk(stored)
+        for case_id, entry in last.items():
+            self._after_revision(desk, entry, [item.outcome for item in said[case_id]] if case_id in said else ())
+        self.publish(desk, last, repairs=self._new_repairs(last, stored))
+
+    def outcomes(
+        self, sent: Sequence[Outcome], weights: Mapping[str, float] | None = None
+    ) -> list[bool | InputError]:
+        """Store outcomes. For each: True if it is new, False for a replay, or why it is refused."""
+        db = self._db
+        case_ids = dict.fromkeys(outcome.case_id for outcome in sent)
+        latest = cases.lock(db, case_ids)
+        said = outcomes.of_cases(db, latest)
+        awaited = {i: Revision(i, 0, None, self._now, self._now) for i in case_ids if i not in latest}
+        cases.add(db, awaited.values())
+        latest |= awaited
+
+        new: list[StoredOutcome] = []
+        results = [self._take(outcome, latest[outcome.case_id], said, new) for outcome in sent]
+        outcomes.add(db, new)
+        judging.judge(db, self.books, latest, {i: said[i] for i in case_ids if i in said}, self._now, weights)
+
+        live = {i: [s.outcome for s in said[i]] for i in (s.outcome.case_id for s in new) if latest[i].diagnosis}
+        desk = self.desk(live)
+        for case_id, messages in live.items():
+            self._after_outcome(desk, latest[case_id], messages)
+        self.publish(desk, {})
+        self._rules.repeats.record(db, (r for i, messages in live.items() for r in _repairs(latest[i], messages)))
+        return results
+
+    def desk(self, known: Collection[str]) -> Desk:
+        return Desk(self._db, self._rules.priorities, self._now, known)
+
+    def publish(self, desk: Desk, entries: Mapping[str, Entry], repairs: Sequence[Message] = ()) -> None:
+        """Write the desk's changes, and leave word of new work in the outbox."""
+        raised = desk.write(self.books)
+        self.raised += raised
+        outbox = self._rules.outbox
+        wanted = outbox.channels(self._db) if raised or repairs else set()
+        if wanted.isdisjoint(("escalations", "webhook")):
+            return
+        others = cases.latest(self._db, [row.case_id for row in raised if row.case_id not in entries])
+        escalated = [(row, entries.get(row.case_id) or Entry.of(others[row.case_id])) for row in raised]
+        messages = [(brief.case_id, encode(brief)) for brief in briefs(escalated, self._diagnoser)]
+        if "escalations" in wanted:
+            outbox.post(self._db, "escalations", [messages])
+        if "webhook" in wanted:
+            calls = [event("escalation", m) for m in messages] + [event("repair", m) for m in repairs]
+            outbox.post(self._db, "webhook", [[call] for call in calls])
+
+    def _take(
+        self, outcome: Outcome, latest: Revision, said: dict[str, list[StoredOutcome]], new: list[StoredOutcome]
+    ) -> bool | InputError:
+        if latest.pruned:
+            return pruned(outcome.case_id)
+        earlier = said.setdefault(outcome.case_id, [])
+        if any(item.outcome == outcome for item in earlier):
+            return False
+        revision = judging.judged_revision(self._db, outcome, latest)
+        earlier.append(StoredOutcome(outcome, len(earlier) + 1, self._now, revision))
+        new.append(earlier[-1])
+        return True
+
+    def _after_revision(self, desk: Desk, entry: Entry, said: Sequence[Outcome]) -> None:
+        diagnosis = entry.diagnosis
+        old = desk.get(diagnosis.case_id)
+        reason: Reason | None = diagnosis.reason
+        if said and merging.awaits_a_person(said):
+            reason = "not_fixed"
+        elif said and merging.merged_outcome(said).faults is not None:
+            return
+        elif diagnosis.audit:
+            reason = "audit"
+        if reason is None:
+            if old:
+                desk.close(diagnosis.case_id, "settled")
+        elif not old or old.open or reason == diagnosis.reason:  # only new doubt reopens what a person closed
+            self._open(desk, entry, reason)
+
+    def _after_outcome(self, desk: Desk, latest: Revision, said: Sequence[Outcome]) -> None:
+        old = desk.get(latest.case_id)
+        if merging.awaits_a_person(said):
+            self._open(desk, Entry.of(latest), "not_fixed")
+        elif (outcome := merging.merged_outcome(said)).faults is not None:
+            desk.close(latest.case_id, "confirmed", outcome.by)
+        elif old and old.reason == "not_fixed":
+            desk.close(latest.case_id, "fixed", outcome.by)
+
+    def _open(self, desk: Desk, entry: Entry, reason: Reason) -> None:
+        if not self._rules.shadow:
+            desk.open(entry, reason)
+
+    def _new_repairs(self, last: Mapping[str, Entry], stored: Mapping[str, Revision]) -> list[Message]:
+        """The repair verdicts that differ from what was said of the case before."""
+        before = {i: row.read_diagnosis().faults for i, row in stored.items() if row.verdict == "repair"}
+        return [
+            (case_id, entry.row.diagnosis or b"")
+            for case_id, entry in last.items()
+            if entry.diagnosis.faults and entry.diagnosis.faults != before.get(case_id) and not self._rules.shadow
+        ]
+
+
+def _with_digest(row: Revision) -> tuple[Revision, str | None]:
+    return row, merging.digest(decode_case(row.message)) if row.message else None
+
+
+def _repairs(latest: Revision, said: Sequence[Outcome]) -> list[Repair]:
+    """The faults that were found, or whose repair is said to have worked."""
+    if not latest.asset:
+        return []
+    outcome = merging.merged_outcome(said)
+    faults = latest.read_diagnosis().faults if outcome.faults is None and outcome.fixed else outcome.faults
+    time = outcome.time.timestamp() if outcome.time else latest.time
+    return [Repair(latest.asset, key(fault), latest.case_id, time) for fault in faults or ()]

@@ -1,0 +1,165 @@
+"""What the diagnoses cost. Everything here is read from running totals, however large the ledger is."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from datetime import date, timedelta
+from typing import Any, cast
+
+from msgspec import Struct, to_builtins
+from sqlalchemy import select
+
+from fleetdx.costs import Bill, Costs
+from fleetdx.evaluation.figures import figures
+from fleetdx.ledger import Ledger, faults, totals
+from fleetdx.ledger.faults import FaultNames
+from fleetdx.ledger.outcomes import split
+from fleetdx.ledger.schema import confirmations
+from fleetdx.ledger.totals import DAY, Sums
+from fleetdx.loop import strata
+from fleetdx.loop.estimate import Estimate, estimate, shortfall
+from fleetdx.loop.strata import Stratum
+from fleetdx.messages import Verdict
+from fleetdx.names import Faults
+
+_EPOCH = date(1970, 1, 1)
+_COUNTS = ("cases", "false_positives", "false_negatives", "escalations")
+
+
+class Report(Struct):
+    """`bill`, `savings` and `expected_cost` are over the cases that were both diagnosed and confirmed.
+
+    `savings` credits no healthy case, unlike `bill.savings`. `note` says why `estimated` is None.
+    """
+
+    bill: Bill
+    savings: float
+    expected_cost: float
+    verdicts: dict[Verdict, int]
+    audits: int
+    audit_cost: float
+    estimated: Estimate | None
+    note: str | None
+    currency: str | None
+    placeholder_costs: bool
+
+    @property
+    def diagnosed(self) -> int:
+        return sum(self.verdicts.values())
+
+    @property
+    def share_confirmed(self) -> float | None:
+        return self.bill.cases / self.diagnosed if self.diagnosed else None
+
+    def figures(self) -> dict[str, Any]:
+        """As `/v1/report` gives it."""
+        rest = to_builtins(self)
+        del rest["bill"]
+        return figures(self.bill) | {"diagnosed": self.diagnosed, "share_confirmed": self.share_confirmed} | rest
+
+
+class Period(Struct):
+    """The cases whose time lies in some days, in UTC. A fault's `cases` are those in which it was found."""
+
+    first_day: date
+    last_day: date
+    report: Report
+    by_fault: dict[str, Bill]
+
+
+class Mistake(Struct):
+    """Misdiagnoses with the same faults named and found. `id` is their `confirmations.mistake`."""
+
+    id: int
+    named: Faults
+    real: Faults
+    cases: int
+    excess: float
+
+
+class Reports:
+    def __init__(self, ledger: Ledger, costs: Costs, clock: Callable[[], float]) -> None:
+        self._ledger = ledger
+        self._costs = costs
+        self._clock = clock
+
+    def overall(self) -> Report:
+        with self._ledger.read() as db:
+            return self._report(strata.read(db, faults.every(db)))
+
+    def by_fault(self) -> dict[str, Bill]:
+        """Costliest first. What belongs to a case as a whole, such as its diagnosis, is under no fault."""
+        with self._ledger.read() as db:
+            return _by_fault([totals.overall(db, "fault")], faults.every(db))
+
+    def periods(self, days: int = 1, count: int = 30) -> list[Period]:
+        """Of `count` periods of `days` each that end with the latest case, those with cases, oldest first."""
+        with self._ledger.read() as db:
+            # A machine with a wrong clock must not push the real days out of sight.
+            last = totals.last_day(db, until=int(self._clock() // DAY) + 1)
+            if last is None and (last := totals.last_day(db)) is None:
+                return []
+            first = last + 1 - days * count
+            verdicts, by_fault = (totals.by_day(db, part, first, last) for part in ("verdict", "fault"))
+            names = faults.every(db)
+        periods = []
+        for start in range(first, last + 1, days):
+            span = range(start, start + days)
+            report = self._report(_by_verdict(verdicts[day] for day in span))
+            if report.diagnosed:
+                bills = _by_fault((by_fault[day] for day in span), names)
+                periods.append(Period(_date(span[0]), _date(span[-1]), report, bills))
+        return periods
+
+    def mistakes(self, limit: int = 50) -> list[Mistake]:
+        """The costliest kinds of misdiagnosis."""
+        found = []
+        with self._ledger.read() as db:
+            kinds = [(name, sums) for name, sums in totals.overall(db, "mistake").items() if sums["cases"]]
+            for name, sums in sorted(kinds, key=lambda kind: (-kind[1]["excess"], kind[0]))[:limit]:
+                example = select(*confirmations.c["named", "faults"]).where(confirmations.c.mistake == int(name))
+                for named, real in db.execute(example.limit(1)):
+                    found.append(Mistake(int(name), split(named), split(real), round(sums["cases"]), sums["excess"]))
+        return found
+
+    def _report(self, by_stratum: Mapping[Stratum, Sums]) -> Report:
+        sums = strata.total(by_stratum.values())
+        verdicts: dict[Verdict, int] = {"repair": 0, "ok": 0, "escalate": 0}
+        for stratum, own in by_stratum.items():
+            verdicts[stratum.verdict] += round(own["diagnosed"])
+        return Report(
+            bill=_bill(sums),
+            savings=sums["confirmed.savings"],
+            expected_cost=sums["expected_cost"],
+            verdicts=verdicts,
+            audits=round(sums["audits"]),
+            audit_cost=sums["audit_cost"],
+            estimated=estimate(by_stratum, self._costs),
+            note=shortfall(by_stratum),
+            currency=self._costs.currency,
+            placeholder_costs=self._costs.placeholder,
+        )
+
+
+def _bill(sums: Sums) -> Bill:
+    return Bill(*(round(sums[name]) if name in _COUNTS else sums[name] for name in Bill.__struct_fields__))
+
+
+def _by_verdict(days: Iterable[Mapping[str, Sums]]) -> dict[Stratum, Sums]:
+    return {Stratum(cast(Verdict, verdict)): sums for verdict, sums in _summed(days, str).items()}
+
+
+def _by_fault(days: Iterable[Mapping[str, Sums]], names: FaultNames) -> dict[str, Bill]:
+    bills = [(fault, _bill(sums)) for fault, sums in _summed(days, names).items() if any(sums.values())]
+    return dict(sorted(bills, key=lambda item: (-item[1].cost, item[0])))
+
+
+def _summed(days: Iterable[Mapping[str, Sums]], rename: Callable[[str], str]) -> dict[str, Sums]:
+    summed: dict[str, Sums] = defaultdict(Sums)
+    for day in days:
+        for name, sums in day.items():
+            summed[rename(name)].add(sums)
+    return summed
+
+
+def _date(day: int) -> date:
+    return _EPOCH + timedelta(min(max(day, (date.min - _EPOCH).days), (date.max - _EPOCH).days))
