@@ -55,7 +55,7 @@ def insert(db: Connection, table: Table, rows: Rows) -> None:
     driver: Any = db.connection.driver_connection
     statement = f"COPY {table.name} ({_names(table)}) FROM STDIN (FORMAT BINARY)"
     with driver.cursor() as cursor, cursor.copy(statement) as copy:
-        copy.set_types([_POSTGRESQL_TYPES[type(column.type).__name__] for column in _columns(table)])
+        copy.set_types([_POSTGRESQL_TYPES[type(column.type).__name__] for column in columns(table)])
         for row in rows:
             copy.write_row(row)
 
@@ -73,7 +73,7 @@ def upsert(db: Connection, table: Table, rows: Rows, key: str | None = None) -> 
 
 def accumulate(db: Connection, table: Table, rows: Rows) -> None:
     """Add each row's last column to what is stored. Locks are taken in key order, so as not to deadlock."""
-    amount = _columns(table)[-1].name
+    amount = columns(table)[-1].name
     change = f"{amount} = {table.name}.{amount} + excluded.{amount}"
     _execute(db, table, sorted(rows), f"ON CONFLICT ({_key(table)}) DO UPDATE SET {change}")
 
@@ -87,19 +87,20 @@ def _execute(db: Connection, table: Table, rows: Rows, on_conflict: str) -> None
 
 @cache
 def _replacing(table: Table, key: str | None) -> str:
-    changed = [column.name for column in _columns(table) if not column.primary_key and column.name != key]
+    changed = [column.name for column in columns(table) if not column.primary_key and column.name != key]
     changes = ", ".join(f"{name} = excluded.{name}" for name in changed)
     return f"ON CONFLICT ({key or _key(table)}) DO UPDATE SET {changes}"
 
 
 @cache
-def _columns(table: Table) -> list[Column[Any]]:
+def columns(table: Table) -> list[Column[Any]]:
+    """The columns that a row holds."""
     return [column for column in table.columns if column.type is not Serial]
 
 
 @cache
 def _names(table: Table) -> str:
-    return ", ".join(column.name for column in _columns(table))
+    return ", ".join(column.name for column in columns(table))
 
 
 @cache

@@ -57,9 +57,14 @@ class Ledger:
         self._turn: AbstractContextManager[Any] = threading.RLock() if self._sqlite else nullcontext()
 
     @classmethod
+    def connect(cls, url: str) -> Self:
+        """The database as it is."""
+        return cls(_engine(parse_url(url)))
+
+    @classmethod
     def open(cls, url: str) -> Self:
         """Connect, and make or upgrade the tables. Several processes may do so at once."""
-        ledger = cls(_engine(parse_url(url)))
+        ledger = cls.connect(url)
         try:
             ledger.retrying(lambda: migrate(ledger))
         except BaseException:
@@ -93,6 +98,13 @@ class Ledger:
         with self._turn, self.read() as db, db.begin():
             if self._sqlite:
                 db.exec_driver_sql("BEGIN IMMEDIATE")
+            yield db
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """A connection that sees the ledger as it stands at its first query, and blocks no writer."""
+        with self.read() as db:
+            db.exec_driver_sql("BEGIN" if self._sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield db
 
     def transact(self, work: Callable[[Connection], _Result]) -> _Result:

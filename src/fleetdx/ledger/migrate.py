@@ -19,16 +19,17 @@ _LOCK = int.from_bytes(b"fleetdx")
 def migrate(ledger: "Ledger") -> None:
     """Upgrade in one transaction, one process at a time: a crash leaves the database as it was."""
     with ledger.read() as db:
-        if _version(db, ledger.name) == HEAD:
+        if version_of(db, ledger.name) == HEAD:
             return
     with ledger.write() as db:
         if db.dialect.name == "postgresql":
             db.execute(select(func.pg_advisory_xact_lock(_LOCK)))
-        if _version(db, ledger.name) != HEAD:
+        if version_of(db, ledger.name) != HEAD:
             _upgrade(db)
 
 
-def _version(db: Connection, name: str) -> str | None:
+def version_of(db: Connection, name: str) -> str | None:
+    """The schema's version, or None in an empty database. Raises for what this fleetdx must not touch."""
     tables = inspect(db).get_table_names()
     if VERSION_TABLE not in tables:
         if taken := sorted(metadata.tables.keys() & tables):

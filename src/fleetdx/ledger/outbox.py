@@ -49,7 +49,9 @@ class Outbox:
 
     def channels(self, db: Connection) -> set[Channel]:
         """The channels for which messages are wanted."""
-        return set(db.scalars(select(channels.c.name).where(channels.c.seen_at > self._clock() - _LAPSE_SECONDS)))
+        return set(
+            db.scalars(select(channels.c.name).where(channels.c.seen_at > self._clock() - _LAPSE_SECONDS))
+        )
 
     def post(self, db: Connection, channel: Channel, parcels: Sequence[Sequence[Message]]) -> None:
         """A parcel is delivered, or tried again, as a whole."""

@@ -84,7 +84,8 @@ def confirmations_after(db: Connection, position: int, limit: int) -> list[tuple
 
 def counts(db: Connection) -> Iterator[tuple[Verdict, Faults, Faults, float | None, int]]:
     """How many diagnosed cases were confirmed, by verdict, faults named, faults found and audit rate."""
-    group = confirmations.c["verdict", "named", "faults", "audit_rate"]
+    column = confirmations.c
+    group = column.verdict, column.named, column.faults, column.audit_rate
     query = select(*group, func.count()).where(confirmations.c.verdict.is_not(None)).group_by(*group)
     for verdict, named, found, audit_rate, cases in db.execute(query).all():
         yield verdict, split(named), split(found), audit_rate, cases

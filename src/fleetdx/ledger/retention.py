@@ -13,7 +13,7 @@ _PAGE = 1000
 
 
 def prune(ledger: Ledger, before: float) -> Iterator[int]:
-    """Prune the unconfirmed cases last revised before then, but for open escalations; yields each page's count.
+    """Prune the unconfirmed cases last revised before then, but for open escalations. Yields counts.
 
     A case's id stays, so that a replay is known for one. Totals and outcomes are not touched.
     """

@@ -197,7 +197,7 @@ identity = Table(
 models = Table(
     "models",
     metadata,
-    Column("version", Integer, primary_key=True),
+    Column("version", Integer, primary_key=True, autoincrement=False),
     Column("created_at", Double, nullable=False),
     Column("served_at", Double),
     Column("source", Text, nullable=False),
@@ -222,7 +222,7 @@ in_service = Table(
 rebuilds = Table(
     "rebuilds",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", Serial, primary_key=True),
     Column("started_at", Double, nullable=False),
     Column("finished_at", Double, nullable=False),
     Column("decision", Text, nullable=False),

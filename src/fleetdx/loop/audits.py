@@ -1,6 +1,5 @@
 """Drawing the confident verdicts that a person checks all the same."""
 
-from collections import Counter
 from collections.abc import Sequence
 from hashlib import blake2b
 

@@ -37,7 +37,9 @@ class Books:
         self._diagnosed.update([_diagnosed(row, named) for row, named in diagnosed])
 
     def uncount(self, rows: Iterable[Revision]) -> None:
-        self._diagnosed.subtract(_diagnosed(row, row.read_diagnosis().faults) for row in rows if row.diagnosis)
+        self._diagnosed.subtract(
+            _diagnosed(row, row.read_diagnosis().faults) for row in rows if row.diagnosis
+        )
 
     def confirm(self, row: Confirmation, times: int) -> None:
         if row.verdict is None:

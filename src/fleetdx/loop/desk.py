@@ -71,12 +71,19 @@ class Desk:
         if asset and not row.leads and reason != "audit":
             self._unplaced.append(case_id)
 
-    def close(self, case_id: str, resolution: Resolution, by: str | None = None, note: str | None = None) -> None:
+    def close(
+        self, case_id: str, resolution: Resolution, by: str | None = None, note: str | None = None
+    ) -> None:
         if (row := self.get(case_id)) and row.open:
             if row.leads:
                 self._vacated[case_id] = resolution
             self._rows[case_id] = row._replace(
-                joined=None, leads=None, owner=by or row.owner, closed_at=self._now, resolution=resolution, note=note
+                joined=None,
+                leads=None,
+                owner=by or row.owner,
+                closed_at=self._now,
+                resolution=resolution,
+                note=note,
             )
 
     def write(self, books: Books) -> list[Escalation]:

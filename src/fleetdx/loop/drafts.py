@@ -89,7 +89,9 @@ class _Planner:
         self._now = now
         self._stored = {case_id: row for case_id, row in stored.items() if row.revision}
         self._last: dict[str, Draft] = {}
-        self._messages: dict[str, list[Case]] = {}  # behind the stored revisions, read only for a late message
+        self._messages: dict[
+            str, list[Case]
+        ] = {}  # behind the stored revisions, read only for a late message
         revised = [case for _, case in sent if (row := stored.get(case.case_id)) and row.revision > 1]
         self._known: dict[str, Answer] = {**cases.diagnoses_by_digest(db, list(map(merging.digest, revised)))}
 
@@ -97,7 +99,12 @@ class _Planner:
         row = self._stored.get(case.case_id)
         if row and row.diagnosis is None:
             return pruned(case.case_id)
-        if row and row.diagnosis and row.message and (row.message == message or decode_case(row.message) == case):
+        if (
+            row
+            and row.diagnosis
+            and row.message
+            and (row.message == message or decode_case(row.message) == case)
+        ):
             return row.diagnosis
         digest = merging.digest(case)
         if digest not in self._known:

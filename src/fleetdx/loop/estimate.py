@@ -37,7 +37,9 @@ def shortfall(strata: Mapping[Stratum, Sums]) -> str | None:
     """Why there are too few outcomes for an estimate, if there are."""
     known = total(strata.values())
     if known["cases"] < FEWEST_OUTCOMES:
-        return f"Too few outcomes for an estimate: {known['cases']:.0f} of the {FEWEST_OUTCOMES} that it needs."
+        return (
+            f"Too few outcomes for an estimate: {known['cases']:.0f} of the {FEWEST_OUTCOMES} that it needs."
+        )
     silent = [pool for pool in pools(strata) if not pool.sample]
     if sum(map(_unconfirmed, silent)) > _MOST_UNSPOKEN * known["diagnosed"]:
         verdict = max(silent, key=_unconfirmed).strata[0].verdict

@@ -1,5 +1,6 @@
 """Bringing a history, or a file of outcomes, into the ledger: all of it or none, and safely twice."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct
@@ -35,6 +36,11 @@ def import_history(pipeline: Pipeline, history: History, progress: Progress | No
     A case that was diagnosed here keeps its readings, and takes the file's faults as an outcome.
     """
     confirmed = history.confirmed()
+    for case_id, rows in Counter(confirmed.batch.ids).most_common(1):
+        if rows > 1:
+            raise InputError(
+                f"{rows} rows with different readings have the id {case_id!r}; give each its own"
+            )
 
     def page(db: Connection, recording: Recording, rows: range) -> list[bool | InputError]:
         part = confirmed.take(rows)
@@ -49,10 +55,15 @@ def import_history(pipeline: Pipeline, history: History, progress: Progress | No
     return _import(pipeline, len(confirmed), page, progress)
 
 
-def import_outcomes(pipeline: Pipeline, outcomes: Sequence[Outcome], progress: Progress | None = None) -> Imported:
+def import_outcomes(
+    pipeline: Pipeline, outcomes: Sequence[Outcome], progress: Progress | None = None
+) -> Imported:
     """Store outcomes as if they had been sent, in order."""
     return _import(
-        pipeline, len(outcomes), lambda _, recording, rows: recording.outcomes(outcomes[rows.start : rows.stop]), progress
+        pipeline,
+        len(outcomes),
+        lambda _, recording, rows: recording.outcomes(outcomes[rows.start : rows.stop]),
+        progress,
     )
 
 

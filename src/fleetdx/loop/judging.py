@@ -93,7 +93,9 @@ class _Pricing:
         self._renamed = cache(self._names.of)
         self._price = cache(self._priced)
 
-    def confirmation(self, row: Revision, diagnosis: Diagnosis | None, found: Faults, now: float) -> Confirmation:
+    def confirmation(
+        self, row: Revision, diagnosis: Diagnosis | None, found: Faults, now: float
+    ) -> Confirmation:
         real = self._renamed(found)
         facts = row.case_id, row.revision, "+".join(real), row.time, now
         if diagnosis is None:

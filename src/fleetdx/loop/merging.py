@@ -38,7 +38,9 @@ def revised(case: Case, later: Case) -> Case:
     Case(case_id='c1', readings={'a': 1.0, 'c': 3.0}, codes=['P0087'], asset=None, time=None)
     """
     sent = set(map(key, later.readings))
-    readings = {name: value for name, value in case.readings.items() if key(name) not in sent} | later.readings
+    readings = {
+        name: value for name, value in case.readings.items() if key(name) not in sent
+    } | later.readings
     return Case(
         case.case_id,
         {name: value for name, value in readings.items() if value is not None},

@@ -68,8 +68,10 @@ class Pipeline:
             results = self._store_outcomes([outcome for _, outcome in sent]) if sent else []
         return self._in_order("outcome", results, rejects)
 
-    def complete(self, plan: Plan, diagnoses: Sequence[Diagnosis], now: float) -> tuple[list[Entry], list[Repair]]:
-        """The end of step 2: what the ledger adds to the model's diagnoses, and the repairs that they order."""
+    def complete(
+        self, plan: Plan, diagnoses: Sequence[Diagnosis], now: float
+    ) -> tuple[list[Entry], list[Repair]]:
+        """The end of step 2: what the ledger adds to the diagnoses, and the repairs that they order."""
         with self.ledger.read() as db:
             ordered = self.rules.repeats.escalate(db, plan.drafts, diagnoses)
             rates = self.audits.draw(db, plan, diagnoses)

@@ -74,7 +74,7 @@ class Summary(Struct):
 
 
 class Queue:
-    """A check is answered with a case message, and an escalation with an outcome, both through the pipeline."""
+    """A check is answered with a case message, and an escalation with an outcome, by the pipeline."""
 
     def __init__(self, pipeline: Pipeline, claim_seconds: float) -> None:
         self._pipeline = pipeline
@@ -86,10 +86,14 @@ class Queue:
         """By critical codes, money at stake and age. `deferred` includes those put off until later."""
         now = self._clock()
         with self._ledger.read() as db:
-            rows = escalations.queued(db, _place(cursor) if cursor else None, limit + 1, inf if deferred else now)
+            rows = escalations.queued(
+                db, _place(cursor) if cursor else None, limit + 1, inf if deferred else now
+            )
             shown = rows[:limit]
             counts = escalations.follower_counts(db, [row.case_id for row in shown if row.leads])
-        more = base64.urlsafe_b64encode(encode(shown[-1].place)).decode().rstrip("=") if rows[limit:] else None
+        more = (
+            base64.urlsafe_b64encode(encode(shown[-1].place)).decode().rstrip("=") if rows[limit:] else None
+        )
         return Page([Item.of(row, counts.get(row.case_id, 0), now) for row in shown], more)
 
     def summary(self) -> Summary:
@@ -119,7 +123,9 @@ class Queue:
     def claim(self, case_id: str, by: str) -> Item:
         """Take it, or renew the claim. `ConflictError` while someone else holds it."""
         until = self._clock() + self._claim_seconds
-        return self._change(case_id, by, lambda row: row._replace(owner=by, claimed_until=until, deferred_until=None))
+        return self._change(
+            case_id, by, lambda row: row._replace(owner=by, claimed_until=until, deferred_until=None)
+        )
 
     def release(self, case_id: str, by: str) -> Item:
         return self._change(case_id, by, lambda row: row._replace(owner=None, claimed_until=None))
@@ -129,7 +135,9 @@ class Queue:
         time = (in_utc(until) or until).timestamp()
         if time > self._clock() + 366 * totals.DAY:
             raise InputError("an escalation can be deferred by a year at most")
-        return self._change(case_id, by, lambda row: row._replace(owner=None, claimed_until=None, deferred_until=time))
+        return self._change(
+            case_id, by, lambda row: row._replace(owner=None, claimed_until=None, deferred_until=time)
+        )
 
     def cannot_tell(self, case_id: str, by: str, note: str | None = None) -> Item:
         """Close it without an outcome. Trains nothing."""

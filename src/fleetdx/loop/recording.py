@@ -55,13 +55,17 @@ class Recording:
 
         confirmed = outcomes.confirmations_of(db, stored)
         self.books.uncount(row for case_id, row in stored.items() if case_id not in confirmed)
-        self.books.count((e.row, e.diagnosis.faults) for case_id, e in last.items() if case_id not in confirmed)
+        self.books.count(
+            (e.row, e.diagnosis.faults) for case_id, e in last.items() if case_id not in confirmed
+        )
         said = outcomes.of_cases(db, stored)
         judging.judge(db, self.books, {case_id: last[case_id].row for case_id in said}, said, self._now)
 
         desk = self.desk(stored)
         for case_id, entry in last.items():
-            self._after_revision(desk, entry, [item.outcome for item in said[case_id]] if case_id in said else ())
+            self._after_revision(
+                desk, entry, [item.outcome for item in said[case_id]] if case_id in said else ()
+            )
         self.publish(desk, last, repairs=self._new_repairs(last, stored))
 
     def outcomes(
@@ -81,12 +85,16 @@ class Recording:
         outcomes.add(db, new)
         judging.judge(db, self.books, latest, {i: said[i] for i in case_ids if i in said}, self._now, weights)
 
-        live = {i: [s.outcome for s in said[i]] for i in (s.outcome.case_id for s in new) if latest[i].diagnosis}
+        live = {
+            i: [s.outcome for s in said[i]] for i in (s.outcome.case_id for s in new) if latest[i].diagnosis
+        }
         desk = self.desk(live)
         for case_id, messages in live.items():
             self._after_outcome(desk, latest[case_id], messages)
         self.publish(desk, {})
-        self._rules.repeats.record(db, (r for i, messages in live.items() for r in _repairs(latest[i], messages)))
+        self._rules.repeats.record(
+            db, (r for i, messages in live.items() for r in _repairs(latest[i], messages))
+        )
         return results
 
     def desk(self, known: Collection[str]) -> Desk:
@@ -110,7 +118,11 @@ class Recording:
             outbox.post(self._db, "webhook", [[call] for call in calls])
 
     def _take(
-        self, outcome: Outcome, latest: Revision, said: dict[str, list[StoredOutcome]], new: list[StoredOutcome]
+        self,
+        outcome: Outcome,
+        latest: Revision,
+        said: dict[str, list[StoredOutcome]],
+        new: list[StoredOutcome],
     ) -> bool | InputError:
         if latest.pruned:
             return pruned(outcome.case_id)
@@ -157,7 +169,9 @@ class Recording:
         return [
             (case_id, entry.row.diagnosis or b"")
             for case_id, entry in last.items()
-            if entry.diagnosis.faults and entry.diagnosis.faults != before.get(case_id) and not self._rules.shadow
+            if entry.diagnosis.faults
+            and entry.diagnosis.faults != before.get(case_id)
+            and not self._rules.shadow
         ]
 
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from fleetdx.errors import NotFoundError
-from fleetdx.ledger import Ledger, cases, faults, outcomes
+from fleetdx.ledger import Ledger, cases, outcomes
 from fleetdx.ledger.cases import Revision
 from fleetdx.loop.drafts import pruned
 from fleetdx.loop.merging import merged_outcome
@@ -46,7 +46,10 @@ def read_record(ledger: Ledger, case_id: str) -> Record:
         judged = excess = None
         if confirmation := outcomes.confirmations_of(db, [case_id]).get(case_id):
             outcome = replace(outcome, faults=outcomes.split(confirmation.faults))  # under today's names
-            judged, excess = _stage(cases.at(db, {case_id: confirmation.revision})[case_id]), confirmation.excess
+            judged, excess = (
+                _stage(cases.at(db, {case_id: confirmation.revision})[case_id]),
+                confirmation.excess,
+            )
     received = [(datetime.fromtimestamp(item.received_at, UTC), item.outcome) for item in said]
     return Record(_stage(row), outcome, received, judged, excess)
 

@@ -20,7 +20,9 @@ class Repeats:
         self._costs = costs
         self._window = days * DAY
 
-    def escalate(self, db: Connection, drafts: Sequence[Draft], diagnoses: Sequence[Diagnosis]) -> list[Repair]:
+    def escalate(
+        self, db: Connection, drafts: Sequence[Draft], diagnoses: Sequence[Diagnosis]
+    ) -> list[Repair]:
         """Turn each verdict that repeats a recent repair into an escalation. Returns the new repairs."""
         wanted = [
             (asset, draft.time, diagnosis)

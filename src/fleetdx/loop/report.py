@@ -52,9 +52,11 @@ class Report(Struct):
 
     def figures(self) -> dict[str, Any]:
         """As `/v1/report` gives it."""
-        rest = to_builtins(self)
+        rest: dict[str, Any] = to_builtins(self)
         del rest["bill"]
-        return figures(self.bill) | {"diagnosed": self.diagnosed, "share_confirmed": self.share_confirmed} | rest
+        return (
+            figures(self.bill) | {"diagnosed": self.diagnosed, "share_confirmed": self.share_confirmed} | rest
+        )
 
 
 class Period(Struct):
@@ -116,9 +118,13 @@ class Reports:
         with self._ledger.read() as db:
             kinds = [(name, sums) for name, sums in totals.overall(db, "mistake").items() if sums["cases"]]
             for name, sums in sorted(kinds, key=lambda kind: (-kind[1]["excess"], kind[0]))[:limit]:
-                example = select(*confirmations.c["named", "faults"]).where(confirmations.c.mistake == int(name))
+                example = select(*confirmations.c["named", "faults"]).where(
+                    confirmations.c.mistake == int(name)
+                )
                 for named, real in db.execute(example.limit(1)):
-                    found.append(Mistake(int(name), split(named), split(real), round(sums["cases"]), sums["excess"]))
+                    found.append(
+                        Mistake(int(name), split(named), split(real), round(sums["cases"]), sums["excess"])
+                    )
         return found
 
     def _report(self, by_stratum: Mapping[Stratum, Sums]) -> Report:

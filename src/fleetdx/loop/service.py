@@ -34,7 +34,12 @@ _EFFORT = 0.25
 
 class Service:
     def __init__(
-        self, settings: LoopSettings, ledger: Ledger, costs: Costs, models: ModelCache, clock: Callable[[], float]
+        self,
+        settings: LoopSettings,
+        ledger: Ledger,
+        costs: Costs,
+        models: ModelCache,
+        clock: Callable[[], float],
     ) -> None:
         self.settings = settings
         self.ledger = ledger
@@ -58,7 +63,10 @@ class Service:
     ) -> Iterator[Self]:
         """Open the ledger, and follow the model in service. `costs` stands in for the settings' file."""
         costs = costs or read_costs(settings.costs)
-        with Ledger.open(settings.database_url) as ledger, ModelCache(ledger, costs, settings.redis_url) as models:
+        with (
+            Ledger.open(settings.database_url) as ledger,
+            ModelCache(ledger, costs, settings.redis_url) as models,
+        ):
             yield cls(settings, ledger, costs, models, clock)
 
     @contextmanager
@@ -98,5 +106,12 @@ class Service:
         audits = Audits(salt, 0.0 if settings.shadow else settings.audit_rate, settings.audit_budget)
         rules = Rules(Priorities(costs), Repeats(costs, settings.repeat_days), self.outbox, settings.shadow)
         return Pipeline(
-            self.ledger, lambda: self.models.current, costs, prices_id, audits, rules, self.metrics, self.clock
+            self.ledger,
+            lambda: self.models.current,
+            costs,
+            prices_id,
+            audits,
+            rules,
+            self.metrics,
+            self.clock,
         )

@@ -54,7 +54,7 @@ def moments(bill: Bill, real: Faults, audit_rate: float | None) -> dict[str, flo
     for measure, amount in {"cost": bill.cost, "excess": bill.excess, "savings": savings}.items():
         amounts |= {measure: amount, f"{measure}^2": amount**2}
     weights = {"confirmed": 1.0, "audited": 1 / audit_rate} if audit_rate else {"confirmed": 1.0}
-    added = {}
+    added: dict[str, float] = {}
     for sample, weight in weights.items():
         added |= {f"{sample}.n": 1.0, f"{sample}.weight": weight, f"{sample}.weight^2": weight**2}
         added |= {f"{sample}.{measure}": weight * amount for measure, amount in amounts.items()}

@@ -41,7 +41,9 @@ class Webhook:
         except httpx.InvalidURL:
             raise InputError("FLEETDX_WEBHOOK_URL is not a valid URL") from None
         except binascii.Error:
-            raise InputError("FLEETDX_WEBHOOK_SECRET starts with whsec_, so the rest must be base64") from None
+            raise InputError(
+                "FLEETDX_WEBHOOK_SECRET starts with whsec_, so the rest must be base64"
+            ) from None
         self._client = httpx.Client(timeout=_TIMEOUT_SECONDS)
 
     def close(self) -> None:
