@@ -1,0 +1,129 @@
+"""Listings of cases for people to read. Each page follows an index, whatever the ledger's size."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import Column, ColumnElement, Row, Select, select, tuple_
+
+from fleetdx.ledger.cursors import StoredNumber, StoredText, cursor_of, place_of
+from fleetdx.ledger.database import Ledger
+from fleetdx.ledger.outcomes import split
+from fleetdx.ledger.schema import cases, confirmations, escalations
+from fleetdx.messages import Diagnosis, Verdict
+from fleetdx.names import Faults, checked
+
+_LAST_CHARACTER = "\U0010ffff"
+_IS_OPEN = (escalations.c.case_id == cases.c.case_id) & escalations.c.closed_at.is_(None)
+_LISTED = (
+    select(
+        *cases.c["case_id", "asset", "time", "received_at", "diagnosis"],
+        confirmations.c.faults,
+        confirmations.c.mistake,
+        escalations.c.reason,
+    )
+    .outerjoin(confirmations, confirmations.c.case_id == cases.c.case_id)
+    .outerjoin(escalations, _IS_OPEN)
+    .where(cases.c.message.is_not(None) | cases.c.merged.is_not(None))
+)
+
+
+class Listed(Struct):
+    """A case in brief. An imported case has no `verdict`, and an open audit hides it.
+
+    `found` is null until the case is confirmed. `waiting` is the reason for its open escalation.
+    """
+
+    case_id: str
+    asset: str | None
+    time: datetime
+    verdict: Verdict | None
+    faults: list[str]
+    found: Faults | None
+    misdiagnosed: bool
+    waiting: str | None
+
+
+class Listing(Struct):
+    items: list[Listed]
+    next: str | None
+
+
+class Browse:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    def recent(self, cursor: str | None, limit: int) -> Listing:
+        """Diagnosed cases, the last to arrive first."""
+        return self._newest(cases.c.diagnosis.is_not(None), cases.c.received_at, cursor, limit)
+
+    def of_asset(self, asset: str, cursor: str | None, limit: int) -> Listing:
+        """An asset's cases, the latest first."""
+        return self._newest(cases.c.asset == checked(asset, "the asset"), cases.c.time, cursor, limit)
+
+    def starting(self, prefix: str, cursor: str | None, limit: int) -> Listing:
+        """Cases whose id starts with `prefix`, by id."""
+        query = _LISTED.where(_starts(cases.c.case_id, prefix))
+        if cursor:
+            query = query.where(cases.c.case_id > place_of(cursor, tuple[StoredText])[0])
+        return self._page(query.order_by(cases.c.case_id), ["case_id"], limit)
+
+    def assets(self, prefix: str, limit: int) -> list[str]:
+        """Assets that start with `prefix`. One probe of the index finds each, however many cases it has."""
+        asset = cases.c.asset
+        query = select(asset).order_by(asset).limit(1)
+        found: list[str] = []
+        with self._ledger.read() as db:
+            name = db.scalar(query.where(asset >= checked(prefix, "the search")))
+            while name is not None and name.startswith(prefix) and len(found) < limit:
+                found.append(name)
+                name = db.scalar(query.where(asset > name))
+        return found
+
+    def misdiagnosed(self, mistake: int, cursor: str | None, limit: int) -> tuple[list[str], str | None]:
+        """The ids of the cases with one kind of mistake, the last to be confirmed first; and a cursor."""
+        query = select(*confirmations.c["id", "case_id"]).where(confirmations.c.mistake == mistake)
+        if cursor:
+            query = query.where(confirmations.c.id < place_of(cursor, tuple[StoredNumber])[0])
+        rows, more = self._rows(query.order_by(confirmations.c.id.desc()), ["id"], limit)
+        return [row.case_id for row in rows], more
+
+    def _newest(
+        self, which: ColumnElement[bool], by: Column[float], cursor: str | None, limit: int
+    ) -> Listing:
+        query = _LISTED.where(which)
+        if cursor:
+            query = query.where(tuple_(by, cases.c.case_id) < place_of(cursor, tuple[float, StoredText]))
+        return self._page(query.order_by(by.desc(), cases.c.case_id.desc()), [by.name, "case_id"], limit)
+
+    def _page(self, query: Select[*tuple[Any, ...]], order: list[str], limit: int) -> Listing:
+        rows, more = self._rows(query, order, limit)
+        return Listing(list(map(_listed, rows)), more)
+
+    def _rows(
+        self, query: Select[*tuple[Any, ...]], order: list[str], limit: int
+    ) -> tuple[list[Row[*tuple[Any, ...]]], str | None]:
+        with self._ledger.read() as db:
+            rows = list(db.execute(query.limit(limit + 1)))
+        more = cursor_of([getattr(rows[limit - 1], name) for name in order]) if rows[limit:] else None
+        return rows[:limit], more
+
+
+def _starts(column: Column[str], prefix: str) -> ColumnElement[bool]:
+    return column.between(checked(prefix, "the search"), prefix + _LAST_CHARACTER)
+
+
+def _listed(row: Row[*tuple[Any, ...]]) -> Listed:
+    shown = row.diagnosis and row.reason != "audit"
+    diagnosis = msgspec.json.decode(row.diagnosis, type=Diagnosis) if shown else None
+    return Listed(
+        row.case_id,
+        row.asset,
+        datetime.fromtimestamp(row.time, UTC),
+        diagnosis.verdict if diagnosis else None,
+        diagnosis.faults if diagnosis else [],
+        None if row.faults is None else split(row.faults),
+        row.mistake is not None,
+        row.reason,
+    )

@@ -1,0 +1,105 @@
+"""Who is asking, and what their role allows."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from math import inf
+from typing import Annotated, get_args
+from urllib.parse import unquote
+
+from fastapi import Depends, HTTPException, Request
+
+from fleetdx import limits
+from fleetdx.errors import InputError
+from fleetdx.ledger.tokens import Holder, Role, digest_of
+
+TOKEN_COOKIE = "fleetdx_token"
+NAME_COOKIE = "fleetdx_name"
+REREAD_SECONDS = 1.0
+SHORTEST_SECRET = 16
+
+_ALLOWS: dict[Role, set[Role]] = {
+    "read": {"read"},
+    "send": {"send"},
+    "diagnose": {"read", "diagnose"},
+    "administer": {"read", "send", "diagnose", "administer"},
+}
+
+
+def allows(holder: Holder, role: Role) -> bool:
+    return role in _ALLOWS[holder.role]
+
+
+def given_tokens(setting: str) -> dict[str, Holder]:
+    """The holders in `name:role:secret,...`, by digest."""
+    holders = {}
+    for number, entry in enumerate(filter(None, map(str.strip, setting.split(","))), 1):
+        name, _, rest = entry.partition(":")
+        role, _, secret = rest.partition(":")
+        if not name or role not in _ALLOWS or len(secret) < SHORTEST_SECRET:
+            raise InputError(
+                f"FLEETDX_TOKENS, entry {number}: write name:role:secret, with a secret of at least "
+                f"{SHORTEST_SECRET} characters and one of the roles {', '.join(get_args(Role))}"
+            )
+        holders[digest_of(secret)] = Holder(name, role)
+    return holders
+
+
+class Keyring:
+    """The tokens in force. Those in the ledger are reread each second, so a change needs no restart."""
+
+    def __init__(self, stored: Callable[[], Mapping[str, Holder]], given: Mapping[str, Holder]) -> None:
+        self._stored, self._given = stored, given
+        self._holders: Mapping[str, Holder] = {}
+        self._read_at = -inf
+
+    def read(self) -> Mapping[str, Holder]:
+        """The holders by digest, from the ledger now."""
+        self._holders = {**self._stored(), **self._given}
+        self._read_at = time.monotonic()
+        return self._holders
+
+    async def holders(self) -> Mapping[str, Holder]:
+        if time.monotonic() - self._read_at > REREAD_SECONDS:
+            return await asyncio.to_thread(self.read)
+        return self._holders
+
+
+def token_holder(request: Request, holders: Mapping[str, Holder]) -> Holder:
+    """The holder of the bearer token, or of the one that the console's sign-in left in a cookie."""
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        secret = request.cookies.get(TOKEN_COOKIE, "")
+    if holder := holders.get(digest_of(secret.strip())):
+        return holder
+    cause = "the token is unknown or revoked" if secret else "send a token: `Authorization: Bearer SECRET`"
+    raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
+
+
+def local_holder(request: Request) -> Holder:
+    """Without tokens, whoever is on this machine may do everything, under a name of their choice."""
+    name = unquote(request.headers.get("fleetdx-name") or request.cookies.get(NAME_COOKIE, ""))
+    return Holder(name.replace("\0", "")[: limits.NAME_CHARACTERS] or "local", "administer")
+
+
+def authorised(request: Request, *roles: Role) -> Holder:
+    """The caller, if their token allows one of `roles`."""
+    holder: Holder = request.state.holder
+    if not any(allows(holder, role) for role in roles):
+        raise HTTPException(
+            403, f"this needs the role {' or '.join(roles)}, and {holder.name} has {holder.role}"
+        )
+    return holder
+
+
+def _needs(role: Role) -> Callable[[Request], Awaitable[Holder]]:
+    async def caller(request: Request) -> Holder:
+        return authorised(request, role)
+
+    return caller
+
+
+READS = Depends(_needs("read"))
+DIAGNOSES = Depends(_needs("diagnose"))
+ADMINISTERS = Depends(_needs("administer"))
+Diagnostician = Annotated[Holder, DIAGNOSES]

@@ -1,0 +1,53 @@
+"""Reading and finding cases."""
+
+from fastapi import APIRouter, Response
+from msgspec import Struct
+
+from fleetdx.ledger.browse import Listing
+from fleetdx.loop.records import read_record
+from fleetdx.messages import Case, Diagnosis, Outcome
+from fleetdx.web.access import READS
+from fleetdx.web.replies import json_reply, returns
+from fleetdx.web.site import Here, Limit
+
+router = APIRouter(prefix="/v1", dependencies=[READS])
+
+
+class StoredCase(Struct):
+    """The merged case, its latest diagnosis (null if it was imported), and what its outcomes come to."""
+
+    case: Case
+    diagnosis: Diagnosis | None
+    outcome: Outcome | None
+
+
+@router.get("/cases", responses=returns(Listing))
+def list_cases(site: Here, prefix: str = "", cursor: str | None = None, limit: Limit = 100) -> Response:
+    """The cases whose id starts with `prefix`; without one, the latest to arrive."""
+    browse = site.browse
+    return json_reply(browse.starting(prefix, cursor, limit) if prefix else browse.recent(cursor, limit))
+
+
+@router.get("/cases/{case_id:text}", responses=returns(StoredCase))
+def read_case(site: Here, case_id: str) -> Response:
+    """One case as it stands."""
+    record = read_record(site.service.ledger, case_id)
+    return json_reply(StoredCase(record.latest.case, record.latest.diagnosis, record.outcome))
+
+
+@router.get("/assets", responses=returns(list[str]))
+def list_assets(site: Here, prefix: str = "", limit: Limit = 100) -> Response:
+    """The assets whose name starts with `prefix`."""
+    return json_reply(site.browse.assets(prefix, limit))
+
+
+@router.get("/assets/{asset:text}", responses=returns(Listing))
+def read_asset(site: Here, asset: str, cursor: str | None = None, limit: Limit = 100) -> Response:
+    """An asset's cases, the latest first."""
+    return json_reply(site.browse.of_asset(asset, cursor, limit))
+
+
+@router.get("/codes", responses=returns(dict[str, str]))
+def list_codes(site: Here) -> Response:
+    """The descriptions of fault codes that `serve` was given."""
+    return json_reply(site.code_descriptions)

@@ -1,0 +1,74 @@
+"""Cases and outcomes, in as JSON Lines, with a line out for each."""
+
+import time
+from collections.abc import AsyncIterator
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
+from msgspec import Struct
+
+from fleetdx.loop.pipeline import Result
+from fleetdx.messages import Case, Diagnosis, Outcome, encode
+from fleetdx.web.access import authorised
+from fleetdx.web.gatherer import BATCH_MESSAGES, Gatherer
+from fleetdx.web.replies import JSON_LINES, content, returns
+from fleetdx.web.site import Site, site_of
+
+router = APIRouter()
+
+
+class Stored(Struct):
+    case_id: str
+
+
+class Reject(Struct):
+    """A line that was not stored, counted from 1."""
+
+    line: int
+    error: str
+
+
+@router.post(
+    "/v1/cases",
+    openapi_extra={"requestBody": content(Case, JSON_LINES)},
+    responses=returns(Diagnosis, JSON_LINES),
+)
+async def send_cases(request: Request) -> Response:
+    """Diagnose and store each case. A bad line gets `{"line": n, "error": "..."}`. Role: `send`."""
+    authorised(request, "send")
+    site = await site_of(request)
+    return await _answer(request, site, site.intake.cases)
+
+
+@router.post(
+    "/v1/outcomes",
+    openapi_extra={"requestBody": content(Outcome, JSON_LINES)},
+    responses=returns(Stored, JSON_LINES),
+)
+async def send_outcomes(request: Request) -> Response:
+    """Store an outcome from each line. A bad line gets its `error`. Role: `send` or `diagnose`."""
+    authorised(request, "send", "diagnose")
+    site = await site_of(request)
+    return await _answer(request, site, site.intake.outcomes)
+
+
+async def _answer(request: Request, site: Site, gatherer: Gatherer[Result]) -> Response:
+    """A batch at a time, so that other requests get their turn. Nothing is sent until all are stored."""
+    started = time.perf_counter()
+    parts = []
+    async with site.intake.lines(request) as lines:
+        for start in range(0, len(lines), BATCH_MESSAGES):
+            results = await gatherer.submit(lines[start : start + BATCH_MESSAGES])
+            answers = [r.json or encode(Reject(n, r.error or "")) for n, r in enumerate(results, start + 1)]
+            parts.append(b"\n".join([*answers, b""]))
+    site.service.metrics.answered(time.perf_counter() - started)
+    if len(parts) <= 1:
+        return Response(b"".join(parts), media_type=JSON_LINES)
+    length = {"content-length": str(sum(map(len, parts)))}
+    return StreamingResponse(_handed_over(parts), headers=length, media_type=JSON_LINES)
+
+
+async def _handed_over(parts: list[bytes]) -> AsyncIterator[bytes]:
+    """Without a second copy of a large reply."""
+    while parts:
+        yield parts.pop(0)

@@ -1,0 +1,32 @@
+"""The application: the API, the console, and the guard in front of both."""
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp
+
+from fleetdx import limits
+from fleetdx.errors import FleetdxError
+from fleetdx.web.api import cases, escalations, faults, health, messages, reference, reports
+from fleetdx.web.guard import Guard
+from fleetdx.web.refusals import refusal
+from fleetdx.web.site import Site
+
+
+def create_app(site: Site, host: str) -> ASGIApp:
+    """`host` is the address that it will listen on."""
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app.state.site = site
+    app.include_router(messages.router)
+    for part in (cases, escalations, faults, reports, health, reference):
+        app.include_router(part.router, max_body_size=limits.MESSAGE_BYTES)
+    app.mount("/static", StaticFiles(packages=[("fleetdx.web", "static")]))
+    for kind in (FleetdxError, HTTPException, RequestValidationError, ClientDisconnect):
+        app.add_exception_handler(kind, _refuse)
+    return Guard(app, site.keyring, host)
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    return refusal(request, error)

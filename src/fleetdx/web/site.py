@@ -1,0 +1,65 @@
+"""What the routes work with."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Query, Request
+from starlette.convertors import PathConvertor, register_url_convertor
+
+from fleetdx.formats.side_files import read_code_descriptions
+from fleetdx.ledger.browse import Browse
+from fleetdx.ledger.tokens import Tokens
+from fleetdx.loop.service import Service
+from fleetdx.web.access import Keyring, given_tokens
+from fleetdx.web.guard import check_address
+from fleetdx.web.intake import Intake, Publisher, Store, published
+from fleetdx.web.settings import ServeSettings
+
+Publishing = Callable[[Service], AbstractContextManager[Publisher]]
+
+
+@dataclass(frozen=True)
+class Site:
+    service: Service
+    intake: Intake
+    keyring: Keyring
+    code_descriptions: Mapping[str, str]
+
+    @property
+    def browse(self) -> Browse:
+        return Browse(self.service.ledger)
+
+
+@contextmanager
+def open_site(settings: ServeSettings, publishing: Publishing | None = None) -> Iterator[Site]:
+    """The service with its background work, until the block ends."""
+    given = given_tokens(settings.tokens.get_secret_value() if settings.tokens else "")
+    descriptions = read_code_descriptions(settings.code_descriptions) if settings.code_descriptions else {}
+    with ExitStack() as stack:
+        service = stack.enter_context(Service.open(settings))
+        keyring = Keyring(Tokens(service.ledger).holders, given)
+        check_address(settings.host, keyring)
+        cases: Store = service.pipeline.cases
+        outcomes: Store = service.pipeline.outcomes
+        if publishing:
+            publisher = stack.enter_context(publishing(service))
+            cases, outcomes = published(cases, publisher.cases), published(outcomes, publisher.outcomes)
+        stack.enter_context(service.background())
+        yield Site(service, Intake(cases, outcomes), keyring, descriptions)
+
+
+async def site_of(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+class _AnyText(PathConvertor):
+    regex = r"[\s\S]+"  # Starlette's own `path` stops at a newline
+
+
+register_url_convertor("text", _AnyText())
+
+Here = Annotated[Site, Depends(site_of)]
+Limit = Annotated[int, Query(ge=1, le=1000)]
