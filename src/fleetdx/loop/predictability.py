@@ -1,0 +1,85 @@
+"""Spotting newer outcomes that have nothing to do with their cases, as when a file's rows have slipped."""
+
+from collections import Counter
+from math import sqrt
+
+import numpy as np
+from msgspec.structs import replace
+
+from fleetdx.batch import History
+from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx.costs import Costs
+from fleetdx.errors import InputError
+from fleetdx.loop.champion import Record
+from fleetdx.loop.gate import FEWEST_CASES
+from fleetdx.loop.training_set import TrainingSet
+from fleetdx.names import OK, key
+from fleetdx.training.train import train
+
+_LEAST_CLAIM = 0.4  # skill runs from 0, a guess, to 1, always right
+_SHARE_OF_CLAIM = 1 / 3
+_STANDARD_ERRORS = 3
+_PROBE_CASES = 5_000
+_PROBE_TABLES = 16
+_SHARE_OF_BLIND = 0.8
+
+
+def unpredictable(champion: Diagnoser, record: Record, cases: TrainingSet) -> str | None:
+    """Which outcomes no model can predict, in words, if there are such.
+
+    The champion must do no better than a guess on them, and so must a model trained on them alone. A fault
+    that it has never seen is no surprise. Each kind is tested apart, as each comes by its own route.
+    """
+    known = {key(name) for name in (*champion.model.faults, OK)}
+    found = [{key(name) for name in faults or [OK]} for faults in cases.history.faults]
+    testable = (record.sureness > 0) & np.array([real <= known for real in found])
+    for kind in np.unique(cases.kinds[testable]):
+        rows = np.flatnonzero(testable & (cases.kinds == kind))
+        if len(rows) < FEWEST_CASES:
+            continue
+        leading, real = [key(record.leading[row]) for row in rows], [found[row] for row in rows]
+        right = sum(name in faults for name, faults in zip(leading, real, strict=True)) / len(rows)
+        expected, chance = float(record.sureness[rows].mean()), _chance(leading, real)
+        if kind == "volunteered" and right < chance * _SHARE_OF_CLAIM:
+            continue  # people who report only mistakes make any model look worse than a guess
+        if _is_guessing(right, expected, chance, len(rows)) and not _can_be_learned(
+            cases.history.take(rows[-_PROBE_CASES:]), champion
+        ):
+            return (
+                f"no model can predict {len(rows):,} newer {kind} outcomes: the champion expected to be "
+                f"right on {expected:.0%} and is on {right:.0%}, where a guess would be on {chance:.0%}"
+            )
+    return None
+
+
+def _chance(leading: list[str], real: list[set[str]]) -> float:
+    """How often the leading hypothesis would be right with the outcomes shuffled."""
+    times_real = Counter(name for faults in real for name in faults)
+    return sum(times * times_real[name] for name, times in Counter(leading).items()) / len(real) ** 2
+
+
+def _is_guessing(right: float, expected: float, chance: float, count: int) -> bool:
+    claims_skill = expected - chance > _LEAST_CLAIM * (1 - chance)
+    shows_none = right - chance < _SHARE_OF_CLAIM * (expected - chance)
+    error = sqrt(max(share * (1 - share) for share in (expected, chance)) / count)
+    return claims_skill and shows_none and expected - right > _STANDARD_ERRORS * error
+
+
+def _can_be_learned(history: History, champion: Diagnoser) -> bool:
+    """Whether the fleet has changed, rather than the outcomes being noise."""
+    settings = replace(champion.model.settings, tables=_PROBE_TABLES)
+    try:
+        learned = train(history, champion.costs, settings).bill.excess
+    except InputError:
+        return len(set(history.faults)) == 1
+    return learned <= _SHARE_OF_BLIND * _blind_cost(history, champion.costs)
+
+
+def _blind_cost(history: History, costs: Costs) -> float:
+    """The least excess that one verdict for every case can reach."""
+    real = [faults or () for faults in history.faults]
+    usual = Counter(real).most_common(1)[0][0]
+    return min(
+        costs.total(("escalate", (), faults) for faults in real).excess,
+        costs.total(("repair" if usual else "ok", usual, faults) for faults in real).excess,
+    )

@@ -1,0 +1,87 @@
+"""Parts age, so recent cases may say more than old ones. Whether they do is for held-out cost to say."""
+
+from dataclasses import replace as changed
+
+import numpy as np
+from msgspec.structs import replace
+
+from fleetdx.batch import Floats, History
+from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx.bayes.options import TrainSettings
+from fleetdx.costs import Costs
+from fleetdx.errors import InputError
+from fleetdx.evaluation.difference import Difference, excess_costs
+from fleetdx.training.train import train
+
+_DAY = 86_400
+_WRONG_CLOCKS = 0.01  # the share of times, at each end, that does not count toward the span
+_FLOOR = 0.02  # so that a fault that was last seen long ago is not forgotten
+_FEWEST_CASES = 400
+_SHORTEST_SPAN_DAYS = 28
+_HALF_LIVES = (1 / 3, 1 / 10)  # as shares of the span
+_NEWEST = 0.2  # the share of cases that a trial is judged on
+_TRIAL_CASES = 8_000
+_TRIAL_TABLES = 16
+
+
+def ages_in_days(times: Floats) -> Floats:
+    """How long before the newest case each one happened. Times are in seconds."""
+    ages: Floats = np.maximum(np.quantile(times, 1 - _WRONG_CLOCKS) - times, 0) / _DAY
+    return ages
+
+
+def recency(ages: Floats, half_life_days: float | None) -> Floats:
+    """
+    >>> recency(np.array([0.0, 30, 60, 3000]), half_life_days=30).tolist()
+    [1.0, 0.5, 0.25, 0.02]
+    """
+    if not half_life_days:
+        return np.ones(len(ages))
+    return np.maximum(0.5 ** (ages / half_life_days), _FLOOR)
+
+
+def aged(history: History, ages: Floats, half_life_days: float | None) -> History:
+    """`history`, with its own weights times each case's recency."""
+    if not half_life_days:
+        return history
+    own = 1 if history.weights is None else history.weights
+    return changed(history, weights=own * recency(ages, half_life_days))
+
+
+def best_half_life(
+    history: History, ages: Floats, stands_for: Floats, costs: Costs, settings: TrainSettings
+) -> float | None:
+    """Train small models on the older cases, and price them on the newest. None weighs all ages alike.
+
+    The half-life in `settings` stays unless another saves more than one standard error.
+    """
+    span = float(np.quantile(ages, 1 - _WRONG_CLOCKS))
+    if len(history) < _FEWEST_CASES or span < _SHORTEST_SPAN_DAYS:
+        return settings.half_life_days
+    by_age = np.argsort(-ages, kind="stable")[:: -(-len(ages) // _TRIAL_CASES)]
+    older, newest = np.split(by_age, [round(len(by_age) * (1 - _NEWEST))])
+    past, present = history.take(older), history.take(newest)
+    small = replace(settings, tables=min(settings.tables, _TRIAL_TABLES))
+
+    def trial(half_life: float | None) -> Floats:
+        weighed = aged(past, ages[older] - ages[older].min(), half_life)
+        diagnoser = Diagnoser(train(weighed, costs, small, stands_for=stands_for[older]).model, costs)
+        judged = diagnoser.judge(diagnoser.evidence(present.batch))
+        return excess_costs(costs, zip(judged.verdicts, judged.faults, strict=True), present.faults)
+
+    candidates = _candidates(settings.half_life_days, span)
+    try:
+        incumbent, *others = map(trial, candidates)
+    except InputError:  # the older cases alone give no model
+        return settings.half_life_days
+    savings = [Difference.of(incumbent - other, stands_for[newest]) for other in others]
+    return candidates[int(np.argmax([0, *(s.total if s.total > s.noise / 2 else 0 for s in savings)]))]
+
+
+def _candidates(incumbent: float | None, span: float) -> list[float | None]:
+    """The incumbent, and then those that are not nearly the same."""
+    half_lives = [float(round(span * share)) for share in _HALF_LIVES]
+    if incumbent is None:
+        return [None, *half_lives]
+    nearest = min(half_lives, key=lambda days: abs(np.log(days / incumbent)))
+    return [incumbent, None, *(days for days in half_lives if days != nearest)]
