@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal, get_args
 
+import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from fleetdx.messages import Diagnosis, Reason, Verdict
@@ -30,6 +31,7 @@ class Metrics:
 
     def __init__(self, registry: CollectorRegistry) -> None:
         self.registry = registry
+        prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
         ProcessCollector(registry=registry)
 
         def counter(name: str, text: str, *labels: str) -> Counter:
@@ -55,6 +57,7 @@ class Metrics:
         )
         self._latency = histogram("end_to_end_seconds", "From a batch's oldest message to its answer.")
         self._lag = gauge("consumer_lag_messages", "Messages waiting in this worker's partitions.")
+        self._stalled = gauge("worker_stalled", "Whether this worker is stuck, or cut off from Kafka.")
         self._model = gauge("model_version", "The model that this process diagnoses with; 0 is none.")
 
         for verdict in get_args(Verdict):
@@ -106,6 +109,9 @@ class Metrics:
     def watch_lag(self, messages: Callable[[], float]) -> None:
         """`messages` is asked at each scrape, on another thread, so a stalled worker still reports."""
         self._lag.set_function(messages)
+
+    def watch_stall(self, stalled: Callable[[], bool]) -> None:
+        self._stalled.set_function(stalled)
 
     def watch_model(self, version: Callable[[], float]) -> None:
         """`version` is asked at each scrape; 0 is no model."""
