@@ -1,1 +1,58 @@
-"""A streaming fault diagnoser for fleets."""
+"""A streaming fault diagnoser for fleets.
+
+>>> import fleetdx
+>>> history = [{"oil_kpa": 100 + n, "faults": "oil_pump"} for n in range(40)]
+>>> history += [{"oil_kpa": 300 + n, "faults": "ok"} for n in range(60)]
+>>> model = fleetdx.train(history)
+>>> diagnosis = model.diagnose({"case_id": "c1", "readings": {"oil_kpa": 120}})
+>>> diagnosis.verdict, diagnosis.faults, diagnosis.why["oil_pump"].changes[0].reading
+('repair', ['oil_pump'], 'oil_kpa')
+>>> fleetdx.evaluate(model, history).cost_share
+0.0
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from fleetdx.errors import FleetdxError, InputError, ModelError
+
+if TYPE_CHECKING:
+    from fleetdx.api.model import Model
+    from fleetdx.api.results import Diagnoses
+    from fleetdx.api.verbs import evaluate, load, train
+    from fleetdx.evaluation.evaluate import Evaluation
+    from fleetdx.messages import Diagnosis
+
+__all__ = [
+    "Diagnoses",
+    "Diagnosis",
+    "Evaluation",
+    "FleetdxError",
+    "InputError",
+    "Model",
+    "ModelError",
+    "evaluate",
+    "load",
+    "train",
+]
+
+_HOMES = {  # imported on first use, so that the command line starts at once
+    "Diagnoses": "api.results",
+    "Diagnosis": "messages",
+    "Evaluation": "evaluation.evaluate",
+    "Model": "api.model",
+    "evaluate": "api.verbs",
+    "load": "api.verbs",
+    "train": "api.verbs",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'fleetdx' has no attribute {name!r}")
+        return getattr(import_module(f"fleetdx.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

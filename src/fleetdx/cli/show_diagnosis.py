@@ -1,6 +1,6 @@
 """Diagnoses as a person reads them: many in a table, or one why in full."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -9,7 +9,6 @@ from fleetdx.cli.terminal import grid, plain
 from fleetdx.costs import Costs
 from fleetdx.evaluation.wording import money, prices_note, probability, spell_change, spell_value
 from fleetdx.messages import Diagnosis, Why
-from fleetdx.names import spell_faults
 
 _COLOURS = {"repair": "bold red", "ok": "green", "escalate": "yellow"}
 _CHANGES_IN_A_LIST = 2
@@ -17,13 +16,16 @@ _BAR = 20
 
 
 def verdict(diagnosis: Diagnosis) -> Text:
-    """`repair turbo`, `ok` or `escalate (poor fit)`."""
-    words: list[str] = [diagnosis.verdict]
-    if diagnosis.faults:
-        words.append(spell_faults(diagnosis.faults))
-    if diagnosis.reason:
-        words.append(f"({diagnosis.reason.replace('_', ' ')})")
-    return plain(" ".join(words), _COLOURS[diagnosis.verdict])
+    words = verdict_words(diagnosis.verdict, diagnosis.faults, diagnosis.reason)
+    return plain(words, _COLOURS[diagnosis.verdict])
+
+
+def verdict_words(verdict: str, faults: Sequence[str], reason: str | None) -> str:
+    """
+    >>> verdict_words("repair", ["egr", "turbo"], None), verdict_words("escalate", [], "poor_fit")
+    ('repair egr+turbo', 'escalate (poor fit)')
+    """
+    return " ".join(filter(None, (verdict, "+".join(faults), reason and f"({reason.replace('_', ' ')})")))
 
 
 def diagnoses_table(diagnoses: Iterable[Diagnosis], costs: Costs) -> RenderableType:

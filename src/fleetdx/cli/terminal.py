@@ -3,17 +3,21 @@
 from collections.abc import Iterable, Sequence
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from fleetdx.evaluation.wording import money, prices_note
 
-__all__ = ["console", "grid", "money", "plain", "prices_note"]
+__all__ = ["console", "grid", "money", "plain", "prices_note", "show"]
 
 
 def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def show(parts: Iterable[RenderableType]) -> None:
+    console().print(Group(*parts))
 
 
 def plain(text: object, style: str = "") -> Text:
@@ -33,14 +37,10 @@ def grid(
 ) -> RenderableType:
     """A table of cells. A heading that starts with `>` heads a column of figures, aligned to the right."""
     table = Table(
-        title=title and plain(title, "bold"),
-        caption=caption and plain(caption, "dim"),
         box=box.SIMPLE_HEAD,
         pad_edge=False,
         collapse_padding=True,
-        title_justify="left",
-        caption_justify="left",
-        min_width=min(max(len(title or ""), len(caption or "")), 76),
+        show_edge=False,
     )
     for heading in headings:
         figures = heading.startswith(">")
@@ -49,4 +49,5 @@ def grid(
         )
     for row in rows:
         table.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
-    return table
+    above, below = [plain(title, "bold")] if title else [], [plain(caption, "dim")] if caption else []
+    return Group(*above, table, *below, "")

@@ -7,9 +7,9 @@ from fleetdx.messages import Change, Confidence, Value, Why
 def money(amount: float) -> str:
     """
     >>> money(12345.678), money(0.216), money(3)
-    ('12,346', '0.22', '3.00')
+    ('12,345.68', '0.22', '3.00')
     """
-    return f"{amount:,.0f}" if abs(amount) >= 1000 else f"{amount:.2f}"
+    return f"{amount:,.2f}"
 
 
 def prices_note(costs: Costs) -> str | None:
@@ -44,6 +44,10 @@ def spell_value(value: Value) -> str:
 def spell_change(change: Change) -> str:
     """
     >>> spell_change(Change("oil_kpa", "oil_kpa <= 140", 120.0, 0.61))
-    '+0.61 oil_kpa <= 140: 120'
+    '+0.610 oil_kpa <= 140 (120)'
+    >>> spell_change(Change("smoke", "not smoke", False, -0.2))
+    '-0.200 not smoke'
     """
-    return f"{change.change:+.2f} {change.event}: {spell_value(change.value)}"
+    measured = change.event.startswith((f"{change.reading} <", f"{change.reading} >"))
+    value = f" ({spell_value(change.value)})" if measured or isinstance(change.value, Confidence) else ""
+    return f"{change.change:+.3f} {change.event}{value}"

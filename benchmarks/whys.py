@@ -1,0 +1,86 @@
+"""Checks that what a model says of itself is true: its whys, and its exported tables."""
+
+from collections import Counter
+
+import numpy as np
+
+from fleetdx.batch import Batch
+from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx.bayes.evidence import Evidence
+from fleetdx.bayes.table import Event, Table
+from fleetdx.formats.table_text import parse_table, write_table
+from fleetdx.names import as_number, key
+
+MOST_CASES = 3000
+EXPORTED_CASES = 20
+
+
+def faithful(diagnoser: Diagnoser, batch: Batch) -> list[bool]:
+    """For each repair: does hiding its top supporting reading lower the probability more than hiding another?
+
+    The other is drawn at random from the case's known readings that any of the model's tables asks about.
+    """
+    model, rng = diagnoser.model, np.random.default_rng(0)
+    batch = batch.take(np.sort(rng.permutation(len(batch))[:MOST_CASES]))
+    columns = {reading.name: at for at, reading in enumerate(model.readings)}
+    used = np.zeros(len(columns), bool)
+    used[[columns[event.reading] for at in range(model.table_count) for event in model.table(at).events]] = (
+        True
+    )
+    values, trials, unsupported = diagnoser.evidence(batch).values, [], 0
+    for row, diagnosis in enumerate(diagnoser.diagnose(batch)):
+        for fault in diagnosis.faults:
+            top = next((columns[c.reading] for c in diagnosis.why[fault].changes if c.change > 0), None)
+            others = [at for at in np.flatnonzero(used & ~np.isnan(values[row])).tolist() if at != top]
+            if top is None:
+                unsupported += 1
+            elif others:
+                trials.append((row, model.faults.index(fault), top, rng.choice(others)))
+    rows, faults, tops, others = np.array(trials, int).reshape(-1, 4).T
+
+    def without(readings: np.ndarray) -> np.ndarray:
+        hidden, each = values[rows], np.arange(len(rows))
+        hidden[each, readings] = np.nan
+        return diagnoser.judge(Evidence.of_values(hidden)).probabilities[each, faults]
+
+    return (without(tops) < without(others)).tolist() + [False] * unsupported
+
+
+def export_error(diagnoser: Diagnoser, batch: Batch) -> float:
+    """The largest gap between the engine and the plain formula, on three of the tables as text."""
+    model, worst = diagnoser.model, 0.0
+    batch = batch.take(np.random.default_rng(0).permutation(len(batch))[:EXPORTED_CASES])
+    for at in {0, model.table_count // 2, model.table_count - 1}:
+        table = parse_table(write_table(model.table(at)), "the export")
+        own = diagnoser.table_probabilities(diagnoser.evidence(batch), at)
+        for case, figures in zip(batch.cases(), own, strict=True):
+            plain = _formula(table, case.readings, model.options.cap)
+            worst = max(worst, np.abs(figures - [plain.get(h, 0) for h in (*model.faults, "ok")]).max())
+    return worst
+
+
+def _formula(table: Table, readings: dict, cap: float) -> Counter:
+    """Each hypothesis's probability, with nothing of the engine. Every reading is certain or unknown."""
+    holds = [_holds(event, readings.get(event.reading)) for event in table.events]
+    logs = []
+    for row in table.rows:
+        factors = [row.weight]
+        for at, (tc, r) in row.cells.items():
+            if holds[at] is not None:
+                yes, no = (1 - cap, cap) if holds[at] else (cap, 1 - cap)
+                factors.append((1 - r) + r * (tc * yes + (1 - tc) * no))
+        logs.append(np.log(factors).sum())
+    weights, found = np.exp(logs - np.max(logs)), Counter()
+    for row, share in zip(table.rows, weights / weights.sum(), strict=True):
+        found.update(dict.fromkeys(row.faults or ["ok"], share))
+    return found
+
+
+def _holds(event: Event, value: float | str | None) -> bool | None:
+    if event.test == "blank":
+        return value is None
+    if value is None:
+        return None
+    if event.test == "=":
+        return key(value) == key(event.value) if isinstance(value, str) else value == as_number(event.value)
+    return value <= event.value if event.test == "<=" else value > 0.5

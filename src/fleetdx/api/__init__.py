@@ -1,0 +1,1 @@
+"""The Python interface: the command line's verbs, on paths, dicts and frames."""

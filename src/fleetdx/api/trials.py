@@ -1,0 +1,85 @@
+"""Several models and methods on one history: as they are, or trained afresh on its parts."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from fleetdx.api.arguments import as_options
+from fleetdx.batch import History
+from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx.bayes.model import Model
+from fleetdx.bayes.options import TrainSettings
+from fleetdx.costs import Costs
+from fleetdx.errors import InputError
+from fleetdx.evaluation.evaluate import Evaluation, evaluate
+from fleetdx.formats.models import read_model
+
+Progress = Callable[[float, str], None]
+_Item = TypeVar("_Item")
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Every one of `models` under every one of `methods`, or under its own."""
+
+    models: Sequence[Path]
+    methods: Sequence[str]
+    options: Mapping[str, Any]
+    costs: Costs
+    misdiagnoses: int
+    progress: Progress
+
+    def as_they_are(self, history: History) -> list[Evaluation]:
+        pairs = list(product(self.models, _or_none(self.methods)))
+        return [
+            self._evaluate(read_model(path), path, method, history, self._part(at, len(pairs)))
+            for at, (path, method) in enumerate(pairs)
+        ]
+
+    def retrained(self, history: History, split: str) -> list[Evaluation]:
+        from fleetdx.training.splits import SPLITS
+        from fleetdx.training.train import train
+
+        training, testing = SPLITS[split](history.confirmed())
+        trainings = list(product(_or_none(self.models), _or_none(self.methods), training))
+        runs = []
+        for at, (path, method, trained_on) in enumerate(trainings):
+            settings, progress = _settings(path), self._part(at, len(trainings))
+            settings = replace(settings, **as_options({"method": method}))
+            model = train(training[trained_on], self.costs, settings, progress=progress).model
+            for tested_on, part in testing.items():
+                run = self._evaluate(model, path, method, part, lambda done, doing: None)
+                runs.append(replace(run, trained_on=trained_on, tested_on=tested_on))
+        return runs
+
+    def _evaluate(
+        self, model: Model, path: Path | None, method: str | None, history: History, progress: Progress
+    ) -> Evaluation:
+        name = " ".join(filter(None, (self._name(path) if path else None, method))) or None
+        changed = model.with_options(**as_options({**self.options, "method": method}))
+        return evaluate(
+            Diagnoser(changed, self.costs, name), history, misdiagnoses=self.misdiagnoses, progress=progress
+        )
+
+    def _name(self, path: Path) -> str:
+        return path.name if len({model.name for model in self.models}) == len(self.models) else str(path)
+
+    def _part(self, at: int, parts: int) -> Progress:
+        return lambda done, doing: self.progress((at + done) / parts, doing)
+
+
+def _or_none(items: Sequence[_Item]) -> Sequence[_Item | None]:
+    return items if items else [None]
+
+
+def _settings(path: Path | None) -> TrainSettings:
+    if path is None:
+        return TrainSettings()
+    model = read_model(path)
+    if not model.is_trained:
+        raise InputError.at(path, None, "a table text has no training settings; evaluate it without --split")
+    return model.settings

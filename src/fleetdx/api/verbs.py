@@ -1,0 +1,70 @@
+"""Train, load and evaluate."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from fleetdx.api.arguments import File, Prices, as_columns, as_costs, as_settings
+from fleetdx.api.model import Model
+from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx.costs import DEFAULT_COSTS
+from fleetdx.evaluation import evaluate as evaluating
+from fleetdx.evaluation.figures import figures
+from fleetdx.formats.history import Source, read_history
+from fleetdx.formats.models import read_model
+
+
+def train(
+    history: Source,
+    *,
+    costs: Prices = None,
+    columns: Mapping[str, Any] | None = None,
+    progress: Callable[[float, str], None] | None = None,
+    **settings: Any,
+) -> Model:
+    """Learn from confirmed cases: a path, dicts, or a pandas, Polars or Arrow frame.
+
+    `columns` says how to read them, as in `{"faults": "root_cause"}`. `settings` are the flags of
+    `fleetdx train`, as in `tables=16`. `progress` is called with the share done and the step in hand.
+    """
+    from fleetdx.training.train import train as learn
+
+    prices, asked = as_costs(costs, DEFAULT_COSTS), as_settings(settings)
+    cases = read_history(history, as_columns(columns))
+    training = learn(cases, prices, asked, progress=progress)
+    notes = (cases.notes, training.columns)
+    report = {
+        "cases": len(training.held_out),
+        "unconfirmed": len(cases) - len(training.held_out),
+        "faults": list(training.model.faults),
+        "columns": {
+            name: "; ".join(n[name] for n in notes if name in n) for name in {**notes[0], **notes[1]}
+        },
+        "choices": training.choices,
+        "held_out": figures(training.bill),
+        "placeholder_prices": prices.placeholder,
+    }
+    return Model(Diagnoser(training.model, prices), report)
+
+
+def load(path: File, *, costs: Prices = None, **options: Any) -> Model:
+    """Read a model file or a table text. `options` are those of `Model.using`."""
+    model = Model(Diagnoser(read_model(Path(path)), as_costs(costs, DEFAULT_COSTS)))
+    return model.using(**options) if any(value is not None for value in options.values()) else model
+
+
+def evaluate(
+    model: Model | File,
+    history: Source,
+    *,
+    columns: Mapping[str, Any] | None = None,
+    misdiagnoses: int = 10,
+    **options: Any,
+) -> evaluating.Evaluation:
+    """What a model's verdicts cost on confirmed cases, with this many misdiagnoses explained.
+
+    `options` are those of `Model.using`, such as `costs`.
+    """
+    ready = model.using(**options) if isinstance(model, Model) else load(model, **options)
+    cases = read_history(history, as_columns(columns))
+    return evaluating.evaluate(ready.diagnoser, cases, misdiagnoses=misdiagnoses)
