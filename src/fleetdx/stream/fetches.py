@@ -7,6 +7,7 @@ file that uses Faust's private API, which is why its version is pinned.
 
 import asyncio
 import logging
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -31,19 +32,22 @@ _log = logging.getLogger(__name__)
 
 
 async def consume(
-    settings: WorkerSettings, topics: Sequence[str], handle: Handler, progress: Progress, stop: asyncio.Event
+    settings: WorkerSettings,
+    topics: Sequence[str],
+    handle: Handler,
+    progress: Progress,
+    stop: threading.Event,
 ) -> None:
     """Call `handle` on a thread with one fetch at a time. On `stop`, finish it and leave the group."""
     app = _App(settings.kafka_group or settings.topic_prefix, **_faust_settings(settings))
     consumer = app.consumer = _Consumer(app, handle, progress)
     app.topics.add(app.topic(*topics))
     running = asyncio.create_task(_run(app))
-    stopped = asyncio.create_task(stop.wait())
-    await asyncio.wait([running, stopped], return_when=asyncio.FIRST_COMPLETED)
+    while not (stop.is_set() or running.done() or app.crashed):
+        await asyncio.sleep(0.1)
     async with consumer.busy:
         await app.stop()
-    for task in (running, stopped):
-        task.cancel()
+    running.cancel()
     with suppress(asyncio.CancelledError):
         await running
     if isinstance(app.crash_reason, KafkaError):

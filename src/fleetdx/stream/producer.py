@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections import defaultdict
-from collections.abc import Coroutine, Iterable, Iterator
+from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -41,9 +41,10 @@ class Producer:
             finally:
                 producer._wait(producer._kafka.stop())
 
-    def deliver(self, topic: str, records: Iterable[Record]) -> None:
+    def deliver(self, topic: str, records: Sequence[Record]) -> None:
         """Return once every in-sync replica has the records, or raise `UnavailableError`."""
-        self._wait(self._deliver(topic, records))
+        if records:
+            self._wait(self._deliver(topic, records))
 
     def _wait(self, work: Coroutine[Any, Any, _Answer]) -> _Answer:
         try:
@@ -59,7 +60,7 @@ class Producer:
         )
         await self._kafka.start()
 
-    async def _deliver(self, topic: str, records: Iterable[Record]) -> None:
+    async def _deliver(self, topic: str, records: Sequence[Record]) -> None:
         partitions = len(await self._kafka.partitions_for(topic))
         shares = defaultdict(list)
         for record in records:
