@@ -53,7 +53,8 @@ class Commands:
 
     def close(self):
         """Stop what still runs, and print each log, which pytest shows if the test failed."""
-        for process in self.started:
+        while self.started:
+            process = self.started.pop()
             process.stop()
             print(f"--- {' '.join(process.popen.args[1:])}\n{process.output[-4000:]}")
 

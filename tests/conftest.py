@@ -18,6 +18,13 @@ def pytest_configure():
             del os.environ[name]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_teardown(item):
+    """Commands end before the servers that they use, in whatever order the test named its fixtures."""
+    if commands := (getattr(item, "funcargs", None) or {}).get("commands"):
+        commands.close()
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of outside data beside the repository."""
@@ -81,3 +88,11 @@ def topic_prefix():
 def commands(tmp_path):
     with closing(Commands(tmp_path)) as commands:
         yield commands
+
+
+@pytest.fixture(scope="session")
+def fleet_model(tmp_path_factory):
+    """The file of a model of the simulated fleet, which has not seen the fleet's new fault."""
+    from tests.fleet_model import write_fleet_model  # slow to import, and few tests need it
+
+    return write_fleet_model(tmp_path_factory.mktemp("model"))

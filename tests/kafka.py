@@ -22,9 +22,9 @@ def keyed(message):
 class Kafka:
     """The topics under one prefix, by their short names: `kafka.send("cases", messages)`."""
 
-    def __init__(self, url, prefix):
+    def __init__(self, url, prefix, **options):
         self.url, self.prefix = url, prefix
-        self._servers = {"bootstrap_servers": url.removeprefix("kafka://")}
+        self._options = {"bootstrap_servers": url.removeprefix("kafka://"), **options}
 
     def create(self, partitions):
         topics = [NewTopic(f"{self.prefix}.{name}", partitions, 1) for name in TOPICS]
@@ -69,7 +69,7 @@ class Kafka:
 
     def _with_admin(self, work):
         async def run():
-            admin = AIOKafkaAdminClient(**self._servers)
+            admin = AIOKafkaAdminClient(**self._options)
             try:
                 await admin.start()
                 return await work(admin)
@@ -80,7 +80,7 @@ class Kafka:
 
     async def _send(self, topic, records, options):
         async with AIOKafkaProducer(
-            **self._servers, acks="all", max_batch_size=200_000, **options
+            **self._options, acks="all", max_batch_size=200_000, **options
         ) as producer:
             partitions = len(await producer.partitions_for(topic))
             batches = defaultdict(producer.create_batch)
@@ -110,7 +110,7 @@ class Kafka:
     @asynccontextmanager
     async def _reading(self, partitions):
         """A consumer, and where each partition ends. Tansu gives the true end only in answer to a fetch."""
-        consumer = AIOKafkaConsumer(**self._servers, fetch_max_wait_ms=20)
+        consumer = AIOKafkaConsumer(**self._options, fetch_max_wait_ms=20)
         consumer.assign(partitions)
         try:
             await consumer.start()

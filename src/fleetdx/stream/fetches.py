@@ -28,6 +28,7 @@ Handler = Callable[[list[ConsumerRecord]], None]
 
 FETCH_MESSAGES = 2_000
 _COUNT_SECONDS = 1.0
+_PATIENCE_SECONDS = 5.0  # for what can be done without: a count of the lag, and the group's goodbye
 _log = logging.getLogger(__name__)
 
 
@@ -101,6 +102,16 @@ class _App(faust.App):
         """Make no folders: there are no tables, and the file system may be read-only."""
 
 
+class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    logger = logging.getLogger("faust.consumer")
+
+    async def on_thread_stop(self) -> None:
+        """If the broker is away, aiokafka waits for it or lets a cancellation out, and Faust would hang."""
+        with suppress(asyncio.CancelledError, TimeoutError):
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                await super().on_thread_stop()
+
+
 class _Consumer(driver.Consumer):
     logger = logging.getLogger("faust.consumer")
 
@@ -116,6 +127,12 @@ class _Consumer(driver.Consumer):
             beacon=app.beacon,
             loop=app.loop,
         )
+
+    def _new_consumer_thread(self) -> _ConsumerThread:
+        return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
+
+    def close(self) -> None:
+        """In a rebalance while stopping, Faust would close the client from the wrong thread."""
 
     async def _drain_messages(self, fetcher: ServiceT) -> None:
         """Every fetch is handled, even during a rebalance, so no position is ever past unhandled work.
@@ -171,7 +188,7 @@ class _Consumer(driver.Consumer):
 async def _unread(kafka: AIOKafkaConsumer) -> int | None:
     """Counted from positions, not commits: a transaction's marker is passed over but never committed."""
     try:
-        async with asyncio.timeout(5):
+        async with asyncio.timeout(_PATIENCE_SECONDS):
             ends = await kafka.end_offsets(list(kafka.assignment()))
             return sum([max(0, end - await kafka.position(partition)) for partition, end in ends.items()])
     except (KafkaError, TimeoutError):

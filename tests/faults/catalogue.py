@@ -1,0 +1,156 @@
+"""The faults. Each strikes on entry and is mended on exit, and nothing restarts a process that it spares."""
+
+import resource
+import signal
+import time
+from contextlib import contextmanager
+
+from tests.faults.crash import crashing
+from tests.faults.rig import PARTITIONS, SESSION_SECONDS, WORKERS
+
+STEPS = {
+    "decoded": ("before", "fleetdx.loop.drafts:plan"),
+    "diagnosed": ("before", "fleetdx.loop.pipeline:Pipeline.store"),
+    "written": ("after", "fleetdx.loop.pipeline:Pipeline.store"),
+    "committed": ("before", "fleetdx.stream.publishing:Publisher.cases"),
+    "published": ("after", "fleetdx.stream.publishing:Publisher.cases"),
+    "offsets_committed": ("after", "fleetdx.stream.health:Progress.finished"),
+    "outcome_written": ("after", "fleetdx.loop.recording:Recording.outcomes"),
+    "escalation_published": ("before", "fleetdx.ledger.outbox:Outbox.delivered"),
+}
+
+
+def _one_worker(rig, random):
+    return rig.workers.pop(random.randrange(len(rig.workers)))
+
+
+def _killed_once(step):
+    @contextmanager
+    def fault(rig, random):
+        doomed = rig.commands.start("worker", command=crashing(*STEPS[step]))
+        doomed.until(lambda: "joined the group" in doomed.output or not doomed.running)
+        yield
+        for _ in range(100):
+            time.sleep(1)
+            if not doomed.running:
+                break
+            rig.send(100)
+        assert doomed.popen.poll() == -signal.SIGKILL, doomed.output
+
+    fault.__name__ = f"worker_killed_once_{step}"
+    return fault
+
+
+@contextmanager
+def worker_killed(rig, random):
+    _one_worker(rig, random).kill()
+    yield
+    rig.fill_up()
+
+
+@contextmanager
+def worker_terminated(rig, random):
+    worker = _one_worker(rig, random)
+    assert worker.stop() == 0, worker.output
+    yield
+    rig.fill_up()
+
+
+@contextmanager
+def worker_frozen(rig, random):
+    """It wakes with a fetch in hand whose partitions have gone to another."""
+    worker = random.choice(rig.workers)
+    worker.pause()
+    yield
+    time.sleep(2 * SESSION_SECONDS)
+    worker.resume()
+
+
+@contextmanager
+def workers_outnumber_partitions(rig, random):
+    rig.fill_up(PARTITIONS + 1)
+    rig.workers[-1].until(lambda: "joined the group" in rig.workers[-1].output)
+    yield
+    while len(rig.workers) > WORKERS:
+        worker = _one_worker(rig, random)
+        assert worker.stop() == 0, worker.output
+
+
+@contextmanager
+def serve_killed(rig, random):
+    rig.serve.kill()
+    yield
+    rig.serve = rig.commands.serve()
+
+
+@contextmanager
+def broker_paused(rig, random):
+    rig.broker.pause()
+    yield
+    time.sleep(SESSION_SECONDS + 1)
+    rig.broker.resume()
+
+
+@contextmanager
+def postgres_restarted(rig, random):
+    rig.postgres.stop()
+    yield
+    rig.postgres.start()
+
+
+@contextmanager
+def postgres_crashed(rig, random):
+    rig.postgres.crash()
+    yield
+    rig.postgres.start()
+
+
+@contextmanager
+def disk_full(rig, random):
+    """The kernel refuses these processes every write past the first page of a file."""
+    processes = [process.popen.pid for process in (rig.serve, *rig.workers)]
+    for pid in processes:
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
+    yield
+    time.sleep(1)
+    for pid in processes:
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+
+
+@contextmanager
+def redis_flushed(rig, random):
+    with rig.redis.client() as redis:
+        redis.flushall()
+    yield
+
+
+@contextmanager
+def redis_stopped(rig, random):
+    rig.redis.stop()
+    yield
+    rig.redis.start()
+
+
+@contextmanager
+def redis_full(rig, random):
+    with rig.redis.client() as redis:
+        redis.flushall()
+        redis.config_set("maxmemory", 1)
+        with worker_terminated(rig, random):  # its successor has nowhere to cache the model
+            yield
+        redis.config_set("maxmemory", 0)
+
+
+@contextmanager
+def redis_corrupted(rig, random):
+    with rig.redis.client() as redis:
+        for key in redis.scan_iter():
+            redis.set(key, redis.get(key)[:-100])
+    with worker_killed(rig, random):  # its successor finds the damaged model
+        yield
+
+
+AT_EACH_STEP = [_killed_once(step) for step in STEPS]
+OF_WORKERS = [worker_killed, worker_terminated, worker_frozen, workers_outnumber_partitions, serve_killed]
+OF_REDIS = [redis_flushed, redis_stopped, redis_full, redis_corrupted]
+OF_SERVERS = [broker_paused, postgres_restarted, postgres_crashed]

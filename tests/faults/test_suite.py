@@ -1,0 +1,46 @@
+"""The short form of the fault suite. `python -m benchmarks faults` is the long one."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.faults import catalogue
+from tests.faults.rig import Rig
+
+RUNS = {
+    "kill at each step": ("postgres", catalogue.AT_EACH_STEP),
+    "processes and servers": ("postgres", catalogue.OF_WORKERS + catalogue.OF_SERVERS + catalogue.OF_REDIS),
+    "sqlite": ("sqlite", [catalogue.disk_full, catalogue.worker_killed, catalogue.serve_killed]),
+}
+
+
+@pytest.mark.parametrize(("database", "faults"), RUNS.values(), ids=RUNS)
+def test_nothing_is_lost_or_doubled_under_faults(tmp_path, fleet_model, database, faults):
+    with Rig.open(tmp_path, fleet_model, database, cases=100_000) as rig:
+        assert list(rig.suffer(faults, cases_each=1_000)) == faults
+        problems, figures = rig.verify()
+    assert problems == {}
+    assert all(figures[name] for name in ("repair", "ok", "escalate", "rejects", "cases", "cost"))
+
+
+def test_the_verifier_notices_each_kind_of_damage(tmp_path, fleet_model):
+    with Rig.open(tmp_path, fleet_model, "sqlite", cases=1_000) as rig:
+        rig.send(1_000)
+        assert rig.verify()[0] == {}
+        with closing(sqlite3.connect(tmp_path / "fleetdx.db")) as database, database:
+            database.executescript("""
+                DELETE FROM cases WHERE case_id = 'sim-1';
+                INSERT INTO revisions SELECT *, NULL FROM cases WHERE case_id = 'sim-2';
+                DELETE FROM confirmations WHERE id = 1;
+                UPDATE totals SET amount = amount + 1;
+            """)
+        rig.traffic.sent.rejects.add(b"never sent")
+        assert rig.verify()[0].keys() >= {
+            "lost from the ledger",
+            "published but not so stored",
+            "doubled in the ledger",
+            "outcome lost",
+            "wrong total",
+            "bad message never rejected",
+        }

@@ -1,0 +1,144 @@
+"""Reconciles what was sent, the topics, the ledger's tables and the report.
+
+It imports nothing from fleetdx: it reads with plain SQL and a plain consumer, and prices cases itself.
+"""
+
+import base64
+import json
+import sqlite3
+from collections import Counter, defaultdict
+from contextlib import closing
+
+import psycopg
+
+DIAGNOSE, REPAIR, MISS = 1, 3, 3  # the default costs
+
+_REVISIONS = " UNION ALL ".join(
+    f"SELECT case_id, revision, coalesce(merged, message), diagnosis FROM {table} WHERE revision > 0"
+    for table in ("cases", "revisions")
+)
+
+
+class Sent:
+    """What the senders were told had arrived."""
+
+    def __init__(self):
+        self.revisions = {}  # the fingerprint of the merged readings, by case and revision
+        self.outcomes = {}  # the faults that stand, by case
+        self.rejects = set()
+        self._last = {"case_id": None}
+
+    def case(self, message):
+        """A case, or a revision of the case before."""
+        known = self._last if self._last["case_id"] == message["case_id"] else {"revision": 0, "readings": {}}
+        readings, revision = known["readings"] | message["readings"], known["revision"] + 1
+        self._last = {"case_id": message["case_id"], "revision": revision, "readings": readings}
+        self.revisions[message["case_id"], revision] = _fingerprint(readings)
+
+
+class Verifier:
+    def __init__(self, sent, kafka, database_url):
+        self._sent, self._kafka, self._database_url = sent, kafka, database_url
+        self.problems = defaultdict(list)
+        self.figures = Counter()
+
+    def verify(self, report):
+        """The problems found, by kind. The suite passes when there is none."""
+        stored, verdicts = self._ledger()
+        self._diagnoses(stored)
+        self._escalations(verdicts)
+        self._rejects()
+        self._outcomes()
+        self._totals(verdicts, report)
+        if lag := self._kafka.lag():
+            self.problems["lag"].append(lag)
+        return {kind: (len(found), found[:3]) for kind, found in self.problems.items() if found}
+
+    def nothing_is_pending(self):
+        return not list(self.rows("SELECT id FROM outbox LIMIT 1"))
+
+    def rows(self, query):
+        url = self._database_url
+        if url.startswith("sqlite"):
+            with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as database:
+                yield from database.execute(query)
+        else:
+            with psycopg.connect(url) as database, database.cursor("verifier") as cursor:
+                yield from cursor.execute(query)
+
+    def _ledger(self):
+        stored, verdicts = {}, {}
+        for case_id, revision, case, diagnosis in self.rows(_REVISIONS):
+            key = case_id, revision
+            if key in stored or key not in self._sent.revisions:
+                self.problems["doubled in the ledger"].append(key)
+            elif _fingerprint(json.loads(case)["readings"]) != self._sent.revisions[key]:
+                self.problems["merged wrongly"].append(key)
+            stored[key] = hash(bytes(diagnosis))
+            said = json.loads(diagnosis)
+            verdicts[key] = said["verdict"], tuple(said["faults"])
+        self.problems["lost from the ledger"] += self._sent.revisions.keys() - stored.keys()
+        self.figures.update(verdict for verdict, _ in verdicts.values())
+        return stored, verdicts
+
+    def _diagnoses(self, stored):
+        unseen = set(stored)
+
+        def visit(record):
+            diagnosis = json.loads(record.value)
+            key = diagnosis["case_id"], diagnosis["revision"]
+            unseen.discard(key)
+            if stored.get(key) != hash(record.value) or record.key != key[0].encode():
+                self.problems["published but not so stored"].append(key)
+
+        self._kafka.scan("diagnoses", visit)
+        self.problems["diagnosis never published"] += unseen
+
+    def _escalations(self, verdicts):
+        published = set()
+        self._kafka.scan("escalations", lambda record: published.add(json.loads(record.value)["case_id"]))
+        opened = dict(self.rows("SELECT case_id, joined FROM escalations"))
+        unsure = {case_id for (case_id, _), (verdict, _) in verdicts.items() if verdict == "escalate"}
+        self.problems["escalation never opened"] += unsure - opened.keys() - self._sent.outcomes.keys()
+        self.problems["escalation never published"] += {c for c, to in opened.items() if not to} - published
+        self.problems["escalation published but not stored"] += published - opened.keys()
+
+    def _rejects(self):
+        rejects = self._kafka.read("rejects")
+        rejected = {base64.b64decode(reject["message_base64"]) for reject in rejects if reject["error"]}
+        self.problems["bad message never rejected"] += self._sent.rejects - rejected
+        self.problems["good message rejected"] += rejected - self._sent.rejects
+        self.figures["rejects"] = len(rejected)
+
+    def _outcomes(self):
+        rows = self.rows("SELECT case_id, faults FROM confirmations WHERE verdict IS NOT NULL")
+        stored = Counter((case_id, frozenset(filter(None, faults.split("+")))) for case_id, faults in rows)
+        sent = Counter(self._sent.outcomes.items())
+        self.problems["outcome lost"] += sent - stored
+        self.problems["outcome doubled or superseded"] += stored - sent
+
+    def _totals(self, verdicts, report):
+        totals = Counter()
+        for case_id, real in self._sent.outcomes.items():
+            totals.update(_price(*verdicts.get((case_id, 1), ("escalate", ())), real))
+        self.problems["wrong total"] += [(n, report[n], due) for n, due in totals.items() if report[n] != due]
+        self.figures.update(totals)
+
+
+def _price(verdict, named, real):
+    escalated = verdict == "escalate"
+    wasted, missed = (0, 0) if escalated else (len(set(named) - real), len(real - set(named)))
+    perfect = REPAIR * len(real)
+    return {
+        "cases": 1,
+        "cost_perfect": perfect,
+        "cost_human": perfect + DIAGNOSE,
+        "cost": perfect + REPAIR * wasted + MISS * missed + DIAGNOSE * (escalated or missed > 0),
+        "false_positives": wasted,
+        "false_negatives": missed,
+        "escalations": int(escalated),
+    }
+
+
+def _fingerprint(readings):
+    return hash(frozenset(readings.items()))
