@@ -29,7 +29,7 @@ TEMPERATURES = np.geomspace(0.25, 4, 33)
 
 @dataclass
 class Features:
-    """Numbers as they are, and a column for each label. Unknown is NaN."""
+    """Numbers as they are, and a flag for each label. An unknown number is NaN."""
 
     numbers: list[str]
     labels: list[tuple[str, str]]
@@ -47,14 +47,13 @@ class Features:
 
     def matrix(self, frame: pd.DataFrame) -> np.ndarray:
         texts = {name: frame[name].to_numpy(object, na_value=None) for name in dict(self.labels)}
-        hot = [np.where(np.equal(texts[n], None), np.nan, texts[n] == label) for n, label in self.labels]
+        hot = [texts[name] == label for name, label in self.labels]
         return np.column_stack([frame[self.numbers].to_numpy(np.float32), *hot]).astype(np.float32)
 
     def rows(self, cases: list[dict]) -> np.ndarray:
         """The same from each case's readings."""
         rows = [
-            [*map(readings.get, self.numbers)]
-            + [readings[n] == label if readings.get(n) is not None else None for n, label in self.labels]
+            [*map(readings.get, self.numbers)] + [readings.get(name) == label for name, label in self.labels]
             for readings in cases
         ]
         return np.array(rows, np.float32)

@@ -6,7 +6,7 @@ from statistics import geometric_mean
 
 class Table:
     def __init__(self, title: str, *headings: str) -> None:
-        self._widths = [max(len(heading), 12 if at == 0 else 7) for at, heading in enumerate(headings)]
+        self._widths = [max(len(heading), 14 if at == 0 else 9) for at, heading in enumerate(headings)]
         self.rows: list[tuple] = []
         print(f"\n{title}\n")
         self._print(headings)

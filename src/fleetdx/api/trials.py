@@ -41,8 +41,8 @@ class Trials:
         ]
 
     def retrained(self, history: History, split: str) -> list[Evaluation]:
+        from fleetdx.api.learning import learn
         from fleetdx.training.splits import SPLITS
-        from fleetdx.training.train import train
 
         training, testing = SPLITS[split](history.confirmed())
         trainings = list(product(_or_none(self.models), _or_none(self.methods), training))
@@ -50,7 +50,7 @@ class Trials:
         for at, (path, method, trained_on) in enumerate(trainings):
             settings, progress = _settings(path), self._part(at, len(trainings))
             settings = replace(settings, **as_options({"method": method}))
-            model = train(training[trained_on], self.costs, settings, progress=progress).model
+            model = learn(training[trained_on], self.costs, settings, progress).model
             for tested_on, part in testing.items():
                 run = self._evaluate(model, path, method, part, lambda done, doing: None)
                 runs.append(replace(run, trained_on=trained_on, tested_on=tested_on))

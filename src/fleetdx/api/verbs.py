@@ -9,7 +9,6 @@ from fleetdx.api.model import Model
 from fleetdx.bayes.diagnoser import Diagnoser
 from fleetdx.costs import DEFAULT_COSTS
 from fleetdx.evaluation import evaluate as evaluating
-from fleetdx.evaluation.figures import figures
 from fleetdx.formats.history import Source, read_history
 from fleetdx.formats.models import read_model
 
@@ -27,24 +26,12 @@ def train(
     `columns` says how to read them, as in `{"faults": "root_cause"}`. `settings` are the flags of
     `fleetdx train`, as in `tables=16`. `progress` is called with the share done and the step in hand.
     """
-    from fleetdx.training.train import train as learn
+    from fleetdx.api.learning import learn, report
 
     prices, asked = as_costs(costs, DEFAULT_COSTS), as_settings(settings)
     cases = read_history(history, as_columns(columns))
-    training = learn(cases, prices, asked, progress=progress)
-    notes = (cases.notes, training.columns)
-    report = {
-        "cases": len(training.held_out),
-        "unconfirmed": len(cases) - len(training.held_out),
-        "faults": list(training.model.faults),
-        "columns": {
-            name: "; ".join(n[name] for n in notes if name in n) for name in {**notes[0], **notes[1]}
-        },
-        "choices": training.choices,
-        "held_out": figures(training.bill),
-        "placeholder_prices": prices.placeholder,
-    }
-    return Model(Diagnoser(training.model, prices), report)
+    training = learn(cases, prices, asked, progress)
+    return Model(Diagnoser(training.model, prices), report(cases, training, prices))
 
 
 def load(path: File, *, costs: Prices = None, **options: Any) -> Model:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetdx.batch import History
+from fleetdx.batch import Floats, History
 from fleetdx.errors import InputError
 from fleetdx.training.sample import folds
 
@@ -16,19 +16,23 @@ class Split(NamedTuple):
     testing: dict[str, History]
 
 
+def seconds(history: History, needed_by: str) -> Floats:
+    """When each case happened."""
+    times = [time.timestamp() for time in history.batch.times or () if time]
+    if lacking := len(history) - len(times):
+        raise InputError(
+            f"{needed_by} needs a time on every confirmed case, and {lacking:,} of {len(history):,} have none; "
+            "--time-column names the column"
+        )
+    return np.array(times)
+
+
 def on_itself(history: History) -> Split:
     return Split({"all": history}, {"all": history})
 
 
 def by_time(history: History) -> Split:
-    times = history.batch.times or [None]
-    if None in times:
-        raise InputError(
-            "a split by time needs a time on every confirmed case; see --time-column, or use halves"
-        )
-    earlier, later = np.array_split(
-        np.argsort([time.timestamp() for time in times if time], kind="stable"), 2
-    )
+    earlier, later = np.array_split(np.argsort(seconds(history, "a split by time"), kind="stable"), 2)
     parts = {"earlier": history.take(earlier), "later": history.take(later)}
     return Split({"earlier": parts["earlier"]}, parts)
 

@@ -1,0 +1,38 @@
+"""Training on a user's history, and the report of it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fleetdx.batch import History
+from fleetdx.bayes.options import TrainSettings
+from fleetdx.costs import Costs
+from fleetdx.errors import InputError
+from fleetdx.evaluation.figures import figures
+from fleetdx.training.recency import aged, ages_in_days
+from fleetdx.training.splits import seconds
+from fleetdx.training.train import Training, train
+
+
+def learn(
+    history: History, costs: Costs, settings: TrainSettings, progress: Callable[[float, str], None] | None
+) -> Training:
+    confirmed, half_life = history.confirmed(), settings.half_life_days
+    if half_life is not None and len(confirmed):
+        if not half_life > 0:
+            raise InputError(f"the half-life is {half_life:g} days; it must be above 0")
+        confirmed = aged(confirmed, ages_in_days(seconds(confirmed, "a half-life")), half_life)
+    return train(confirmed, costs, settings, progress=progress)
+
+
+def report(history: History, training: Training, costs: Costs) -> dict[str, Any]:
+    """How each column was read, what was chosen, and the cost to expect."""
+    notes = history.notes, training.columns
+    return {
+        "cases": len(training.held_out),
+        "unconfirmed": len(history) - len(training.held_out),
+        "faults": list(training.model.faults),
+        "columns": {name: "; ".join(n[name] for n in notes if name in n) for name in notes[0] | notes[1]},
+        "choices": training.choices,
+        "held_out": figures(training.bill),
+        "placeholder_prices": costs.placeholder,
+    }
