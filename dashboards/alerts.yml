@@ -1,0 +1,131 @@
+# `page` needs someone now; `ticket` can wait for working hours. docs/runbook.md has an entry for each.
+# Every replica of `serve` reports the ledger's figures, so those are read through max().
+groups:
+  - name: fleetdx-pipeline
+    rules:
+      - alert: FleetdxDown
+        expr: |
+          max by (job) (up{job=~"fleetdx.*"}) == 0
+          or absent(up{job="fleetdx-serve"})
+          or (max by (job) (present_over_time(up{job="fleetdx-worker"}[1d])) unless max by (job) (up))
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: "No process of {{ $labels.job }} answers."
+          runbook: docs/runbook.md#fleetdxdown
+
+      - alert: FleetdxLedgerUnavailable
+        expr: min(fleetdx_ledger_up) == 0 or sum(rate(fleetdx_batch_failures_total[2m])) > 0
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: The ledger cannot be read or written.
+          runbook: docs/runbook.md#fleetdxledgerunavailable
+
+      - alert: FleetdxWorkerStalled
+        expr: max by (instance) (fleetdx_worker_stalled) == 1
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: "The worker {{ $labels.instance }} makes no progress."
+          runbook: docs/runbook.md#fleetdxworkerstalled
+
+      - alert: FleetdxLagGrowing
+        expr: |
+          sum(fleetdx_consumer_lag_messages) > 10000
+          and sum(fleetdx_consumer_lag_messages) > sum(fleetdx_consumer_lag_messages offset 10m)
+        for: 15m
+        labels: {severity: page}
+        annotations:
+          summary: Messages arrive faster than the workers answer them.
+          runbook: docs/runbook.md#fleetdxlaggrowing
+
+      - alert: FleetdxRejects
+        expr: |
+          sum(increase(fleetdx_rejects_total[15m])) > 10
+          and sum(rate(fleetdx_rejects_total[15m]))
+            > 0.01 * (sum(rate(fleetdx_cases_total[15m])) + sum(rate(fleetdx_outcomes_total[15m])))
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: Over 1% of messages are rejected.
+          runbook: docs/runbook.md#fleetdxrejects
+
+      - alert: FleetdxModelsDiffer
+        expr: |
+          count_values("version", fleetdx_model_version != on () group_left max(fleetdx_model_in_service))
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Some process still uses model {{ $labels.version }}, which is not the one in service."
+          runbook: docs/runbook.md#fleetdxmodelsdiffer
+
+      - alert: FleetdxDeliveriesWaiting
+        expr: max by (channel) (min_over_time(fleetdx_outbox_parcels[30m])) > 100
+        for: 30m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Messages for {{ $labels.channel }} are not being delivered."
+          runbook: docs/runbook.md#fleetdxdeliverieswaiting
+
+  - name: fleetdx-feedback
+    rules:
+      - alert: FleetdxCostlierThanPeople
+        expr: max(fleetdx_estimated_savings{period="week", bound="high"}) < 0
+        for: 1h
+        labels: {severity: ticket}
+        annotations:
+          summary: Over the last week, even the kindest estimate costs more than a person on each case.
+          runbook: docs/runbook.md#fleetdxcostlierthanpeople
+
+      - alert: FleetdxRebuildStale
+        expr: |
+          max(fleetdx_rebuild_due) == 1
+          and time() - max(fleetdx_rebuild_last_success_timestamp_seconds) > 86400
+        for: 6h
+        labels: {severity: ticket}
+        annotations:
+          summary: Outcomes are waiting, and no rebuild has finished for a day.
+          runbook: docs/runbook.md#fleetdxrebuildstale
+
+      - alert: FleetdxRebuildStopped
+        expr: max by (decision) (fleetdx_rebuild_last_decision{decision=~"held|failed"}) == 1
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "The last rebuild ended as {{ $labels.decision }}."
+          runbook: docs/runbook.md#fleetdxrebuildstopped
+
+      - alert: FleetdxRebuildsRefused
+        expr: |
+          max(increase(fleetdx_rebuilds_total{decision="refused"}[3d])) >= 3
+          and max(increase(fleetdx_rebuilds_total{decision="promoted"}[3d])) == 0
+        for: 1d
+        labels: {severity: ticket}
+        annotations:
+          summary: For days, every new model has been worse than the one in service.
+          runbook: docs/runbook.md#fleetdxrebuildsrefused
+
+      - alert: FleetdxOldEscalations
+        expr: max(fleetdx_oldest_escalation_age_seconds) > 3 * 86400
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: An escalation has been open for over three days.
+          runbook: docs/runbook.md#fleetdxoldescalations
+
+      - alert: FleetdxFaultMixDrift
+        expr: max(fleetdx_fault_mix_drift) > 0.1
+        for: 6h
+        labels: {severity: ticket}
+        annotations:
+          summary: The mix of faults is not what it was a week ago.
+          runbook: docs/runbook.md#fleetdxfaultmixdrift
+
+      - alert: FleetdxReadingDrift
+        expr: max by (reading) (fleetdx_reading_drift) > 0.25
+        for: 6h
+        labels: {severity: ticket}
+        annotations:
+          summary: "The reading {{ $labels.reading }} is not what it was a week ago."
+          runbook: docs/runbook.md#fleetdxreadingdrift
