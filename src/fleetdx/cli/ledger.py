@@ -118,7 +118,7 @@ def restore(
 
 @ledger_app.command()
 def prune(database_url: DatabaseUrl = None) -> None:
-    """Prune unconfirmed cases older than FLEETDX_RETENTION_DAYS now, as serve and workers do by themselves."""
+    """Prune unconfirmed cases older than FLEETDX_RETENTION_DAYS now; serve and workers do so too."""
     pruned = 0
     with _service(database_url) as service, progress("Pruning") as report:
         for cases in service.prune():

@@ -1,0 +1,64 @@
+import pytest
+from sqlalchemy import event
+
+from fleetdx.errors import InputError, UnavailableError
+from fleetdx.ledger import Ledger
+from tests.loop.workshop import Workshops
+from tests.servers import Postgres, free_port, running
+
+CASES = [{"case_id": number, "readings": {"note": "x" * 5000}} for number in range(20)]
+
+
+@pytest.mark.parametrize(
+    "url", ["fleetdx.db", "mysql://u:secret@db/x", "sqlite://", "postgresql://u:secret@db:x/y"]
+)
+def test_a_url_that_names_no_lasting_ledger_is_refused(url):
+    with pytest.raises(InputError, match="FLEETDX_DATABASE_URL must be") as refusal:
+        Ledger.open(url)
+    assert "secret" not in str(refusal.value)
+
+
+def test_an_unreachable_ledger_is_named_without_its_password(tmp_path):
+    for url in (f"postgresql://u:secret@127.0.0.1:{free_port()}/x", f"sqlite:///{tmp_path}/absent/x"):
+        with pytest.raises(UnavailableError, match="/x is unavailable") as refusal:
+            Ledger.open(url)
+        assert "secret" not in str(refusal.value)
+
+
+def test_sqlite_commits_reach_the_disk(sqlite_url):
+    with Ledger.open(sqlite_url) as ledger, ledger.read() as db:
+        assert [db.exec_driver_sql(f"PRAGMA {p}").scalar() for p in ("journal_mode", "synchronous")] == [
+            "wal",
+            2,
+        ]
+
+
+def test_a_full_disk_stores_nothing_and_work_resumes_when_there_is_room(sqlite_url):
+    room = {"pages": 1}  # SQLite takes this as the size that it has now
+
+    def limit(connection, *_):
+        connection.execute(f"PRAGMA max_page_count = {room['pages']}")
+
+    with Workshops(sqlite_url) as workshops:
+        workshop = workshops.open()
+        event.listen(workshop.ledger.engine, "checkout", limit)
+        with pytest.raises(UnavailableError, match="disk is full"):
+            workshop.send(*CASES)
+        assert (workshop.report()["diagnosed"], workshop.waiting()) == (0, {})
+        room["pages"] = 1_000_000
+        assert {answer["revision"] for answer in workshop.send(*CASES)} == {1}
+
+
+def test_a_crashed_or_read_only_postgresql_is_an_outage_and_loses_no_commit():
+    with running(Postgres) as server, Workshops(server.url) as workshops:
+        workshop = workshops.open()
+        workshop.send(*CASES[:10])
+        server.crash()
+        with pytest.raises(UnavailableError):
+            workshop.send(*CASES)
+        server.start()
+        assert workshop.report()["diagnosed"] == 10
+        server.execute("ALTER DATABASE postgres SET default_transaction_read_only = on")
+        workshop.ledger.engine.dispose()
+        with pytest.raises(UnavailableError, match="read-only"):
+            workshop.send(*CASES)
