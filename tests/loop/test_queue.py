@@ -87,6 +87,12 @@ def test_when_a_lead_is_settled_the_oldest_follower_takes_its_place(workshops, w
     assert (workshop.waiting(), workshop.queue.followers("c3")) == ({"c3": "unsure"}, ["c2"])
 
 
+def test_a_lead_that_moves_to_another_asset_leaves_its_followers_a_new_one(workshop):
+    workshop.send(*({"case_id": f"c{n}", "readings": UNSURE, "asset": "t1"} for n in (1, 2)))
+    workshop.case("c1", {}, asset="t2")
+    assert {item.case_id: item.asset for item in workshop.queue.page().items} == {"c1": "t2", "c2": "t1"}
+
+
 def test_the_queue_is_ordered_by_critical_codes_then_stake_then_age(workshops):
     costs = Costs(1, 3, 3, faults={"injector": FaultCosts(repair=50, miss=50)}, critical_codes=("P0087",))
     workshop = workshops.open(costs).install()

@@ -79,8 +79,14 @@ def hold_leads(db: Connection, assets: Collection[str]) -> dict[str, str]:
     return {row.leads: row.case_id for row in db.execute(query.with_for_update(read=True)).all()}
 
 
+def vacate(db: Connection, lead_ids: Collection[str]) -> None:
+    """Free these escalations' assets for others to lead."""
+    if lead_ids:
+        db.execute(update(escalations).where(among(_C.case_id, lead_ids)).values(leads=None))
+
+
 def store(db: Connection, new: Sequence[Escalation], changed: Sequence[Escalation]) -> None:
-    # A row gives up an asset before another takes it; two batches take assets in the same order.
+    """In order of asset, so that two batches that open escalations cannot deadlock."""
     bulk.upsert(db, escalations, sorted(changed, key=_by_asset))
     bulk.insert(db, escalations, sorted(new, key=_by_asset))
 

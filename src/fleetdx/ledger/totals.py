@@ -13,6 +13,7 @@ Part = Literal[
     "verdict",  # by day and verdict: diagnoses, audits, and the bills of confirmed cases
     "stratum",  # the same for all days, by verdict and the fault that it named
     "fault",  # by day and for all days: each fault's share of the bills
+    "audit",  # by day: how many were drawn against its budget
     "mistake",  # misdiagnoses, by `confirmations.mistake`
     "queue",  # escalations in the queue, by reason
     "ledger",  # imported cases, and changes to what a rebuild would read

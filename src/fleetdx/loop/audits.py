@@ -1,17 +1,23 @@
 """Drawing the confident verdicts that a person checks all the same."""
 
+from collections import Counter
 from collections.abc import Sequence
+from functools import cache, partial
 from hashlib import blake2b
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from fleetdx.ledger import outcomes, totals
-from fleetdx.ledger.cases import Revision
 from fleetdx.ledger.database import RaceError
 from fleetdx.ledger.totals import DAY
 from fleetdx.loop.drafts import Plan
-from fleetdx.loop.strata import total
 from fleetdx.messages import Diagnosis
+
+
+class Draw(NamedTuple):
+    rates: list[float | None]  # each draft's `audit_rate`
+    by_day: Counter[int]  # how many were newly chosen
 
 
 class Audits:
@@ -26,48 +32,44 @@ class Audits:
         self._rate = rate
         self._budget = budget
 
-    def draw(self, db: Connection, plan: Plan, diagnoses: Sequence[Diagnosis]) -> list[float | None]:
-        """Set `audit` on the chosen, and return each draft's `audit_rate`."""
+    def draw(self, db: Connection, plan: Plan, diagnoses: Sequence[Diagnosis]) -> Draw:
+        """Set `audit` on the chosen."""
         drawn = {case_id: row.audit_rate for case_id, row in plan.stored.items()}
-        answered = outcomes.confirmations_of(db, plan.stored).keys() | {
-            case_id for case_id, row in plan.stored.items() if not row.revision
-        }
-        days: dict[int, tuple[float, float]] = {}
-        rates = []
+        answered = {case_id for case_id, row in plan.stored.items() if not row.revision}
+        answered.update(outcomes.confirmations_of(db, plan.stored))
+        allowance = cache(partial(self._allowance, db))
+        draw = Draw([], Counter())
         for draft, diagnosis in zip(plan.drafts, diagnoses, strict=True):
-            rate = drawn.get(diagnosis.case_id)
-            if diagnosis.verdict != "escalate":
-                if rate is None:
-                    lot = 1.0 if diagnosis.case_id in answered else self._lot(diagnosis.case_id)
-                    rate = self._spend(db, days, int(draft.time // DAY), lot) if lot < self._rate else 0.0
-                    drawn[diagnosis.case_id] = rate
-                diagnosis.audit = rate > 0
-            rates.append(rate)
-        return rates
+            case_id = diagnosis.case_id
+            rate = drawn.get(case_id)
+            if rate is None and diagnosis.verdict != "escalate":
+                rate = 0.0
+                if self._rate and (lot := self._lot(case_id)) < self._rate and case_id not in answered:
+                    days_rate, left = allowance(day := int(draft.time // DAY))
+                    if lot < days_rate and draw.by_day[day] < left:
+                        rate = days_rate
+                        draw.by_day[day] += 1
+                drawn[case_id] = rate
+            diagnosis.audit = bool(rate) and diagnosis.verdict != "escalate"
+            draw.rates.append(rate)
+        return draw
 
-    def check_budget(self, db: Connection, rows: Sequence[Revision], stored: dict[str, Revision]) -> None:
-        """With the totals written and locked: `RaceError` if another process spent the budget first."""
-        old = {case_id for case_id, row in stored.items() if row.audit_rate}
-        for day in {int(row.time // DAY) for row in rows if row.audit_rate and row.case_id not in old}:
-            if self._allowance(db, day)[1] < 0:
-                raise RaceError("the day's audits were drawn meanwhile")
+    def spend(self, db: Connection, draw: Draw) -> None:
+        """Take the draw from the budget; `RaceError` if another process spent it first."""
+        totals.add(db, {("audit", day, "", "drawn"): audits for day, audits in draw.by_day.items()})
+        if any(self._left(db, day) < 0 for day in draw.by_day):
+            raise RaceError("the day's audits were drawn meanwhile")
 
     def _lot(self, case_id: str) -> float:
-        if not self._rate:
-            return 1.0
         hashed = self._hash.copy()
         hashed.update(case_id.encode())
         return int.from_bytes(hashed.digest()) / 2**48
 
-    def _spend(self, db: Connection, days: dict[int, tuple[float, float]], day: int, lot: float) -> float:
-        rate, left = days.get(day) or self._allowance(db, day)
-        chosen = lot < rate and left > 0
-        days[day] = rate, left - chosen
-        return rate if chosen else 0.0
-
     def _allowance(self, db: Connection, day: int) -> tuple[float, float]:
         """The day's rate, and what is left of its budget."""
-        sums = totals.by_day(db, "verdict", day - 1, day)
-        confident = sums[day - 1]["repair"]["diagnosed"] + sums[day - 1]["ok"]["diagnosed"]
-        rate = min(self._rate, self._budget / confident) if confident > 0 else self._rate
-        return rate, self._budget - total(sums[day].values())["audits"]
+        eve = totals.by_day(db, "verdict", day - 1, day - 1)[day - 1]
+        confident = eve["repair"]["diagnosed"] + eve["ok"]["diagnosed"]
+        return min(self._rate, self._budget / max(confident, 1)), self._left(db, day)
+
+    def _left(self, db: Connection, day: int) -> float:
+        return self._budget - totals.by_day(db, "audit", day, day)[day][""]["drawn"]

@@ -57,7 +57,7 @@ class Books:
         self._amounts["ledger", ALL_DAYS, "", "changes"] += 1
 
     def close(self) -> None:
-        """Write it all. This is a transaction's last statement that takes a lock."""
+        """Write it all, after everything else that the transaction changes."""
         for diagnosed, times in self._diagnosed.items():
             *_, prices_id, audit_rate = diagnosed
             audit = {"audits": 1, "audit_cost": self.costs(prices_id).diagnose} if audit_rate else {}

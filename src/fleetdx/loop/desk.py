@@ -92,6 +92,7 @@ class Desk:
         self._place()
         stored, rows = self._stored, list(self._rows.values())
         changed = [row for row in rows if row.case_id in stored]
+        escalations.vacate(self._db, self._vacated)
         escalations.store(self._db, [row for row in rows if row.case_id not in stored], changed)
         was = {row.case_id: row.reason for row in _queued(stored[row.case_id] for row in changed)}
         queued = _queued(rows)

@@ -24,7 +24,7 @@ from fleetdx.ledger import Ledger, repairs
 from fleetdx.ledger.cases import Revision
 from fleetdx.ledger.repairs import Repair
 from fleetdx.loop import drafts
-from fleetdx.loop.audits import Audits
+from fleetdx.loop.audits import Audits, Draw
 from fleetdx.loop.drafts import Answer, Draft, Entry, Plan, Sent
 from fleetdx.loop.metrics import Kind, Metrics
 from fleetdx.loop.recording import Recording, Rules
@@ -39,6 +39,16 @@ class Result(Struct, gc=False):
     case_id: str | None
     json: bytes | None
     error: str | None = None
+
+
+class Ready(Struct):
+    """What step 2 hands to step 3."""
+
+    entries: list[Entry]
+    stored: dict[str, Revision]  # what the entries follow
+    repairs: list[Repair]
+    draw: Draw
+    now: float
 
 
 @dataclass(frozen=True)
@@ -68,28 +78,24 @@ class Pipeline:
             results = self._store_outcomes([outcome for _, outcome in sent]) if sent else []
         return self._in_order("outcome", results, rejects)
 
-    def complete(
-        self, plan: Plan, diagnoses: Sequence[Diagnosis], now: float
-    ) -> tuple[list[Entry], list[Repair]]:
-        """The end of step 2: what the ledger adds to the diagnoses, and the repairs that they order."""
+    def complete(self, plan: Plan, diagnoses: Sequence[Diagnosis], now: float) -> Ready:
+        """The end of step 2: what the ledger adds to the model's diagnoses."""
         with self.ledger.read() as db:
             ordered = self.rules.repeats.escalate(db, plan.drafts, diagnoses)
-            rates = self.audits.draw(db, plan, diagnoses)
+            draw = self.audits.draw(db, plan, diagnoses)
         entries = []
-        for draft, diagnosis, rate in zip(plan.drafts, diagnoses, rates, strict=True):
+        for draft, diagnosis, rate in zip(plan.drafts, diagnoses, draw.rates, strict=True):
             diagnosis.revision = draft.revision
             entries.append(Entry(self._row(draft, diagnosis, rate, now), draft.case, diagnosis))
-        return entries, ordered
+        return Ready(entries, plan.stored, ordered, draw, now)
 
-    def store(
-        self, db: Connection, plan: Plan, entries: Sequence[Entry], ordered: Sequence[Repair], now: float
-    ) -> None:
+    def store(self, db: Connection, ready: Ready) -> None:
         """Step 3."""
-        recording = Recording(db, self.rules, self.diagnoser(), now)
-        recording.revisions(entries, plan.stored)
-        repairs.store(db, ordered)
+        recording = Recording(db, self.rules, self.diagnoser(), ready.now)
+        recording.revisions(ready.entries, ready.stored)
+        repairs.store(db, ready.repairs)
         recording.books.close()
-        self.audits.check_budget(db, [entry.row for entry in entries], plan.stored)
+        self.audits.spend(db, ready.draw)
 
     def _diagnose_and_store(self, sent: Sequence[Sent]) -> list[Result]:
         now, diagnoser = self.clock(), self.diagnoser()
@@ -101,9 +107,10 @@ class Pipeline:
                 diagnoses = list(diagnoser.diagnose(cases))
             else:
                 diagnoses = [undiagnosed(case.case_id, self.costs) for case in cases]
-            entries, ordered = self.complete(plan, diagnoses, now)
+            ready = self.complete(plan, diagnoses, now)
             with self.ledger.write() as db:
-                self.store(db, plan, entries, ordered, now)
+                self.store(db, ready)
+            entries = ready.entries
             self.metrics.diagnosed(diagnoses)
         results = [_result(case.case_id, a, entries) for (_, case), a in zip(sent, plan.answers, strict=True)]
         self.metrics.replayed("case", len([result for result in results if result.json]) - len(entries))

@@ -42,16 +42,16 @@ def _look_again(pipeline: Pipeline, diagnoser: Diagnoser, case_ids: Sequence[str
     ]
     diagnoses = [diagnosis for _, diagnosis in worthwhile]
     plan = Plan([], [draft for draft, _ in worthwhile], {d.case_id: stored[d.case_id] for d in diagnoses})
-    entries, ordered = pipeline.complete(plan, diagnoses, now)
+    ready = pipeline.complete(plan, diagnoses, now)
     with pipeline.ledger.write() as db:
         cases.lock_unchanged(db, stored)
         if _free(escalations.lock(db, free), diagnoser, now).keys() != free.keys():
             raise RaceError("an escalation was claimed or closed meanwhile")
         escalations.mark_seen(db, free, diagnoser.name)
         if "diagnoses" in pipeline.rules.outbox.channels(db):
-            messages = [(entry.row.case_id, entry.row.diagnosis or b"") for entry in entries]
+            messages = [(entry.row.case_id, entry.row.diagnosis or b"") for entry in ready.entries]
             pipeline.rules.outbox.post(db, "diagnoses", [messages])
-        pipeline.store(db, plan, entries, ordered, now)
+        pipeline.store(db, ready)
     pipeline.metrics.diagnosed(diagnoses)
     return sum(diagnosis.verdict != "escalate" for diagnosis in diagnoses)
 
