@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fleetdx.cli.columns import Columns, with_columns
 from fleetdx.cli.ledger import DatabaseUrl
+from fleetdx.cli.options import CostsOption, HistoryArgument, JsonOption, ModelArgument, check_output
 
 if TYPE_CHECKING:
     from fleetdx.loop.releases import Releases
@@ -20,10 +22,6 @@ Version = Annotated[int, typer.Argument(metavar="VERSION", show_default=False)]
 RedisUrl = Annotated[
     str | None, typer.Option(metavar="URL", help="The model cache, if not FLEETDX_REDIS_URL.")
 ]
-CostsFile = Annotated[
-    Path | None, typer.Option("--costs", metavar="FILE", help="Prices, if not FLEETDX_COSTS.")
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 OrInService = Annotated[
     int | None,
     typer.Argument(metavar="[VERSION]", help="By default, the one in service.", show_default=False),
@@ -51,8 +49,8 @@ def rebuild(
     force: Annotated[
         bool, typer.Option("--force", help="Promote the new model whatever the gate says.")
     ] = False,
-    as_json: AsJson = False,
-    costs: CostsFile = None,
+    as_json: JsonOption = False,
+    costs: CostsOption = None,
     database_url: DatabaseUrl = None,
     redis_url: RedisUrl = None,
 ) -> None:
@@ -63,11 +61,48 @@ def rebuild(
 
     with _releases(database_url, redis_url, costs) as releases, progress("Reading the ledger") as report:
         done = loop.rebuild(releases, force=force, progress=report)
-    show.either(as_json, done, show.decision(done, releases.costs))
+    show.either(as_json, [done], show.decision(done, releases.costs))
+
+
+@app.command()
+@with_columns
+def backtest(
+    history: HistoryArgument,
+    columns: Columns,
+    costs: CostsOption = None,
+    imported: Annotated[
+        float, typer.Option(min=0, max=0.99, help="The oldest share, which trains the first model.")
+    ] = 0.2,
+    periods: Annotated[int, typer.Option(min=1, max=1000, help="A rebuild comes between each two.")] = 12,
+    delay_days: Annotated[float, typer.Option(min=0, max=3650, help="How late each outcome comes.")] = 7,
+    audit_rate: Annotated[
+        float | None,
+        typer.Option(help="The share of sure verdicts that a person checks.", show_default="0.02"),
+    ] = None,
+    comebacks: Annotated[
+        float,
+        typer.Option(min=0, max=1, help="The share of missed faults that come back and get an outcome."),
+    ] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Draws the audits.")] = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Replay a history through the whole loop, to see what it would have saved. Your ledger is not used."""
+    from fleetdx.cli import show_backtest, show_models
+    from fleetdx.cli.progress import progress
+    from fleetdx.formats.costs_file import read_costs
+    from fleetdx.formats.history import read_history
+    from fleetdx.loop import backtest as loop
+    from fleetdx.loop.settings import LoopSettings
+
+    settings, prices = LoopSettings.load(audit_rate=audit_rate), read_costs(costs)
+    plan = loop.Plan(imported, periods, delay_days, comebacks, seed)
+    with progress("Reading") as report:
+        done = loop.backtest(read_history(history, columns), prices, settings, plan, report)
+    show_models.either(as_json, [show_backtest.as_data(done)], show_backtest.display(done, prices))
 
 
 @models.command("list")
-def list_(limit: Limit = 20, as_json: AsJson = False, database_url: DatabaseUrl = None) -> None:
+def list_(limit: Limit = 20, as_json: JsonOption = False, database_url: DatabaseUrl = None) -> None:
     """List the stored models."""
     from fleetdx.cli import show_models as show
 
@@ -80,7 +115,7 @@ def list_(limit: Limit = 20, as_json: AsJson = False, database_url: DatabaseUrl 
 
 
 @models.command()
-def rebuilds(limit: Limit = 20, as_json: AsJson = False, database_url: DatabaseUrl = None) -> None:
+def rebuilds(limit: Limit = 20, as_json: JsonOption = False, database_url: DatabaseUrl = None) -> None:
     """List what each rebuild decided, and why."""
     from fleetdx.cli import show_models as show
 
@@ -91,9 +126,7 @@ def rebuilds(limit: Limit = 20, as_json: AsJson = False, database_url: DatabaseU
 
 @models.command()
 def install(
-    model: Annotated[
-        Path, typer.Argument(metavar="MODEL", help="A model file or a table text.", show_default=False)
-    ],
+    model: ModelArgument,
     pin: Annotated[bool, typer.Option("--pin", help="Keep rebuilds from replacing it.")] = False,
     note: Annotated[str | None, typer.Option(help="Shown beside it, in place of the file's name.")] = None,
     database_url: DatabaseUrl = None,
@@ -121,6 +154,7 @@ def export(
     """Write a stored model as a model file."""
     from fleetdx.formats.atomic import replacing
 
+    check_output(output)
     with _releases(database_url) as releases:
         version = releases.serving() if version is None else version
         stored = releases.models.file(version)
@@ -133,8 +167,8 @@ def export(
 def compare(
     first: Version,
     second: Version,
-    as_json: AsJson = False,
-    costs: CostsFile = None,
+    as_json: JsonOption = False,
+    costs: CostsOption = None,
     database_url: DatabaseUrl = None,
 ) -> None:
     """Price two stored models on the latest confirmed cases."""
@@ -143,7 +177,7 @@ def compare(
 
     with _releases(database_url, costs=costs) as releases, progress("Comparing"):
         comparison = releases.compare(first, second)
-    show.either(as_json, comparison, show.compared(first, second, comparison, releases.costs))
+    show.either(as_json, [comparison], show.compared(first, second, comparison, releases.costs))
 
 
 @models.command()

@@ -3,24 +3,23 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-import typer
 from rich.console import Group, RenderableType
 
+from fleetdx.cli.options import for_a_person, print_json
 from fleetdx.cli.terminal import console, grid, plain
 from fleetdx.costs import Costs
 from fleetdx.evaluation.wording import prices_note, spell_share
 from fleetdx.ledger.models import Version
 from fleetdx.ledger.rebuilds import Comparison, Decision, Rebuild
-from fleetdx.messages import encode
 
 COLOURS: dict[Decision, str] = {"promoted": "green", "held": "red", "failed": "red", "pinned": "yellow"}
 
 
-def either(as_json: bool, data: object, display: RenderableType) -> None:
-    if as_json:
-        typer.echo(encode(data))
-    else:
+def either(as_json: bool, records: Sequence[object], display: RenderableType) -> None:
+    if for_a_person(as_json):
         console().print(display)
+    else:
+        print_json(records)
 
 
 def in_service(version: Version) -> str:

@@ -4,7 +4,6 @@ from collections import Counter
 from math import sqrt
 
 import numpy as np
-from msgspec.structs import replace
 
 from fleetdx.batch import History
 from fleetdx.bayes.diagnoser import Diagnoser
@@ -14,13 +13,13 @@ from fleetdx.loop.champion import Record
 from fleetdx.loop.gate import FEWEST_CASES
 from fleetdx.loop.training_set import TrainingSet
 from fleetdx.names import OK, key
+from fleetdx.training.recency import quick
 from fleetdx.training.train import train
 
 _LEAST_CLAIM = 0.4  # skill runs from 0, a guess, to 1, always right
 _SHARE_OF_CLAIM = 1 / 3
 _STANDARD_ERRORS = 3
 _PROBE_CASES = 5_000
-_PROBE_TABLES = 16
 _SHARE_OF_BLIND = 0.8
 
 
@@ -67,9 +66,8 @@ def _is_guessing(right: float, expected: float, chance: float, count: int) -> bo
 
 def _can_be_learned(history: History, champion: Diagnoser) -> bool:
     """Whether the fleet has changed, rather than the outcomes being noise."""
-    settings = replace(champion.model.settings, tables=_PROBE_TABLES)
     try:
-        learned = train(history, champion.costs, settings).bill.excess
+        learned = train(history, champion.costs, quick(champion.model.settings)).bill.excess
     except InputError:
         return len(set(history.faults)) == 1
     return learned <= _SHARE_OF_BLIND * _blind_cost(history, champion.costs)

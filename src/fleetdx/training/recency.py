@@ -48,6 +48,14 @@ def aged(history: History, ages: Floats, half_life_days: float | None) -> Histor
     return changed(history, weights=own * recency(ages, half_life_days))
 
 
+def quick(settings: TrainSettings) -> TrainSettings:
+    """For a trial, which needs only a rough model and has no time to choose among many."""
+    tables = min(settings.tables, _TRIAL_TABLES)
+    return replace(
+        settings, rows="minimised", method=settings.method or "exclusive", tables=tables, per_model=None
+    )
+
+
 def best_half_life(
     history: History, ages: Floats, stands_for: Floats, costs: Costs, settings: TrainSettings
 ) -> float | None:
@@ -61,11 +69,12 @@ def best_half_life(
     by_age = np.argsort(-ages, kind="stable")[:: -(-len(ages) // _TRIAL_CASES)]
     older, newest = np.split(by_age, [round(len(by_age) * (1 - _NEWEST))])
     past, present = history.take(older), history.take(newest)
-    small = replace(settings, tables=min(settings.tables, _TRIAL_TABLES))
 
     def trial(half_life: float | None) -> Floats:
         weighed = aged(past, ages[older] - ages[older].min(), half_life)
-        diagnoser = Diagnoser(train(weighed, costs, small, stands_for=stands_for[older]).model, costs)
+        diagnoser = Diagnoser(
+            train(weighed, costs, quick(settings), stands_for=stands_for[older]).model, costs
+        )
         judged = diagnoser.judge(diagnoser.evidence(present.batch))
         return excess_costs(costs, zip(judged.verdicts, judged.faults, strict=True), present.faults)
 
