@@ -1,0 +1,96 @@
+"""The unknown reading that is most worth taking.
+
+Similar cases show which readings would tell the likely outcomes apart, and give their likely answers.
+The model then judges the case with each answer, and the fall in expected cost is what the check saves.
+"""
+
+from math import inf, nan
+
+import numpy as np
+from msgspec import Struct
+
+from fleetdx.batch import Floats
+from fleetdx.bayes.compiled import Array
+from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx.bayes.evidence import Evidence
+from fleetdx.bayes.likely_answers import LikelyAnswers
+from fleetdx.bayes.readings import UNKNOWN, Reading
+from fleetdx.names import key
+
+_ANSWERS = 4  # equally likely ones, for each reading that is priced up
+_SLAB = 128  # cases at a time, which bounds memory
+
+
+class NextCheck(Struct, frozen=True, gc=False):
+    """`saving` is net of `cost`. It is 0 for a free check that narrows the case but cannot settle it."""
+
+    reading: str
+    saving: float
+    cost: float
+
+
+def next_checks(diagnoser: Diagnoser, evidence: Evidence) -> list[NextCheck | None]:
+    """For each case, the reading to take next, or None where none is worth its cost."""
+    checks: list[NextCheck | None] = [None] * len(evidence)
+    incomplete = np.flatnonzero(np.isnan(evidence.values).any(axis=1))
+    for start in range(0, len(incomplete), _SLAB):
+        cases = incomplete[start : start + _SLAB]
+        for case, check in zip(cases.tolist(), _best(diagnoser, _taken(evidence, cases)), strict=True):
+            checks[case] = check
+    return checks
+
+
+def _best(diagnoser: Diagnoser, evidence: Evidence) -> list[NextCheck | None]:
+    model, now, prices = diagnoser.model, diagnoser.judge(evidence), _prices(diagnoser)
+    likely = LikelyAnswers.of(diagnoser, now)
+    # A reading that the model hardly uses cannot move it, whatever the reading shows.
+    cases, readings = _shortlist(likely.separation() * np.sqrt(model.fit.importance), prices)
+    if not len(cases):
+        return [None] * len(evidence)
+    what_if, asked = _taken(evidence, cases.repeat(_ANSWERS)), readings.repeat(_ANSWERS)
+    answers = zip(asked.tolist(), likely.answers(cases, readings, _ANSWERS).ravel().tolist(), strict=True)
+    what_if.values[np.arange(len(asked)), asked] = [_value(model.readings[r], at) for r, at in answers]
+    then = diagnoser.judge(what_if).expected_costs.reshape(-1, _ANSWERS).mean(axis=1)
+    savings = (np.maximum(now.expected_costs[cases] - then, 0) - prices[readings]).round(5)
+    best: list[NextCheck | None] = [None] * len(evidence)
+    for case, reading, saving in zip(cases.tolist(), readings.tolist(), savings.tolist(), strict=True):
+        if saving > (other.saving if (other := best[case]) else -1e-9):
+            best[case] = NextCheck(model.readings[reading].name, abs(saving), float(prices[reading]))
+    return best
+
+
+def _prices(diagnoser: Diagnoser) -> Floats:
+    priced = {key(name): price for name, price in diagnoser.costs.checks.items()}
+    readings = diagnoser.model.readings
+    return np.array([priced.get(key(r.name), 0.0) for r in readings]) if priced else np.zeros(len(readings))
+
+
+def _shortlist(promise: Floats, prices: Floats) -> tuple[Array, Array]:
+    """Pairs of a case and a reading: those for which no reading is both more promising and no dearer."""
+    listed, to_beat = np.zeros(promise.shape, bool), np.zeros(len(promise))
+    cases = np.arange(len(promise))
+    for price in np.unique(prices):
+        best = np.where(prices == price, promise, 0).argmax(axis=1)
+        better = (promise[cases, best] > to_beat) & (prices[best] == price)
+        listed[cases[better], best[better]] = True
+        to_beat[better] = promise[cases, best][better]
+    found = np.nonzero(listed)
+    return found[0], found[1]
+
+
+def _value(reading: Reading, at: int) -> float:
+    """A value that falls in the reading's bin."""
+    if at == UNKNOWN:
+        return nan
+    if reading.kind != "number":
+        return at
+    return reading.cuts[at] if at < len(reading.cuts) else inf
+
+
+def _taken(evidence: Evidence, cases: Array) -> Evidence:
+    unknown_code, critical_code = (
+        np.flatnonzero(np.isin(cases, list(marked))).tolist()
+        for marked in (evidence.unknown_code, evidence.critical_code)
+    )
+    confidences = evidence.confidences[cases] if evidence.confidences.size else evidence.confidences
+    return Evidence(evidence.values[cases], confidences, (), {}, unknown_code, critical_code)
