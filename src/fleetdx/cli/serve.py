@@ -33,6 +33,9 @@ def serve(
         float | None,
         typer.Option(help="The share of sure verdicts that a person checks.", show_default="0.02"),
     ] = None,
+    rebuild_interval: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="0 rebuilds only when asked.", show_default="3600")
+    ] = None,
     database_url: DatabaseUrl = None,
     redis_url: Annotated[str | None, typer.Option(metavar="URL", help="The model cache.")] = None,
 ) -> None:
@@ -49,6 +52,7 @@ def serve(
         costs=costs,
         code_descriptions=code_descriptions,
         audit_rate=audit_rate,
+        rebuild_interval=rebuild_interval,
         database_url=database_url,
         redis_url=redis_url,
     )

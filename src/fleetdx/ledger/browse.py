@@ -1,5 +1,6 @@
 """Listings of cases for people to read. Each page follows an index, whatever the ledger's size."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Any
 
@@ -7,6 +8,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Column, ColumnElement, Row, Select, select, tuple_
 
+from fleetdx.ledger.cases import latest
 from fleetdx.ledger.cursors import StoredNumber, StoredText, cursor_of, place_of
 from fleetdx.ledger.database import Ledger
 from fleetdx.ledger.outcomes import split
@@ -80,6 +82,15 @@ class Browse:
                 found.append(name)
                 name = db.scalar(query.where(asset > name))
         return found
+
+    def leanings(self, case_ids: Collection[str]) -> dict[str, list[tuple[str, float]]]:
+        """Each case's hypotheses with their probabilities, the likeliest first."""
+        with self._ledger.read() as db:
+            rows = [row for row in latest(db, case_ids).values() if row.diagnosis]
+        return {
+            row.case_id: sorted(row.read_diagnosis().probabilities.items(), key=lambda pair: -pair[1])
+            for row in rows
+        }
 
     def misdiagnosed(self, mistake: int, cursor: str | None, limit: int) -> tuple[list[str], str | None]:
         """The ids of the cases with one kind of mistake, the last to be confirmed first; and a cursor."""

@@ -69,7 +69,7 @@ def token_holder(request: Request, holders: Mapping[str, Holder]) -> Holder:
     """The holder of the bearer token, or of the one that the console's sign-in left in a cookie."""
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer":
-        secret = request.cookies.get(TOKEN_COOKIE, "")
+        secret = unquote(request.cookies.get(TOKEN_COOKIE, ""))
     if holder := holders.get(digest_of(secret.strip())):
         return holder
     cause = "the token is unknown or revoked" if secret else "send a token: `Authorization: Bearer SECRET`"

@@ -9,7 +9,8 @@ from starlette.types import ASGIApp
 
 from fleetdx import limits
 from fleetdx.errors import FleetdxError
-from fleetdx.web.api import cases, escalations, faults, health, messages, reference, reports
+from fleetdx.web import api, console
+from fleetdx.web.api import messages
 from fleetdx.web.guard import Guard
 from fleetdx.web.refusals import refusal
 from fleetdx.web.site import Site
@@ -19,9 +20,9 @@ def create_app(site: Site, host: str) -> ASGIApp:
     """`host` is the address that it will listen on."""
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.site = site
-    app.include_router(messages.router)
-    for part in (cases, escalations, faults, reports, health, reference):
-        app.include_router(part.router, max_body_size=limits.MESSAGE_BYTES)
+    app.include_router(messages.router)  # first, as the busiest; it has its own limits
+    for router in (*api.ROUTERS, *console.ROUTERS):
+        app.include_router(router, max_body_size=limits.MESSAGE_BYTES)
     app.mount("/static", StaticFiles(packages=[("fleetdx.web", "static")]))
     for kind in (FleetdxError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _refuse)

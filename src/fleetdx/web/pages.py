@@ -3,16 +3,18 @@
 import re
 from datetime import UTC, date, datetime
 from functools import cache
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import Request, Response
+from fastapi import Form, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from fleetdx.evaluation.wording import money, prices_note, probability, spell_value
 from fleetdx.web.access import allows
+
+Field = Annotated[str, Form()]
 
 
 def page(request: Request, template: str, status: int = 200, **context: object) -> Response:
@@ -24,6 +26,7 @@ def page(request: Request, template: str, status: int = 200, **context: object) 
             context,
             holder=holder,
             may=lambda role: holder and allows(holder, role),
+            site=getattr(request.state, "site", None),
             path=request.scope["path"],
         )
     )

@@ -1,6 +1,6 @@
 """JSON replies, and their descriptions in the OpenAPI document, both from the same msgspec types."""
 
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import msgspec
 from fastapi import Response
@@ -8,6 +8,11 @@ from fastapi import Response
 from fleetdx.messages import encode
 
 JSON_LINES = "application/x-ndjson"
+_Item = TypeVar("_Item")
+
+
+class Items(msgspec.Struct, Generic[_Item]):
+    items: list[_Item]
 
 
 def json_reply(content: object, status: int = 200) -> Response:

@@ -4,10 +4,11 @@ from pathlib import Path
 
 from pydantic import Field, SecretStr
 
+from fleetdx.loop.periodic import RebuildSettings
 from fleetdx.loop.settings import LoopSettings
 
 
-class ServeSettings(LoopSettings):
+class ServeSettings(LoopSettings, RebuildSettings):
     host: str = "127.0.0.1"
     port: int = Field(default=8300, ge=0, le=65535)  # 0 takes any free one
     tokens: SecretStr | None = None  # `name:role:secret,...`, beside those in the ledger

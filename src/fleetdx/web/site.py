@@ -9,8 +9,11 @@ from fastapi import Depends, Query, Request
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from fleetdx.formats.side_files import read_code_descriptions
+from fleetdx.ledger import faults
 from fleetdx.ledger.browse import Browse
 from fleetdx.ledger.tokens import Tokens
+from fleetdx.loop.periodic import PeriodicRebuilds
+from fleetdx.loop.releases import Releases
 from fleetdx.loop.service import Service
 from fleetdx.web.access import Keyring, given_tokens
 from fleetdx.web.guard import check_address
@@ -24,12 +27,19 @@ Publishing = Callable[[Service], AbstractContextManager[Publisher]]
 class Site:
     service: Service
     intake: Intake
+    releases: Releases
+    rebuilds: PeriodicRebuilds
     keyring: Keyring
     code_descriptions: Mapping[str, str]
 
     @property
     def browse(self) -> Browse:
         return Browse(self.service.ledger)
+
+    def fault_names(self) -> faults.FaultNames:
+        """Today's name for each spelling."""
+        with self.service.ledger.read() as db:
+            return faults.every(db)
 
 
 @contextmanager
@@ -47,11 +57,15 @@ def open_site(settings: ServeSettings, publishing: Publishing | None = None) -> 
             publisher = stack.enter_context(publishing(service))
             cases, outcomes = published(cases, publisher.cases), published(outcomes, publisher.outcomes)
         stack.enter_context(service.background())
-        yield Site(service, Intake(cases, outcomes), keyring, descriptions)
+        releases = Releases(service.ledger, service.costs, settings.redis_url)
+        rebuilds = stack.enter_context(PeriodicRebuilds(service.ledger, service.costs, settings))
+        yield Site(service, Intake(cases, outcomes), releases, rebuilds, keyring, descriptions)
 
 
 async def site_of(request: Request) -> Site:
+    """The templates find it in the request's state."""
     site: Site = request.app.state.site
+    request.state.site = site
     return site
 
 

@@ -7,7 +7,7 @@ from fleetdx.ledger.browse import Listing
 from fleetdx.loop.records import read_record
 from fleetdx.messages import Case, Diagnosis, Outcome
 from fleetdx.web.access import READS
-from fleetdx.web.replies import json_reply, returns
+from fleetdx.web.replies import Items, json_reply, returns
 from fleetdx.web.site import Here, Limit
 
 router = APIRouter(prefix="/v1", dependencies=[READS])
@@ -35,10 +35,10 @@ def read_case(site: Here, case_id: str) -> Response:
     return json_reply(StoredCase(record.latest.case, record.latest.diagnosis, record.outcome))
 
 
-@router.get("/assets", responses=returns(list[str]))
+@router.get("/assets", responses=returns(Items[str]))
 def list_assets(site: Here, prefix: str = "", limit: Limit = 100) -> Response:
     """The assets whose name starts with `prefix`."""
-    return json_reply(site.browse.assets(prefix, limit))
+    return json_reply(Items(site.browse.assets(prefix, limit)))
 
 
 @router.get("/assets/{asset:text}", responses=returns(Listing))

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from fleetdx.web.access import ADMINISTERS, DIAGNOSES, READS
-from fleetdx.web.replies import json_reply, returns
+from fleetdx.web.replies import Items, json_reply, returns
 from fleetdx.web.site import Here
 
 router = APIRouter(prefix="/v1/faults", dependencies=[READS])
@@ -14,10 +14,10 @@ class FaultName(BaseModel):
     name: str
 
 
-@router.get("", responses=returns(list[str]))
+@router.get("", responses=returns(Items[str]))
 def list_faults(site: Here) -> Response:
     """Every fault that the ledger or the model in service knows."""
-    return json_reply(site.service.faults.names())
+    return json_reply(Items(site.service.faults.names()))
 
 
 @router.post("", dependencies=[DIAGNOSES], responses=returns(str))

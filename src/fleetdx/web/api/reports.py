@@ -32,19 +32,18 @@ def read_report_by_fault(site: Here) -> Response:
     return json_reply(_by_fault(site.service.reports.by_fault()))
 
 
-@router.get("/periods", responses=returns(list[dict[str, Any]]))
+@router.get("/periods", responses=returns(dict[str, Any]))
 def read_report_by_period(site: Here, days: Count = 1, count: Count = 30) -> Response:
     """The report, with `by_fault`, for each of the last `count` periods of `days` that has cases."""
     if days * count > _MOST_DAYS:
         raise InputError(f"the periods span {days * count:,} days; the limit is {_MOST_DAYS:,}")
-    return json_reply(
-        [
-            {"first_day": period.first_day, "last_day": period.last_day}
-            | period.report.figures()
-            | {"by_fault": _by_fault(period.by_fault)}
-            for period in site.service.reports.periods(days, count)
-        ]
-    )
+    periods = [
+        {"first_day": period.first_day, "last_day": period.last_day}
+        | period.report.figures()
+        | {"by_fault": _by_fault(period.by_fault)}
+        for period in site.service.reports.periods(days, count)
+    ]
+    return json_reply({"items": periods})
 
 
 def _by_fault(bills: dict[str, Bill]) -> dict[str, dict[str, float | None]]:

@@ -1,0 +1,68 @@
+"""The pages that list cases: the queue, search, an asset's history, and misdiagnoses."""
+
+from contextlib import suppress
+
+from fastapi import APIRouter, Request, Response
+
+from fleetdx.errors import NotFoundError
+from fleetdx.loop.records import read_record
+from fleetdx.web import explaining
+from fleetdx.web.access import READS
+from fleetdx.web.api.records import MistakeId
+from fleetdx.web.pages import page
+from fleetdx.web.site import Here
+
+router = APIRouter(dependencies=[READS])
+
+_ROWS = 50
+
+
+@router.get("/")
+def show_queue(
+    request: Request, site: Here, cursor: str | None = None, deferred: bool = False, done: str = ""
+) -> Response:
+    """`done` is the case that was just dealt with."""
+    queue, record = site.service.queue, None
+    with suppress(NotFoundError):
+        record = read_record(site.service.ledger, done) if done else None
+    listing = queue.page(cursor, _ROWS, deferred=deferred)
+    return page(
+        request,
+        "queue.html",
+        listing=listing,
+        leanings=site.browse.leanings([item.case_id for item in listing.items]),
+        summary=queue.summary(),
+        deferred=deferred,
+        done=record,
+        done_item=record and queue.item(done),
+    )
+
+
+@router.get("/cases")
+def show_cases(request: Request, site: Here, q: str = "", cursor: str | None = None) -> Response:
+    browse, q = site.browse, q.strip()
+    listing = browse.starting(q, cursor, _ROWS) if q else browse.recent(cursor, _ROWS)
+    return page(request, "cases.html", q=q, listing=listing, assets=browse.assets(q, 24) if q else [])
+
+
+@router.get("/assets/{asset:text}")
+def show_asset(request: Request, site: Here, asset: str, cursor: str | None = None) -> Response:
+    listing = site.browse.of_asset(asset, cursor, _ROWS)
+    if not listing.items and not cursor:
+        raise NotFoundError(f"there is no asset {asset!r}")
+    return page(request, "asset.html", asset=asset, listing=listing)
+
+
+@router.get("/misdiagnoses")
+def show_mistakes(request: Request, site: Here) -> Response:
+    return page(request, "mistakes.html", mistakes=site.service.reports.mistakes(100))
+
+
+@router.get("/misdiagnoses/{mistake}")
+def show_misdiagnoses(
+    request: Request, site: Here, mistake: MistakeId, cursor: str | None = None
+) -> Response:
+    listing = explaining.misdiagnoses(site, mistake, cursor, 10)
+    if not listing.items:
+        raise NotFoundError("there are no such misdiagnoses, or they have been corrected")
+    return page(request, "misdiagnoses.html", listing=listing)
