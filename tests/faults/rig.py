@@ -47,7 +47,7 @@ class Rig:
     def open(cls, folder, model, database, cases, seed=0):
         with ExitStack() as stack:
             rig = cls(stack, folder, database, Traffic(seed, cases))
-            rig.commands.run("models", "install", model)
+            rig.commands.run("models", "install", model, "--pin")
             rig.serve = rig.commands.serve()
             rig.fill_up()
             yield rig

@@ -5,13 +5,15 @@ from typing import Annotated
 
 import typer
 
+from fleetdx.cli.ledger import DatabaseUrl
+
 app = typer.Typer()
 
 
 @app.command()
 def worker(
     kafka_url: Annotated[str | None, typer.Option(help="The brokers, as kafka://host:port.")] = None,
-    database_url: Annotated[str | None, typer.Option(help="The ledger; by default ./fleetdx.db.")] = None,
+    database_url: DatabaseUrl = None,
     redis_url: Annotated[str | None, typer.Option(help="The model cache, if there is one.")] = None,
     costs: Annotated[Path | None, typer.Option(help="The costs file.")] = None,
     audit_rate: Annotated[float | None, typer.Option(help="The share of sure verdicts to audit.")] = None,

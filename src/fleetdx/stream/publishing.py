@@ -11,6 +11,7 @@ from fleetdx.loop.service import Service
 from fleetdx.stream.producer import Producer, Record
 from fleetdx.stream.rejects import Origin, reject
 from fleetdx.stream.settings import KafkaSettings
+from fleetdx.stream.throttle import throttled_logs
 from fleetdx.stream.topics import Topics
 
 Messages = Sequence[bytes | None]
@@ -86,7 +87,7 @@ class Publisher:
 def publishing(service: Service) -> Iterator[Publisher]:
     """Connect to Kafka, and publish the ledger's pending escalations in the background."""
     settings = KafkaSettings.load(kafka_url=service.settings.kafka_url)
-    with Producer.open(settings) as producer:
+    with throttled_logs(), Producer.open(settings) as producer:
         publisher = Publisher(producer, settings)
         publisher.subscribe(service.outbox)
         with repeating("publishing escalations", lambda: publisher.pending(service.outbox), _OUTBOX_SECONDS):

@@ -38,6 +38,7 @@ def run_worker(settings: WorkerSettings) -> None:
         publisher = stack.enter_context(publishing(service))
         stack.enter_context(service.background())
         service.metrics.watch_lag(progress.lag)
+        service.metrics.watch_stall(lambda: progress.trouble() is not None)
         if port := settings.metrics_port:
             stack.enter_context(serving_health(settings.metrics_host, port, service.registry, progress))
         topics = [publisher.topics.cases, publisher.topics.outcomes]
