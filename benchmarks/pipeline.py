@@ -1,4 +1,4 @@
-"""CPU time per case in the pipeline, from bytes to a committed ledger, beside decoding and diagnosing alone."""
+"""CPU time per case in the pipeline, from bytes to a committed ledger, beside diagnosing alone."""
 
 import argparse
 import tempfile

@@ -23,4 +23,5 @@ def test_a_history_goes_in_is_corrected_survives_a_restore_and_comes_out(command
 def test_a_bad_file_is_refused_before_a_ledger_is_made(commands, tmp_path):
     (tmp_path / "history.csv").write_text(HISTORY + "c1,1,injector\n")
     assert "history.csv, line 5" in commands.run("import", "history.csv", status=1).stderr
+    assert "there is no ledger" in commands.run("ledger", "backup", "backup.db", status=1).stderr
     assert not (tmp_path / "fleetdx.db").exists()

@@ -8,7 +8,7 @@ from sqlalchemy import create_engine, func, inspect, select, text
 
 from fleetdx.errors import InputError
 from fleetdx.ledger import Ledger, schema
-from fleetdx.ledger.database import parse_url
+from fleetdx.ledger.engines import parse_url
 from fleetdx.ledger.migrate import VERSION_TABLE
 
 OPEN = "import sys; from fleetdx.ledger import Ledger; print(flush=True); input(); Ledger.open(sys.argv[1])"

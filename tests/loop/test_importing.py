@@ -3,7 +3,8 @@ import pytest
 from fleetdx.errors import InputError
 from fleetdx.formats.history import Columns, read_history, write_history
 from fleetdx.loop import importing
-from fleetdx.loop.confirmed import confirmed_cases, confirmed_history, count, mark
+from fleetdx.loop.confirmed import confirmed_cases, count, mark
+from fleetdx.loop.exporting import confirmed_history
 from fleetdx.loop.importing import Imported, import_history, import_outcomes
 from fleetdx.messages import Outcome
 from tests.loop.workshop import TURBO, UNSURE
@@ -20,6 +21,7 @@ def test_imported_cases_train_in_file_order_and_earn_nothing(workshop):
     found = list(confirmed_cases(workshop.ledger))
     assert [item.case for item in found] == list(read_history(ROWS).confirmed().batch.cases())
     assert [(item.faults, item.stands_for) for item in found] == [(("injector", "turbo"), 1), ((), 1)]
+    assert list(confirmed_cases(workshop.ledger, latest=1)) == found[1:]
     workshop.case("z", TURBO)
     assert workshop.record("z").judged.case.readings["oil"] == 1.5
     assert [workshop.report()[figure] for figure in ("cases", "diagnosed", "savings")] == [0, 0, 0]

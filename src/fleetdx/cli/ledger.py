@@ -1,14 +1,13 @@
 """Commands for the ledger."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fleetdx.cli.columns import Columns, with_columns
+from fleetdx.cli.options import check_output
 from fleetdx.cli.progress import progress
 from fleetdx.errors import InputError
 
@@ -43,8 +42,8 @@ def import_(
     with progress("Reading") as report:
         if outcomes:
             sent, blank = list(read_outcomes(file, columns)), 0
-            with _service(database_url) as service:
-                imported = import_outcomes(service.pipeline, sent, report)
+            with _ledger(database_url) as ledger:
+                imported = import_outcomes(_service(ledger).pipeline, sent, report)
         else:
             history = read_history(file, columns)
             blank = history.faults.count(None)
@@ -52,8 +51,8 @@ def import_(
                 raise InputError.at(
                     file, None, "there are no readings or codes; for outcomes, add --outcomes"
                 )
-            with _service(database_url) as service:
-                imported = import_history(service.pipeline, history, report)
+            with _ledger(database_url) as ledger:
+                imported = import_history(_service(ledger).pipeline, history, report)
     asides = {
         "already there": imported.unchanged,
         "passed over as unconfirmed": blank,
@@ -75,8 +74,8 @@ def report(database_url: DatabaseUrl = None) -> None:
     """Print what the diagnoses have cost, as /v1/report gives it."""
     from msgspec.json import encode, format
 
-    with _service(database_url) as service:
-        typer.echo(format(encode(service.reports.overall().figures())))
+    with _existing(database_url) as ledger:
+        typer.echo(format(encode(_service(ledger).reports.overall().figures())))
 
 
 @ledger_app.command()
@@ -85,9 +84,10 @@ def export(
 ) -> None:
     """Write the confirmed cases as a history, each as it stood at its verdict."""
     from fleetdx.formats.history import write_history
-    from fleetdx.loop.confirmed import confirmed_history
+    from fleetdx.loop.exporting import confirmed_history
 
-    with _ledger(database_url) as ledger, progress("Exporting"):
+    with _existing(database_url) as ledger, progress("Exporting"):
+        check_output(file, ledger.file)
         write_history(history := confirmed_history(ledger), file)
     typer.echo(f"Wrote {len(history):,} confirmed cases to {file}.")
 
@@ -99,7 +99,8 @@ def backup(
     """Copy the whole ledger into one file, while it stays in use."""
     from fleetdx.ledger.backup import back_up
 
-    with _ledger(database_url) as ledger, progress("Backing up") as report:
+    with _existing(database_url) as ledger, progress("Backing up") as report:
+        check_output(file)
         rows = back_up(ledger, file, report)
     typer.echo(f"Backed up {rows:,} rows of {ledger.name} to {file}.")
 
@@ -120,29 +121,38 @@ def restore(
 def prune(database_url: DatabaseUrl = None) -> None:
     """Prune unconfirmed cases older than FLEETDX_RETENTION_DAYS now; serve and workers do so too."""
     pruned = 0
-    with _service(database_url) as service, progress("Pruning") as report:
-        for cases in service.prune():
+    with _existing(database_url) as ledger, progress("Pruning") as report:
+        for cases in _service(ledger).prune():
             pruned += cases
             report(None, f"{pruned:,} cases")
     typer.echo(f"Pruned {pruned:,} cases.")
 
 
-def _ledger(database_url: str | None) -> "Ledger":
-    from fleetdx.ledger import Ledger
+def _url(flag: str | None) -> str:
     from fleetdx.settings import Settings
 
-    return Ledger.open(Settings.load(database_url=database_url).database_url)
+    return Settings.load(database_url=flag).database_url
 
 
-@contextmanager
-def _service(database_url: str | None) -> Iterator["Service"]:
+def _ledger(database_url: str | None) -> "Ledger":
+    from fleetdx.ledger import Ledger
+
+    return Ledger.open(_url(database_url))
+
+
+def _existing(database_url: str | None) -> "Ledger":
+    from fleetdx.ledger import Ledger
+
+    return Ledger.open_existing(_url(database_url))
+
+
+def _service(ledger: "Ledger") -> "Service":
     """Without a model, which none of these commands needs."""
     from fleetdx.formats.costs_file import read_costs
     from fleetdx.loop.model_cache import ModelCache
     from fleetdx.loop.service import Service
     from fleetdx.loop.settings import LoopSettings
 
-    settings = LoopSettings.load(database_url=database_url)
+    settings = LoopSettings.load()
     costs = read_costs(settings.costs)
-    with _ledger(settings.database_url) as ledger:
-        yield Service(settings, ledger, costs, ModelCache(ledger, costs), time.time)
+    return Service(settings, ledger, costs, ModelCache(ledger, costs), time.time)

@@ -9,7 +9,6 @@ from sqlalchemy import URL, Connection, delete, select
 from fleetdx.errors import ConflictError, InputError
 from fleetdx.ledger import bulk, schema
 from fleetdx.ledger.database import Ledger
-from fleetdx.ledger.migrate import version_of
 
 Progress = Callable[[float | None, str], None]
 _PAGE = 2000
@@ -31,12 +30,7 @@ def back_up(ledger: Ledger, path: Path, progress: Progress) -> int:
 
 def restore(path: Path, ledger: Ledger, progress: Progress) -> int:
     """Fill an empty ledger, in one transaction. Returns the number of rows."""
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file")
-    with Ledger.connect(_url(path)) as file, file.read() as db:
-        if version_of(db, str(path)) is None:
-            raise InputError(f"{path} is not a backup of a ledger")
-    with Ledger.open(_url(path)) as backup, backup.snapshot() as source, ledger.write() as target:
+    with Ledger.open_existing(_url(path)) as backup, backup.snapshot() as source, ledger.write() as target:
         for table in (schema.cases, schema.models, schema.tokens):
             if target.execute(select(*table.primary_key).limit(1)).first():
                 raise ConflictError(f"the ledger {ledger.name} has {table.name}; restore into an empty one")

@@ -1,49 +1,29 @@
 """Opening a ledger, and its transactions."""
 
 import logging
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
 from random import random
 from typing import Any, Self, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+from sqlalchemy import Connection, Engine, exc
 
-from fleetdx.errors import ConflictError, InputError, UnavailableError
-from fleetdx.ledger.migrate import migrate
+from fleetdx.errors import InputError, UnavailableError
+from fleetdx.ledger.engines import RaceError, make_engine
+from fleetdx.ledger.migrate import migrate, version_of
 from fleetdx.logs import redacted
+
+__all__ = ["Ledger", "RaceError"]
 
 log = logging.getLogger(__name__)
 _Result = TypeVar("_Result")
 
-WAIT_SECONDS = 30  # for a lock, or for a free connection
 ATTEMPTS = 30
-_SQLITE_PRAGMAS = (
-    "page_size = 8192",
-    "journal_mode = WAL",
-    "synchronous = FULL",  # in WAL mode, anything less can lose the last commits in a power cut
-    "foreign_keys = ON",
-    "cache_size = -16000",
-    "wal_autocheckpoint = 4000",
-    "journal_size_limit = 67108864",
-)
-_POSTGRESQL_DEFAULTS = {  # the URL overrides each
-    "application_name": "fleetdx",
-    "connect_timeout": "10",
-    "keepalives_idle": "10",
-    "keepalives_interval": "5",
-    "keepalives_count": "4",
-    "tcp_user_timeout": "30000",
-    "options": f"-c lock_timeout={WAIT_SECONDS}s -c idle_in_transaction_session_timeout=10min -c jit=off",
-}
 _POSTGRESQL_RACES = ("23505", "40001", "40P01")  # a duplicate key, a serialisation failure, a deadlock
 _POSTGRESQL_OUTAGES = ("25006", "25P03", "42501")  # read-only, idle for too long, not permitted
-
-
-class RaceError(ConflictError):
-    """Another transaction got there first, and this one was rolled back. Doing it again is safe."""
 
 
 class Ledger:
@@ -57,20 +37,31 @@ class Ledger:
         self._turn: AbstractContextManager[Any] = threading.RLock() if self._sqlite else nullcontext()
 
     @classmethod
-    def connect(cls, url: str) -> Self:
-        """The database as it is."""
-        return cls(_engine(parse_url(url)))
-
-    @classmethod
     def open(cls, url: str) -> Self:
         """Connect, and make or upgrade the tables. Several processes may do so at once."""
-        ledger = cls.connect(url)
+        ledger = cls(make_engine(url))
         try:
             ledger.retrying(lambda: migrate(ledger))
         except BaseException:
             ledger.close()
             raise
         return ledger
+
+    @classmethod
+    def open_existing(cls, url: str) -> Self:
+        """As `open`, but a mistyped name is an error rather than a new, empty ledger."""
+        with cls(make_engine(url)) as ledger:
+            found = ledger.file is None or ledger.file.exists()
+            if found:
+                with ledger.read() as db:
+                    found = version_of(db, ledger.name) is not None
+        if not found:
+            raise InputError(f"there is no ledger at {ledger.name}")
+        return cls.open(url)
+
+    @property
+    def file(self) -> Path | None:
+        return Path(self.engine.url.database or "") if self._sqlite else None
 
     def close(self) -> None:
         self.engine.dispose()
@@ -137,45 +128,3 @@ class Ledger:
         if lost or state in _POSTGRESQL_OUTAGES:
             return UnavailableError(f"the ledger {self.name} is unavailable: {cause}")
         return None
-
-
-def parse_url(spelled: str) -> URL:
-    """The URL with the driver that fleetdx uses.
-
-    >>> parse_url("postgres://db.example/fleet").drivername
-    'postgresql+psycopg'
-    """
-    expected = "FLEETDX_DATABASE_URL must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE"
-    try:
-        url = make_url(spelled)
-    except (exc.ArgumentError, ValueError):
-        raise InputError(expected) from None
-    if url.get_backend_name() in ("postgresql", "postgres"):
-        return url.set(drivername="postgresql+psycopg")
-    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
-        return url.set(drivername="sqlite")
-    raise InputError(expected)
-
-
-def _engine(url: URL) -> Engine:
-    pool = {"pool_size": 4, "max_overflow": 12, "pool_timeout": WAIT_SECONDS, "hide_parameters": True}
-    if url.drivername == "sqlite":
-        engine = create_engine(url, connect_args={"timeout": WAIT_SECONDS}, pool_use_lifo=True, **pool)
-        event.listen(engine, "connect", _set_pragmas)
-        return engine
-    defaults = {name: value for name, value in _POSTGRESQL_DEFAULTS.items() if name not in url.query}
-    # A prepared statement would keep the plan that suited the tables when they were empty.
-    return create_engine(
-        url, connect_args={**defaults, "prepare_threshold": None}, pool_pre_ping=True, **pool
-    )
-
-
-def _set_pragmas(connection: sqlite3.Connection, _: object) -> None:
-    for pragma in _SQLITE_PRAGMAS:
-        try:
-            connection.execute(f"PRAGMA {pragma}")
-        except sqlite3.DatabaseError as error:
-            connection.close()
-            if error.sqlite_errorname == "SQLITE_BUSY":  # turning WAL on does not wait for the lock
-                raise RaceError(str(error)) from None
-            raise

@@ -1,12 +1,14 @@
 """Escalations: one row for each case that has had one."""
 
 from collections.abc import Collection, Sequence
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
+from msgspec import Meta
 from sqlalchemy import ColumnElement, Connection, Select, func, or_, select, text, tuple_, update
 
 from fleetdx.ledger import bulk
 from fleetdx.ledger.bulk import among
+from fleetdx.ledger.cursors import StoredText
 from fleetdx.ledger.schema import QUEUED, escalations
 from fleetdx.messages import Reason
 
@@ -17,9 +19,17 @@ Resolution = Literal[
     "cannot_tell",
     "with_lead",  # the escalation that it had joined was answered
 ]
-Place = tuple[int, float, float, str]  # in the queue: tier, rank, opened_at, case_id
 _C = escalations.c
 _IS_OPEN = _C.closed_at.is_(None)
+
+
+class Place(NamedTuple):
+    """In the queue."""
+
+    tier: Annotated[int, Meta(ge=0, le=1)]
+    rank: float
+    opened_at: float
+    case_id: StoredText
 
 
 class Escalation(NamedTuple):
@@ -51,7 +61,7 @@ class Escalation(NamedTuple):
 
     @property
     def place(self) -> Place:
-        return self.tier, self.rank, self.opened_at, self.case_id
+        return Place(self.tier, self.rank, self.opened_at, self.case_id)
 
     def holder(self, now: float) -> str | None:
         """Its owner, unless the claim has lapsed."""

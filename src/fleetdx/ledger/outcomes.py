@@ -82,6 +82,12 @@ def confirmations_after(db: Connection, position: int, limit: int) -> list[tuple
     return [(row[0], Confirmation._make(row[1:])) for row in db.execute(query.order_by("id").limit(limit))]
 
 
+def position_before_last(db: Connection, count: int) -> int:
+    return (
+        db.scalar(select(confirmations.c.id).order_by(confirmations.c.id.desc()).offset(count).limit(1)) or 0
+    )
+
+
 def counts(db: Connection) -> Iterator[tuple[Verdict, Faults, Faults, float | None, int]]:
     """How many diagnosed cases were confirmed, by verdict, faults named, faults found and audit rate."""
     column = confirmations.c

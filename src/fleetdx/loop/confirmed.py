@@ -2,14 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import islice
 from typing import Literal
 
-import numpy as np
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from fleetdx.batch import Batch, History
 from fleetdx.ledger import Ledger, cases, faults, outcomes, totals
 from fleetdx.ledger.faults import FaultNames
 from fleetdx.ledger.outcomes import Confirmation, split
@@ -37,12 +34,15 @@ class Confirmed(Struct, gc=False):
     stands_for: float  # how many of the fleet's cases it speaks for, itself included
 
 
-def confirmed_cases(ledger: Ledger) -> Iterator[Confirmed]:
-    """In the order of confirmation, which is a file's own order. Read a page at a time, holding no lock."""
+def confirmed_cases(ledger: Ledger, latest: int | None = None) -> Iterator[Confirmed]:
+    """In the order of confirmation, which is a file's own order. Read a page at a time, holding no lock.
+
+    With `latest`, only that many of the last.
+    """
     with ledger.read() as db:
         names = faults.every(db)
         shares = _shares(db, names)
-    position = 0
+        position = 0 if latest is None else outcomes.position_before_last(db, latest)
     while True:
         with ledger.read() as db:
             page = outcomes.confirmations_after(db, position, _PAGE)
@@ -55,22 +55,6 @@ def confirmed_cases(ledger: Ledger) -> Iterator[Confirmed]:
             share = shares.get((Stratum.of(row.verdict, named), found), 1.0) if row.verdict else 1.0
             case, times = judged[row.case_id].read_case(), (row.time, row.confirmed_at)
             yield Confirmed(case, found, row.weight, *times, _kind(row), row.verdict, named, row.model, share)
-
-
-def confirmed_history(ledger: Ledger) -> History:
-    """All of them in columns, as an export needs them."""
-    batches: list[Batch] = []
-    found: list[Faults] = []
-    weights: list[float | None] = []
-    everything = confirmed_cases(ledger)
-    while page := list(islice(everything, _PAGE)):
-        batches.append(Batch.of([confirmed.case for confirmed in page]))
-        found += [confirmed.faults for confirmed in page]
-        weights += [confirmed.weight for confirmed in page]
-    weighted = weights.count(None) < len(weights)
-    return History(
-        Batch.join(batches), found, np.array([1.0 if w is None else w for w in weights]) if weighted else None
-    )
 
 
 def mark(ledger: Ledger) -> str:

@@ -1,27 +1,25 @@
 """The escalations that wait for a person, and what a person can do with one short of answering it."""
 
-import base64
 from collections.abc import Callable
 from datetime import UTC, datetime
 from math import inf
 from typing import Annotated, Self, get_args
 
-import msgspec
 from msgspec import Meta, Struct
 from sqlalchemy import Connection
 
 from fleetdx import limits
 from fleetdx.errors import ConflictError, InputError, NotFoundError
 from fleetdx.ledger import cases, escalations, totals
-from fleetdx.ledger.escalations import Escalation, Place, Resolution
+from fleetdx.ledger.cursors import StoredText, cursor_of, place_of
+from fleetdx.ledger.escalations import Escalation, Resolution
 from fleetdx.loop.briefs import Brief, briefs
 from fleetdx.loop.drafts import Entry
 from fleetdx.loop.pipeline import Pipeline
 from fleetdx.loop.recording import Recording
-from fleetdx.messages import Reason, encode, in_utc
+from fleetdx.messages import Reason, in_utc
 from fleetdx.names import checked
 
-_CURSOR = tuple[Annotated[int, Meta(ge=0, le=1)], float, float, Annotated[str, Meta(pattern=r"^[^\x00]*$")]]
 
 
 class Item(Struct):
@@ -84,16 +82,12 @@ class Queue:
 
     def page(self, cursor: str | None = None, limit: int = 100, *, deferred: bool = False) -> Page:
         """By critical codes, money at stake and age. `deferred` includes those put off until later."""
-        now = self._clock()
+        now, after = self._clock(), place_of(cursor, Place) if cursor else None
         with self._ledger.read() as db:
-            rows = escalations.queued(
-                db, _place(cursor) if cursor else None, limit + 1, inf if deferred else now
-            )
+            rows = escalations.queued(db, after, limit + 1, inf if deferred else now)
             shown = rows[:limit]
             counts = escalations.follower_counts(db, [row.case_id for row in shown if row.leads])
-        more = (
-            base64.urlsafe_b64encode(encode(shown[-1].place)).decode().rstrip("=") if rows[limit:] else None
-        )
+        more = cursor_of(shown[-1].place) if rows[limit:] else None
         return Page([Item.of(row, counts.get(row.case_id, 0), now) for row in shown], more)
 
     def summary(self) -> Summary:
@@ -175,14 +169,6 @@ def _open(found: list[Escalation], case_id: str) -> Escalation:
     if not found or not found[0].open:
         raise NotFoundError(f"case {case_id!r} has no open escalation")
     return found[0]
-
-
-def _place(cursor: str) -> Place:
-    try:
-        place: Place = msgspec.json.decode(base64.urlsafe_b64decode(cursor + "=="), type=_CURSOR)
-    except ValueError:
-        raise InputError("the cursor is not one that the queue gave out") from None
-    return place
 
 
 def _moment(time: float | None) -> datetime | None:
