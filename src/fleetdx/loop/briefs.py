@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx.bayes.next_check import NextCheck, next_checks
+from fleetdx.bayes.similar import Similar, similar_cases
 from fleetdx.ledger.escalations import Escalation
 from fleetdx.loop.drafts import Entry
 from fleetdx.messages import Diagnosis, Reason
@@ -22,12 +24,12 @@ class Brief(Struct, gc=False):
     stake: float
     opened_at: datetime
     diagnosis: Diagnosis | None = None
-    similar_cases: Sequence[object] = ()
-    next_check: object | None = None
+    similar_cases: Sequence[Similar] = ()
+    next_check: NextCheck | None = None
 
 
 def briefs(escalated: Sequence[tuple[Escalation, Entry]], diagnoser: Diagnoser | None) -> list[Brief]:
-    return [
+    found = [
         Brief(
             row.case_id,
             entry.row.revision,
@@ -40,3 +42,12 @@ def briefs(escalated: Sequence[tuple[Escalation, Entry]], diagnoser: Diagnoser |
         )
         for row, entry in escalated
     ]
+    shown = [
+        (brief, entry.case) for brief, (_, entry) in zip(found, escalated, strict=True) if brief.diagnosis
+    ]
+    if diagnoser and shown:
+        evidence = diagnoser.evidence([case for _, case in shown])
+        advice = zip(shown, similar_cases(diagnoser, evidence), next_checks(diagnoser, evidence), strict=True)
+        for (brief, _), similar, check in advice:
+            brief.similar_cases, brief.next_check = similar, check
+    return found

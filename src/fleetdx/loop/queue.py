@@ -3,23 +3,22 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 from math import inf
-from typing import Annotated, Self, get_args
+from typing import Self, get_args
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 from sqlalchemy import Connection
 
 from fleetdx import limits
 from fleetdx.errors import ConflictError, InputError, NotFoundError
 from fleetdx.ledger import cases, escalations, totals
-from fleetdx.ledger.cursors import StoredText, cursor_of, place_of
-from fleetdx.ledger.escalations import Escalation, Resolution
+from fleetdx.ledger.cursors import cursor_of, place_of
+from fleetdx.ledger.escalations import Escalation, Place, Resolution
 from fleetdx.loop.briefs import Brief, briefs
 from fleetdx.loop.drafts import Entry
 from fleetdx.loop.pipeline import Pipeline
 from fleetdx.loop.recording import Recording
 from fleetdx.messages import Reason, in_utc
 from fleetdx.names import checked
-
 
 
 class Item(Struct):
