@@ -12,6 +12,7 @@ from fleetdx.formats.side_files import read_code_descriptions
 from fleetdx.ledger import faults
 from fleetdx.ledger.browse import Browse
 from fleetdx.ledger.tokens import Tokens
+from fleetdx.loop.ledger_metrics import watch_ledger
 from fleetdx.loop.periodic import PeriodicRebuilds
 from fleetdx.loop.releases import Releases
 from fleetdx.loop.service import Service
@@ -49,6 +50,7 @@ def open_site(settings: ServeSettings, publishing: Publishing | None = None) -> 
     descriptions = read_code_descriptions(settings.code_descriptions) if settings.code_descriptions else {}
     with ExitStack() as stack:
         service = stack.enter_context(Service.open(settings))
+        watch_ledger(service)
         keyring = Keyring(Tokens(service.ledger).holders, given)
         check_address(settings.host, keyring)
         cases: Store = service.pipeline.cases
