@@ -7,7 +7,7 @@ from rich.text import Text
 
 from fleetdx.cli.terminal import grid, plain
 from fleetdx.costs import Costs
-from fleetdx.evaluation.comparison import errors_by_fault, mix_shift, mixes, summary
+from fleetdx.evaluation.comparison import errors_by_fault, mix_shift, mixes, notes, summary
 from fleetdx.evaluation.evaluate import Evaluation
 from fleetdx.evaluation.misdiagnoses import Misdiagnosis
 from fleetdx.evaluation.wording import money, prices_note, probability, spell_change
@@ -19,8 +19,10 @@ _CHANGES = 3
 
 
 def evaluations_report(runs: Sequence[Evaluation], costs: Costs) -> Iterator[RenderableType]:
-    headings = [f">{run.title}".replace(": ", " ") for run in runs]
-    yield grid(["", *headings], summary(runs), title="Cost", caption=prices_note(costs))
+    headings = [f">{run.title}" for run in runs]
+    yield grid(
+        ["", *headings], summary(runs), title="Cost", caption=f"{notes(runs)} {prices_note(costs) or ''}"
+    )
     if len(runs) == 1:
         yield from _in_detail(runs[0])
         return

@@ -17,7 +17,9 @@ def explanation_report(
 ) -> Iterator[RenderableType]:
     yield Text.assemble(plain(f"{diagnosis.case_id}: ", "bold"), verdict(diagnosis))
     yield plain("Probabilities: " + ", ".join(f"{h} {p:.5f}" for h, p in diagnosis.probabilities.items()))
-    yield plain(f"Expected cost: {money(diagnosis.expected_cost)}. {prices_note(costs) or ''}")
+    yield plain(f"Expected cost: {money(diagnosis.expected_cost)}")
+    if note := prices_note(costs):
+        yield plain(note, "dim")
     if diagnosis.unknown_readings:
         yield plain(f"Not used: {', '.join(diagnosis.unknown_readings)}")
     yield ""

@@ -10,7 +10,7 @@ from fleetdx.costs import Costs
 from fleetdx.evaluation.sweep import Point, Sweep
 from fleetdx.evaluation.wording import money, prices_note
 
-_BAR = 24
+_BAR = 12
 
 
 def sweep_report(sweep: Sweep, costs: Costs) -> Iterator[RenderableType]:
@@ -22,7 +22,7 @@ def sweep_report(sweep: Sweep, costs: Costs) -> Iterator[RenderableType]:
     yield plain(sweep.advice)
 
 
-_FIGURES = [">cost", ">cost share", ">false pos.", ">false neg.", ">escalated"]
+_FIGURES = [">cost", ">share", ">false +", ">false -", ">escalated"]
 
 
 def _figures(point: Point, label: str) -> list[str]:
@@ -41,7 +41,9 @@ def _curve(sweep: Sweep) -> RenderableType:
         mark = " chosen" if point is sweep.chosen else " flat" if point.flat else ""
         bar = "█" * round(_BAR * point.cost_share / longest) + mark
         rows.append([*_figures(point, f"{value:.3f}"), plain(bar, "green" if point.flat else "")])
-    return grid(["boundary", *_FIGURES, ""], rows, title=f"Cost against the boundary ({sweep.method})")
+    return grid(
+        ["boundary", *_FIGURES, ""], rows, title=f"Cost and cost share against the boundary ({sweep.method})"
+    )
 
 
 def _surface(sweep: Sweep) -> RenderableType:
@@ -50,4 +52,6 @@ def _surface(sweep: Sweep) -> RenderableType:
         for value, row in zip(sweep.values, sweep.rows(), strict=True)
     )
     title = "Cost share against the boundary (down) and the independent boundary (across)"
-    return grid(["", *(f">{value:g}" for value in sweep.values)], rows, title=title)
+    return grid(
+        ["", *(f">{v:g}" for v in sweep.values)], rows, title=title, caption="Green is the flat region."
+    )

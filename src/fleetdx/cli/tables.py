@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fleetdx.bayes.table import Table
     from fleetdx.messages import Case
 
+_CHANCE_CASES = 2  # a learned row of no more cases is not worth a sentence
 TableOption = Annotated[int, typer.Option(min=1, help="Which of the model's tables.")]
 
 
@@ -151,9 +152,10 @@ def _sentence_lines(model: "Model") -> Iterator[str]:
             yield model.table(at)
 
     with progress("Reading the tables") as report:
-        said = sentences(tables())
-    for outcome, own in said.items():
-        yield from (outcome, *(f"  {sentence}" for sentence in own), "")
+        said = sentences(tables(), _CHANCE_CASES * model.is_trained)
+    for fault in model.faults:
+        own = said.get(fault, ["No row stands out: its cases have little in common."])
+        yield from (fault, *(f"  {sentence}" for sentence in own), "")
 
 
 def _print_lines(lines: Iterable[str]) -> None:

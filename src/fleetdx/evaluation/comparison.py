@@ -20,7 +20,7 @@ _LINES: dict[str, Callable[[Evaluation], str]] = {
     "cost as foreseen": lambda run: money(run.cost_perfect + run.expected_excess),
     "cost if all human": lambda run: money(run.cost_human),
     "savings": lambda run: money(run.savings) + _of(run.savings, run.cost_human),
-    "cost share (0 perfect, 1 all human)": lambda run: spell_share(run.cost_share),
+    "cost share": lambda run: spell_share(run.cost_share),
     "false positives": lambda run: f"{run.false_positives:,}",
     "false negatives": lambda run: f"{run.false_negatives:,}",
     "escalations": lambda run: f"{run.escalations:,}" + _of(run.escalations, run.cases),
@@ -35,6 +35,17 @@ def summary(runs: Sequence[Evaluation]) -> list[list[str]]:
     if any(run.unconfirmed for run in runs):
         lines.append(["left out, unconfirmed", *(f"{run.unconfirmed:,}" for run in runs)])
     return lines
+
+
+def notes(runs: Sequence[Evaluation]) -> str:
+    """How to read the summary."""
+    said = ["A cost share of 0 is perfect, and 1 is a person for every case."]
+    if split := next((run for run in runs if run.trained_on != run.tested_on), None):
+        one, other = split.trained_on, split.tested_on
+        said.append(f"{one} → {other} is trained on {one} and tested on {other}.")
+    if any(run.seen_in_training for run in runs):
+        said.append("A model that is tested on cases it was trained on looks better than it is.")
+    return " ".join(said)
 
 
 def errors_by_fault(runs: Sequence[Evaluation]) -> dict[str, list[tuple[int, int]]]:

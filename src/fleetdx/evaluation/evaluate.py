@@ -6,6 +6,7 @@ from itertools import islice, zip_longest
 from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
 from fleetdx.batch import Batch, History
@@ -18,7 +19,7 @@ from fleetdx.evaluation.wording import money, spell_share
 from fleetdx.messages import Verdict
 from fleetdx.names import Faults, key, spell_faults
 
-Judged = tuple[Verdict, Faults, Faults]
+Checked = tuple[Verdict, Faults, Faults]
 """A verdict, the faults that it named and the real ones."""
 
 _CASES_AT_ONCE = 20_000
@@ -57,6 +58,7 @@ class Evaluation(Struct, kw_only=True):
     currency: str | None
     placeholder_prices: bool
     unconfirmed: int  # cases left out for want of an outcome
+    seen_in_training: bool
     reasons: dict[str, int]
     by_fault: dict[str, FaultFigures]
     mix: dict[str, float]  # each outcome's share of the cases
@@ -66,7 +68,7 @@ class Evaluation(Struct, kw_only=True):
 
     @property
     def title(self) -> str:
-        split = self.trained_on and f"train {self.trained_on}, test {self.tested_on}"
+        split = self.trained_on and f"{self.trained_on} → {self.tested_on}"
         return ": ".join(filter(None, (self.model, split))) or "the model"
 
     def to_dict(self) -> dict[str, Any]:
@@ -92,7 +94,7 @@ def evaluate(
     """Diagnose the confirmed cases, price the verdicts, and explain this many of the misdiagnoses."""
     confirmed, costs = history.confirmed(), diagnoser.costs
     real = truths(confirmed, diagnoser.model.faults)
-    judged: list[Judged] = []
+    judged: list[Checked] = []
     reasons: Counter[str] = Counter()
     reliability = Reliability(diagnoser.model.faults)
     expected = 0.0
@@ -114,6 +116,7 @@ def evaluate(
         currency=costs.currency,
         placeholder_prices=costs.placeholder,
         unconfirmed=len(history) - len(confirmed),
+        seen_in_training=seen_in_training(diagnoser, confirmed.batch),
         reasons=dict(reasons.most_common()),
         by_fault=_by_fault(judged, costs),
         mix={spell_faults(faults): count / len(real) for faults, count in Counter(real).most_common()},
@@ -121,6 +124,19 @@ def evaluate(
         mistakes=[mistake for mistake, _ in grouped],
         misdiagnoses=_explained(diagnoser, confirmed.batch, grouped, misdiagnoses),
     )
+
+
+def seen_in_training(diagnoser: Diagnoser, batch: Batch) -> bool:
+    """Whether cases that share an id with the model's examples also share their readings."""
+    if (examples := diagnoser.model.examples) is None:
+        return False
+    kept = {case_id: at for at, case_id in enumerate(examples.ids)}
+    rows = [row for row, case_id in enumerate(batch.ids) if case_id in kept]
+    here, there = (
+        diagnoser.evidence(batch.take(rows)).values,
+        examples.values[[kept[batch.ids[r]] for r in rows]],
+    )
+    return bool(rows) and bool(np.isclose(here, there, equal_nan=True).all(axis=1).mean() > 0.9)
 
 
 def truths(history: History, known: Sequence[str]) -> list[Faults]:
@@ -135,7 +151,7 @@ def respelled(faults: Faults, known: Sequence[str]) -> Faults:
     return tuple(spellings.get(key(fault), fault) for fault in faults)
 
 
-def _by_fault(judged: list[Judged], costs: Costs) -> dict[str, FaultFigures]:
+def _by_fault(judged: list[Checked], costs: Costs) -> dict[str, FaultFigures]:
     by_fault: dict[str, FaultFigures] = defaultdict(FaultFigures)
     for (verdict, named, real), count in Counter(judged).items():
         for fault, bill in costs.charges(verdict, named, real).items():
@@ -150,9 +166,9 @@ def _by_fault(judged: list[Judged], costs: Costs) -> dict[str, FaultFigures]:
     return dict(sorted(by_fault.items(), key=lambda item: (-item[1].excess, -item[1].cases, item[0])))
 
 
-def _mistakes(judged: list[Judged], costs: Costs) -> list[tuple[Mistake, list[int]]]:
+def _mistakes(judged: list[Checked], costs: Costs) -> list[tuple[Mistake, list[int]]]:
     """Each kind of mistake with the rows of its cases, costliest first."""
-    rows: dict[Judged, list[int]] = defaultdict(list)
+    rows: dict[Checked, list[int]] = defaultdict(list)
     for row, case in enumerate(judged):
         rows[case].append(row)
     found = [

@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 
 from fleetdx.batch import Floats, History
 from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx.bayes.diagnoses import Diagnoses
 from fleetdx.errors import InputError
-from fleetdx.evaluation.evaluate import truths
+from fleetdx.evaluation.difference import excess_costs
+from fleetdx.evaluation.evaluate import seen_in_training, truths
+from fleetdx.names import Faults
 
 _TAILS = [0.005, 0.01, 0.02]  # where a miss costs far more than a repair, or far less
 _CURVE = [*_TAILS, *(step / 25 for step in range(1, 25)), *(1 - tail for tail in reversed(_TAILS))]
-_SURFACE = [0.01, 0.05, *(step / 10 for step in range(1, 10)), 0.95, 0.99]
-_FLAT = 0.02  # the flat region costs at most this share, or one diagnosis, more than the least
+_SURFACE = [0.02, *(step / 10 for step in range(1, 10)), 0.98]
 
 
 class Point(Struct):
@@ -44,6 +46,8 @@ class Sweep(Struct):
     points: list[Point]
     chosen: Point
     untuned: Point  # with no fixed boundary: each verdict is the one of least expected cost
+    noise: float  # the standard error of the least cost; the flat region is within half of it
+    seen_in_training: bool
 
     def rows(self) -> list[list[Point]]:
         width = len(self.values)
@@ -51,8 +55,10 @@ class Sweep(Struct):
 
     @property
     def advice(self) -> str:
+        if self.seen_in_training:
+            return "The model was trained on these cases, so this choice will not hold. Tune on newer ones."
         gain = self.untuned.cost_share - self.chosen.cost_share
-        if gain <= _FLAT * self.untuned.cost_share:
+        if self.untuned.cost - self.chosen.cost <= self.noise / 2:
             return "No fixed boundary clearly beats least expected cost, which also follows changes of price."
         return f"The chosen boundary lowers the cost share by {gain:.3f} on these {self.cases:,} cases."
 
@@ -61,43 +67,44 @@ def sweep(
     diagnoser: Diagnoser, history: History, progress: Callable[[float, str], None] = lambda done, doing: None
 ) -> Sweep:
     """Price each boundary on the confirmed cases, and choose from the middle of the flat region."""
-    model, costs = diagnoser.model, diagnoser.costs
+    model, costs, batch = diagnoser.model, diagnoser.costs, history.confirmed().batch
     real = truths(history, model.faults)
     progress(0, "Diagnosing")
     free = replace(model, options=replace(model.options, boundary=None, independent_boundary=None))
-    diagnoses = Diagnoser(free, costs).judge(diagnoser.evidence(history.confirmed().batch))
-
-    def point(boundaries: dict[str, float]) -> Point:
-        found = diagnoses.with_boundaries(boundaries.get("boundary"), boundaries.get("independent_boundary"))
-        bill = costs.total(zip(found.verdicts, found.faults, real, strict=True))
-        if bill.cost_share is None:
-            raise InputError("there is nothing to tune: no case is confirmed, or a diagnosis costs nothing")
-        counts = int(bill.false_positives), int(bill.false_negatives), int(bill.escalations)
-        return Point(boundaries, bill.cost, bill.cost_share, *counts)
-
+    diagnoses = Diagnoser(free, costs).judge(diagnoser.evidence(batch))
     names = ["boundary", "independent_boundary"][: 2 if model.options.method == "combined" else 1]
     values = _CURVE if len(names) == 1 else _SURFACE
     points = []
     for at in product(values, repeat=len(names)):
-        points.append(point(dict(zip(names, at, strict=True))))
+        points.append(_point(dict(zip(names, at, strict=True)), diagnoses.with_boundaries(*at), real))
         progress(len(points) / len(values) ** len(names), "Trying boundaries")
-    perfect = costs.total(("repair", faults, faults) for faults in real).cost
-    excess = np.array([p.cost - perfect for p in points]).reshape([len(values)] * len(names))
-    flat = flat_region(excess, max(_FLAT * excess.min(), costs.diagnose))
-    for p, inside in zip(points, flat.ravel().tolist(), strict=True):
-        p.flat = inside
-    return Sweep(model.options.method, len(real), names, values, points, points[middle(flat)], point({}))
+    best = diagnoses.with_boundaries(*min(points, key=lambda point: point.cost).boundaries.values())
+    noise = excess_costs(costs, zip(best.verdicts, best.faults, strict=True), real).std() * len(real) ** 0.5
+    flat = flat_region(np.reshape([point.cost for point in points], [len(values)] * len(names)), noise / 2)
+    for point, inside in zip(points, flat.ravel().tolist(), strict=True):
+        point.flat = inside
+    chosen, untuned = points[middle(flat)], _point({}, diagnoses, real)
+    seen = seen_in_training(diagnoser, batch)
+    return Sweep(model.options.method, len(real), names, values, points, chosen, untuned, float(noise), seen)
 
 
-def flat_region(excess: Floats, tolerance: float) -> NDArray[np.bool_]:
+def _point(boundaries: dict[str, float], found: Diagnoses, real: list[Faults]) -> Point:
+    bill = found.costs.total(zip(found.verdicts, found.faults, real, strict=True))
+    if bill.cost_share is None:
+        raise InputError("there is nothing to tune: no case is confirmed, or a diagnosis costs nothing")
+    counts = int(bill.false_positives), int(bill.false_negatives), int(bill.escalations)
+    return Point(boundaries, bill.cost, bill.cost_share, *counts)
+
+
+def flat_region(costs: Floats, tolerance: float) -> NDArray[np.bool_]:
     """The points within `tolerance` of the least that join it without a rise between.
 
     >>> flat_region(np.array([1.0, 9, 1, 0, 1, 1, 5]), 1).astype(int).tolist()
     [0, 0, 1, 1, 1, 1, 0]
     """
-    low = {tuple(at) for at in np.argwhere(excess <= excess.min() + tolerance).tolist()}
-    region = np.zeros(excess.shape, bool)
-    edge = [tuple(np.argwhere(excess == excess.min())[0].tolist())]
+    low = {tuple(at) for at in np.argwhere(costs <= costs.min() + tolerance).tolist()}
+    region = np.zeros(costs.shape, bool)
+    edge = [tuple(np.argwhere(costs == costs.min())[0].tolist())]
     while edge:
         if (at := edge.pop()) in low and not region[at]:
             region[at] = True

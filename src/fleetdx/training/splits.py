@@ -21,7 +21,7 @@ def seconds(history: History, needed_by: str) -> Floats:
     times = [time.timestamp() for time in history.batch.times or () if time]
     if lacking := len(history) - len(times):
         raise InputError(
-            f"{needed_by} needs a time on every confirmed case, and {lacking:,} of {len(history):,} have none; "
+            f"{needed_by} needs a time on every confirmed case, and {lacking:,} have none; "
             "--time-column names the column"
         )
     return np.array(times)
