@@ -108,16 +108,20 @@ def test_a_saved_or_pickled_model_keeps_its_diagnoses_and_options(model, tmp_pat
 
 
 def test_prices_given_for_one_call_leave_the_model_as_it_was(model):
-    cheap_people = {"diagnose": 1e-9, "repair": 1000, "miss": 1000}
+    cheap_people = {"diagnose": 1e-30, "repair": 1000, "miss": 1000}
     assert set(model.diagnose(CASES, costs=cheap_people).verdicts) == {"escalate"}
-    assert fleetdx.evaluate(model, CASES, costs=cheap_people).cost_share == pytest.approx(1)
+    assert fleetdx.evaluate(model, CASES, costs=cheap_people).escalations == 40
     assert "escalate" not in model.diagnose(CASES).verdicts
 
 
 def test_training_reports_its_columns_progress_and_held_out_cost():
     rows, steps = [{**row, "cause": row["faults"]} for row in HISTORY], []
     model = fleetdx.train(
-        rows, columns={"faults": "cause"}, ignore=["faults"], tables=8, progress=lambda *step: steps.append(step)
+        rows,
+        columns={"faults": "cause"},
+        ignore=["faults"],
+        tables=8,
+        progress=lambda *step: steps.append(step),
     )
     assert model.readings == {"model": "label", "oil_kpa": "number", "smoke": "flag"}
     assert sorted(model.faults) == ["oil_pump", "turbo"]

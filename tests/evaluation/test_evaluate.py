@@ -50,7 +50,9 @@ def test_a_misdiagnosis_explains_both_the_fault_named_and_the_true_one():
 
 
 def test_a_few_misdiagnoses_show_each_kind_before_any_repeats():
-    rows = garage.rows() + [{"case_id": f"d{n}", "smoke": 1, "knock": 0, "faults": "injector"} for n in range(9)]
+    rows = garage.rows() + [
+        {"case_id": f"d{n}", "smoke": 1, "knock": 0, "faults": "injector"} for n in range(9)
+    ]
     assert [m.case_id for m in evaluated(rows, misdiagnoses=4).misdiagnoses] == ["d", "e", "f", "d0"]
     assert len(evaluated(rows, misdiagnoses=1000).misdiagnoses) == 12
 

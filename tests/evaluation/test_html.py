@@ -32,7 +32,9 @@ class Page(HTMLParser):
 
 
 def test_a_report_holds_the_figures_plots_and_whys_and_fetches_nothing():
-    page = Page(evaluations_page([evaluate(garage.diagnoser(), read_history(garage.rows()))], DEFAULT_COSTS, "h"))
+    page = Page(
+        evaluations_page([evaluate(garage.diagnoser(), read_history(garage.rows()))], DEFAULT_COSTS, "h")
+    )
     assert page.is_self_contained
     assert "circle" in page.tags
     for words in ("8.00 more", "2.143", "placeholder prices", "d: said turbo, really injector", "not knock"):

@@ -21,16 +21,20 @@ def test_the_choice_is_the_middle_of_the_boundaries_that_cost_least():
 
 @pytest.mark.parametrize("method", ["exclusive", "independent", "subtract", "combined"])
 def test_each_point_costs_what_a_model_with_those_boundaries_does(method):
-    history = read_history(ROWS + garage.rows()[:7])
+    history = read_history(ROWS + [{**row, "faults": "injector"} for row in ROWS[:5]])
     swept = sweep(garage.diagnoser(TABLE, method=method), history)
     assert len(swept.points) == len(swept.values) ** (2 if method == "combined" else 1)
     for point in [*swept.points[::7], swept.chosen, swept.untuned]:
-        assert evaluate(garage.diagnoser(TABLE, method=method, **point.boundaries), history).cost == point.cost
+        assert (
+            evaluate(garage.diagnoser(TABLE, method=method, **point.boundaries), history).cost == point.cost
+        )
 
 
 def test_a_tuned_model_is_compared_with_having_no_boundary_at_all():
     history = read_history(ROWS)
-    plain, tuned = (sweep(garage.diagnoser(TABLE, method="exclusive", boundary=b), history) for b in (None, 0.1))
+    plain, tuned = (
+        sweep(garage.diagnoser(TABLE, method="exclusive", boundary=b), history) for b in (None, 0.1)
+    )
     assert tuned == plain
 
 

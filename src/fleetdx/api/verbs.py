@@ -8,6 +8,7 @@ from fleetdx.api.arguments import File, Prices, as_columns, as_costs, as_setting
 from fleetdx.api.model import Model
 from fleetdx.bayes.diagnoser import Diagnoser
 from fleetdx.costs import DEFAULT_COSTS
+from fleetdx.errors import InputError
 from fleetdx.evaluation import evaluate as evaluating
 from fleetdx.formats.history import Source, read_history
 from fleetdx.formats.models import read_model
@@ -52,6 +53,8 @@ def evaluate(
 
     `options` are those of `Model.using`, such as `costs`.
     """
+    if misdiagnoses < 0:
+        raise InputError(f"misdiagnoses is {misdiagnoses}; it must not be negative")
     ready = model.using(**options) if isinstance(model, Model) else load(model, **options)
     cases = read_history(history, as_columns(columns))
     return evaluating.evaluate(ready.diagnoser, cases, misdiagnoses=misdiagnoses)

@@ -99,7 +99,7 @@ def tune(
     from fleetdx.evaluation.sweep import sweep
     from fleetdx.formats.history import read_history
 
-    options.check_output(output, history, costs)
+    options.check_output(output, model, history, costs)
     options.check_output(html, model, history, costs, output)
     with progress("Reading the history") as report:
         loaded = load(model, costs=costs, method=method, cap=cap)

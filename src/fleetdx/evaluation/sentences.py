@@ -78,7 +78,9 @@ def _unlike(rules: list[Rule], most: int) -> list[str]:
     """The best rules, without one that asks about every reading that a better one does."""
     kept: list[Rule] = []
     for rule in sorted(rules, key=lambda rule: -rule.merit):
-        if len(kept) < most and not any({*(k.signs or k.absent)} <= {*(rule.signs or rule.absent)} for k in kept):
+        if len(kept) < most and not any(
+            {*(k.signs or k.absent)} <= {*(rule.signs or rule.absent)} for k in kept
+        ):
             kept.append(rule)
     return list(map(str, kept))
 
