@@ -38,7 +38,7 @@ class PeriodicRebuilds:
         )
         self._asked = threading.Event()
         self._stopping = threading.Event()
-        self._child: subprocess.Popen[bytes] | None = None
+        self.process: subprocess.Popen[bytes] | None = None
         self._thread = threading.Thread(target=self._run, name="rebuilds", daemon=True)
 
     def __enter__(self) -> Self:
@@ -48,7 +48,7 @@ class PeriodicRebuilds:
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
         self._asked.set()
-        if child := self._child:
+        if child := self.process:
             child.kill()
         self._thread.join(timeout=5)
 
@@ -86,7 +86,7 @@ class PeriodicRebuilds:
         started = time.time()
         command = [sys.executable, "-P", "-m", Job.__module__]
         with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as child:
-            self._child = child
+            self.process = child
             if child.stdin and not self._stopping.is_set():
                 child.stdin.write(encode(self._job) + b"\n")  # not as arguments: URLs hold passwords
                 child.stdin.flush()

@@ -1,9 +1,11 @@
 """Spotting newer outcomes that have nothing to do with their cases, as when a file's rows have slipped."""
 
 from collections import Counter
+from collections.abc import Iterator
 from math import sqrt
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fleetdx.batch import History
 from fleetdx.bayes.diagnoser import Diagnoser
@@ -33,22 +35,30 @@ def unpredictable(champion: Diagnoser, record: Record, cases: TrainingSet) -> st
     found = [{key(name) for name in faults or [OK]} for faults in cases.history.faults]
     testable = (record.sureness > 0) & np.array([real <= known for real in found])
     for kind in np.unique(cases.kinds[testable]):
-        rows = np.flatnonzero(testable & (cases.kinds == kind))
-        if len(rows) < FEWEST_CASES:
-            continue
-        leading, real = [key(record.leading[row]) for row in rows], [found[row] for row in rows]
-        right = sum(name in faults for name, faults in zip(leading, real, strict=True)) / len(rows)
-        expected, chance = float(record.sureness[rows].mean()), _chance(leading, real)
-        if kind == "volunteered" and right < chance * _SHARE_OF_CLAIM:
-            continue  # people who report only mistakes make any model look worse than a guess
-        if _is_guessing(right, expected, chance, len(rows)) and not _can_be_learned(
-            cases.history.take(rows[-_PROBE_CASES:]), champion
-        ):
+        for rows in _stretches(np.flatnonzero(testable & (cases.kinds == kind))):
+            leading, real = [key(record.leading[row]) for row in rows], [found[row] for row in rows]
+            right = sum(name in faults for name, faults in zip(leading, real, strict=True)) / len(rows)
+            expected, chance = float(record.sureness[rows].mean()), _chance(leading, real)
+            if kind == "volunteered" and right < chance * _SHARE_OF_CLAIM:
+                break  # people who report only mistakes make any model look worse than a guess
+            if not _is_guessing(right, expected, chance, len(rows)):
+                continue
+            if _can_be_learned(cases.history.take(rows[-_PROBE_CASES:]), champion):
+                break
+            first, last = (cases.history.batch.ids[row] for row in rows[[0, -1]])
             return (
-                f"no model can predict {len(rows):,} newer {kind} outcomes: the champion expected to be "
-                f"right on {expected:.0%} and is on {right:.0%}, where a guess would be on {chance:.0%}"
+                f"no model can predict {len(rows):,} {kind} outcomes, from case {first!r} to {last!r}: the "
+                f"champion expected {expected:.0%} right and got {right:.0%}, and a guess gets {chance:.0%}"
             )
     return None
+
+
+def _stretches(rows: NDArray[np.intp]) -> Iterator[NDArray[np.intp]]:
+    """All the rows, then halves and quarters that overlap: a bad batch may lie among sound outcomes."""
+    for parts in (1, 2, 4):
+        size = len(rows) // parts
+        if size >= FEWEST_CASES * min(parts, 2):
+            yield from (rows[step * size // 2 :][:size] for step in range(2 * parts - 1))
 
 
 def _chance(leading: list[str], real: list[set[str]]) -> float:

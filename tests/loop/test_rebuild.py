@@ -1,0 +1,175 @@
+from contextlib import contextmanager
+
+import pytest
+from msgspec.structs import replace
+
+from fleetdx.bayes.options import TrainSettings
+from fleetdx.costs import DEFAULT_COSTS
+from fleetdx.errors import ConflictError
+from fleetdx.formats.model_file import dump_model
+from fleetdx.loop.rebuild import is_due
+from fleetdx.loop.service import Service
+from fleetdx.loop.settings import LoopSettings
+from fleetdx.training.train import train
+from tests.loop.rebuilding import KNOWN, SIGNS, Loop, history_of, labelled, shuffled, table_model
+
+HISTORY = labelled("old", 160)
+QUICK = TrainSettings(rows="minimised", method="exclusive", tables=8)
+
+
+@contextmanager
+def opened(url):
+    with Service.open(LoopSettings(database_url=url, audit_rate=0)) as service:
+        yield Loop(service)
+
+
+@pytest.fixture
+def loop(sqlite_url):
+    with opened(sqlite_url) as loop:
+        yield loop
+
+
+@pytest.fixture
+def running(loop):
+    """With a rebuilt champion, whose settings make further rebuilds quick."""
+    loop.releases.install(train(history_of(labelled("other", 40)), settings=QUICK).model)
+    assert loop.load(HISTORY).rebuild(force=True).version == 2
+    return loop
+
+
+def test_import_and_rebuild_give_the_model_that_train_gives(database_url):
+    with opened(database_url) as loop:
+        done = loop.load(HISTORY).rebuild()
+        assert (done.decision, done.champion, done.version) == ("promoted", None, 1)
+        assert loop.releases.models.file(1) == dump_model(train(history_of(HISTORY)).model)
+        assert loop.releases.rebuilds.recent() == [done]
+
+
+def test_an_empty_ledger_waits(loop):
+    assert not is_due(loop.service.ledger, DEFAULT_COSTS)
+    assert loop.rebuild().decision == "waiting"
+
+
+def test_without_history_the_first_model_comes_once_outcomes_justify_it(loop):
+    assert loop.live(labelled("a", 8)).rebuild().decision == "waiting"
+    assert {diagnosis.reason for diagnosis in loop.diagnose(labelled("b", 4))} == {"no_model"}
+    assert loop.live(labelled("c", 120)).rebuild().decision == "promoted"
+    assert loop.share_right(labelled("d", 40)) > 0.9
+
+
+def test_outcomes_that_are_noise_justify_no_first_model(loop):
+    assert loop.live(shuffled(labelled("a", 120))).rebuild().decision == "waiting"
+
+
+def test_a_rebuild_is_due_only_after_a_new_outcome_a_correction_or_new_prices(running):
+    ledger, (case, _) = running.service.ledger, HISTORY[0]
+    running.diagnose(labelled("unconfirmed", 10))
+    assert not is_due(ledger, DEFAULT_COSTS)
+    assert is_due(ledger, replace(DEFAULT_COSTS, miss=30))
+    running.confirm([(case, ("turbo",))])
+    assert is_due(ledger, DEFAULT_COSTS)
+
+
+def test_the_same_outcomes_store_no_second_copy_of_the_model(running):
+    assert running.rebuild().decision == "unchanged"
+    assert len(running.releases.models.versions()) == 2
+
+
+def test_a_new_fault_is_learned_and_holds_nothing(running):
+    assert running.share_right(labelled("before", 20, ["doser"])) == 0
+    done = running.live(labelled("new", 40, ["doser"])).rebuild()
+    assert (done.decision, done.figures.new_faults) == ("promoted", ("doser",))
+    assert (done.figures.older.cases, done.figures.newer.cases) == (160, 40)
+    assert running.share_right(labelled("after", 50, [*KNOWN, "doser"])) > 0.9
+
+
+@pytest.mark.parametrize("route", [Loop.live, Loop.load])
+def test_shuffled_outcomes_hold_the_rebuild_until_they_are_corrected(running, route):
+    batch = labelled("slipped", 100)
+    done = route(running, shuffled(batch)).rebuild()
+    assert (done.decision, running.releases.serving()) == ("held", 2)
+    assert "no model can predict" in done.reason
+    assert running.confirm(batch).rebuild().decision in ("promoted", "refused")
+
+
+def test_a_shuffled_batch_is_found_among_sound_outcomes(running):
+    running.live(labelled("before", 150) + shuffled(labelled("slipped", 150)) + labelled("after", 150))
+    done = running.rebuild()
+    assert done.decision == "held"
+    assert "slipped-" in done.reason
+
+
+def test_wrong_outcomes_scattered_among_sound_ones_give_no_model_that_forgets(running):
+    pairs = zip(shuffled(labelled("slipped", 400)), labelled("sound", 400), strict=True)
+    done = running.live([case for pair in pairs for case in pair]).rebuild()
+    assert (done.decision, running.releases.serving()) == ("refused", 2)
+    assert done.figures.overall.challenger < done.figures.overall.champion
+
+
+def test_force_passes_over_a_hold_and_says_so(running):
+    done = running.live(shuffled(labelled("slipped", 300))).rebuild(force=True)
+    assert (done.decision, running.releases.serving()) == ("promoted", 3)
+    assert done.reason.startswith("forced")
+
+
+def test_a_fleet_whose_faults_now_show_otherwise_is_learned_with_recent_cases_weighing_more(loop):
+    moved = {"pump": "boost", "turbo": "heat", "cooler": "oil"}
+    loop.releases.install(train(history_of(labelled("other", 40)), settings=QUICK).model)
+    loop.load(labelled("old", 300, days=(0, 100))).rebuild(force=True)
+    done = loop.live(labelled("new", 500, signs=moved, days=(200, 365))).rebuild()
+    assert done.decision == "promoted"
+    assert done.figures.half_life_days
+    assert loop.share_right(labelled("after", 40, signs=moved)) > 0.9
+
+
+def test_people_who_report_only_mistakes_do_not_hold_the_rebuild(running):
+    cases = labelled("reported", 60, ["pump", "turbo", "cooler"])
+    others = [[name for name in SIGNS if name not in (*real, "doser")] for _, real in cases]
+    mistakes = [(case, (others[at][at // 3 % 2],)) for at, (case, _) in enumerate(cases)]
+    assert running.live(mistakes).rebuild().decision != "held"
+
+
+def test_the_champion_s_settings_and_tuned_boundary_are_reused(loop):
+    tuned = train(history_of(labelled("other", 40)), settings=replace(QUICK, ignore=["nox"])).model
+    loop.releases.install(tuned.with_options(boundary=0.7))
+    model = loop.releases.diagnoser_of(loop.load(HISTORY).rebuild(force=True).version).model
+    assert (model.settings.tables, model.options.boundary) == (8, 0.7)
+    assert "nox" not in [reading.name for reading in model.readings]
+
+
+def test_an_installed_model_is_not_replaced_by_one_trained_on_a_few_of_its_failures(loop):
+    loop.releases.install(train(history_of(HISTORY), settings=QUICK).model)
+    done = loop.live(labelled("new", 30, ["doser"])).rebuild()
+    assert (done.decision, loop.releases.serving()) == ("waiting", 1)
+    assert loop.load(HISTORY).live(labelled("newer", 30, ["doser"])).rebuild().decision == "promoted"
+
+
+def test_under_a_pin_the_challenger_is_stored_and_takes_over_after_unpinning(running):
+    running.releases.pin()
+    done = running.live(labelled("new", 40, ["doser"])).rebuild()
+    assert (done.decision, done.version, running.releases.serving()) == ("pinned", 3, 2)
+    assert not is_due(running.service.ledger, DEFAULT_COSTS)
+    running.releases.unpin()
+    assert is_due(running.service.ledger, DEFAULT_COSTS)
+    assert running.rebuild().version == running.releases.serving() > 2
+
+
+def test_a_model_installed_during_a_rebuild_stays(running):
+    def install_once(*_):
+        if running.releases.serving() == 2:
+            running.releases.install(table_model("smoky"))
+
+    done = running.live(labelled("new", 40, ["doser"])).rebuild(progress=install_once)
+    assert (done.decision, done.version, running.releases.serving()) == ("refused", None, 3)
+
+
+def test_a_second_rebuild_is_refused_while_one_runs(running):
+    with running.releases.rebuilds.turn(), pytest.raises(ConflictError, match="another rebuild"):
+        running.rebuild()
+
+
+def test_comparing_prices_each_model_on_cases_that_it_had_not_seen(running):
+    running.live(labelled("new", 40, ["doser"])).rebuild()
+    comparison = running.releases.compare(2, 3)
+    assert comparison.cases == 200
+    assert comparison.champion - comparison.challenger > comparison.noise
