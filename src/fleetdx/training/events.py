@@ -6,7 +6,7 @@ import numpy as np
 
 from fleetdx.batch import Floats
 from fleetdx.bayes.compiled import Array
-from fleetdx.bayes.readings import EVENT, UNKNOWN
+from fleetdx.bayes.readings import UNKNOWN
 from fleetdx.training.sample import Sample
 
 
@@ -31,47 +31,39 @@ def telling_blanks(sample: Sample) -> Array:
     return telling
 
 
-def best_events(sample: Sample, most_cuts: int, most_readings: int, even: int = 0) -> tuple[Array, Floats]:
-    """The events of the most telling readings, most telling first, and every reading's gain."""
-    chosen, gains = [], np.zeros(len(sample.readings))
+def gains(sample: Sample) -> Floats:
+    """By reading: what its best event says about the outcome."""
+    found = np.zeros(len(sample.readings))
     for at, reading in enumerate(sample.readings):
         counts = sample.counts(at)[:-1]
-        if reading.kind == "number":
-            highs, gains[at] = _best_cuts(counts, most_cuts)
-            if even and highs:
-                reached = counts.sum(axis=1).cumsum()
-                extra = np.searchsorted(reached, reached[-1] * np.arange(1, even + 1) / (even + 1))
-                highs = sorted({*highs, *extra[extra < len(counts) - 1].tolist()})
-            events = [(at, 0, high) for high in highs]
-        else:
-            own = gain(counts, counts.sum(axis=0))
-            gains[at] = own.max()
-            labels = [1] if reading.is_yes_no else range(len(reading.labels))
-            events = [(at, label, label) for label in labels if gains[at] > 1e-6]
-        if sample.telling_blanks[at]:
-            events.append((at, UNKNOWN, UNKNOWN))
-            gains[at] += gain(counts.sum(axis=0), sample.totals)
-        chosen.append(events)
-    order = np.argsort(-gains, kind="stable")[:most_readings]
-    return np.array([event for at in order for event in chosen[at]], EVENT), np.maximum(gains, 0)
+        found[at] = gain(
+            counts.cumsum(axis=0) if reading.kind == "number" else counts, counts.sum(axis=0)
+        ).max()
+    return np.where(found > 1e-6, found, 0.0)
 
 
-def _best_cuts(counts: Floats, most: int) -> tuple[list[int], float]:
-    """Cut where it gains most, again and again. Returns the last bin under each cut, and the best gain."""
+def most_telling(sample: Sample, most: int) -> list[int]:
+    """The readings that say most, in that order."""
+    own = gains(sample)
+    return [at for at in np.argsort(-own, kind="stable")[:most].tolist() if own[at]]
+
+
+def best_cuts(counts: Floats, most: int) -> list[int]:
+    """Cut where it gains most, again and again. Returns the last bin under each cut."""
     below = np.vstack([np.zeros(counts.shape[1]), counts.cumsum(axis=0)])
     pending: list[tuple[float, int, int, int]] = []
 
     def offer(first: int, end: int) -> None:
         if end - first > 1:
-            gains = gain(below[first + 1 : end] - below[first], below[end] - below[first])
-            if gains.max() > 1e-6:
-                heapq.heappush(pending, (-gains.max(), first + 1 + int(gains.argmax()), first, end))
+            own = gain(below[first + 1 : end] - below[first], below[end] - below[first])
+            if own.max() > 1e-6:
+                heapq.heappush(pending, (-own.max(), first + 1 + int(own.argmax()), first, end))
 
     offer(0, len(counts))
-    best, highs = -pending[0][0] if pending else 0.0, list[int]()
+    highs: list[int] = []
     while pending and len(highs) < most:
         _, cut, first, end = heapq.heappop(pending)
         highs.append(cut - 1)
         offer(first, cut)
         offer(cut, end)
-    return sorted(highs), best
+    return sorted(highs)

@@ -1,86 +1,221 @@
-"""Fitted rows: a small flat table whose cells are moved by gradient until it tells the outcomes apart."""
+"""Fitted rows: a small flat table whose cells are moved by gradient until it tells the outcomes apart.
+
+Minimised rows look at a few readings each and cut them sharply. These look at every telling reading
+and vary smoothly with it, so the two make different mistakes, and their average makes fewer.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from fleetdx.batch import Floats
 from fleetdx.bayes.calibration import softmax
-from fleetdx.bayes.compiled import Array
+from fleetdx.bayes.compiled import Array, compiled
 from fleetdx.bayes.flat import FlatTable
-from fleetdx.bayes.readings import UNKNOWN
-from fleetdx.bayes.symptoms import shown
-from fleetdx.training.sample import Sample
+from fleetdx.bayes.readings import EVENT, UNKNOWN, Reading
+from fleetdx.training.events import best_cuts, most_telling
+from fleetdx.training.sample import Sample, blanked
+
+_MOST_READINGS, _MOST_ROWS, _ROWS_PER_OUTCOME, _CASES_PER_ROW = 128, 192, 8, 8
+_CUTS_BY_GAIN, _EVEN_CUTS = 4, 20
+_STEPS, _BATCH, _RATE, _DECAY, _SPREAD = 400, 256, 0.03, 0.05, 0.1
+_MOST_BLANKED = 0.4  # half the cases of a step lose up to this share of their readings
+_CURVES = 3  # a number's cells follow its value, its square and its rank
 
 
-def fitted(
-    sample: Sample,
-    events: Array,
-    rng: np.random.Generator,
-    per=8,
-    most_rows=192,
-    drop=0.2,
-    steps=400,
-    rate=0.03,
-    decay=0.1,
-    batch=256,
-    init=0.1,
-    clean=0.5,
-    jitter=0,
-) -> FlatTable:
+class _Column(NamedTuple):
+    """One reading's events. A bin's segment is the first event that holds in it, or one past the last."""
+
+    highs: Array
+    segments: Array
+    rates: Floats  # how often each event holds
+    curves: Floats  # events by parameters: how each event's log odds follow the parameters that it shares
+    shared: bool
+
+
+class _Layout(NamedTuple):
+    starts: Array  # by column: its first event
+    enumerated: Array
+    centres: Array  # by event: the log odds from which its cells start
+    curves: Array
+    parameters: Array  # by event: its first parameter, and one past its last
+
+
+def fitted(sample: Sample, rng: np.random.Generator) -> FlatTable:
     counts = np.bincount(sample.outcomes, minlength=len(sample.named))
-    each = np.clip(np.minimum(counts // 8, most_rows // np.count_nonzero(counts)), counts > 0, per)
-    outcomes = np.repeat(np.arange(len(counts)), each).astype(np.int32)
-    asked, column = np.unique(events["reading"], return_inverse=True)
-    bins = sample.bins[:, asked]
-    local = events.copy()
-    local["reading"] = column
-    blank = events["low"] == UNKNOWN
-    label = np.array([sample.readings[at].kind == "label" for at in events["reading"]], bool) & ~blank
-    some = bins[rng.permutation(len(bins))[:20000]]
-    known = (some != UNKNOWN)[:, column] | blank
-    base = ((shown(local, some).sum(axis=0) + 1) / (known.sum(axis=0) + 2)).astype(np.float32)[:, None]
-    base[blank] = np.clip(base[blank], 0.1, 0.9)
-    centre = np.log(base / (1 - base))
-    theta = (init * rng.standard_normal((len(events), len(outcomes)))).astype(np.float32)
-    bias = np.log(sample.totals[outcomes] / each[outcomes]).astype(np.float32)
-    params = [theta, bias]
-    m1 = [np.zeros_like(p) for p in params]
-    m2 = [np.zeros_like(p) for p in params]
-    member = np.zeros((len(asked), len(events)), np.float32)
-    member[column, np.arange(len(events))] = ~label & ~blank
-    member = np.vstack([member, blank.astype(np.float32)])
-    weights = sample.weights.astype(np.float32)
-    lab = np.flatnonzero(label)
-    for step in range(1, steps + 1):
-        rows = rng.integers(len(bins), size=batch)
-        b = bins[rows]
-        b[
-            rng.random(b.shape, np.float32)
-            < (2 * drop * rng.random((batch, 1)) * (rng.random((batch, 1)) >= clean) / (1 - clean))
-        ] = UNKNOWN
-        x = shown(local, b).astype(np.float32)
-        k = np.ones((batch, len(asked) + 1), np.float32)
-        k[:, :-1] = b != UNKNOWN
-        z = theta + centre
-        tc = 1 / (1 + np.exp(-z))
-        off = np.log1p(-tc * np.float32(0.999999))
-        z[lab] += off[lab]
-        logs = x @ z + k @ (member @ off) + bias
-        own = outcomes == sample.outcomes[rows, None]
-        d = (softmax(logs) - softmax(np.where(own, logs, -np.inf))) * (weights[rows, None] / batch)
-        g = x.T @ d
-        g[lab] *= 1 - tc[lab]
-        g -= (member.T @ (k.T @ d)) * tc
-        lr = rate * min(1, 2 * (1 - (step - 1) / steps))
-        for p, gr, a, v in zip(params, (g, d.sum(axis=0)), m1, m2):
-            a += 0.1 * (gr - a)
-            v += 0.01 * (gr * gr - v)
-            p -= (
-                np.float32(lr * np.sqrt(1 - 0.99**step) / (1 - 0.9**step))
-                * a
-                / (np.sqrt(v) + np.float32(1e-4))
-            )
-        theta *= np.float32(1 - lr * decay)
-    confidence = 1 / (1 + np.exp(-(theta + centre).astype(np.float64)))
-    w = np.exp(bias.astype(np.float64))
-    return FlatTable(
-        events, confidence, np.ones_like(confidence), w / w.sum() * sample.totals.sum(), outcomes
+    most = np.minimum(counts // _CASES_PER_ROW, _MOST_ROWS // np.count_nonzero(counts))
+    rows_each = np.clip(most, counts > 0, _ROWS_PER_OUTCOME)
+    outcomes = np.repeat(np.arange(len(counts), dtype=np.int32), rows_each)
+    asked = most_telling(sample, _MOST_READINGS)
+    columns = [_column(sample.readings[at], sample.counts(at)[:-1]) for at in asked]
+    weights = sample.totals[outcomes] / rows_each[outcomes]
+    events = [
+        (at, 0 if sample.readings[at].kind == "number" else high, high)
+        for at, column in zip(asked, columns, strict=True)
+        for high in column.highs
+    ]
+    confidence = np.zeros((0, len(outcomes)))
+    if columns:
+        segments = np.empty((len(sample), len(asked)), np.uint16)
+        for at, (bins, column) in enumerate(zip(sample.bins.T[asked], columns, strict=True)):
+            segments[:, at] = np.append(column.segments, UNKNOWN)[np.minimum(bins, len(column.segments))]
+        layout = _layout(columns, [sample.readings[at].kind == "label" for at in asked])
+        confidence, weights = _descend(layout, segments, sample, outcomes, weights, rng)
+    weights *= sample.totals.sum() / weights.sum()
+    return FlatTable(np.array(events, EVENT), confidence, np.ones_like(confidence), weights, outcomes)
+
+
+def _column(reading: Reading, counts: Floats) -> _Column:
+    shares = counts.sum(axis=1) + 1e-6
+    shares /= shares.sum()
+    bins = np.arange(len(shares))
+    if reading.kind == "label":
+        return _Column(bins[:-1], bins, shares[:-1], np.ones((len(bins) - 1, 1)), shared=False)
+    if len(bins) == 2:
+        holding = int(reading.is_yes_no)
+        return _Column(bins[[holding]], bins ^ holding, shares[[holding]], np.ones((1, 1)), shared=False)
+    values, ranks = _standardised(np.array(reading.cuts), shares), shares.cumsum()
+    along = (ranks + (values - values[0]) / (values[-1] - values[0] + 1e-9)) / 2
+    even = np.searchsorted(along, np.arange(1, _EVEN_CUTS + 1) / (_EVEN_CUTS + 1))
+    highs = np.union1d(best_cuts(counts, _CUTS_BY_GAIN), np.minimum(even, len(bins) - 2)).astype(np.int64)
+    curves = np.column_stack([values, values**2 / 2, (ranks - shares / 2) * np.sqrt(12)])
+    firsts = np.append(0, highs + 1)
+    means = np.add.reduceat(curves * shares[:, None], firsts) / np.add.reduceat(shares, firsts)[:, None]
+    return _Column(highs, np.searchsorted(highs, bins), ranks[highs], -np.diff(means, axis=0), shared=True)
+
+
+def _standardised(cuts: Floats, shares: Floats) -> Floats:
+    """The middle of each bin in standard deviations, with far outliers drawn in."""
+    cuts = cuts / np.abs(cuts).max()
+    edges = np.concatenate([[2 * cuts[0] - cuts[1]], cuts, [2 * cuts[-1] - cuts[-2]]])
+    values: Floats = (edges[1:] + edges[:-1]) / 2
+    for limit in (4, np.inf):
+        values = values - shares @ values
+        values = np.clip(values / np.sqrt(shares @ values**2 + 1e-300), -limit, limit)
+    return values
+
+
+def _layout(columns: list[_Column], enumerated: list[bool]) -> _Layout:
+    curves, parameters, used = [], [], 0
+    for column in columns:
+        count, width = column.curves.shape
+        firsts = used + np.arange(count) * (not column.shared)
+        parameters.append(np.column_stack([firsts, firsts + width]))
+        curves.append(np.pad(column.curves, ((0, 0), (0, _CURVES - width))))
+        used = firsts[-1] + width
+    rates = np.clip(np.concatenate([column.rates for column in columns]), 1e-3, 1 - 1e-3)
+    return _Layout(
+        np.cumsum([0, *(len(column.highs) for column in columns)]),
+        np.array(enumerated),
+        np.log(rates / (1 - rates)).astype(np.float32),
+        np.concatenate(curves).astype(np.float32),
+        np.concatenate(parameters),
     )
+
+
+def _descend(
+    layout: _Layout,
+    segments: Array,
+    sample: Sample,
+    outcomes: Array,
+    weights: Floats,
+    rng: np.random.Generator,
+) -> tuple[Floats, Floats]:
+    """Adam on the log loss. Returns the cells' confidences and the rows' weights."""
+    state = _SPREAD * rng.standard_normal((layout.parameters[-1, 1] + 1, len(outcomes)), np.float32)
+    state[-1] = np.log(weights)
+    gradient, mean, square = np.zeros((3, *state.shape), np.float32)
+    odds = np.empty((len(layout.centres), len(outcomes)), np.float32)
+    lines = np.empty((np.diff(layout.starts).max() + 1, len(outcomes)), np.float32)
+    for step, cases in enumerate(
+        rng.choice(len(sample), (_STEPS, _BATCH), p=sample.weights / sample.weights.sum())
+    ):
+        some = blanked(segments[cases], rng.uniform(-_MOST_BLANKED, _MOST_BLANKED, _BATCH), rng)
+        _log_odds(layout, state, odds)
+        inverse = 1 + np.exp(odds)  # 1 / (1 - TC)
+        logs = np.tile(state[-1], (_BATCH, 1))
+        _weigh(layout, some, odds, -np.log(inverse), lines, logs)
+        logs = np.maximum(logs - logs.max(axis=1, keepdims=True), -30)
+        weighed = softmax(logs)
+        right = weighed * (outcomes == sample.outcomes[cases, None])
+        errors = (weighed - right / right.sum(axis=1, keepdims=True)) / _BATCH
+        _gradient(layout, some, errors, 1 - 1 / inverse, lines, gradient)
+        gradient[-1] = errors.sum(axis=0)
+        mean += 0.1 * (gradient - mean)
+        square += 0.01 * (gradient * gradient + 1e-30 - square)
+        rate = _RATE * min(1, 2 * (1 - step / _STEPS))
+        state -= (
+            rate * (1 - 0.99 ** (step + 1)) ** 0.5 / (1 - 0.9 ** (step + 1)) * mean / (np.sqrt(square) + 1e-4)
+        )
+        state[:-1] *= 1 - rate * _DECAY
+    _log_odds(layout, state, odds)
+    return 1 / (1 + np.exp(-odds.astype(np.float64))), np.exp(state[-1].astype(np.float64))
+
+
+@compiled
+def _log_odds(layout: _Layout, state: Array, odds: Array) -> None:
+    for event in range(len(odds)):
+        first, end = layout.parameters[event]
+        for row in range(odds.shape[1]):
+            odds[event, row] = layout.centres[event]
+        for parameter in range(first, end):
+            curve = layout.curves[event, parameter - first]
+            for row in range(odds.shape[1]):
+                odds[event, row] += curve * state[parameter, row]
+        for row in range(odds.shape[1]):
+            odds[event, row] = min(max(odds[event, row], np.float32(-14)), np.float32(14))
+
+
+@compiled
+def _weigh(layout: _Layout, segments: Array, odds: Array, if_not: Array, lines: Array, logs: Array) -> None:
+    """Add each case's log factors: `if_not` for an event that fails, and `odds` more for one that holds."""
+    rows = logs.shape[1]
+    for column in range(segments.shape[1]):
+        first, count = layout.starts[column], layout.starts[column + 1] - layout.starts[column]
+        if layout.enumerated[column]:
+            for event in range(count):
+                for row in range(rows):
+                    lines[event, row] = if_not[first + event, row] + odds[first + event, row]
+        else:
+            lines[count] = 0
+            for event in range(count):
+                for row in range(rows):
+                    lines[count, row] += if_not[first + event, row]
+            for event in range(count - 1, -1, -1):
+                above, below = lines[event + 1], lines[event]
+                for row in range(rows):
+                    below[row] = above[row] + odds[first + event, row]
+        for case in range(len(segments)):
+            segment = np.int64(segments[case, column])
+            if segment != UNKNOWN:
+                for row in range(rows):
+                    logs[case, row] += lines[segment, row]
+
+
+@compiled
+def _gradient(
+    layout: _Layout, segments: Array, errors: Array, confidence: Array, lines: Array, gradient: Array
+) -> None:
+    rows = errors.shape[1]
+    gradient[:] = 0
+    for column in range(segments.shape[1]):
+        first, count = layout.starts[column], layout.starts[column + 1] - layout.starts[column]
+        lines[: count + 1] = 0
+        for case in range(len(segments)):
+            segment = np.int64(segments[case, column])
+            if segment != UNKNOWN:
+                for row in range(rows):
+                    lines[segment, row] += errors[case, row]
+        for event in range(0 if layout.enumerated[column] else count):
+            below, above = lines[event], lines[event + 1]
+            for row in range(rows):
+                above[row] += below[row]
+        for event in range(count):
+            applied = event if layout.enumerated[column] else count
+            start, end = layout.parameters[first + event]
+            for parameter in range(start, end):
+                curve = layout.curves[first + event, parameter - start]
+                for row in range(rows):
+                    gradient[parameter, row] += curve * (
+                        lines[event, row] - confidence[first + event, row] * lines[applied, row]
+                    )

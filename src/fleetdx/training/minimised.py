@@ -19,7 +19,7 @@ def minimised(
 ) -> Forest:
     columns = np.ascontiguousarray(np.minimum(sample.bins, _BLANK).astype(np.uint8).T)
     varied = np.flatnonzero(columns.min(axis=1) < columns.max(axis=1))
-    labelled = np.array([reading.kind == "label" for reading in sample.readings])
+    labelled = np.array([1 if r.kind == "label" else 2 * r.is_yes_no for r in sample.readings])
     tried = max(math.ceil(tried_share * len(varied)), math.ceil(math.sqrt(len(varied))))
     forests = []
     for tree in range(trees):
@@ -172,10 +172,12 @@ def _grow(
             useful += count > 1 or best > 0
             if count > 1:
                 gain, a, b = _best_split(
-                    counts, totals, used[:count], kinds, labelled[reading], cuts, least, rest
+                    counts, totals, used[:count], kinds, labelled[reading] == 1, cuts, least, rest
                 )
                 if gain > best:
                     best, chosen, low, high = gain, reading, a, b
+                    if labelled[reading] == 2:
+                        low, high = 1, 1
             if telling_blanks[reading] and count and totals[_BLANK] > 0:
                 for at in range(1, count):
                     totals[used[0]] += totals[used[at]]

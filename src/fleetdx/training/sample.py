@@ -9,7 +9,7 @@ import numpy as np
 from fleetdx.batch import Floats, History
 from fleetdx.bayes.beliefs import Outcomes
 from fleetdx.bayes.compiled import Array
-from fleetdx.bayes.readings import Reading
+from fleetdx.bayes.readings import UNKNOWN, Reading
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,11 @@ class Sample:
         size, outcomes = self.readings[reading].size, len(self.named)
         cells = np.minimum(self.bins[:, reading], size).astype(np.int64) * outcomes + self.outcomes
         return np.bincount(cells, self.weights, (size + 1) * outcomes).reshape(size + 1, outcomes)
+
+
+def blanked(bins: Array, shares: Floats, rng: np.random.Generator) -> Array:
+    """These bins, with each case's share of them made unknown."""
+    return np.where(rng.random(bins.shape, np.float32) < shares[:, None], np.uint16(UNKNOWN), bins)
 
 
 def folds(history: History, count: int) -> Array:

@@ -19,7 +19,7 @@ from fleetdx.costs import DEFAULT_COSTS, Bill, Costs
 from fleetdx.messages import Verdict
 from fleetdx.names import Faults
 from fleetdx.training.calibrating import slopes
-from fleetdx.training.events import best_events
+from fleetdx.training.events import gains as reading_gains
 from fleetdx.training.fitted import fitted
 from fleetdx.training.minimised import minimised
 from fleetdx.training.preparing import prepared
@@ -56,7 +56,7 @@ def train(
     mix = mix / mix.mean()
 
     def learn(some: Sample) -> list[Part]:
-        return [minimised(some, settings.tables, rng), fitted(some, best_events(some, 8, 256)[0], rng)]
+        return [minimised(some, settings.tables, rng), fitted(some, rng)]
 
     held = np.zeros((2, len(sample), count))
     for at in range(4):
@@ -67,7 +67,7 @@ def train(
                 held[kind, fold == at] = weigher(part, sample.readings, count, CAP).shares(
                     Answers(sample.bins[fold == at])
                 )
-    gains = best_events(sample, 1, 0)[1] + 1e-9
+    gains = reading_gains(sample) + 1e-9
     usual = gains * (sample.bins != UNKNOWN).mean(axis=0) / gains.sum()
     priors = (np.bincount(sample.outcomes, mix, count) + 0.01) / (len(mix) + 0.01 * count)
     log_priors = np.log((sample.totals + 0.01) / (len(mix) + 0.01 * count))
