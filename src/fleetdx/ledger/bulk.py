@@ -3,11 +3,27 @@
 A row is a tuple of the table's columns in order, without a serial `id`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import Any
 
-from sqlalchemy import BindParameter, Boolean, Column, ColumnElement, Connection, Table, Text, literal
+from sqlalchemy import (
+    BigInteger,
+    BindParameter,
+    Boolean,
+    Column,
+    ColumnElement,
+    Connection,
+    Dialect,
+    Double,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    TypeDecorator,
+    bindparam,
+    literal,
+)
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -16,11 +32,25 @@ from fleetdx.ledger.schema import Serial
 from fleetdx.messages import encode
 
 Rows = Sequence[tuple[Any, ...]]
-_COPY_FROM_ROWS = 4  # COPY takes one more round trip than INSERT
-_POSTGRESQL_TYPES = {"Text": "text", "Integer": "int4", "BigInteger": "int8", "Double": "float8"} | {
-    "LargeBinary": "bytea",
-    "Boolean": "bool",
+_MANY_ROWS = 4  # COPY takes one more round trip than INSERT
+_POSTGRESQL_TYPES: dict[type, str] = {
+    Text: "text",
+    Integer: "int4",
+    BigInteger: "int8",
+    Double: "float8",
+    LargeBinary: "bytea",
+    Boolean: "bool",
 }
+
+
+class _Texts(TypeDecorator[Iterable[str]]):
+    """A JSON array, without any text that holds a NUL: no stored one does."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Iterable[str] | None, dialect: Dialect) -> str:
+        return encode([text for text in value or () if "\0" not in text]).decode()
 
 
 class _Among(FunctionElement[bool]):
@@ -41,23 +71,29 @@ def _among_in_postgresql(among: _Among, compiler: SQLCompiler, **options: Any) -
     return f"{column} = ANY (ARRAY (SELECT json_array_elements_text({values}::json)))"
 
 
-def among(column: ColumnElement[Any], texts: Iterable[str]) -> ColumnElement[bool]:
-    """`column IN texts`, as one parameter however many they are. No stored text holds a NUL."""
-    values: BindParameter[str] = literal(encode([t for t in texts if "\0" not in t]).decode(), Text())
-    return _Among(column, values)
+def among(column: ColumnElement[Any], texts: Iterable[str] | BindParameter[Any]) -> ColumnElement[bool]:
+    """`column IN texts`, as one parameter however many they are."""
+    return _Among(column, texts if isinstance(texts, BindParameter) else literal(list(texts), _Texts()))
+
+
+def texts(name: str) -> BindParameter[Any]:
+    """For `among` in a statement that is built once."""
+    return bindparam(name, type_=_Texts())
 
 
 def insert(db: Connection, table: Table, rows: Rows) -> None:
     """Insert new rows, by COPY on PostgreSQL."""
-    if db.dialect.name != "postgresql" or len(rows) < _COPY_FROM_ROWS:
+    if len(rows) < _MANY_ROWS:
         _execute(db, table, rows, "")
-        return
-    driver: Any = db.connection.driver_connection
-    statement = f"COPY {table.name} ({_names(table)}) FROM STDIN (FORMAT BINARY)"
-    with driver.cursor() as cursor, cursor.copy(statement) as copy:
-        copy.set_types([_POSTGRESQL_TYPES[type(column.type).__name__] for column in columns(table)])
-        for row in rows:
-            copy.write_row(row)
+    elif db.dialect.name == "postgresql":
+        _copy(db, table, rows)
+    else:  # binding a null takes SQLite's driver longer than binding a value
+        filled = {
+            column.name: cells
+            for column, cells in zip(columns(table), zip(*rows, strict=True), strict=True)
+            if cells[0] is not None or cells.count(None) < len(cells)
+        }
+        db.exec_driver_sql(_inserting(db, table, filled), list(zip(*filled.values(), strict=True)))
 
 
 def insert_missing(db: Connection, table: Table, rows: Rows) -> None:
@@ -78,11 +114,23 @@ def accumulate(db: Connection, table: Table, rows: Rows) -> None:
     _execute(db, table, sorted(rows), f"ON CONFLICT ({_key(table)}) DO UPDATE SET {change}")
 
 
+def _copy(db: Connection, table: Table, rows: Rows) -> None:
+    driver: Any = db.connection.driver_connection
+    statement = f"COPY {table.name} ({', '.join(_names(table))}) FROM STDIN (FORMAT BINARY)"
+    with driver.cursor() as cursor, cursor.copy(statement) as copy:
+        copy.set_types([_POSTGRESQL_TYPES[type(column.type)] for column in columns(table)])
+        for row in rows:
+            copy.write_row(row)
+
+
 def _execute(db: Connection, table: Table, rows: Rows, on_conflict: str) -> None:
     if rows:
-        marks = ", ".join(["?" if db.dialect.name == "sqlite" else "%s"] * len(rows[0]))
-        statement = f"INSERT INTO {table.name} ({_names(table)}) VALUES ({marks}) {on_conflict}"
-        db.exec_driver_sql(statement, list(rows))
+        db.exec_driver_sql(f"{_inserting(db, table, _names(table))} {on_conflict}", list(rows))
+
+
+def _inserting(db: Connection, table: Table, names: Collection[str]) -> str:
+    marks = ["?" if db.dialect.name == "sqlite" else "%s"] * len(names)
+    return f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({', '.join(marks)})"
 
 
 @cache
@@ -99,8 +147,8 @@ def columns(table: Table) -> list[Column[Any]]:
 
 
 @cache
-def _names(table: Table) -> str:
-    return ", ".join(column.name for column in columns(table))
+def _names(table: Table) -> list[str]:
+    return [column.name for column in columns(table)]
 
 
 @cache

@@ -1,10 +1,10 @@
 """Cases and their revisions."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, Select, Table, func, select
+from sqlalchemy import Connection, Result, func, select
 
 from fleetdx.ledger import bulk
 from fleetdx.ledger.bulk import among
@@ -46,19 +46,23 @@ class Revision(NamedTuple):
         return _DIAGNOSES.decode(self.diagnosis or b"")
 
 
+_LATEST = select(cases).where(among(cases.c.case_id, bulk.texts("ids")))
+_LOCKING = _LATEST.order_by(cases.c.case_id).with_for_update()
+_EARLIER = select(*revisions.c[Revision._fields]).where(among(revisions.c.case_id, bulk.texts("ids")))
+
+
 def latest(db: Connection, case_ids: Collection[str]) -> dict[str, Revision]:
-    return _by_id(db, _select(cases, case_ids)) if case_ids else {}
+    return _by_id(db.execute(_LATEST, {"ids": case_ids})) if case_ids else {}
 
 
 def lock(db: Connection, case_ids: Collection[str]) -> dict[str, Revision]:
     """The latest revisions, which nobody else can change until this transaction ends."""
-    query = _select(cases, case_ids).order_by(cases.c.case_id).with_for_update()
-    return _by_id(db, query) if case_ids else {}
+    return _by_id(db.execute(_LOCKING, {"ids": case_ids})) if case_ids else {}
 
 
 def earlier(db: Connection, case_id: str) -> list[Revision]:
     """All of a case's revisions but the latest, in order."""
-    return list(map(Revision._make, db.execute(_select(revisions, [case_id]).order_by(revisions.c.revision))))
+    return list(map(Revision._make, db.execute(_EARLIER.order_by(revisions.c.revision), {"ids": [case_id]})))
 
 
 def at(db: Connection, wanted: dict[str, int]) -> dict[str, Revision]:
@@ -68,7 +72,7 @@ def at(db: Connection, wanted: dict[str, int]) -> dict[str, Revision]:
     for case_id in wanted.keys() - found.keys():
         by_number.setdefault(wanted[case_id], []).append(case_id)
     for number, case_ids in by_number.items():
-        found |= _by_id(db, _select(revisions, case_ids).where(revisions.c.revision == number))
+        found |= _by_id(db.execute(_EARLIER.where(revisions.c.revision == number), {"ids": case_ids}))
     return found
 
 
@@ -80,8 +84,10 @@ def last_number_by(db: Connection, case_id: str, time: float) -> int:
 
 def diagnoses_by_digest(db: Connection, digests: Collection[str]) -> dict[str, bytes]:
     """The diagnoses of the earlier revisions that messages with these digests made."""
+    if not digests:
+        return {}
     query = select(revisions.c.digest, revisions.c.diagnosis).where(among(revisions.c.digest, digests))
-    return {digest: diagnosis for digest, diagnosis in db.execute(query)} if digests else {}  # noqa: C416
+    return {row.digest: row.diagnosis for row in db.execute(query)}
 
 
 def add(db: Connection, rows: Iterable[Revision]) -> None:
@@ -105,9 +111,5 @@ def lock_unchanged(db: Connection, seen: dict[str, Revision]) -> None:
         raise RaceError("a case changed while it was being diagnosed")
 
 
-def _select(table: Table, case_ids: Iterable[str]) -> Select[*tuple[object, ...]]:
-    return select(*table.c[Revision._fields]).where(among(table.c.case_id, case_ids))
-
-
-def _by_id(db: Connection, query: Select[*tuple[object, ...]]) -> dict[str, Revision]:
-    return {row.case_id: row for row in map(Revision._make, db.execute(query).all())}
+def _by_id(found: Result[*tuple[Any, ...]]) -> dict[str, Revision]:
+    return {row.case_id: row for row in map(Revision._make, found.all())}

@@ -12,6 +12,7 @@ _SQLITE_PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",  # in WAL mode, anything less can lose the last commits in a power cut
     "foreign_keys = ON",
+    "secure_delete = FAST",  # some builds would write every freed page again, as zeros
     "cache_size = -16000",
     "wal_autocheckpoint = 4000",
     "journal_size_limit = 67108864",

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, delete, func, or_, select, update
+from sqlalchemy import Connection, bindparam, delete, func, or_, select, update
 
 from fleetdx.ledger import bulk
 from fleetdx.ledger.database import Ledger
@@ -18,7 +18,14 @@ Message = tuple[str, bytes]  # a case's id, and JSON
 LEASE_SECONDS = 15  # after which another process may deliver what this one holds
 _RENEW_SECONDS = 3600
 _LAPSE_SECONDS = 30 * 86_400
-_PARCELS = msgspec.msgpack.Decoder(list[Message])
+_CHANNELS = select(channels.c.name).where(channels.c.seen_at > bindparam("since"))
+_DUE = outbox.c.due_at <= bindparam("now")
+_TAKABLE = (
+    select(outbox)
+    .where(outbox.c.channel == bindparam("channel"), or_(outbox.c.holder == bindparam("holder"), _DUE))
+    .order_by(outbox.c.due_at)
+    .limit(bindparam("limit"))
+)
 
 
 class Parcel(NamedTuple):
@@ -49,15 +56,13 @@ class Outbox:
 
     def channels(self, db: Connection) -> set[Channel]:
         """The channels for which messages are wanted."""
-        return set(
-            db.scalars(select(channels.c.name).where(channels.c.seen_at > self._clock() - _LAPSE_SECONDS))
-        )
+        return set(db.scalars(_CHANNELS, {"since": self._clock() - _LAPSE_SECONDS}))
 
     def post(self, db: Connection, channel: Channel, parcels: Sequence[Sequence[Message]]) -> None:
         """A parcel is delivered, or tried again, as a whole."""
         now = self._clock()
         held = (self._holder, now + LEASE_SECONDS) if channel in self._subscribed else (None, now)
-        bulk.insert(db, outbox, [(channel, *held, 0, msgspec.msgpack.encode(p)) for p in parcels if p])
+        bulk.insert(db, outbox, [(channel, *held, 0, _packed(p)) for p in parcels if p])
 
     @contextmanager
     def pending(self, channel: Channel, parcels: int = 64) -> Iterator[list[Message]]:
@@ -69,16 +74,15 @@ class Outbox:
     def take(self, channel: Channel, limit: int) -> list[Parcel]:
         """The parcels that this process holds, and those that are due, which it then holds."""
         self.subscribe(channel)
-        due = outbox.c.due_at <= self._clock()
-        query = select(outbox).where(outbox.c.channel == channel, or_(outbox.c.holder == self._holder, due))
+        wanted = {"channel": channel, "holder": self._holder, "now": self._clock(), "limit": limit}
         with self._ledger.read() as db:
-            rows = db.execute(query.order_by(outbox.c.due_at).limit(limit)).all()
+            rows = db.execute(_TAKABLE, wanted).all()
         if others := [row.id for row in rows if row.holder != self._holder]:
-            claim = update(outbox).where(outbox.c.id.in_(others), due).returning(outbox.c.id)
+            claim = update(outbox).where(outbox.c.id.in_(others), _DUE).returning(outbox.c.id)
             claim = claim.values(holder=self._holder, due_at=self._clock() + LEASE_SECONDS)
-            won = self._ledger.transact(lambda db: set(db.scalars(claim)))
+            won = self._ledger.transact(lambda db: set(db.scalars(claim, {"now": wanted["now"]})))
             rows = [row for row in rows if row.holder == self._holder or row.id in won]
-        return [Parcel(row.id, row.attempts, _PARCELS.decode(row.messages)) for row in rows]
+        return [Parcel(row.id, row.attempts, _unpacked(row.messages)) for row in rows]
 
     def delivered(self, parcels: Sequence[Parcel]) -> None:
         if parcels:
@@ -107,3 +111,14 @@ class Outbox:
         self._ledger.transact(
             lambda db: db.execute(delete(outbox).where(outbox.c.channel.not_in(self.channels(db))))
         )
+
+
+def _packed(messages: Sequence[Message]) -> str:
+    """As text, which PostgreSQL sends as it is, while it spells bytes in hexadecimal."""
+    case_ids, bodies = zip(*messages, strict=True)
+    return b"\n".join([msgspec.json.encode(case_ids), *bodies]).decode()
+
+
+def _unpacked(parcel: str) -> list[Message]:
+    case_ids, *bodies = parcel.encode().split(b"\n")
+    return list(zip(msgspec.json.decode(case_ids), bodies, strict=True))

@@ -41,6 +41,7 @@ class Confirmation(NamedTuple):
 
 
 _CONFIRMATION = confirmations.c[Confirmation._fields]
+_CONFIRMATIONS = select(*_CONFIRMATION).where(among(confirmations.c.case_id, bulk.texts("ids")))
 
 
 def split(joined: str | None) -> Faults:
@@ -67,8 +68,8 @@ def add(db: Connection, new: Sequence[StoredOutcome]) -> None:
 
 
 def confirmations_of(db: Connection, case_ids: Collection[str]) -> dict[str, Confirmation]:
-    query = select(*_CONFIRMATION).where(among(confirmations.c.case_id, case_ids))
-    return {row.case_id: Confirmation._make(row) for row in db.execute(query).all()} if case_ids else {}
+    rows = db.execute(_CONFIRMATIONS, {"ids": case_ids}).all() if case_ids else ()
+    return {row.case_id: row for row in map(Confirmation._make, rows)}
 
 
 def confirm(db: Connection, new: Sequence[Confirmation], corrected: Sequence[Confirmation]) -> None:

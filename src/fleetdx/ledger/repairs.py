@@ -8,6 +8,8 @@ from sqlalchemy import Connection, select
 from fleetdx.ledger import bulk
 from fleetdx.ledger.schema import repairs
 
+_OF_ASSETS = select(repairs).where(bulk.among(repairs.c.asset, bulk.texts("assets")))
+
 
 class Repair(NamedTuple):
     asset: str
@@ -17,8 +19,8 @@ class Repair(NamedTuple):
 
 
 def of_assets(db: Connection, assets: Collection[str]) -> dict[tuple[str, str], Repair]:
-    query = select(repairs).where(bulk.among(repairs.c.asset, assets))
-    return {(row[0], row[1]): Repair._make(row) for row in db.execute(query).all()} if assets else {}
+    rows = db.execute(_OF_ASSETS, {"assets": assets}).all() if assets else ()
+    return {(row.asset, row.fault): row for row in map(Repair._make, rows)}
 
 
 def store(db: Connection, latest: Iterable[Repair]) -> None:

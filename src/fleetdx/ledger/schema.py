@@ -146,7 +146,7 @@ outbox = Table(
     Column("holder", Text),  # the process that may deliver it before it is due
     Column("due_at", Double, nullable=False),
     Column("attempts", Integer, nullable=False),
-    Column("messages", LargeBinary, nullable=False),
+    Column("messages", Text, nullable=False),  # JSON Lines: the cases' ids, and then a message for each
     Index("outbox_by_due", "channel", "due_at"),
     sqlite_autoincrement=True,
 )

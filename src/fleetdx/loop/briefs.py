@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import cast
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from fleetdx.bayes.diagnoser import Diagnoser
 from fleetdx.bayes.next_check import NextCheck, next_checks
 from fleetdx.bayes.similar import Similar, similar_cases
 from fleetdx.ledger.escalations import Escalation
+from fleetdx.ledger.outbox import Message
 from fleetdx.loop.drafts import Entry
-from fleetdx.messages import Diagnosis, Reason
+from fleetdx.messages import Diagnosis, Reason, encode
 
 
 class Brief(Struct, gc=False):
@@ -51,3 +53,14 @@ def briefs(escalated: Sequence[tuple[Escalation, Entry]], diagnoser: Diagnoser |
         for (brief, _), similar, check in advice:
             brief.similar_cases, brief.next_check = similar, check
     return found
+
+
+def brief_messages(
+    escalated: Sequence[tuple[Escalation, Entry]], diagnoser: Diagnoser | None
+) -> list[Message]:
+    messages = []
+    for brief, (_, entry) in zip(briefs(escalated, diagnoser), escalated, strict=True):
+        if brief.diagnosis:
+            brief.diagnosis = cast(Diagnosis, Raw(entry.row.diagnosis or b""))  # it is encoded already
+        messages.append((brief.case_id, encode(brief)))
+    return messages

@@ -45,6 +45,7 @@ class Plan(Struct):
     answers: list[Answer]
     drafts: list[Draft]
     stored: dict[str, Revision]
+    now: float
 
 
 def plan(db: Connection, sent: Sequence[Sent], now: float) -> Plan:
@@ -52,10 +53,10 @@ def plan(db: Connection, sent: Sequence[Sent], now: float) -> Plan:
     stored = cases.latest(db, ids)
     if not stored and len(set(ids)) == len(ids):
         drafts = [_first(message, case, now) for message, case in sent]
-        return Plan(list(range(len(sent))), drafts, {})
+        return Plan(list(range(len(sent))), drafts, {}, now)
     planner = _Planner(db, stored, sent, now)
     answers = [planner.answer(message, case) for message, case in sent]
-    return Plan(answers, planner.drafts, {i: row for i, row in stored.items() if i in planner.drafted})
+    return Plan(answers, planner.drafts, {i: row for i, row in stored.items() if i in planner.drafted}, now)
 
 
 def message_of(case: Case) -> bytes:

@@ -23,6 +23,8 @@ def judge(
     weights: Mapping[str, float] | None = None,
 ) -> None:
     """Bring the confirmations of locked cases up to date with all that was said of them."""
+    if not said:
+        return
     old = outcomes.confirmations_of(db, said)
     new, corrected = [], []
     for row in _confirmations(db, books, latest, said, now):

@@ -28,7 +28,7 @@ from fleetdx.loop.audits import Audits, Draw
 from fleetdx.loop.drafts import Answer, Draft, Entry, Plan, Sent
 from fleetdx.loop.metrics import Kind, Metrics
 from fleetdx.loop.recording import Recording, Rules
-from fleetdx.messages import Diagnosis, Outcome, decode_case, decode_outcome, encode
+from fleetdx.messages import Case, Diagnosis, Outcome, decode_case, decode_outcome, encode
 
 _Message = TypeVar("_Message")
 
@@ -78,16 +78,15 @@ class Pipeline:
             results = self._store_outcomes([outcome for _, outcome in sent]) if sent else []
         return self._in_order("outcome", results, rejects)
 
-    def complete(self, plan: Plan, diagnoses: Sequence[Diagnosis], now: float) -> Ready:
+    def complete(self, db: Connection, plan: Plan, diagnoses: Sequence[Diagnosis]) -> Ready:
         """The end of step 2: what the ledger adds to the model's diagnoses."""
-        with self.ledger.read() as db:
-            ordered = self.rules.repeats.escalate(db, plan.drafts, diagnoses)
-            draw = self.audits.draw(db, plan, diagnoses)
+        ordered = self.rules.repeats.escalate(db, plan.drafts, diagnoses)
+        draw = self.audits.draw(db, plan, diagnoses)
         entries = []
         for draft, diagnosis, rate in zip(plan.drafts, diagnoses, draw.rates, strict=True):
             diagnosis.revision = draft.revision
-            entries.append(Entry(self._row(draft, diagnosis, rate, now), draft.case, diagnosis))
-        return Ready(entries, plan.stored, ordered, draw, now)
+            entries.append(Entry(self._row(draft, diagnosis, rate, plan.now), draft.case, diagnosis))
+        return Ready(entries, plan.stored, ordered, draw, plan.now)
 
     def store(self, db: Connection, ready: Ready) -> None:
         """Step 3."""
@@ -98,23 +97,22 @@ class Pipeline:
         self.audits.spend(db, ready.draw)
 
     def _diagnose_and_store(self, sent: Sequence[Sent]) -> list[Result]:
-        now, diagnoser = self.clock(), self.diagnoser()
         with self.ledger.read() as db:
-            plan = drafts.plan(db, sent, now)
-        entries: list[Entry] = []
-        if cases := [draft.case for draft in plan.drafts]:
-            if diagnoser:
-                diagnoses = list(diagnoser.diagnose(cases))
-            else:
-                diagnoses = [undiagnosed(case.case_id, self.costs) for case in cases]
-            ready = self.complete(plan, diagnoses, now)
+            plan = drafts.plan(db, sent, self.clock())
+            diagnoses = self._diagnose([draft.case for draft in plan.drafts])
+            ready = self.complete(db, plan, diagnoses)
+        if entries := ready.entries:
             with self.ledger.write() as db:
                 self.store(db, ready)
-            entries = ready.entries
             self.metrics.diagnosed(diagnoses)
         results = [_result(case.case_id, a, entries) for (_, case), a in zip(sent, plan.answers, strict=True)]
         self.metrics.replayed("case", len([result for result in results if result.json]) - len(entries))
         return results
+
+    def _diagnose(self, cases: Sequence[Case]) -> list[Diagnosis]:
+        if cases and (diagnoser := self.diagnoser()):
+            return list(diagnoser.diagnose(cases))
+        return [undiagnosed(case.case_id, self.costs) for case in cases]
 
     def _store_outcomes(self, sent: Sequence[Outcome]) -> list[Result]:
         def store(db: Connection) -> tuple[Recording, list[bool | InputError]]:

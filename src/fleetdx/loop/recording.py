@@ -15,12 +15,12 @@ from fleetdx.ledger.outcomes import StoredOutcome
 from fleetdx.ledger.repairs import Repair
 from fleetdx.loop import judging, merging
 from fleetdx.loop.books import Books
-from fleetdx.loop.briefs import briefs
+from fleetdx.loop.briefs import brief_messages
 from fleetdx.loop.desk import Desk, Priorities
 from fleetdx.loop.drafts import Entry, pruned
 from fleetdx.loop.repeats import Repeats
 from fleetdx.loop.webhook import event
-from fleetdx.messages import Outcome, Reason, decode_case, encode
+from fleetdx.messages import Outcome, Reason, decode_case
 from fleetdx.names import key
 
 
@@ -110,7 +110,7 @@ class Recording:
             return
         others = cases.latest(self._db, [row.case_id for row in raised if row.case_id not in entries])
         escalated = [(row, entries.get(row.case_id) or Entry.of(others[row.case_id])) for row in raised]
-        messages = [(brief.case_id, encode(brief)) for brief in briefs(escalated, self._diagnoser)]
+        messages = brief_messages(escalated, self._diagnoser)
         if "escalations" in wanted:
             outbox.post(self._db, "escalations", [messages])
         if "webhook" in wanted:

@@ -41,8 +41,11 @@ def _look_again(pipeline: Pipeline, diagnoser: Diagnoser, case_ids: Sequence[str
         if diagnosis.verdict != "escalate" or free[diagnosis.case_id].reason == "no_model"
     ]
     diagnoses = [diagnosis for _, diagnosis in worthwhile]
-    plan = Plan([], [draft for draft, _ in worthwhile], {d.case_id: stored[d.case_id] for d in diagnoses})
-    ready = pipeline.complete(plan, diagnoses, now)
+    plan = Plan(
+        [], [draft for draft, _ in worthwhile], {d.case_id: stored[d.case_id] for d in diagnoses}, now
+    )
+    with pipeline.ledger.read() as db:
+        ready = pipeline.complete(db, plan, diagnoses)
     with pipeline.ledger.write() as db:
         cases.lock_unchanged(db, stored)
         if _free(escalations.lock(db, free), diagnoser, now).keys() != free.keys():

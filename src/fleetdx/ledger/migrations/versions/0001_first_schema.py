@@ -127,7 +127,7 @@ def upgrade() -> None:
         sa.Column("holder", sa.Text()),
         sa.Column("due_at", sa.Double(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
-        sa.Column("messages", sa.LargeBinary(), nullable=False),
+        sa.Column("messages", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
