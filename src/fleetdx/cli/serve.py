@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -63,7 +64,8 @@ def serve(
         server.listen(settings.host, settings.port) as listener,
     ):
         runner = server.server_for(create_app(site, settings.host))
-        typer.echo(f"fleetdx is serving at {server.url_of(listener)}", err=True)
+        announce = partial(typer.echo, err=True) if settings.log_format == "text" else server.log.info
+        announce(f"fleetdx is serving at {server.url_of(listener)}")
         runner.run([listener])
 
 

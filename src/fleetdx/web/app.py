@@ -21,8 +21,10 @@ def create_app(site: Site, host: str) -> ASGIApp:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.site = site
     app.include_router(messages.router)  # first, as the busiest; it has its own limits
-    for router in (*api.ROUTERS, *console.ROUTERS):
+    for router in api.ROUTERS:
         app.include_router(router, max_body_size=limits.MESSAGE_BYTES)
+    for router in console.ROUTERS:
+        app.include_router(router, max_body_size=limits.MESSAGE_BYTES, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("fleetdx.web", "static")]))
     for kind in (FleetdxError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _refuse)

@@ -56,6 +56,23 @@ def percent(share: float | None) -> str:
     return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
+def amount(value: float) -> str:
+    """
+    >>> amount(12345.678), amount(0.216)
+    ('12,346', '0.22')
+    """
+    return f"{value:,.0f}" if abs(value) >= 100 else money(value)
+
+
+def roughly(value: float) -> str:
+    """An estimate, without digits that it cannot know.
+
+    >>> roughly(182276.83), roughly(-12.345)
+    ('182,000', '-12.30')
+    """
+    return amount(float(f"{value:.3g}"))
+
+
 def age(since: datetime) -> str:
     minutes = max(0, int((datetime.now(UTC) - since).total_seconds() // 60))
     return (
@@ -93,7 +110,8 @@ def _templates() -> Environment:
     filters: dict[str, Any] = {
         "age": age,
         "day": _day,
-        "money": money,
+        "money": amount,
+        "roughly": roughly,
         "percent": percent,
         "prices_note": prices_note,
         "probability": probability,

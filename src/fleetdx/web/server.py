@@ -1,5 +1,6 @@
 """Runs the application until it is told to stop, and then finishes the requests that it has."""
 
+import logging
 import signal
 import socket
 import sys
@@ -8,6 +9,8 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from fleetdx.errors import InputError
+
+log = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 25  # within the 30 that Kubernetes allows by default
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from fleetdx.evaluation.misdiagnoses import Misdiagnosis
 from fleetdx.formats.export import history_csv
-from fleetdx.loop.confirmed import confirmed_history
+from fleetdx.loop.exporting import confirmed_history
 from fleetdx.loop.queue import Item
 from fleetdx.loop.records import Stage, read_record, read_stages
 from fleetdx.loop.report import Mistake

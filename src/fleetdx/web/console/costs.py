@@ -33,7 +33,6 @@ class Mark(NamedTuple):
 class Chart(NamedTuple):
     marks: list[Mark]
     levels: list[tuple[float, float]]  # a cost share, and its y
-    column: float  # the width of a period
 
 
 @router.get("/costs")
@@ -71,7 +70,7 @@ def _share(period: Period) -> tuple[float, float, float] | None:
 def _chart(periods: list[Period]) -> Chart:
     shares = list(map(_share, periods))
     highest = max(1.0, *(share[0] for share in shares if share))
-    levels = sorted({*ticks(0, highest), 1.0})
+    levels = sorted({*ticks(0, highest, about=6), 1.0})
     first, last = periods[0].first_day, periods[-1].last_day
     a_day = 100 / ((last - first).days + 1)
     column = a_day * ((periods[0].last_day - first).days + 1)
@@ -83,4 +82,4 @@ def _chart(periods: list[Period]) -> Chart:
         Mark(period, round(a_day * (period.first_day - first).days + column / 2, 2), *map(y, share or ()))
         for period, share in zip(periods, shares, strict=True)
     ]
-    return Chart(marks, [(level, y(level)) for level in levels], column)
+    return Chart(marks, [(level, y(level)) for level in levels])
