@@ -31,9 +31,13 @@ class Misfit(NamedTuple):
     surprise: Floats
     groundless: Array  # a fault is named, and nothing abnormal speaks for it
 
+    @classmethod
+    def zeros(cls, cases: int) -> "Misfit":
+        return cls(np.zeros(cases), np.zeros(cases), np.zeros(cases, bool))
+
 
 def misfit(fit: Fit, symptoms: Symptoms, bins: Array, repairs: Array) -> Misfit:
-    found = Misfit(np.zeros(len(bins)), np.zeros(len(bins)), np.zeros(len(bins), bool))
+    found = Misfit.zeros(len(bins))
     limits = fit.importance, fit.surprises, fit.allowance, fit.needs_symptom, fit.needs_any_flag
     _measure(bins, repairs, symptoms.events, symptoms.strengths, *limits, *found)
     return found

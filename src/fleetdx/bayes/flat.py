@@ -132,8 +132,7 @@ class FlatWeigher:
             first_bin.append(len(line_of_bin))
             lines += [(column, actual) for actual in (UNKNOWN, *firsts)]
         logs = np.zeros((len(lines), len(self._table.weights)))
-        for line, (column, actual) in enumerate(lines):
-            _apply_reading(columns, column, actual, 1.0, logs[line])
+        _apply_lines(columns, np.array(lines, np.int64).reshape(-1, 2), logs)
         return np.array(first_bin, np.int64), np.array(line_of_bin, np.int32), logs
 
     def _decisive_events(self, rows: Floats) -> Array:
@@ -184,6 +183,12 @@ def _apply_event(columns: _Columns, column: int, event: int, actual: int, sure: 
 def _apply_reading(columns: _Columns, column: int, actual: int, sure: float, logs: Array) -> None:
     for event in range(columns.starts[column], columns.starts[column + 1]):
         _apply_event(columns, column, event, actual, sure, logs)
+
+
+@compiled
+def _apply_lines(columns: _Columns, lines: Array, logs: Array) -> None:
+    for line in range(len(lines)):
+        _apply_reading(columns, lines[line, 0], lines[line, 1], 1.0, logs[line])
 
 
 @compiled

@@ -10,7 +10,7 @@ from fleetdx.batch import Floats
 from fleetdx.bayes.beliefs import Beliefs
 from fleetdx.bayes.compiled import Array
 from fleetdx.bayes.evidence import Answers, Evidence
-from fleetdx.bayes.fit import misfit
+from fleetdx.bayes.fit import Misfit, misfit
 from fleetdx.bayes.model import Model
 from fleetdx.bayes.verdict import Chooser
 from fleetdx.costs import Costs
@@ -37,6 +37,7 @@ class Verdicts:
     repairs: Array
     escalations: Array
     expected_costs: Floats
+    misfit: Misfit
 
     @cached_property
     def faults(self) -> list[Faults]:
@@ -86,4 +87,4 @@ class Judge:
         escalations[(found.known < self._least_known[kind]) | (found.known == 0)] = _CODE["too_few_readings"]
         escalated = escalations > 0
         repairs[escalated] = False
-        return Verdicts(model.faults, repairs, escalations, np.where(escalated, escalating, acting))
+        return Verdicts(model.faults, repairs, escalations, np.where(escalated, escalating, acting), found)

@@ -1,29 +1,37 @@
 """A model's method, made ready to weigh."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fleetdx.bayes.beliefs import Weighing
-from fleetdx.bayes.exclusive import Exclusive, weigher
+from fleetdx.bayes.exclusive import Exclusive, Weigher, weigher
 from fleetdx.bayes.independent import Combined, Independent
 from fleetdx.bayes.model import Model
 from fleetdx.bayes.sets import Sets
 from fleetdx.bayes.subtraction import Asymmetric, Subtraction
 
+_MEANS_CAP = 0.01  # an event that a fault's few cases never showed is unlikely, not impossible
 
-def weighing(model: Model) -> Weighing:
+
+def weighing(model: Model, weighers: Sequence[Weigher] = ()) -> Weighing:
+    """`weighers` are those of the model's parts, where the caller has them ready."""
     readings, outcomes, cap = model.readings, model.named, model.options.cap
 
     def exclusive() -> Weighing:
-        weighers = [weigher(part, readings, len(outcomes), cap) for part in model.parts]
-        return Exclusive(weighers, outcomes, model.calibration)
+        own = weighers or [weigher(part, readings, len(outcomes), cap) for part in model.parts]
+        return Exclusive(own, outcomes, model.calibration)
+
+    def independent() -> Weighing:
+        return Independent(model.means, readings, outcomes, max(cap, _MEANS_CAP) if model.is_trained else cap)
 
     match model.options.method:
         case "exclusive":
             return exclusive()
         case "independent":
-            return Independent(model.means, readings, outcomes, cap)
+            return independent()
         case "combined":
-            return Combined(exclusive(), Independent(model.means, readings, outcomes, cap))
+            return Combined(exclusive(), independent())
         case "subtract":
             return Subtraction(exclusive(), model.symptoms, outcomes)
         case "asymmetric":

@@ -23,6 +23,7 @@ class SetPriors(Struct, frozen=True):
 
     by_size: Floats
     by_fault: Floats
+    trust: float = 1.0  # the power of the likelihood: under 1 where symptoms echo each other
 
 
 def set_priors(outcomes: Outcomes, priors: Floats) -> SetPriors:
@@ -57,7 +58,7 @@ class Sets:
         probabilities, shares = np.zeros((size, len(self._starts))), np.zeros((size, _KEPT))
         members = np.full((size, _KEPT, MOST_TOGETHER), -1, np.int32)
         profiles = self._starts, self._own, self._spared, self._quiet
-        priors = self._priors.by_size, self._priors.by_fault
+        priors = self._priors.by_size, self._priors.by_fault, float(self._priors.trust)
         _score(self._confidences(answers), *profiles, *priors, probabilities, shares, members)
         return Beliefs(probabilities, shares, members, np.zeros(size, bool))
 
@@ -116,6 +117,7 @@ def _score(
     leak_quiet: Array,
     by_size: Array,
     by_fault: Array,
+    trust: float,
     probabilities: Array,
     shares: Array,
     members: Array,
@@ -129,7 +131,7 @@ def _score(
         sets[: faults + 1], scores[0] = -1, by_size[0]
         for fault in range(faults):
             gain = _gain(seen[case], leak_quiet, own, spared, starts[fault], starts[fault + 1])
-            alone[fault] = gain + by_fault[fault]
+            alone[fault] = trust * gain + by_fault[fault]
             scores[fault + 1], sets[fault + 1, 0] = alone[fault] + by_size[1], fault
         found, candidates = faults + 1, 0
         while candidates < min(_CANDIDATES, faults):  # a fault never gains more in a set than alone
@@ -142,9 +144,8 @@ def _score(
         while size or following < candidates:
             if following < candidates and size < MOST_TOGETHER:
                 fault = tried[following]
-                gain = (
-                    _gain(seen[case], quiet, own, spared, starts[fault], starts[fault + 1]) + by_fault[fault]
-                )
+                gain = _gain(seen[case], quiet, own, spared, starts[fault], starts[fault + 1])
+                gain = trust * gain + by_fault[fault]
                 following += 1
                 if gain < -7:
                     continue

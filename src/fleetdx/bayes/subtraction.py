@@ -69,8 +69,10 @@ class Subtraction:
 
     def _subtract(self, answers: Answers, top: Array, first: Floats, faults: Array) -> tuple[Answers, Array]:
         """Each case's answers for one of its faults, and whether they changed."""
-        theirs = (top @ self._points_to > 0) & (self._points_to[faults] == 0)
-        return without(answers, self._symptoms, theirs)
+        own, pointing = self._points_to[faults] > 0, top @ self._points_to
+        # A fault that shows nothing of its own would win only because its rivals' symptoms were taken away.
+        distinct = (own & (pointing == 1) & self._symptoms.present(answers.bins)).any(axis=1, keepdims=True)
+        return without(answers, self._symptoms, (pointing > 0) & ~own & distinct)
 
 
 class Asymmetric(Subtraction):

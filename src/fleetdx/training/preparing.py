@@ -11,7 +11,7 @@ from fleetdx.bayes.catalogue import Features
 from fleetdx.bayes.evidence import Reader
 from fleetdx.bayes.options import TrainSettings
 from fleetdx.errors import InputError
-from fleetdx.names import Faults, clean_faults, key, usual_spellings
+from fleetdx.names import Faults, clean_codes, clean_faults, key, usual_spellings
 from fleetdx.training.columns import Found, find_readings
 from fleetdx.training.events import telling_blanks
 from fleetdx.training.sample import Sample
@@ -24,9 +24,10 @@ class Prepared(NamedTuple):
     columns: Found
     reader: Reader
     sample: Sample
+    taught: Sample  # the same, less what the expert says does not matter
 
 
-def prepared(history: History, settings: TrainSettings) -> Prepared:
+def prepared(history: History, settings: TrainSettings, rng: np.random.Generator) -> Prepared:
     batch = Features(settings.catalogue).expanded(history.batch) if settings.catalogue else history.batch
     faults = _in_one_spelling(history)
     outcomes = set(faults)
@@ -58,7 +59,41 @@ def prepared(history: History, settings: TrainSettings) -> Prepared:
         np.zeros(len(columns.readings), bool),
     )
     sample = replace(sample, telling_blanks=telling_blanks(sample))
-    return Prepared(History(batch, faults, history.weights), columns, reader, sample)
+    return Prepared(
+        History(batch, faults, history.weights),
+        columns,
+        reader,
+        sample,
+        _relevant(sample, settings.relevance, rng),
+    )
+
+
+def _relevant(sample: Sample, relevance: dict[str, list[str]], rng: np.random.Generator) -> Sample:
+    """Where a reading does not matter for a case's faults, it takes another outcome's value at random.
+
+    No kind of rows can then learn anything of those faults from it.
+    """
+    if not relevance:
+        return sample
+    faults = {key(fault): at for at, fault in enumerate(sample.named.faults)}
+    readings = {key(reading.name): at for at, reading in enumerate(sample.readings)}
+    matters = np.ones((len(faults) + 1, len(readings)), bool)
+    for fault, names in relevance.items():
+        own = [readings.get(key(name), readings.get(key("".join(clean_codes([name]))))) for name in names]
+        if key(fault) in faults:  # a fault or a code may yet be confirmed, in a later rebuild
+            if all(at is None for at in own):
+                raise InputError(
+                    f"the history has none of the readings that matter for `{fault}`: {', '.join(names)}"
+                )
+            matters[faults[key(fault)]] = np.isin(
+                np.arange(len(readings)), [at for at in own if at is not None]
+            )
+    bins = sample.bins.copy()
+    for outcome, kept in enumerate(sample.named.naming @ matters):
+        cases, others = np.flatnonzero(sample.outcomes == outcome), np.flatnonzero(sample.outcomes != outcome)
+        for reading in np.flatnonzero(~kept):
+            bins[cases, reading] = sample.bins[rng.choice(others, len(cases)), reading]
+    return replace(sample, bins=bins)
 
 
 def _in_one_spelling(history: History) -> list[Faults]:

@@ -32,6 +32,17 @@ class Sample:
         """The weight of each outcome."""
         return np.bincount(self.outcomes, self.weights, len(self.named))
 
+    def thinned(self, most: int, rng: np.random.Generator) -> tuple[Array, Floats]:
+        """About `most` of the cases, thinning the common outcomes first, and how many each stands for."""
+        if len(self) <= most:
+            return np.arange(len(self)), np.ones(len(self))
+        counts = np.bincount(self.outcomes)
+        ordered = np.sort(counts)
+        each = ((most - ordered.cumsum() + ordered) / np.arange(len(ordered), 0, -1)).max()
+        chances = np.minimum(max(each, 1) / counts[self.outcomes], 1)
+        kept = np.flatnonzero(rng.random(len(self)) < chances)
+        return kept, 1 / chances[kept]
+
     def counts(self, reading: int) -> Floats:
         """Bins by outcomes: the weight of the cases. The last bin is unknown."""
         size, outcomes = self.readings[reading].size, len(self.named)

@@ -1,0 +1,31 @@
+"""Made-up cases of two faults, to try methods on what a history seldom holds."""
+
+import numpy as np
+
+from fleetdx.bayes.model import Model
+from fleetdx.names import clean_faults
+from fleetdx.training.trial import Cases
+
+_MOST, _FEWEST = 1000, 5
+_SELDOM = 0.15  # of the faulty cases; a history with more of several faults speaks for itself
+
+
+def doubles(cases: Cases, model: Model, rng: np.random.Generator) -> Cases | None:
+    """Held-out cases of one fault, each with the symptoms that another of its fold shows of a second."""
+    sizes = np.array(list(map(len, cases.faults)))
+    if cases.weights @ (sizes > 1) > _SELDOM * cases.weights @ (sizes > 0):
+        return None
+    position = {(fault,): at for at, fault in enumerate(model.faults)}
+    fault = np.array([position.get(faults, -1) for faults in cases.faults])
+    single = rng.permutation(np.flatnonzero(sizes == 1))[:_MOST]
+    first = single[np.argsort(cases.folds[single], kind="stable")]
+    second = np.roll(first, 1)
+    usable = (fault[first] != fault[second]) & (cases.folds[first] == cases.folds[second])
+    first, second = first[usable], second[usable]
+    if len(first) < _FEWEST:
+        return None
+    bins, symptoms = cases.bins[first], model.symptoms
+    rows, own = np.nonzero(symptoms.present(cases.bins[second]) & (symptoms.strengths[fault[second]] > 0))
+    bins[rows, symptoms.readings[own]] = cases.bins[second[rows], symptoms.readings[own]]
+    both = [clean_faults(cases.faults[a] + cases.faults[b]) for a, b in zip(first, second, strict=True)]
+    return Cases(bins, cases.folds[first], both, np.full(len(both), 1 / len(both)))

@@ -1,0 +1,98 @@
+"""Models learned on folds, and what they cost on the cases that each did not see."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetdx.batch import Floats
+from fleetdx.bayes.compiled import Array
+from fleetdx.bayes.evidence import CERTAIN, Answers, Evidence
+from fleetdx.bayes.exclusive import Weigher, weigher
+from fleetdx.bayes.fit import Misfit
+from fleetdx.bayes.judging import Judge
+from fleetdx.bayes.methods import weighing
+from fleetdx.bayes.model import Model
+from fleetdx.bayes.options import Rows
+from fleetdx.costs import Costs
+from fleetdx.messages import Verdict
+from fleetdx.names import Faults
+
+_CELLS_AT_ONCE = 1 << 22
+
+
+class Cases(NamedTuple):
+    """Cases to try the folds' models on. Their weights sum to 1."""
+
+    bins: Array
+    folds: Array
+    faults: Sequence[Faults]
+    weights: Floats
+
+
+class Tried(NamedTuple):
+    verdicts: list[tuple[Verdict, Faults]]
+    excess: Floats  # over perfect diagnosis
+    misfit: Misfit
+
+
+@dataclass(frozen=True)
+class Fold:
+    """`model` holds what the other folds taught; `kinds` says which kind of rows each of its parts is."""
+
+    model: Model
+    kinds: list[Rows]
+    weighers: list[Weigher]
+
+    @classmethod
+    def of(cls, model: Model, kinds: list[Rows]) -> "Fold":
+        own = [weigher(part, model.readings, len(model.outcomes), model.options.cap) for part in model.parts]
+        return cls(model, kinds, own)
+
+    def only(self, kinds: Sequence[Rows]) -> list[Weigher]:
+        return [own for kind, own in zip(self.kinds, self.weighers, strict=True) if kind in kinds]
+
+
+class Trial:
+    def __init__(self, folds: dict[int, Fold], costs: Costs) -> None:
+        self.folds, self.costs = folds, costs
+        self._excess = cache(lambda verdict, named, real: costs.bill(verdict, named, real).excess)
+
+    def shares(self, cases: Cases) -> dict[Rows, list[Floats]]:
+        """For each kind of rows and each of its parts: cases by outcomes, held out."""
+        first = next(iter(self.folds.values()))
+        shares = np.zeros((len(first.kinds), len(cases.bins), len(first.model.outcomes)))
+        for fold, rows in self._pieces(cases):
+            shares[:, rows] = [own.shares(Answers(cases.bins[rows])) for own in fold.weighers]
+        return {
+            kind: [s for k, s in zip(first.kinds, shares, strict=True) if k == kind] for kind in first.kinds
+        }
+
+    def run(self, cases: Cases, kinds: Sequence[Rows], settled: Callable[[Model], Model]) -> Tried:
+        """Diagnose each case with its fold's model, once `settled` has given that the choices so far."""
+        verdicts: list[tuple[Verdict, Faults]] = [("escalate", ())] * len(cases.bins)
+        found = Misfit.zeros(len(cases.bins))
+        for fold, rows in self._pieces(cases):
+            model, answers = settled(fold.model), Answers(cases.bins[rows])
+            beliefs = weighing(model, fold.only(kinds)).believe(answers)
+            judged = Judge(model, self.costs).verdicts(Evidence(CERTAIN), answers, beliefs)
+            for whole, own in zip(found, judged.misfit, strict=True):
+                whole[rows] = own
+            for row, verdict, faults in zip(rows.tolist(), judged.verdicts, judged.faults, strict=True):
+                verdicts[row] = verdict, faults
+        return Tried(verdicts, self.excess(verdicts, cases.faults), found)
+
+    def excess(self, verdicts: Sequence[tuple[Verdict, Faults]], real: Sequence[Faults]) -> Floats:
+        return np.array([self._excess(*own, faults) for own, faults in zip(verdicts, real, strict=True)])
+
+    def by_people(self, cases: Cases) -> Floats:
+        return self.excess([("escalate", ())] * len(cases.faults), cases.faults)
+
+    def _pieces(self, cases: Cases) -> Iterator[tuple[Fold, Array]]:
+        for at, fold in self.folds.items():
+            rows = np.flatnonzero(cases.folds == at)
+            step = _CELLS_AT_ONCE // (cases.bins.shape[1] + len(fold.model.outcomes))
+            for start in range(0, len(rows), step):
+                yield fold, rows[start : start + step]
