@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fleetdx.names import spell_faults
+
 NOT_READINGS = ("case_id", "faults", "asset", "time")
 
 
@@ -46,6 +48,28 @@ class DataSet:
             hidden = np.random.default_rng(0).random(cells.shape) < share
             cells.mask(hidden & ~cells.columns.isin(NOT_READINGS), "").to_csv(path, index=False)
         return path
+
+
+def simulated(cache: Path) -> DataSet:
+    """The demo's fleet, with a flag for each code so that the peers can read it."""
+    from fleetdx.demo.fleet import Fleet
+
+    data = DataSet(cache / "simulated", cache)
+    data.folder.mkdir(parents=True, exist_ok=True)
+    rows = [
+        {
+            "case_id": case.case_id,
+            "faults": spell_faults(faults),
+            **case.readings,
+            "codes": "+".join(case.codes or ()),
+        }
+        for case, faults in Fleet(seed=0).cases(12_000)
+    ]
+    frame = pd.DataFrame(rows).replace({True: 1, False: 0})
+    frame = frame.join(frame.pop("codes").str.get_dummies("+").drop(columns="", errors="ignore")).sample(frac=1, random_state=0)
+    frame[:8000].to_csv(data.train, index=False)
+    frame[8000:].to_csv(data.test, index=False)
+    return data
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
