@@ -19,7 +19,7 @@ def contest(*groups):
         pytest.param(
             contest((3, 0, 1)), contest((3, 1, 0)), "promoted", id="older within noise, level overall"
         ),
-        pytest.param(contest((3, 0, 1)), contest((2, 1, 0)), "refused", id="worse overall"),
+        pytest.param(contest((3, 0, 1)), contest((1, 1, 0)), "refused", id="worse overall"),
         pytest.param(
             contest((50, 0, 1)), contest((100, 7, 1)), "refused", id="cheaper only by growing timid"
         ),
@@ -36,9 +36,9 @@ def test_the_gate_decides(older, newer, decision):
 
 
 def test_an_audit_weighs_as_the_cases_that_it_stands_for():
-    newer = contest((10, 1, 0), (1, 0, 1))
+    newer = contest((10, 1, 0), (4, 0, 1))
     assert against_champion(contest(), newer)[0] == "promoted"
-    weighed = Contest(newer.champion, newer.challenger, np.array([1] * 10 + [50.0]))
+    weighed = Contest(newer.champion, newer.challenger, np.array([1] * 10 + [50.0] * 4))
     assert against_champion(contest(), weighed)[0] == "refused"
 
 

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from fleetdx.bayes.options import TrainSettings
 from fleetdx.costs import DEFAULT_COSTS
+from fleetdx.demo.fleet import Fleet
 from fleetdx.errors import ConflictError
 from fleetdx.formats.model_file import dump_model
 from fleetdx.loop.rebuild import is_due
@@ -127,6 +128,17 @@ def test_people_who_report_only_mistakes_do_not_hold_the_rebuild(running):
     others = [[name for name in SIGNS if name not in (*real, "doser")] for _, real in cases]
     mistakes = [(case, (others[at][at // 3 % 2],)) for at, (case, _) in enumerate(cases)]
     assert running.live(mistakes).rebuild().decision != "held"
+
+
+def test_reported_mistakes_with_some_reported_successes_do_not_look_shuffled(sqlite_url):
+    with opened(sqlite_url) as loop:
+        loop.releases.install(train(Fleet(noise=2).history(600), settings=QUICK).model)
+        year = list(Fleet(seed=1, noise=2, new_fault_at=1, prefix="new").cases(3000))
+        sure = [(one, told) for one, told in zip(year, loop.diagnose(year), strict=True) if not told.reason]
+        wrong = [one for one, told in sure if tuple(told.faults) != one[1]]
+        right = [one for one, told in sure if tuple(told.faults) == one[1]]
+        assert len(wrong) > 50
+        assert loop.confirm(sorted(wrong + right[:15], key=str)).rebuild().decision != "held"
 
 
 def test_the_champion_s_settings_and_tuned_boundary_are_reused(loop):

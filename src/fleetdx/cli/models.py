@@ -31,7 +31,7 @@ Limit = Annotated[int, typer.Option(min=1, max=1_000_000, help="How many to show
 
 @contextmanager
 def _releases(
-    database_url: str | None, redis_url: str | None = None, costs: Path | None = None
+    database_url: str | None, redis_url: str | None = None, costs: Path | None = None, *, create: bool = False
 ) -> Iterator["Releases"]:
     from fleetdx.formats.costs_file import read_costs
     from fleetdx.ledger import Ledger
@@ -40,7 +40,7 @@ def _releases(
 
     settings = Settings.load(database_url=database_url, redis_url=redis_url, costs=costs)
     prices = read_costs(settings.costs)
-    with Ledger.open(settings.database_url) as ledger:
+    with (Ledger.open if create else Ledger.open_existing)(settings.database_url) as ledger:
         yield Releases(ledger, prices, settings.redis_url)
 
 
@@ -59,7 +59,7 @@ def rebuild(
     from fleetdx.cli.progress import progress
     from fleetdx.loop import rebuild as loop
 
-    with _releases(database_url, redis_url, costs) as releases, progress("Reading the ledger") as report:
+    with _releases(database_url, redis_url, costs, create=True) as releases, progress("Reading the ledger") as report:
         done = loop.rebuild(releases, force=force, progress=report)
     show.either(as_json, [done], show.decision(done, releases.costs))
 
@@ -106,7 +106,7 @@ def list_(limit: Limit = 20, as_json: JsonOption = False, database_url: Database
     """List the stored models."""
     from fleetdx.cli import show_models as show
 
-    with _releases(database_url) as releases:
+    with _releases(database_url, create=True) as releases:
         versions = releases.models.versions(limit)
         serving = releases.models.in_service().version
         if serving and not any(version.in_service for version in versions):
@@ -137,7 +137,7 @@ def install(
     from fleetdx.formats.models import read_model
 
     read = read_model(model)
-    with _releases(database_url, redis_url) as releases:
+    with _releases(database_url, redis_url, create=True) as releases:
         typer.echo(
             in_service(releases.install(read, note or typer.format_filename(model, shorten=True), pin=pin))
         )

@@ -16,7 +16,7 @@ from fleetdx.evaluation.wording import probability, spell_change
 from fleetdx.loop.replay import Judged, Period, Replay
 from fleetdx.names import key, spell_faults
 
-_FIRST_REBUILD = "Training the first model. After an install, this also compiles the engine, once."
+_FIRST_REBUILD = "Training the first model. A fresh install also compiles its engine now."
 _SCREEN_FRAME = 9  # lines: the heading above, the table's own, and the status
 _MOST_LATEST = 8
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetdx.batch import Floats
-from fleetdx.evaluation.difference import Difference
+from fleetdx.evaluation.difference import STANDARD_ERRORS, Difference
 from fleetdx.ledger.rebuilds import Comparison, Decision
 
 FEWEST_CASES = 20  # below this, a standard error means little
@@ -54,11 +54,15 @@ def against_people(contest: Contest) -> tuple[Decision, str]:
 
 
 def against_champion(older: Contest, newer: Contest) -> tuple[Decision, str]:
-    """`older` are the outcomes that the champion was trained on."""
+    """`older` are the outcomes that the champion was trained on.
+
+    On the newer ones the whole champion meets tables that saw only part of the challenger's cases, so there
+    the challenger is allowed one standard error.
+    """
     forgotten = -older.saving.total if (-older.saving).beyond_noise else 0.0
-    no_worse = older.saving.total + newer.saving.total >= 0
+    no_worse = older.saving.total + newer.saving.total >= -newer.saving.noise / STANDARD_ERRORS
     if no_worse and not forgotten:
-        return "promoted", "the challenger costs no more overall, and is within noise on older outcomes"
+        return "promoted", "the challenger is no worse overall, and within noise on older outcomes"
     if newer.learning.total > forgotten + newer.learning.noise:
         return "promoted", "the challenger gets right newer outcomes that the champion does not"
     if forgotten:

@@ -7,12 +7,15 @@ from functools import partial
 from typing import Self
 
 from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx.bayes.next_check import next_checks
+from fleetdx.bayes.similar import similar_cases
 from fleetdx.costs import Costs
 from fleetdx.errors import FleetdxError, ModelError
 from fleetdx.formats.model_file import load_model
 from fleetdx.ledger.database import Ledger
 from fleetdx.ledger.models import Models
 from fleetdx.loop.redis_cache import RedisCache
+from fleetdx.messages import Case
 
 log = logging.getLogger(__name__)
 
@@ -74,9 +77,7 @@ class ModelCache:
             except ModelError:
                 self._seen = wanted  # reading it again each second would not mend it
                 raise
-            diagnoser = Diagnoser(model, self._costs, str(serving.version))
-            diagnoser.warm_up()
-            self.current, self._seen = diagnoser, wanted
+            self.current, self._seen = warmed(Diagnoser(model, self._costs, str(serving.version))), wanted
             log.info("took up a model", extra={"model": serving.version})
 
     def _file(self, version: int, digest: str) -> bytes:
@@ -102,3 +103,12 @@ class ModelCache:
                     unforeseen = not isinstance(error, FleetdxError)
                     log.error("keeping the last good model: %s", error, exc_info=unforeseen)
                 last_trouble = repr(error)
+
+
+def warmed(diagnoser: Diagnoser) -> Diagnoser:
+    """With every kernel that a diagnosis or an escalation needs compiled, so that no case waits for that."""
+    diagnoser.warm_up()
+    nothing_known = diagnoser.evidence([Case("")])
+    next_checks(diagnoser, nothing_known)
+    similar_cases(diagnoser, nothing_known)
+    return diagnoser

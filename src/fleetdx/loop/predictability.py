@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from math import sqrt
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ from fleetdx.training.train import train
 _LEAST_CLAIM = 0.4  # skill runs from 0, a guess, to 1, always right
 _SHARE_OF_CLAIM = 1 / 3
 _STANDARD_ERRORS = 3
+_RANK_ERRORS = 2.5
 _PROBE_CASES = 5_000
 _SHARE_OF_BLIND = 0.8
 
@@ -39,11 +41,14 @@ def unpredictable(champion: Diagnoser, record: Record, cases: TrainingSet) -> st
             leading, real = [key(record.leading[row]) for row in rows], [found[row] for row in rows]
             right = sum(name in faults for name, faults in zip(leading, real, strict=True)) / len(rows)
             expected, chance = float(record.sureness[rows].mean()), _chance(leading, real)
-            if kind == "volunteered" and right < chance * _SHARE_OF_CLAIM:
-                break  # people who report only mistakes make any model look worse than a guess
-            if not _is_guessing(right, expected, chance, len(rows)):
+            # People who report only mistakes make any model look worse than a guess.
+            only_mistakes = kind == "volunteered" and right < chance * _SHARE_OF_CLAIM
+            if only_mistakes or not _is_guessing(right, expected, chance, len(rows)):
                 continue
-            if _can_be_learned(cases.history.take(rows[-_PROBE_CASES:]), champion):
+            suspects = cases.history.take(rows[-_PROBE_CASES:])
+            if _has_an_inkling(champion, suspects):
+                continue
+            if _can_be_learned(suspects, champion):
                 break
             first, last = (cases.history.batch.ids[row] for row in rows[[0, -1]])
             return (
@@ -72,6 +77,21 @@ def _is_guessing(right: float, expected: float, chance: float, count: int) -> bo
     shows_none = right - chance < _SHARE_OF_CLAIM * (expected - chance)
     error = sqrt(max(share * (1 - share) for share in (expected, chance)) / count)
     return claims_skill and shows_none and expected - right > _STANDARD_ERRORS * error
+
+
+def _has_an_inkling(champion: Diagnoser, history: History) -> bool:
+    """In its true mistakes, a model still gives the real fault more than it gives that fault elsewhere."""
+    probabilities = champion.judge(champion.evidence(history.batch)).probabilities
+    ordered = np.sort(probabilities, axis=0)
+    column_of = {key(name): at for at, name in enumerate((*champion.model.faults, OK))}
+
+    def rank(row: int, name: str) -> float:
+        column = column_of[key(name)]
+        own, others = probabilities[row, column], ordered[:, column]
+        return float(others.searchsorted(own, "left") + others.searchsorted(own, "right")) / 2 / len(history)
+
+    ranks = [rank(row, name) for row, faults in enumerate(history.faults) for name in faults or [OK]]
+    return abs(fmean(ranks) - 0.5) > _RANK_ERRORS * sqrt(1 / 12 / len(ranks))  # shuffled ranks are uniform
 
 
 def _can_be_learned(history: History, champion: Diagnoser) -> bool:

@@ -74,7 +74,7 @@ class Releases:
         """On the latest confirmed cases, if any; each out of fold where it was trained on them."""
         for version in (champion, challenger):
             self.models.version(version)
-        if not (cases := TrainingSet.of(confirmed_cases(self.ledger))):
+        if not (cases := TrainingSet.of(confirmed_cases(self.ledger, latest=_COMPARED_CASES))):
             return None
         one, other = self.record_of(champion, cases), self.record_of(challenger, cases)
         fair = (one.older | one.newer) & (other.older | other.newer)

@@ -1,9 +1,12 @@
 """Parts age, so recent cases may say more than old ones. Whether they do is for held-out cost to say."""
 
+from collections import defaultdict
 from dataclasses import replace as changed
+from datetime import UTC, datetime
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from fleetdx.batch import Floats, History
 from fleetdx.bayes.diagnoser import Diagnoser
@@ -46,6 +49,24 @@ def aged(history: History, ages: Floats, half_life_days: float | None) -> Histor
         return history
     own = 1 if history.weights is None else history.weights
     return changed(history, weights=own * recency(ages, half_life_days))
+
+
+def side_by_side(history: History, ages: Floats, newer: NDArray[np.bool_]) -> History:
+    """`history`, with times that run through the older and the `newer` cases of each outcome side by side.
+
+    Folds are contiguous in time, so a few newer cases would all fall in the last one and be judged by tables
+    that saw none of them. This way each fold holds one stretch of the older cases and one of the newer.
+    """
+    if newer.all() or not newer.any():
+        return history
+    groups: dict[object, list[int]] = defaultdict(list)
+    for row in np.argsort(-ages, kind="stable").tolist():
+        groups[history.faults[row], newer[row]].append(row)
+    places = np.empty(len(history))
+    for rows in groups.values():
+        places[rows] = (np.arange(len(rows)) + 0.5) / len(rows)
+    times = [datetime.fromtimestamp(place * _DAY, UTC) for place in places.tolist()]
+    return changed(history, batch=changed(history.batch, times=times))
 
 
 def quick(settings: TrainSettings) -> TrainSettings:
