@@ -12,6 +12,7 @@ log = logging.getLogger("fleetdx.example")
 
 class WithSecret(Settings):
     signing_key: SecretStr = SecretStr("tr0ub4dor")
+    tokens: SecretStr = SecretStr("a:read:tr0ub-first-of-two,b:send:tr0ub-second-of-two")
 
 
 @pytest.fixture
@@ -48,6 +49,7 @@ def test_a_json_line_holds_the_record_and_its_extra_fields(written):
         "postgresql://db/fleetdx?user=fleetdx&password=tr0ub",
         "Authorization: Bearer tr0ub",
         "signed with tr0ub4dor",
+        "no such token tr0ub-second-of-two",
     ],
 )
 def test_a_secret_in_a_message_a_field_or_a_traceback_is_hidden(written, log_format, text):

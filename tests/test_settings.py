@@ -1,7 +1,14 @@
+import importlib
+import json
+import re
+from pathlib import Path
+
 import pytest
 
 from fleetdx.errors import InputError
-from fleetdx.settings import Settings
+from fleetdx.settings import SECRETS_DIR, Settings
+
+ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture
@@ -47,3 +54,31 @@ def test_a_bad_value_is_refused_by_name_and_is_not_repeated(monkeypatch):
 
 def test_printed_settings_show_no_password():
     assert "tr0ub4dor" not in repr(Settings.load(database_url="postgresql://fleetdx:tr0ub4dor@db"))
+
+
+def every_setting():
+    for path in (ROOT / "src").rglob("*.py"):
+        if re.search(r"^class \w+\(.*Settings", path.read_text(), re.MULTILINE):
+            importlib.import_module(".".join(path.relative_to(ROOT / "src").with_suffix("").parts))
+    kinds = [Settings]
+    for kind in kinds:
+        kinds += [own for own in kind.__subclasses__() if own.__module__.startswith("fleetdx.")]
+    return {
+        f"FLEETDX_{name.upper()}": own.default for kind in kinds for name, own in kind.model_fields.items()
+    }
+
+
+def spelled(default):
+    return "" if default is None else f"`{default if isinstance(default, str) else json.dumps(default)}`"
+
+
+def test_the_manual_has_every_setting_with_its_default_and_no_other():
+    rows = re.findall(r"^\| `(FLEETDX_\w+)` \|(.*?)\|", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
+    expected = {name: spelled(default) for name, default in every_setting().items()} | {SECRETS_DIR: ""}
+    assert {name: default.strip() for name, default in rows} == expected
+
+
+def test_every_variable_that_the_docs_and_deployments_name_is_a_setting():
+    paths = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("deploy/*/*.yaml")]
+    text = "".join(path.read_text() for path in [*paths, ROOT / "deploy/image/Dockerfile"])
+    assert set(re.findall(r"FLEETDX_[A-Z_]*[A-Z]\b", text)) <= {*every_setting(), SECRETS_DIR}

@@ -4,6 +4,7 @@ Each part of fleetdx adds its own in a subclass. A setting that is secret as a w
 """
 
 import os
+import re
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -44,5 +45,6 @@ class Settings(BaseSettings):
             raise InputError(f"{error}: {error.__cause__}") from None
 
     def secrets(self) -> list[str]:
-        """The values of the settings that are secret as a whole."""
-        return [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
+        """The values of the settings that are secret, and their long parts, such as each token of a list."""
+        values = [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
+        return values + [part for value in values for part in re.findall(r"[^\s,:/]{16,}", value)]

@@ -1,0 +1,24 @@
+"""Fill numba's cache by training and diagnosing in every way, so that a container compiles nothing."""
+
+from typing import get_args
+
+from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx.bayes.model import Model
+from fleetdx.bayes.next_check import next_checks
+from fleetdx.bayes.options import Method
+from fleetdx.bayes.similar import similar_cases
+from fleetdx.demo.fleet import Fleet
+from fleetdx.formats.model_file import dump_model, load_model
+from fleetdx.messages import Case
+from fleetdx.training.train import train
+
+if __name__ == "__main__":
+    trained = train(Fleet().history(500)).model
+    cases = [Case("nothing is known"), *(case for case, _ in Fleet(seed=1).cases(20))]
+    for model in (trained, Model.of_table(trained.profiles())):
+        for method in get_args(Method):
+            diagnoser = Diagnoser(load_model(dump_model(model.with_options(method=method)), "the sample"))
+            diagnoser.warm_up()
+            evidence = diagnoser.diagnose(cases).evidence
+            similar_cases(diagnoser, evidence)
+            next_checks(diagnoser, evidence)
