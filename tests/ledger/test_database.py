@@ -62,3 +62,16 @@ def test_a_crashed_or_read_only_postgresql_is_an_outage_and_loses_no_commit():
         workshop.ledger.engine.dispose()
         with pytest.raises(UnavailableError, match="read-only"):
             workshop.send(*CASES)
+
+
+def test_any_id_fits_a_postgresql_without_an_encoding_and_a_narrow_one_is_refused(postgres):
+    for encoding in ("sql_ascii", "latin1"):
+        postgres.execute(f"CREATE DATABASE {encoding} ENCODING '{encoding}' TEMPLATE template0")
+    server = postgres.url.removesuffix("postgres")
+    with Workshops(server + "sql_ascii") as workshops:
+        workshop = workshops.open()
+        sent = [{"case_id": f"🚚\x01{number}"} for number in range(5)]
+        assert workshop.send(*sent) == workshop.send(*sent)
+        assert list(workshop.waiting()) == [case["case_id"] for case in sent]
+    with pytest.raises(InputError, match="use UTF8"):
+        Ledger.open(server + "latin1")

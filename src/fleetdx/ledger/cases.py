@@ -65,6 +65,11 @@ def earlier(db: Connection, case_id: str) -> list[Revision]:
     return list(map(Revision._make, db.execute(_EARLIER.order_by(revisions.c.revision), {"ids": [case_id]})))
 
 
+def earlier_messages(db: Connection, case_id: str, before: int) -> list[bytes | None]:
+    query = select(revisions.c.message).where(revisions.c.case_id == case_id, revisions.c.revision < before)
+    return list(db.scalars(query.order_by(revisions.c.revision)))
+
+
 def at(db: Connection, wanted: dict[str, int]) -> dict[str, Revision]:
     """One revision of each of these cases."""
     found = {r.case_id: r for r in latest(db, wanted).values() if r.revision == wanted[r.case_id]}

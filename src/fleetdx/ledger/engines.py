@@ -19,6 +19,7 @@ _SQLITE_PRAGMAS = (
 )
 _POSTGRESQL_DEFAULTS = {  # the URL overrides each
     "application_name": "fleetdx",
+    "client_encoding": "utf8",
     "connect_timeout": "10",
     "keepalives_idle": "10",
     "keepalives_interval": "5",

@@ -19,8 +19,15 @@ Resolution = Literal[
     "cannot_tell",
     "with_lead",  # the escalation that it had joined was answered
 ]
+MOST_FOLLOWERS = 100
 _C = escalations.c
 _IS_OPEN = _C.closed_at.is_(None)
+_OTHER = escalations.alias()
+_FOLLOWING = select(_OTHER.c.joined).where(_OTHER.c.joined == _C.case_id).correlate(escalations)
+_FOLLOWER_COUNTS = select(
+    _C.case_id,
+    select(func.count()).select_from(_FOLLOWING.limit(MOST_FOLLOWERS).subquery()).label("followers"),
+).where(among(_C.case_id, bulk.texts("ids")))
 
 
 class Place(NamedTuple):
@@ -116,8 +123,8 @@ def followers(db: Connection, lead_id: str, limit: int) -> list[str]:
 
 
 def follower_counts(db: Connection, lead_ids: Collection[str]) -> dict[str, int]:
-    query = select(_C.joined, func.count().label("cases")).where(_has(_C.joined, lead_ids))
-    return {row.joined: row.cases for row in db.execute(query.group_by(_C.joined))} if lead_ids else {}
+    """Up to `MOST_FOLLOWERS` each, so that an asset that nobody attends to does not slow the queue."""
+    return {row.case_id: row.followers for row in db.execute(_FOLLOWER_COUNTS, {"ids": lead_ids})}
 
 
 def oldest(db: Connection) -> float | None:

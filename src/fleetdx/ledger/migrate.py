@@ -24,6 +24,8 @@ def migrate(ledger: "Ledger") -> None:
     with ledger.write() as db:
         if db.dialect.name == "postgresql":
             db.execute(select(func.pg_advisory_xact_lock(_LOCK)))
+            if (encoding := db.scalar(text("SHOW server_encoding"))) not in ("UTF8", "SQL_ASCII"):
+                raise InputError(f"{ledger.name} cannot hold every id in its encoding {encoding}; use UTF8")
         if version_of(db, ledger.name) != HEAD:
             _upgrade(db)
 

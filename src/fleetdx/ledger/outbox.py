@@ -17,7 +17,7 @@ Message = tuple[str, bytes]  # a case's id, and JSON
 
 LEASE_SECONDS = 15  # after which another process may deliver what this one holds
 _RENEW_SECONDS = 3600
-_LAPSE_SECONDS = 30 * 86_400
+_LAPSE_SECONDS = 7 * 86_400
 _CHANNELS = select(channels.c.name).where(channels.c.seen_at > bindparam("since"))
 _DUE = outbox.c.due_at <= bindparam("now")
 _TAKABLE = (
@@ -37,7 +37,7 @@ class Parcel(NamedTuple):
 class Outbox:
     """One process's use of the outbox. Delivery is at least once; one thread delivers each channel.
 
-    Messages are kept for every channel that some process has delivered in the last 30 days,
+    Messages are kept for every channel that some process has delivered in the last 7 days,
     so it does not matter which entrance raises them.
     """
 

@@ -7,7 +7,6 @@ from typing import Literal
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from fleetdx.batch import History
 from fleetdx.ledger import Ledger, cases, faults, outcomes, totals
 from fleetdx.ledger.faults import FaultNames
 from fleetdx.ledger.outcomes import Confirmation, split
@@ -56,12 +55,6 @@ def confirmed_cases(ledger: Ledger, latest: int | None = None) -> Iterator[Confi
             share = shares.get((Stratum.of(row.verdict, named), found), 1.0) if row.verdict else 1.0
             case, times = judged[row.case_id].read_case(), (row.time, row.confirmed_at)
             yield Confirmed(case, found, row.weight, *times, _kind(row), row.verdict, named, row.model, share)
-
-
-def confirmed_history(ledger: Ledger) -> History:
-    from fleetdx.loop import exporting
-
-    return exporting.confirmed_history(ledger)
 
 
 def mark(ledger: Ledger) -> str:

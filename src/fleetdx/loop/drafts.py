@@ -127,7 +127,7 @@ class _Planner:
             earlier = [*self._stored_messages(row), *self.drafted.get(case.case_id, ())]
             merged = merging.merged_case([*earlier, case])
         else:
-            merged = merging.revised(last.case, case)
+            merged = merging.merged_case([last.case, case])
         time = merged.time.timestamp() if merged.time else last.time
         return Draft(merged, last.revision + 1, time, message, message_of(merged))
 
@@ -135,6 +135,6 @@ class _Planner:
         if row is None:
             return []
         if row.case_id not in self._messages:
-            rows = [*cases.earlier(self._db, row.case_id), row]
-            self._messages[row.case_id] = [decode_case(r.message) for r in rows if r.message]
+            messages = [*cases.earlier_messages(self._db, row.case_id, row.revision), row.message]
+            self._messages[row.case_id] = [decode_case(message) for message in messages if message]
         return self._messages[row.case_id]

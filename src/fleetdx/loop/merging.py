@@ -9,7 +9,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import astuple, replace
 
-from fleetdx.messages import Case, Outcome
+from fleetdx.messages import Case, Outcome, Value
 from fleetdx.names import key
 
 _Message = TypeVar("_Message", Case, Outcome)
@@ -31,27 +31,23 @@ def is_late(message: Case, merged: Case) -> bool:
     return bool(message.time and merged.time and message.time < merged.time)
 
 
-def revised(case: Case, later: Case) -> Case:
+def merged_case(messages: Sequence[Case]) -> Case:
     """An absent reading is kept, null clears it, and `codes` replaces the list.
 
-    >>> revised(Case("c1", {"a": 1.0, "b": 2.0}, ["P0087"]), Case("c1", {"B": None, "c": 3.0}))
+    >>> merged_case([Case("c1", {"a": 1.0, "b": 2.0}, ["P0087"]), Case("c1", {"B": None, "c": 3.0})])
     Case(case_id='c1', readings={'a': 1.0, 'c': 3.0}, codes=['P0087'], asset=None, time=None)
     """
-    sent = set(map(key, later.readings))
-    readings = {
-        name: value for name, value in case.readings.items() if key(name) not in sent
-    } | later.readings
-    return Case(
-        case.case_id,
-        {name: value for name, value in readings.items() if value is not None},
-        case.codes if later.codes is None else later.codes,
-        later.asset or case.asset,
-        later.time or case.time,
-    )
-
-
-def merged_case(messages: Sequence[Case]) -> Case:
-    return reduce(revised, in_order(messages))
+    merged = Case(messages[0].case_id)
+    readings: dict[str, Value] = {}
+    last_spelled: dict[str, int] = {}
+    for at, message in enumerate(in_order(messages)):
+        readings |= message.readings
+        last_spelled |= dict.fromkeys(message.readings, at)
+        merged.codes = merged.codes if message.codes is None else message.codes
+        merged.asset, merged.time = message.asset or merged.asset, message.time or merged.time
+    spellings = {key(name): name for name in sorted(readings, key=last_spelled.__getitem__)}
+    merged.readings = {name: readings[name] for name in spellings.values() if readings[name] is not None}
+    return merged
 
 
 def merged_outcome(messages: Sequence[Outcome]) -> Outcome:

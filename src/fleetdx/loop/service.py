@@ -72,6 +72,9 @@ class Service:
     @contextmanager
     def background(self) -> Iterator[None]:
         """The chores of `serve` and `worker`: the webhook, re-diagnosis after a new model, and pruning."""
+        if self.settings.kafka_url:  # before pruning can take a channel for lapsed
+            self.outbox.subscribe("escalations")
+            self.outbox.subscribe("diagnoses")
         with ExitStack() as stack:
             if (url := self.settings.webhook_url) and (secret := self.settings.webhook_secret):
                 webhook = Webhook(self.outbox, url.get_secret_value(), secret.get_secret_value(), self.clock)
