@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetdx.batch import Batch, Floats
+from fleetdx.batch import Batch, Floats, Indices
 from fleetdx.bayes.compiled import Array, compiled
 from fleetdx.bayes.readings import UNKNOWN, Reading
 from fleetdx.limits import NAME_CHARACTERS
@@ -36,6 +36,19 @@ class Evidence:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def take(self, rows: Indices) -> "Evidence":
+        """The cases at these positions."""
+        at = np.asarray(rows, np.intp)
+        old = at.tolist()
+        return Evidence(
+            self.values[at],
+            self.confidences[at] if self.confidences.size else CERTAIN,
+            [self.ids[row] for row in old] if self.ids else (),
+            {new: self.strangers[row] for new, row in enumerate(old) if row in self.strangers},
+            {new for new, row in enumerate(old) if row in self.unknown_code},
+            {new for new, row in enumerate(old) if row in self.critical_code},
+        )
 
 
 class Answers(NamedTuple):
