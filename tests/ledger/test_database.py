@@ -10,7 +10,14 @@ CASES = [{"case_id": number, "readings": {"note": "x" * 5000}} for number in ran
 
 
 @pytest.mark.parametrize(
-    "url", ["fleetdx.db", "mysql://u:secret@db/x", "sqlite://", "postgresql://u:secret@db:x/y"]
+    "url",
+    [
+        "fleetdx.db",
+        "mysql://u:secret@db/x",
+        "sqlite://",
+        "postgresql://u:p@secret@db/x",
+        "postgresql://u:secret@db:x/y",
+    ],
 )
 def test_a_url_that_names_no_lasting_ledger_is_refused(url):
     with pytest.raises(InputError, match="FLEETDX_DATABASE_URL must be") as refusal:

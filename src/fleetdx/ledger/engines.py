@@ -45,6 +45,8 @@ def parse_url(spelled: str) -> URL:
     except (exc.ArgumentError, ValueError):
         raise InputError(expected) from None
     if url.get_backend_name() in ("postgresql", "postgres"):
+        if "@" in f"{url.host}{url.database}":  # a connection error would print the rest of the password
+            raise InputError(f"{expected}, with any @ in the password written as %40")
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
         return url.set(drivername="sqlite")

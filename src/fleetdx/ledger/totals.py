@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Literal
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Integer, bindparam, func, literal_column, select
 
 from fleetdx.ledger import bulk
 from fleetdx.ledger.schema import totals
@@ -23,6 +23,14 @@ ALL_DAYS = 2**31 - 1
 DAY = 86_400
 _DECIMALS = 7  # hides what floating point leaves of an amount that was added and taken away
 
+_START = bindparam("start", type_=Integer)
+_PERIOD = ((totals.c.day - _START) // bindparam("step", type_=Integer)).label("period")
+_BY_PERIOD = (
+    select(_PERIOD, totals.c.name, totals.c.measure, func.sum(totals.c.amount))
+    .where(totals.c.part == bindparam("part"), totals.c.day.between(_START, bindparam("last")))
+    .group_by(literal_column("period"), totals.c.name, totals.c.measure)
+)
+
 
 class Sums(dict[str, float]):
     """Amounts by measure. What was never counted is 0."""
@@ -40,20 +48,22 @@ def add(db: Connection, amounts: Mapping[Key, float]) -> None:
     bulk.accumulate(db, totals, [(*key, float(amount)) for key, amount in amounts.items() if amount])
 
 
-def by_day(db: Connection, part: Part, first: int, last: int) -> dict[int, dict[str, Sums]]:
-    """The sums of each day in this range that has any, by name."""
-    query = select(*totals.c["day", "name", "measure", "amount"])
+def by_period(db: Connection, part: Part, days: range) -> dict[int, dict[str, Sums]]:
+    """The sums of each step of `days` that has any, by its first day and then by name."""
+    wanted = {"part": part, "start": days.start, "last": days.stop - 1, "step": days.step}
     found: dict[int, dict[str, Sums]] = defaultdict(lambda: defaultdict(Sums))
-    for day, name, measure, amount in db.execute(
-        query.where(totals.c.part == part, totals.c.day.between(first, last))
-    ).all():
-        found[day][name][measure] = round(amount, _DECIMALS) + 0.0
+    for period, name, measure, amount in db.execute(_BY_PERIOD, wanted).all():
+        found[days[period]][name][measure] = round(amount, _DECIMALS) + 0.0
     return found
+
+
+def of_day(db: Connection, part: Part, day: int) -> dict[str, Sums]:
+    return by_period(db, part, range(day, day + 1))[day]
 
 
 def overall(db: Connection, part: Part) -> dict[str, Sums]:
     """The sums over all days, by name."""
-    return by_day(db, part, ALL_DAYS, ALL_DAYS)[ALL_DAYS]
+    return of_day(db, part, ALL_DAYS)
 
 
 def last_day(db: Connection, until: int = ALL_DAYS) -> int | None:

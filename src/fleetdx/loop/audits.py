@@ -67,9 +67,9 @@ class Audits:
 
     def _allowance(self, db: Connection, day: int) -> tuple[float, float]:
         """The day's rate, and what is left of its budget."""
-        eve = totals.by_day(db, "verdict", day - 1, day - 1)[day - 1]
+        eve = totals.of_day(db, "verdict", day - 1)
         confident = eve["repair"]["diagnosed"] + eve["ok"]["diagnosed"]
         return min(self._rate, self._budget / max(confident, 1)), self._left(db, day)
 
     def _left(self, db: Connection, day: int) -> float:
-        return self._budget - totals.by_day(db, "audit", day, day)[day][""]["drawn"]
+        return self._budget - totals.of_day(db, "audit", day)[""]["drawn"]

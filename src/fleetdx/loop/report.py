@@ -1,8 +1,9 @@
 """What the diagnoses cost. Everything here is read from running totals, however large the ledger is."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from datetime import date, timedelta
+from functools import partial
 from typing import Any, cast
 
 from msgspec import Struct, to_builtins
@@ -11,10 +12,9 @@ from sqlalchemy import select
 from fleetdx.costs import Bill, Costs
 from fleetdx.evaluation.figures import figures
 from fleetdx.ledger import Ledger, faults, totals
-from fleetdx.ledger.faults import FaultNames
 from fleetdx.ledger.outcomes import split
 from fleetdx.ledger.schema import confirmations
-from fleetdx.ledger.totals import DAY, Sums
+from fleetdx.ledger.totals import ALL_DAYS, DAY, Sums
 from fleetdx.loop import strata
 from fleetdx.loop.estimate import Estimate, estimate, shortfall
 from fleetdx.loop.strata import Stratum
@@ -65,7 +65,12 @@ class Period(Struct):
     first_day: date
     last_day: date
     report: Report
-    by_fault: dict[str, Bill]
+    _by_fault: Callable[[], dict[str, Bill]]
+
+    @property
+    def by_fault(self) -> dict[str, Bill]:
+        """Read from the ledger only when asked for, since it is most of the work."""
+        return self._by_fault()
 
 
 class Mistake(Struct):
@@ -90,8 +95,7 @@ class Reports:
 
     def by_fault(self) -> dict[str, Bill]:
         """Costliest first. What belongs to a case as a whole, such as its diagnosis, is under no fault."""
-        with self._ledger.read() as db:
-            return _by_fault([totals.overall(db, "fault")], faults.every(db))
+        return self._by_fault(range(ALL_DAYS, ALL_DAYS + 1))
 
     def periods(self, days: int = 1, count: int = 30) -> list[Period]:
         """Of `count` periods of `days` each that end with the latest case, those with cases, oldest first."""
@@ -100,16 +104,14 @@ class Reports:
             last = totals.last_day(db, until=int(self._clock() // DAY) + 1)
             if last is None and (last := totals.last_day(db)) is None:
                 return []
-            first = last + 1 - days * count
-            verdicts, by_fault = (totals.by_day(db, part, first, last) for part in ("verdict", "fault"))
-            names = faults.every(db)
+            span = range(last + 1 - days * count, last + 1, days)
+            sums = totals.by_period(db, "verdict", span)
         periods = []
-        for start in range(first, last + 1, days):
-            span = range(start, start + days)
-            report = self._report(_by_verdict(verdicts[day] for day in span))
+        for start, by_verdict in sorted(sums.items()):
+            report = self._report({Stratum(cast(Verdict, name)): own for name, own in by_verdict.items()})
             if report.diagnosed:
-                bills = _by_fault((by_fault[day] for day in span), names)
-                periods.append(Period(_date(span[0]), _date(span[-1]), report, bills))
+                bills = partial(self._by_fault, range(start, start + days, days))
+                periods.append(Period(_date(start), _date(start + days - 1), report, bills))
         return periods
 
     def mistakes(self, limit: int = 50) -> list[Mistake]:
@@ -126,6 +128,15 @@ class Reports:
                         Mistake(int(name), split(named), split(real), round(sums["cases"]), sums["excess"])
                     )
         return found
+
+    def _by_fault(self, period: range) -> dict[str, Bill]:
+        summed: dict[str, Sums] = defaultdict(Sums)
+        with self._ledger.read() as db:
+            names = faults.every(db)
+            for spelling, sums in totals.by_period(db, "fault", period)[period.start].items():
+                summed[names(spelling)].add(sums)
+        bills = [(fault, _bill(sums)) for fault, sums in summed.items() if any(sums.values())]
+        return dict(sorted(bills, key=lambda item: (-item[1].cost, item[0])))
 
     def _report(self, by_stratum: Mapping[Stratum, Sums]) -> Report:
         sums = strata.total(by_stratum.values())
@@ -148,23 +159,6 @@ class Reports:
 
 def _bill(sums: Sums) -> Bill:
     return Bill(*(round(sums[name]) if name in _COUNTS else sums[name] for name in Bill.__struct_fields__))
-
-
-def _by_verdict(days: Iterable[Mapping[str, Sums]]) -> dict[Stratum, Sums]:
-    return {Stratum(cast(Verdict, verdict)): sums for verdict, sums in _summed(days, str).items()}
-
-
-def _by_fault(days: Iterable[Mapping[str, Sums]], names: FaultNames) -> dict[str, Bill]:
-    bills = [(fault, _bill(sums)) for fault, sums in _summed(days, names).items() if any(sums.values())]
-    return dict(sorted(bills, key=lambda item: (-item[1].cost, item[0])))
-
-
-def _summed(days: Iterable[Mapping[str, Sums]], rename: Callable[[str], str]) -> dict[str, Sums]:
-    summed: dict[str, Sums] = defaultdict(Sums)
-    for day in days:
-        for name, sums in day.items():
-            summed[rename(name)].add(sums)
-    return summed
 
 
 def _date(day: int) -> date:
