@@ -52,11 +52,9 @@ class Commands:
         return os.environ | {f"FLEETDX_{name.upper()}": str(value) for name, value in given.items()}
 
     def close(self):
-        """Stop what still runs, and print each log, which pytest shows if the test failed."""
+        """Stop what still runs."""
         while self.started:
-            process = self.started.pop()
-            process.stop()
-            print(f"--- {' '.join(process.popen.args[1:])}\n{process.output[-4000:]}")
+            self.started.pop().stop()
 
     def _answering(self, name, port_flag, words, options):
         port = free_port()

@@ -22,6 +22,8 @@ def pytest_configure():
 def pytest_runtest_teardown(item):
     """Commands end before the servers that they use, in whatever order the test named its fixtures."""
     if commands := (getattr(item, "funcargs", None) or {}).get("commands"):
+        for process in commands.started:  # shown if the test failed
+            print(f"--- {' '.join(process.popen.args[1:])}\n{process.output[-4000:]}")
         commands.close()
 
 

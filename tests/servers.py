@@ -72,7 +72,7 @@ class Process:
     def running(self):
         return self.popen.poll() is None
 
-    def until(self, condition, seconds=120):
+    def until(self, condition, seconds=120, every=0.1):
         """`eventually`, but failing at once, with the output, if the process ends first."""
 
         def holds():
@@ -80,7 +80,7 @@ class Process:
             assert value or self.running, f"exit status {self.popen.returncode}:\n{self.output[-4000:]}"
             return value
 
-        return eventually(holds, seconds)
+        return eventually(holds, seconds, every)
 
     def pause(self):
         self.popen.send_signal(signal.SIGSTOP)

@@ -5,7 +5,6 @@ import signal
 import time
 from contextlib import contextmanager
 
-from tests.faults.crash import crashing
 from tests.faults.rig import PARTITIONS, SESSION_SECONDS, WORKERS
 
 STEPS = {
@@ -27,7 +26,7 @@ def _one_worker(rig, random):
 def _killed_once(step):
     @contextmanager
     def fault(rig, random):
-        doomed = rig.commands.start("worker", command=crashing(*STEPS[step]))
+        doomed = rig.commands.start("worker", killed=STEPS[step])
         doomed.until(lambda: "joined the group" in doomed.output or not doomed.running)
         yield
         for _ in range(100):
@@ -151,6 +150,14 @@ def redis_corrupted(rig, random):
 
 
 AT_EACH_STEP = [_killed_once(step) for step in STEPS]
-OF_WORKERS = [worker_killed, worker_terminated, worker_frozen, workers_outnumber_partitions, serve_killed]
+OF_PROCESSES = [
+    worker_killed,
+    worker_terminated,
+    worker_frozen,
+    workers_outnumber_partitions,
+    serve_killed,
+    broker_paused,
+]
 OF_REDIS = [redis_flushed, redis_stopped, redis_full, redis_corrupted]
-OF_SERVERS = [broker_paused, postgres_restarted, postgres_crashed]
+OF_POSTGRES = [postgres_restarted, postgres_crashed]
+OF_SQLITE = [disk_full]

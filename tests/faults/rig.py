@@ -7,7 +7,7 @@ from random import Random
 
 import httpx
 
-from tests.commands import Commands
+from tests.faults.forks import ForkedCommands
 from tests.faults.traffic import Traffic
 from tests.faults.verifier import Verifier
 from tests.kafka import Kafka
@@ -34,7 +34,7 @@ class Rig:
         self.postgres = stack.enter_context(running(Postgres)) if database == "postgres" else None
         self.database_url = self.postgres.url if self.postgres else f"sqlite:///{folder / 'fleetdx.db'}"
         urls = {"database_url": self.database_url, "redis_url": self.redis.url, "kafka_url": self.broker.url}
-        self.commands = stack.enter_context(closing(Commands(folder, **_SETTINGS, **urls)))
+        self.commands = stack.enter_context(closing(ForkedCommands(folder, **_SETTINGS, **urls)))
         self.kafka = Kafka(self.broker.url, "fleetdx")
         self.traffic = traffic
         self.http = stack.enter_context(httpx.Client(timeout=120, trust_env=False))
@@ -44,12 +44,13 @@ class Rig:
 
     @classmethod
     @contextmanager
-    def open(cls, folder, model, database, cases, seed=0):
+    def open(cls, folder, model, database, cases, seed=0, workers=WORKERS, **settings):
         with ExitStack() as stack:
             rig = cls(stack, folder, database, Traffic(seed, cases))
+            rig.commands.settings |= settings
             rig.commands.run("models", "install", model, "--pin")
             rig.serve = rig.commands.serve()
-            rig.fill_up()
+            rig.fill_up(workers)
             yield rig
 
     def fill_up(self, workers=WORKERS):

@@ -10,7 +10,10 @@ from tests.faults.rig import Rig
 
 RUNS = {
     "kill at each step": ("postgres", catalogue.AT_EACH_STEP),
-    "processes and servers": ("postgres", catalogue.OF_WORKERS + catalogue.OF_SERVERS + catalogue.OF_REDIS),
+    "processes and servers": (
+        "postgres",
+        catalogue.OF_PROCESSES + catalogue.OF_POSTGRES + catalogue.OF_REDIS,
+    ),
     "sqlite": ("sqlite", [catalogue.disk_full, catalogue.worker_killed, catalogue.serve_killed]),
 }
 

@@ -55,20 +55,11 @@ class Verifier:
         return {kind: (len(found), found[:3]) for kind, found in self.problems.items() if found}
 
     def nothing_is_pending(self):
-        return not list(self.rows("SELECT id FROM outbox LIMIT 1"))
-
-    def rows(self, query):
-        url = self._database_url
-        if url.startswith("sqlite"):
-            with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as database:
-                yield from database.execute(query)
-        else:
-            with psycopg.connect(url) as database, database.cursor("verifier") as cursor:
-                yield from cursor.execute(query)
+        return not list(rows(self._database_url, "SELECT id FROM outbox LIMIT 1"))
 
     def _ledger(self):
         stored, verdicts = {}, {}
-        for case_id, revision, case, diagnosis in self.rows(_REVISIONS):
+        for case_id, revision, case, diagnosis in rows(self._database_url, _REVISIONS):
             key = case_id, revision
             if key in stored or key not in self._sent.revisions:
                 self.problems["doubled in the ledger"].append(key)
@@ -97,7 +88,7 @@ class Verifier:
     def _escalations(self, verdicts):
         published = set()
         self._kafka.scan("escalations", lambda record: published.add(json.loads(record.value)["case_id"]))
-        opened = dict(self.rows("SELECT case_id, joined FROM escalations"))
+        opened = dict(rows(self._database_url, "SELECT case_id, joined FROM escalations"))
         unsure = {case_id for (case_id, _), (verdict, _) in verdicts.items() if verdict == "escalate"}
         self.problems["escalation never opened"] += unsure - opened.keys() - self._sent.outcomes.keys()
         self.problems["escalation never published"] += {c for c, to in opened.items() if not to} - published
@@ -111,8 +102,10 @@ class Verifier:
         self.figures["rejects"] = len(rejected)
 
     def _outcomes(self):
-        rows = self.rows("SELECT case_id, faults FROM confirmations WHERE verdict IS NOT NULL")
-        stored = Counter((case_id, frozenset(filter(None, faults.split("+")))) for case_id, faults in rows)
+        found = rows(
+            self._database_url, "SELECT case_id, faults FROM confirmations WHERE verdict IS NOT NULL"
+        )
+        stored = Counter((case_id, frozenset(filter(None, faults.split("+")))) for case_id, faults in found)
         sent = Counter(self._sent.outcomes.items())
         self.problems["outcome lost"] += sent - stored
         self.problems["outcome doubled or superseded"] += stored - sent
@@ -123,6 +116,15 @@ class Verifier:
             totals.update(_price(*verdicts.get((case_id, 1), ("escalate", ())), real))
         self.problems["wrong total"] += [(n, report[n], due) for n, due in totals.items() if report[n] != due]
         self.figures.update(totals)
+
+
+def rows(url, query):
+    if url.startswith("sqlite"):
+        with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as database:
+            yield from database.execute(query)
+    else:
+        with psycopg.connect(url) as database, database.cursor("verifier") as cursor:
+            yield from cursor.execute(query)
 
 
 def _price(verdict, named, real):

@@ -139,11 +139,14 @@ class _Consumer(driver.Consumer):
 
         Seeking back in its place would lose messages: aiokafka does not seek a partition with no commit.
         """
-        while not (self.should_stop or fetcher.should_stop):
-            fetch, _ = await self._wait_next_records(timeout=0.5)
-            if fetch:
-                await self._finish(fetch)
-            await self.sleep(0)
+        with suppress(
+            asyncio.CancelledError
+        ):  # how it is stopped; in a rebalance Faust would call it a crash
+            while not (self.should_stop or fetcher.should_stop):
+                fetch, _ = await self._wait_next_records(timeout=0.5)
+                if fetch:
+                    await self._finish(fetch)
+                await self.sleep(0)
 
     async def _finish(self, fetch: Mapping[TP, list[ConsumerRecord]]) -> None:
         generation = self.app.consumer_generation_id

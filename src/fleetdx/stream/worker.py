@@ -1,5 +1,6 @@
 """The worker: topics in, through the pipeline, topics out."""
 
+import gc
 import logging
 import os
 import signal
@@ -41,6 +42,8 @@ def run_worker(settings: WorkerSettings) -> None:
         service.metrics.watch_stall(lambda: progress.trouble() is not None)
         if port := settings.metrics_port:
             stack.enter_context(serving_health(settings.metrics_host, port, service.registry, progress))
+        gc.freeze()  # a fetch makes many objects and few cycles, so collect seldom, and never what is loaded
+        gc.set_threshold(50_000)
         topics = [publisher.topics.cases, publisher.topics.outcomes]
         uvloop.run(consume(settings, topics, Worker(service, publisher, stopping).handle, progress, stopping))
     log.info("stopped")
