@@ -6,6 +6,7 @@ a week late. fleetdx learns from its escalations and audits, and pays for both; 
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -56,11 +57,10 @@ def _frame(cases: Sequence[Case]) -> pd.DataFrame:
     return pd.DataFrame(rows).astype({"smoke": float})
 
 
-def history_before(fleet: Fleet, size: int) -> list[Labelled]:
-    """The year before, when the trucks were new and the new fault was unknown."""
-    new = Fleet(
-        fleet.seed + 1000, noise=fleet.noise, wear=0, new_fault_at=1, start=fleet.start - YEAR, prefix="old"
-    )
+def history_before(fleet: Fleet, size: int, new_fault_at: float = 1) -> list[Labelled]:
+    """The year before, when the trucks were new."""
+    start = fleet.start - YEAR
+    new = replace(fleet, seed=fleet.seed + 1000, wear=0, new_fault_at=new_fault_at, start=start, prefix="old")
     return list(new.cases(size))
 
 

@@ -59,7 +59,10 @@ def rebuild(
     from fleetdx.cli.progress import progress
     from fleetdx.loop import rebuild as loop
 
-    with _releases(database_url, redis_url, costs, create=True) as releases, progress("Reading the ledger") as report:
+    with (
+        _releases(database_url, redis_url, costs, create=True) as releases,
+        progress("Reading the ledger") as report,
+    ):
         done = loop.rebuild(releases, force=force, progress=report)
     show.either(as_json, [done], show.decision(done, releases.costs))
 

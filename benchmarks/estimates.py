@@ -1,0 +1,67 @@
+"""How near the loop comes to the true mix of faults and the true cost, from escalations and audits alone.
+
+A steady simulated fleet is diagnosed by one model, which is then rebuilt. A seed draws cases and audits.
+"""
+
+import argparse
+from collections import Counter
+from datetime import UTC, datetime
+
+from benchmarks.year import history_before, played
+from fleetdx.bayes.model import Model
+from fleetdx.costs import DEFAULT_COSTS
+from fleetdx.demo.fleet import Fleet
+from fleetdx.loop.backtest import Sandbox
+from fleetdx.loop.rebuild import rebuild
+from fleetdx.loop.replay import Labelled
+from fleetdx.loop.settings import LoopSettings
+from fleetdx.names import OK
+
+COMMON = 0.05
+
+
+def prior_errors(model: Model, year: list[Labelled]) -> dict[str, float]:
+    """Relative to the true share, for `ok` and each fault above 5%."""
+    counts = Counter(name for _, faults in year for name in faults or [OK])
+    shares = {name: count / len(year) for name, count in counts.items()}
+    return {name: model.priors[name] / share - 1 for name, share in shares.items() if share > COMMON}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, default=50_000)
+    parser.add_argument("--seeds", type=int, nargs=2, default=[0, 20], metavar=("FIRST", "END"))
+    options = parser.parse_args()
+    covered: Counter[str] = Counter()
+    for seed in (seeds := range(*options.seeds)):
+        fleet = Fleet(seed, wear=0, new_fault_at=0)
+        year = list(fleet.cases(options.cases))
+        with Sandbox.open(LoopSettings(), DEFAULT_COSTS, seed) as sandbox:
+            sandbox.load(history(fleet))
+            sandbox.rebuild()
+            replay = played(sandbox, year, 1, rebuilds=False)
+            replay.answer(until=datetime.max.replace(tzinfo=UTC))
+            estimate, tally = sandbox.service.reports.overall().estimated, replay.tally
+            version = rebuild(sandbox.releases, force=True).version
+            worst = max(map(abs, prior_errors(sandbox.releases.diagnoser_of(version).model, year).values()))
+        line = f"seed {seed}: priors within {worst:.1%}"
+        for name, true in {
+            "cost": tally.bill.cost + tally.audit_cost,
+            "cost_share": tally.cost_share,
+        }.items():
+            low, middle, high = (getattr(estimate, name + end) for end in ("_low", "", "_high"))
+            covered[name] += low <= true <= high
+            width = max(high - middle, middle - low) / middle
+            line += f"; {name} {true:.6g}, estimated {middle:.6g} ± {width:.1%}"
+        print(line, flush=True)
+    print(*(f"{name}: covered in {times} of {len(seeds)}" for name, times in covered.items()), sep="\n")
+
+
+def history(fleet: Fleet) -> list[Labelled]:
+    """As in a workshop's records, most healthy cases are missing, so its mix is not the fleet's."""
+    before = history_before(fleet, 1_500, new_fault_at=0)
+    return [(case, faults) for at, (case, faults) in enumerate(before) if faults or at % 3 == 0]
+
+
+if __name__ == "__main__":
+    main()

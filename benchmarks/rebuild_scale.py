@@ -1,0 +1,67 @@
+"""CPU time and peak memory of `fleetdx rebuild` as the ledger grows: a first model, and then a challenger."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from fleetdx.batch import Batch, History
+from fleetdx.loop.importing import import_history
+from fleetdx.loop.service import Service
+from fleetdx.loop.settings import LoopSettings
+
+READINGS, FAULTS, SYMPTOMS = 100, 10, 4
+PAGE = 20_000
+START = datetime(2026, 1, 1, tzinfo=UTC)
+
+
+def history(first: int, count: int) -> History:
+    """A case a minute. Each fault shifts a few readings; the rest are noise."""
+    random = np.random.default_rng(first)
+    outcomes = random.integers(FAULTS + 1, size=count)
+    numbers = random.normal(size=(count, READINGS))
+    numbers += 2 * (np.arange(READINGS) // SYMPTOMS == outcomes[:, None] - 1)
+    rows = range(first, first + count)
+    batch = Batch(
+        [f"case-{row}" for row in rows],
+        [f"reading_{at}" for at in range(READINGS)],
+        numbers.round(3),
+        times=[START + timedelta(minutes=row) for row in rows],
+    )
+    return History(batch, [(f"fault_{outcome}",) if outcome else () for outcome in outcomes])
+
+
+def fill(url: str, first: int, end: int) -> None:
+    with Service.open(LoopSettings(database_url=url, redis_url=None)) as service:
+        for start in range(first, end, PAGE):
+            import_history(service.pipeline, history(start, min(PAGE, end - start)))
+
+
+def measured(url: str) -> str:
+    command = [sys.executable, "-m", "fleetdx", "rebuild", "--database-url", url]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
+        decision = json.loads(child.stdout.read())["decision"]
+        *_, usage = os.wait4(child.pid, 0)
+    return f"{usage.ru_utime + usage.ru_stime:.0f} CPU s, {usage.ru_maxrss / 2**20:.2f} GB, {decision}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, nargs="+", default=[50_000, 500_000])
+    for cases in parser.parse_args().cases:
+        with TemporaryDirectory() as folder:
+            url = f"sqlite:///{Path(folder, 'ledger.db')}"
+            fill(url, 0, cases)
+            print(f"{cases:,} cases, first model: {measured(url)}", flush=True)
+            fill(url, cases, cases + cases // 50)
+            print(f"{cases:,} cases and 2% more, challenger: {measured(url)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

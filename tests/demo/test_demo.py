@@ -1,0 +1,72 @@
+import re
+import signal
+from datetime import timedelta
+from io import StringIO
+
+import httpx
+import pytest
+from rich.console import Console
+
+from fleetdx.cli.show_demo import screen
+from fleetdx.costs import DEFAULT_COSTS
+from fleetdx.demo.play import play_year
+from fleetdx.formats.history import write_history
+from fleetdx.loop.backtest import Sandbox
+from fleetdx.loop.replay import Replay
+from fleetdx.loop.settings import LoopSettings
+from tests.loop.rebuilding import history_of, labelled
+from tests.servers import listening
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    """The demo's temporary folder."""
+    (folder := tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    return folder
+
+
+def test_the_cost_falls_after_a_rebuild_and_the_user_s_settings_and_folder_are_untouched(commands, scratch):
+    own = {"database_url": "sqlite:///own.db", "costs": "missing.toml", "tokens": "not a token"}
+    output = commands.run("demo", "--cases", 500, **own).stdout
+    before, after = map(float, re.findall(r"wrong, cost share ([\d.]+)", output))
+    assert (before, after < 0.8) == (1, True)
+    assert "simulated" in output
+    assert re.search(r"repair \w+ +\d+% +\+0\.\d+ ", output)
+    assert "\x1b" not in output
+    assert list(commands.folder.rglob("*")) == [scratch]
+
+
+def test_sigterm_during_a_user_s_history_ends_the_server_and_leaves_nothing(commands, scratch):
+    write_history(history_of(labelled("own", 400)), commands.folder / "own.csv")
+    demo = commands.start("demo", "--history", "own.csv", "--rate", 1)
+    demo.until(lambda: "own-0" in demo.output)
+    port = int(re.search(r"127.0.0.1:(\d+)", demo.output)[1])
+    assert listening(port)
+    assert demo.stop(signal.SIGTERM) == 0
+    assert not listening(port)
+    assert "Traceback" not in demo.output
+    assert list(scratch.iterdir()) == []
+
+
+def test_a_running_server_is_fed_with_a_token_and_refuses_without(commands):
+    secret = "a-secret-for-this-test"
+    url = commands.serve(tokens=f"feed:administer:{secret}").url
+    feed = ("demo", "--server", url, "--cases", 40, "--rate", 1000)
+    assert "401" in commands.run(*feed, status=1).stderr
+    commands.run(*feed, token=secret)
+    report = httpx.get(f"{url}/v1/report", headers={"authorization": f"Bearer {secret}"}, trust_env=False)
+    assert report.json()["cases"] == 40
+
+
+def test_the_screen_ends_on_a_why_and_the_periods_with_names_as_text():
+    cases = labelled("[red]\x1b[2J", 200, days=(0, 200))
+    console = Console(file=StringIO(), force_terminal=True, color_system=None, width=80, height=24)
+    with Sandbox.open(LoopSettings(), DEFAULT_COSTS) as sandbox:
+        replay = Replay(sandbox, DEFAULT_COSTS, timedelta(0))
+        with screen(console, replay) as audience:
+            play_year(replay, cases, len(cases), None, audience)
+    shown = console.file.getvalue()
+    assert r"Why [red]\x1b[2J-" in shown
+    assert "model 1" in shown
+    assert "\x1b[2J" not in shown
