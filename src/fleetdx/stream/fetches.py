@@ -14,7 +14,7 @@ from typing import Any
 
 import faust
 from aiokafka import AIOKafkaConsumer, ConsumerRecord
-from aiokafka.errors import KafkaError
+from aiokafka.errors import CommitFailedError, KafkaError
 from faust.app import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
@@ -155,9 +155,8 @@ class _Consumer(driver.Consumer):
             self._progress.took(len(records))
             await asyncio.to_thread(self._handle, records)
             if generation == self.app.consumer_generation_id:  # else their new owner replays them
-                await self._commit(
-                    {partition: records[-1].offset + 1 for partition, records in fetch.items()}
-                )
+                ends = {partition: records[-1].offset + 1 for partition, records in fetch.items()}
+                await self._thread.call_thread(_commit, self._thread._ensure_consumer(), ends)
             self._progress.finished()
 
     async def wait_empty(self) -> None:
@@ -170,6 +169,9 @@ class _Consumer(driver.Consumer):
     async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
         _log.info("joined the group", extra={"group": self.app.conf.id, "partitions": len(assigned)})
         await super().on_partitions_assigned(assigned, generation_id)
+
+    async def perform_seek(self) -> None:
+        """aiokafka already starts each assignment from the commits, and Faust dies if this seek is slow."""
 
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust would report that its streams, which are not used, are idle. `Progress` does this job."""
@@ -186,6 +188,13 @@ class _Consumer(driver.Consumer):
 
     def _is_member(self) -> bool:
         return bool(self.app.rebalancing_count) and not (self.app.rebalancing or self.app.should_stop)
+
+
+async def _commit(kafka: AIOKafkaConsumer, ends: Mapping[TP, int]) -> None:
+    """Faust's own commit dies if every one of the partitions has just moved."""
+    if owned := {partition: end for partition, end in ends.items() if partition in kafka.assignment()}:
+        with suppress(CommitFailedError):  # the group has rebalanced, so they will be read again
+            await kafka.commit(owned)
 
 
 async def _unread(kafka: AIOKafkaConsumer) -> int | None:

@@ -43,9 +43,10 @@ async def ensure_topics(settings: KafkaSettings) -> None:
 async def _create(admin: AIOKafkaAdminClient, names: list[str], settings: KafkaSettings) -> None:
     brokers = (await admin.describe_cluster())["brokers"]
     replication = settings.kafka_replication or min(_USUAL_REPLICATION, len(brokers))
-    answer = await admin.create_topics(
-        [NewTopic(name, settings.kafka_partitions, replication) for name in names]
-    )
+    # Kafka's default of 1 lets a lone leader acknowledge a record that then dies with it.
+    in_sync = {"min.insync.replicas": str(max(1, min(2, replication - 1)))}
+    topics = [NewTopic(name, settings.kafka_partitions, replication, topic_configs=in_sync) for name in names]
+    answer = await admin.create_topics(topics)
     for name, code, *detail in answer.topic_errors:
         if code and code != TopicAlreadyExistsError.errno:  # another process was first
             raise InputError(
