@@ -122,7 +122,7 @@ class Browse:
 
 
 def _starts(column: Column[str], prefix: str) -> ColumnElement[bool]:
-    return column.between(checked(prefix, "the search"), prefix + _LAST_CHARACTER)
+    return (column >= checked(prefix, "the search")) & (column <= prefix + _LAST_CHARACTER)
 
 
 def _listed(row: Row[*tuple[Any, ...]]) -> Listed:

@@ -3,14 +3,14 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from math import inf
+from contextlib import suppress
 from typing import Annotated, get_args
 from urllib.parse import unquote
 
 from fastapi import Depends, HTTPException, Request
 
 from fleetdx import limits
-from fleetdx.errors import InputError
+from fleetdx.errors import InputError, UnavailableError
 from fleetdx.ledger.tokens import Holder, Role, digest_of
 
 TOKEN_COOKIE = "fleetdx_token"
@@ -50,19 +50,25 @@ class Keyring:
 
     def __init__(self, stored: Callable[[], Mapping[str, Holder]], given: Mapping[str, Holder]) -> None:
         self._stored, self._given = stored, given
-        self._holders: Mapping[str, Holder] = {}
-        self._read_at = -inf
-
-    def read(self) -> Mapping[str, Holder]:
-        """The holders by digest, from the ledger now."""
-        self._holders = {**self._stored(), **self._given}
+        self._holders = {**stored(), **given}
         self._read_at = time.monotonic()
-        return self._holders
+        self._reading: asyncio.Task[None] | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self._holders)
 
     async def holders(self) -> Mapping[str, Holder]:
+        """By digest. Concurrent requests share one read."""
         if time.monotonic() - self._read_at > REREAD_SECONDS:
-            return await asyncio.to_thread(self.read)
+            if self._reading is None or self._reading.done():
+                self._reading = asyncio.create_task(asyncio.to_thread(self._read))
+            await asyncio.shield(self._reading)
         return self._holders
+
+    def _read(self) -> None:
+        with suppress(UnavailableError):  # the last ones stand, so that metrics can report the outage
+            self._holders = {**self._stored(), **self._given}
+        self._read_at = time.monotonic()
 
 
 def token_holder(request: Request, holders: Mapping[str, Holder]) -> Holder:

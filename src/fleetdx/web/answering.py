@@ -1,6 +1,6 @@
 """A diagnostician's answers. Each becomes a message, and takes the same path as any other."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from anyio.from_thread import run as on_event_loop
 
@@ -26,7 +26,9 @@ def confirm(site: Site, case_id: str, by: str, faults: Faults, revision: int, no
     if (escalation := service.queue.item(case_id)) and not escalation.closed_at:
         service.queue.claim(case_id, by)
     now = datetime.fromtimestamp(service.clock(), UTC)
-    time = max(now, earlier.time or now) if earlier else now  # so that it wins, whoever's clock is ahead
+    time = (
+        max(now, earlier.time + timedelta.resolution) if earlier and earlier.time else now
+    )  # the latest wins
     judged = None if earlier else revision or None
     _send(site.intake.outcomes, Outcome(case_id, faults, None, judged, by, note or None, time))
 

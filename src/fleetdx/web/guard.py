@@ -38,7 +38,7 @@ def is_loopback(host: str) -> bool:
 
 def check_address(host: str, keyring: Keyring) -> None:
     """Refuse to listen where others can connect, unless they will need a token."""
-    if not is_loopback(host) and not keyring.read():
+    if not is_loopback(host) and not keyring:
         raise InputError(f"{host} is not a loopback address, and there are no tokens; {_CREATE_A_TOKEN}")
 
 

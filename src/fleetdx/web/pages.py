@@ -94,7 +94,7 @@ def _when(time: datetime) -> Markup:
 
 def _prose(text: str) -> Markup:
     """A docstring, with what it quotes in backticks set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 @cache
@@ -122,4 +122,5 @@ def _templates() -> Environment:
         "whole": "{:,.0f}".format,
     }
     templates.filters.update(filters)
+    templates.tests["slight"] = lambda change: abs(change) < 0.005  # it would be shown as 0 points
     return templates

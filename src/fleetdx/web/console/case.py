@@ -84,11 +84,11 @@ def confirm(
     note: Field = "",
     add: Annotated[bool, Form()] = False,
 ) -> Response:
-    """`choice` is a button that was pressed, else `fault` is what was typed. A slip must not add a fault."""
-    if not (named := [choice] if choice else list(filter(str.strip, fault))):
+    """`choice` is the button that was pressed and `fault` what was typed. A slip must not add a fault."""
+    if not (named := list(filter(str.strip, [choice, *fault]))):
         raise InputError("name the fault that you found, or choose that nothing is wrong")
-    found, known = clean_faults(named), set(map(key, site.service.faults.names()))
-    if (new := [name for name in found if key(name) not in known]) and not (add or choice):
+    found, known = site.fault_names().of(clean_faults(named)), set(map(key, site.service.faults.names()))
+    if (new := [name for name in found if key(name) not in known]) and not add:
         return page(
             request, "new_fault.html", case_id=case_id, new=new, found=found, revision=revision, note=note
         )

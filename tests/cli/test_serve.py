@@ -1,0 +1,52 @@
+"""`fleetdx serve` and `fleetdx tokens`, as processes."""
+
+import json
+import re
+import signal
+import socket
+import sqlite3
+from contextlib import closing
+
+import httpx
+
+from tests.servers import listening
+
+
+def test_sigterm_finishes_the_request_in_hand_and_exits_well(commands):
+    server = commands.start("serve", "--port", 0)
+    server.until(lambda: "serving at" in server.output)
+    port = int(re.search(r"serving at http://127\.0\.0\.1:(\d+)\n", server.output)[1])
+    body = b'{"case_id": "a"}\n'
+    head = (
+        f"POST /v1/cases HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: {len(body)}"
+    )
+    with socket.create_connection(("127.0.0.1", port), timeout=60) as connection:
+        connection.sendall(f"{head}\r\n\r\n".encode())
+        assert b"100 Continue" in connection.recv(100)
+        server.popen.send_signal(signal.SIGTERM)
+        server.until(lambda: not listening(port))
+        connection.sendall(body)
+        with connection.makefile("rb") as reply:
+            assert json.loads(reply.readlines()[-1])["reason"] == "no_model"
+    assert server.popen.wait(60) == 0
+    assert "Traceback" not in server.output
+
+
+def test_a_port_in_use_is_named_without_a_traceback(commands):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = commands.run("serve", "--port", port, status=1)
+    assert done.stderr.startswith(f"fleetdx: cannot listen on 127.0.0.1, port {port}: Address already in use")
+
+
+def test_a_token_is_shown_once_stored_hashed_and_accepted(commands):
+    secret = commands.run("tokens", "create", "gateway", "--role", "send").stdout.strip()
+    with closing(sqlite3.connect(commands.folder / "fleetdx.db")) as db:
+        assert secret not in "".join(db.iterdump())
+    assert "revoke it" in commands.run("tokens", "create", "gateway", "--role", "read", status=1).stderr
+    assert re.search(r"gateway +send", commands.run("tokens", "list").stdout)
+    with httpx.Client(base_url=commands.serve().url, trust_env=False) as client:
+        assert client.post("/v1/cases").status_code == 401
+        assert client.post("/v1/cases", headers={"Authorization": f"Bearer {secret}"}).status_code == 200
+    commands.run("tokens", "revoke", "gateway")
+    assert "no token named" in commands.run("tokens", "revoke", "gateway", status=1).stderr

@@ -1,0 +1,123 @@
+"""The endpoints that other systems rely on."""
+
+import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from fleetdx import limits
+from fleetdx.web import intake
+from fleetdx.web.gatherer import BATCH_MESSAGES
+from tests.servers import Postgres, running
+from tests.web.serving import HEALTHY, OIL_PUMP, case, encoded, lines, serving
+
+
+def test_a_bad_line_is_answered_in_its_place_and_its_neighbours_are_stored(garage):
+    body = lines(case("a", OIL_PUMP)) + "{broken\n\n" + lines(case("b", HEALTHY)) + "\n"
+    answers = list(map(json.loads, garage.post("/v1/cases", content=body).text.splitlines()))
+    assert [a.get("verdict") or a["line"] for a in answers] == ["repair", 2, 3, "ok"]
+    assert "malformed" in answers[1]["error"]
+    assert garage.json("/v1/cases/b")["diagnosis"] == answers[3]
+
+
+@pytest.mark.parametrize(
+    "content_type", ["application/x-www-form-urlencoded", "application/json", "text/csv"]
+)
+def test_the_content_type_does_not_matter(garage, content_type):
+    reply = garage.post("/v1/cases", content=lines(case("a")), headers={"Content-Type": content_type})
+    assert reply.json()["case_id"] == "a"
+
+
+def test_a_file_from_windows_is_read(garage):
+    body = ("\ufeff" + lines(case("a"), case("b"))).replace("\n", "\r\n")
+    answers = garage.post("/v1/cases", content=body).text.splitlines()
+    assert [json.loads(answer)["case_id"] for answer in answers] == ["a", "b"]
+
+
+def test_an_empty_body_gets_an_empty_answer(garage):
+    reply = garage.post("/v1/cases", content=b"\n")
+    assert (reply.status_code, reply.content) == (200, b"")
+
+
+def test_a_request_of_several_batches_keeps_its_order_and_line_numbers(garage):
+    count = 2 * BATCH_MESSAGES + 5
+    answers = garage.send_cases(*(case(str(n), HEALTHY) for n in range(count)), [])
+    assert [answer["case_id"] for answer in answers[:-1]] == list(map(str, range(count)))
+    assert answers[-1]["line"] == count + 1
+
+
+def test_concurrent_senders_each_get_their_own_answers(garage):
+    def send(sender):
+        return [a.get("case_id") or a["line"] for a in garage.send_cases(case(f"c{sender}"), "bad")]
+
+    with ThreadPoolExecutor(16) as pool:
+        assert list(pool.map(send, range(64))) == [[f"c{sender}", 2] for sender in range(64)]
+
+
+@pytest.mark.parametrize("case_id", ["wo/17/a", "/", "a/claim", "50% #1?", "two\nlines\n", "сбой", "%2F"])
+def test_any_id_can_be_read_back_and_claimed(garage, case_id):
+    garage.send_cases(case(case_id))
+    assert garage.json(f"/v1/cases/{encoded(case_id)}")["case"]["case_id"] == case_id
+    assert garage.post(f"/v1/escalations/{encoded(case_id)}/claim").json()["case_id"] == case_id
+    assert garage.get(f"/cases/{encoded(case_id)}").status_code == 200
+
+
+def test_a_case_is_merged_and_gains_its_outcome(garage):
+    garage.send_cases(case("a"), {"case_id": "a", "readings": {"oil_kpa": 100}})
+    assert garage.json("/v1/cases/a")["outcome"] is None
+    assert garage.send_outcomes({"case_id": "a", "faults": ["turbo"]}, {"case_id": "a"})[0] == {
+        "case_id": "a"
+    }
+    stored = garage.json("/v1/cases/a")
+    assert stored["case"]["readings"] == OIL_PUMP
+    assert (stored["diagnosis"]["revision"], stored["outcome"]["faults"]) == (2, ["turbo"])
+    report = garage.json("/v1/report")
+    assert (report["cases"], report["cost"], report["false_positives"]) == (1, 10, 1)
+
+
+def test_an_unknown_case_is_404_with_a_cause(garage):
+    reply = garage.get("/v1/cases/nope")
+    assert (reply.status_code, reply.json()) == (404, {"error": "there is no case 'nope'"})
+
+
+def test_a_request_declared_too_large_is_refused_before_its_body_is_sent(garage):
+    head = f"POST /v1/cases HTTP/1.1\r\nHost: localhost\r\nContent-Length: {limits.REQUEST_BYTES + 1}\r\n\r\n"
+    with socket.create_connection(("127.0.0.1", garage.base_url.port), timeout=60) as connection:
+        connection.sendall(head.encode())
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+
+
+@pytest.mark.parametrize(("limit", "value"), [("REQUEST_BYTES", 200), ("LINES_PER_REQUEST", 9)])
+def test_a_stream_past_a_limit_is_refused_whole(garage, monkeypatch, limit, value):
+    monkeypatch.setattr(limits, limit, value)
+    reply = garage.post("/v1/cases", content=(lines(case(str(n))).encode() for n in range(10)))
+    assert reply.status_code == 413
+    assert f"the limit is {value} " in reply.json()["error"]
+    assert garage.json("/v1/cases")["items"] == []
+
+
+def test_past_the_memory_for_requests_the_answer_is_503_and_the_memory_comes_back(garage, monkeypatch):
+    monkeypatch.setattr(intake, "HELD_BYTES", 200)
+    reply = garage.post("/v1/cases", content=lines(*(case(str(n)) for n in range(10))))
+    assert (reply.status_code, reply.headers["Retry-After"]) == (503, "1")
+    assert [garage.send_cases(case("a"))[0]["case_id"] for _ in range(5)] == ["a"] * 5
+
+
+def test_a_compressed_body_is_refused_by_name(garage):
+    reply = garage.post("/v1/cases", content=b"\x1f\x8b", headers={"Content-Encoding": "gzip"})
+    assert (reply.status_code, reply.json()) == (415, {"error": "send the lines uncompressed"})
+
+
+def test_while_the_database_is_down_nothing_is_acknowledged_and_then_work_resumes(monkeypatch):
+    monkeypatch.setattr(intake, "STALL_SECONDS", 0)
+    with running(Postgres, "-c", "fsync=off") as postgres, postgres.database() as url, serving(url) as garage:
+        postgres.stop()
+        assert garage.get("/healthz").status_code == 200  # idle
+        assert garage.post("/v1/cases", content=lines(case("a"))).status_code == 503
+        assert garage.get("/healthz").status_code == 503
+        assert garage.get("/").status_code == 503
+        assert "fleetdx_batch_failures_total" in garage.get("/metrics").text
+        postgres.start()
+        assert garage.send_cases(case("a"))[0]["revision"] == 1
+        assert garage.get("/healthz").status_code == 200
