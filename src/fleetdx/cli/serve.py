@@ -63,10 +63,9 @@ def serve(
         open_site(settings, _publishing() if settings.kafka_url else None) as site,
         server.listen(settings.host, settings.port) as listener,
     ):
-        runner = server.server_for(create_app(site, settings.host))
         announce = partial(typer.echo, err=True) if settings.log_format == "text" else server.log.info
         announce(f"fleetdx is serving at {server.url_of(listener)}")
-        runner.run([listener])
+        server.run(create_app(site, settings.host), listener)
 
 
 def _publishing() -> "Publishing":

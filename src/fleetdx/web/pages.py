@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from fleetdx.evaluation.wording import money, prices_note, probability, spell_value
+from fleetdx.ledger.escalations import MOST_FOLLOWERS
 from fleetdx.web.access import allows
 
 Field = Annotated[str, Form()]
@@ -122,5 +123,6 @@ def _templates() -> Environment:
         "whole": "{:,.0f}".format,
     }
     templates.filters.update(filters)
+    templates.globals["MOST_FOLLOWERS"] = MOST_FOLLOWERS
     templates.tests["slight"] = lambda change: abs(change) < 0.005  # it would be shown as 0 points
     return templates

@@ -1,5 +1,6 @@
 """Runs the application until it is told to stop, and then finishes the requests that it has."""
 
+import gc
 import logging
 import signal
 import socket
@@ -42,6 +43,12 @@ def server_for(app: ASGIApp) -> uvicorn.Server:
         timeout_graceful_shutdown=DRAIN_SECONDS,
     )
     return uvicorn.Server(config)
+
+
+def run(app: ASGIApp, listener: socket.socket) -> None:
+    gc.freeze()  # a batch makes many objects and few cycles, so collect seldom, and never what is loaded
+    gc.set_threshold(50_000)
+    server_for(app).run([listener])
 
 
 def exit_on_signals() -> None:
