@@ -16,9 +16,10 @@ from fleetdx.bayes.readings import EVENT, UNKNOWN, Reading
 from fleetdx.training.events import best_cuts, most_telling
 from fleetdx.training.sample import Sample, blanked
 
-_MOST_READINGS, _MOST_ROWS, _ROWS_PER_OUTCOME, _CASES_PER_ROW = 128, 192, 8, 8
+_MOST_READINGS, _MOST_ROWS, _ROWS_PER_OUTCOME, _CASES_PER_ROW = 128, 144, 6, 8
 _CUTS_BY_GAIN, _EVEN_CUTS = 4, 20
-_STEPS, _BATCH, _RATE, _DECAY, _SPREAD = 400, 256, 0.03, 0.05, 0.1
+_STEPS, _BATCH, _RATE, _SPREAD = 400, 256, 0.03, 0.1
+_OWN_DECAY, _SHARED_DECAY = 0.3, 0.05
 _MOST_BLANKED = 0.4  # half the cases of a step lose up to this share of their readings
 _CURVES = 3  # a number's cells follow its value, its square and its rank
 
@@ -122,18 +123,25 @@ def _descend(
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
     """Adam on the log loss. Returns the cells' confidences and the rows' weights."""
-    state = _SPREAD * rng.standard_normal((layout.parameters[-1, 1] + 1, len(outcomes)), np.float32)
-    state[-1] = np.log(weights)
-    gradient, mean, square = np.zeros((3, *state.shape), np.float32)
-    odds = np.empty((len(layout.centres), len(outcomes)), np.float32)
-    lines = np.empty((np.diff(layout.starts).max() + 1, len(outcomes)), np.float32)
-    for step, cases in enumerate(
-        rng.choice(len(sample), (_STEPS, _BATCH), p=sample.weights / sample.weights.sum())
-    ):
+    rows = len(outcomes)
+    # A row's parameters are its own plus those of each of its faults, which all their cases teach.
+    sharing = np.vstack([np.eye(rows), sample.named.naming[outcomes].T]).astype(np.float32)
+    state = _SPREAD * rng.standard_normal((layout.parameters[-1, 1] + 1, len(sharing)), np.float32)
+    state[:, rows:], state[-1, :rows] = 0, np.log(weights)
+    mean, square = np.zeros((2, *state.shape), np.float32)
+    odds, gradient = (
+        np.empty((len(layout.centres), rows), np.float32),
+        np.empty((len(state), rows), np.float32),
+    )
+    lines = np.empty((np.diff(layout.starts).max() + 1, rows), np.float32)
+    decay = np.where(np.arange(len(sharing)) < rows, _OWN_DECAY, _SHARED_DECAY).astype(np.float32)
+    chances = sample.weights / sample.weights.sum()
+    for step, cases in enumerate(rng.choice(len(sample), (_STEPS, _BATCH), p=chances)):
         some = blanked(segments[cases], rng.uniform(-_MOST_BLANKED, _MOST_BLANKED, _BATCH), rng)
-        _log_odds(layout, state, odds)
+        own = state @ sharing
+        _log_odds(layout, own, odds)
         inverse = 1 + np.exp(odds)  # 1 / (1 - TC)
-        logs = np.tile(state[-1], (_BATCH, 1))
+        logs = np.tile(own[-1], (_BATCH, 1))
         _weigh(layout, some, odds, -np.log(inverse), lines, logs)
         logs = np.maximum(logs - logs.max(axis=1, keepdims=True), -30)
         weighed = softmax(logs)
@@ -141,15 +149,17 @@ def _descend(
         errors = (weighed - right / right.sum(axis=1, keepdims=True)) / _BATCH
         _gradient(layout, some, errors, 1 - 1 / inverse, lines, gradient)
         gradient[-1] = errors.sum(axis=0)
-        mean += 0.1 * (gradient - mean)
-        square += 0.01 * (gradient * gradient + 1e-30 - square)
+        shared = gradient @ sharing.T
+        mean += 0.1 * (shared - mean)
+        square += 0.01 * (shared * shared + 1e-30 - square)
         rate = _RATE * min(1, 2 * (1 - step / _STEPS))
         state -= (
             rate * (1 - 0.99 ** (step + 1)) ** 0.5 / (1 - 0.9 ** (step + 1)) * mean / (np.sqrt(square) + 1e-4)
         )
-        state[:-1] *= 1 - rate * _DECAY
-    _log_odds(layout, state, odds)
-    return 1 / (1 + np.exp(-odds.astype(np.float64))), np.exp(state[-1].astype(np.float64))
+        state[:-1] *= 1 - rate * decay
+    own = state @ sharing
+    _log_odds(layout, own, odds)
+    return 1 / (1 + np.exp(-odds.astype(np.float64))), np.exp(own[-1].astype(np.float64))
 
 
 @compiled

@@ -65,7 +65,9 @@ class Trial:
         first = next(iter(self.folds.values()))
         shares = np.zeros((len(first.kinds), len(cases.bins), len(first.model.outcomes)))
         for fold, rows in self._pieces(cases):
-            shares[:, rows] = [own.shares(Answers(cases.bins[rows])) for own in fold.weighers]
+            shares[:, rows] = [
+                fold.model.named.loosened(own.shares(Answers(cases.bins[rows]))) for own in fold.weighers
+            ]
         return {
             kind: [s for k, s in zip(first.kinds, shares, strict=True) if k == kind] for kind in first.kinds
         }
