@@ -30,6 +30,7 @@ def main() -> None:
         sys.exit(0 if name in ("-h", "--help") else 2)
     for threads in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"):
         os.environ.setdefault(threads, "1")  # figures are per core
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # start-up is timed as it is after an ordinary install
     runpy.run_module(f"benchmarks.{name}", run_name="__main__", alter_sys=True)
 
 

@@ -66,7 +66,9 @@ def simulated(cache: Path) -> DataSet:
         for case, faults in Fleet(seed=0).cases(12_000)
     ]
     frame = pd.DataFrame(rows).replace({True: 1, False: 0})
-    frame = frame.join(frame.pop("codes").str.get_dummies("+").drop(columns="", errors="ignore")).sample(frac=1, random_state=0)
+    frame = frame.join(frame.pop("codes").str.get_dummies("+").drop(columns="", errors="ignore")).sample(
+        frac=1, random_state=0
+    )
     frame[:8000].to_csv(data.train, index=False)
     frame[8000:].to_csv(data.test, index=False)
     return data

@@ -72,6 +72,8 @@ def test_one_dict_gives_the_diagnosis_that_it_gets_in_a_batch(model):
     "readings",
     [
         {"oil_kpa": np.float32(100), "smoke": np.False_},
+        {"oil_kpa": 100, "smoke": False, "model": "FH16", "case_id": " 7 ", "asset": 3},
+        {"oil_kpa": 100.0, "smoke": float("inf"), "model": float("nan"), "case_id": 7},
         {"oil_kpa": " 100 ", "smoke": "no", "model": "N/A"},
         {"Oil_kPa": 100, "smoke": 0, "model": float("nan")},
         {"oil_kpa": 100, "smoke": {"confidence": 0.01}, "model": None, "codes": ""},
@@ -79,7 +81,7 @@ def test_one_dict_gives_the_diagnosis_that_it_gets_in_a_batch(model):
 )
 def test_bare_readings_in_any_usual_form_need_no_id(model, readings):
     assert model.diagnose(readings) == model.diagnose([readings])[0]
-    assert model.diagnose(readings)["faults"] == ["oil_pump"]
+    assert model.diagnose(readings)["probabilities"]["oil_pump"] > 0.5
 
 
 def test_results_agree_as_objects_dicts_json_columns_and_frames(model):

@@ -6,13 +6,14 @@ from typing import Any, overload
 
 from fleetdx.api.arguments import File, Prices, as_columns, as_costs, as_options
 from fleetdx.api.results import Diagnoses
+from fleetdx.api.rows import Rows
 from fleetdx.bayes.diagnoser import Diagnoser
 from fleetdx.bayes.options import Method
 from fleetdx.costs import Costs
 from fleetdx.formats.history import Source, read_cases
 from fleetdx.formats.model_file import dump_model, load_model
 from fleetdx.formats.models import write_model
-from fleetdx.messages import Case, Diagnosis, Why, case_from
+from fleetdx.messages import Diagnosis, Why
 
 
 class Model:
@@ -23,6 +24,7 @@ class Model:
 
     def __init__(self, diagnoser: Diagnoser, training: dict[str, Any] | None = None) -> None:
         self.diagnoser, self.training = diagnoser, training
+        self._rows = Rows(diagnoser.model.readings)
 
     @property
     def faults(self) -> list[str]:
@@ -54,14 +56,14 @@ class Model:
         """
         diagnoser = self.using(**options).diagnoser if options else self.diagnoser
         if isinstance(cases, Mapping):
-            return next(iter(diagnoser.diagnose([_one_case(cases, columns)])))
+            return next(iter(diagnoser.diagnose([self._rows.case(cases, columns)])))
         return Diagnoses(
             diagnoser, [diagnoser.diagnose(batch) for batch in read_cases(cases, as_columns(columns))]
         )
 
     def why(self, case: Mapping[str, Any], hypothesis: str) -> Why:
         """What moved the probability of any fault, or of `ok`, whether or not the verdict names it."""
-        return self.diagnoser.why(_one_case(case, None), hypothesis)[1]
+        return self.diagnoser.why(self._rows.case(case), hypothesis)[1]
 
     def using(
         self,
@@ -97,10 +99,3 @@ class Model:
 
 def _unpickled(file: bytes, costs: Costs, name: str | None, training: dict[str, Any] | None) -> Model:
     return Model(Diagnoser(load_model(file, "the pickled model"), costs, name), training)
-
-
-def _one_case(fields: Mapping[str, Any], columns: Mapping[str, Any] | None) -> Case:
-    if columns is None and isinstance(fields.get("readings"), dict):
-        return case_from({"case_id": "1", **fields})
-    (batch,) = read_cases(fields, as_columns(columns))
-    return next(batch.cases())

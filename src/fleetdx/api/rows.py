@@ -1,0 +1,41 @@
+"""One dict as a case, without the cost of reading it as a file where nothing in it needs interpreting."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fleetdx.api.arguments import as_columns
+from fleetdx.bayes.readings import Reading
+from fleetdx.formats.history import read_cases
+from fleetdx.messages import Case, case_from
+
+_NUMBERS = {float, int, bool, type(None)}
+
+
+class Rows:
+    def __init__(self, readings: Sequence[Reading]) -> None:
+        self._names = {reading.name for reading in readings} - {*Case.__struct_fields__, "faults"}
+        self._labels = {label for reading in readings for label in reading.labels}
+
+    def case(self, fields: Mapping[str, Any], columns: Mapping[str, Any] | None = None) -> Case:
+        """`fields` is a case message or a flat row."""
+        if columns is None and (message := self._as_message(fields)):
+            return case_from(message)
+        (batch,) = read_cases(fields, as_columns(columns))
+        return next(batch.cases())
+
+    def _as_message(self, fields: Mapping[str, Any]) -> dict[str, Any] | None:
+        if isinstance(fields.get("readings"), dict):
+            return {"case_id": "1", **fields}
+        readings = dict(fields)
+        case_id = readings.pop("case_id", "1")
+        for unread in ("faults", "asset", "time"):
+            readings.pop(unread, None)
+        if type(case_id) in (str, int) and self._names.issuperset(readings) and self._are_plain(readings):
+            return {"case_id": str(case_id).strip(), "readings": readings}
+        return None
+
+    def _are_plain(self, readings: dict[str, Any]) -> bool:
+        others = set(map(type, readings.values())) - _NUMBERS
+        return not others or (
+            others == {str} and self._labels >= {v for v in readings.values() if type(v) is str}
+        )
