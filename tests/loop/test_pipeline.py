@@ -123,3 +123,18 @@ def test_with_no_model_every_case_is_escalated(workshops):
     workshop = workshops.open()
     assert workshop.case("c1", HEALTHY)["verdict"] == "escalate"
     assert workshop.waiting() == {"c1": "no_model"}
+
+
+def test_a_case_takes_only_so_many_revisions_and_outcomes(sqlite_workshops, monkeypatch):
+    workshop = sqlite_workshops.open()
+    monkeypatch.setattr(limits, "REVISIONS_PER_CASE", 2)
+    monkeypatch.setattr(limits, "OUTCOMES_PER_CASE", 2)
+    revisions = workshop.send(*({"case_id": 1, "readings": {"n": n}} for n in (1, 2, 3, 1)))
+    outcomes = workshop.tell(*({"case_id": 1, "faults": [fault]} for fault in "abca"))
+    for answers in (revisions, outcomes):
+        assert ["the limit is 2" in answer.get("error", "") for answer in answers] == [
+            False,
+            False,
+            True,
+            False,
+        ]

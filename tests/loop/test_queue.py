@@ -5,8 +5,11 @@ import pytest
 
 from fleetdx.costs import Costs, FaultCosts
 from fleetdx.errors import ConflictError, InputError, NotFoundError
+from fleetdx.formats.history import read_history
 from fleetdx.loop.confirmed import count
-from tests.loop.workshop import DAY, HEALTHY, TURBO, UNSURE, day
+from fleetdx.messages import encode
+from fleetdx.training.train import train
+from tests.loop.workshop import DAY, HEALTHY, INJECTOR, TURBO, UNSURE, day
 from tests.servers import eventually
 
 SURER = "!,,smoke,knock\nturbo,100,1,0\ninjector,1,0,1\nok,1,0,0\n"
@@ -185,3 +188,16 @@ def test_an_escalation_is_pending_until_delivered_whichever_process_raised_it(wo
     assert (message["reason"], message["diagnosis"]) == ("unsure", diagnosis)
     workshop.case("c1", UNSURE)
     assert pending(worker) == pending(other) == []
+
+
+def test_a_brief_has_similar_cases_and_the_check_that_would_settle_it(sqlite_workshops):
+    kinds = [(TURBO, "turbo"), (INJECTOR, "injector"), (HEALTHY, "ok")] * 20
+    history = read_history([{"case_id": n, "faults": f} | readings for n, (readings, f) in enumerate(kinds)])
+    workshop = sqlite_workshops.open().install_model(train(history).model)
+    workshop.service.outbox.subscribe("escalations")
+    workshop.send({"case_id": "sure", "readings": TURBO}, {"case_id": "c1", "readings": {"knock": False}})
+    workshop.outcome("sure", fixed=False)
+    unsure, not_fixed = pending(workshop)
+    assert unsure == json.loads(encode(workshop.queue.brief("c1")))
+    assert (unsure["next_check"]["reading"], not_fixed["next_check"]) == ("smoke", None)
+    assert [similar["faults"] for similar in not_fixed["similar_cases"]] == [["turbo"]] * 3

@@ -56,7 +56,7 @@ def import_(
     asides = {
         "already there": imported.unchanged,
         "passed over as unconfirmed": blank,
-        "refused as their cases were pruned": imported.pruned,
+        "refused, as their cases were pruned or have too many outcomes": imported.refused,
     }
     counts = [f"Imported {imported.stored:,} {'outcomes' if outcomes else 'confirmed cases'}"]
     typer.echo("; ".join(counts + [f"{count:,} {what}" for what, count in asides.items() if count]) + ".")

@@ -32,7 +32,6 @@ from fleetdx.ledger.schema import Serial
 from fleetdx.messages import encode
 
 Rows = Sequence[tuple[Any, ...]]
-_MANY_ROWS = 4  # COPY takes one more round trip than INSERT
 _POSTGRESQL_TYPES: dict[type, str] = {
     Text: "text",
     Integer: "int4",
@@ -83,7 +82,7 @@ def texts(name: str) -> BindParameter[Any]:
 
 def insert(db: Connection, table: Table, rows: Rows) -> None:
     """Insert new rows, by COPY on PostgreSQL."""
-    if len(rows) < _MANY_ROWS:
+    if len(rows) <= 1:
         _execute(db, table, rows, "")
     elif db.dialect.name == "postgresql":
         _copy(db, table, rows)

@@ -22,6 +22,10 @@ log = logging.getLogger(__name__)
 _Result = TypeVar("_Result")
 
 ATTEMPTS = 30
+# A frozen process must lose its locks before those that wait for them give up.
+_POSTGRESQL_PATIENCE = (
+    "SET LOCAL idle_in_transaction_session_timeout = '20s'; SET LOCAL statement_timeout = '60s'"
+)
 _POSTGRESQL_RACES = ("23505", "40001", "40P01")  # a duplicate key, a serialisation failure, a deadlock
 _POSTGRESQL_OUTAGES = ("25006", "25P03", "42501")  # read-only, idle for too long, not permitted
 
@@ -87,8 +91,7 @@ class Ledger:
     def write(self) -> Iterator[Connection]:
         """One durable transaction. A duplicate key or a deadlock raises `RaceError`."""
         with self._turn, self.read() as db, db.begin():
-            if self._sqlite:
-                db.exec_driver_sql("BEGIN IMMEDIATE")
+            db.exec_driver_sql("BEGIN IMMEDIATE" if self._sqlite else _POSTGRESQL_PATIENCE)
             yield db
 
     @contextmanager

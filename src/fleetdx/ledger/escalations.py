@@ -22,6 +22,8 @@ Resolution = Literal[
 MOST_FOLLOWERS = 100
 _C = escalations.c
 _IS_OPEN = _C.closed_at.is_(None)
+_LEADS = select(_C.leads, _C.case_id).where(_C.leads.is_not(None), among(_C.leads, bulk.texts("assets")))
+_HOLD = _LEADS.order_by(_C.case_id).with_for_update(read=True)
 _OTHER = escalations.alias()
 _FOLLOWING = select(_OTHER.c.joined).where(_OTHER.c.joined == _C.case_id).correlate(escalations)
 _FOLLOWER_COUNTS = select(
@@ -88,12 +90,14 @@ def lock_followers(db: Connection, lead_ids: Collection[str]) -> list[Escalation
     return _all(db, _sorted(_has(_C.joined, lead_ids) & _IS_OPEN).with_for_update()) if lead_ids else []
 
 
+def leads(db: Connection, assets: Collection[str]) -> dict[str, str]:
+    """The case that leads each of these assets' escalations."""
+    return {row.leads: row.case_id for row in db.execute(_LEADS, {"assets": assets}).all()} if assets else {}
+
+
 def hold_leads(db: Connection, assets: Collection[str]) -> dict[str, str]:
-    """The case that leads each of these assets' escalations. None of them can close before the commit."""
-    if not assets:
-        return {}
-    query = select(_C.leads, _C.case_id).where(_has(_C.leads, assets)).order_by(_C.case_id)
-    return {row.leads: row.case_id for row in db.execute(query.with_for_update(read=True)).all()}
+    """As `leads`, and none of them can close before this transaction ends."""
+    return {row.leads: row.case_id for row in db.execute(_HOLD, {"assets": assets}).all()} if assets else {}
 
 
 def vacate(db: Connection, lead_ids: Collection[str]) -> None:

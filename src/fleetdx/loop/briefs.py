@@ -7,6 +7,7 @@ from typing import cast
 from msgspec import Raw, Struct
 
 from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx.bayes.evidence import Evidence
 from fleetdx.bayes.next_check import NextCheck, next_checks
 from fleetdx.bayes.similar import Similar, similar_cases
 from fleetdx.ledger.escalations import Escalation
@@ -30,37 +31,41 @@ class Brief(Struct, gc=False):
     next_check: NextCheck | None = None
 
 
-def briefs(escalated: Sequence[tuple[Escalation, Entry]], diagnoser: Diagnoser | None) -> list[Brief]:
-    found = [
-        Brief(
-            row.case_id,
-            entry.row.revision,
-            row.reason,
-            row.asset,
-            not row.tier,
-            -row.rank,
-            datetime.fromtimestamp(row.opened_at, UTC),
-            None if row.reason == "audit" else entry.diagnosis,
+class Briefer:
+    """Writes the briefs of one transaction."""
+
+    def __init__(self, diagnoser: Diagnoser | None) -> None:
+        self._diagnoser = diagnoser
+        self._advice: dict[str, tuple[list[Similar], NextCheck | None]] = {}
+
+    def prepare(self, evidence: Evidence) -> None:
+        """Do the slow part for these cases now, so that no lock is held while it is done."""
+        if self._diagnoser and len(evidence):
+            similar, checks = similar_cases(self._diagnoser, evidence), next_checks(self._diagnoser, evidence)
+            self._advice.update(zip(evidence.ids, zip(similar, checks, strict=True), strict=True))
+
+    def briefs(self, escalated: Sequence[tuple[Escalation, Entry]]) -> list[Brief]:
+        unprepared = [
+            e.case for row, e in escalated if row.reason != "audit" and row.case_id not in self._advice
+        ]
+        if self._diagnoser and unprepared:
+            self.prepare(self._diagnoser.evidence(unprepared))
+        return [self._brief(row, entry) for row, entry in escalated]
+
+    def messages(self, escalated: Sequence[tuple[Escalation, Entry]]) -> list[Message]:
+        messages = []
+        for brief, (_, entry) in zip(self.briefs(escalated), escalated, strict=True):
+            if brief.diagnosis:
+                brief.diagnosis = cast(Diagnosis, Raw(entry.row.diagnosis or b""))  # it is encoded already
+            messages.append((brief.case_id, encode(brief)))
+        return messages
+
+    def _brief(self, row: Escalation, entry: Entry) -> Brief:
+        opened_at = datetime.fromtimestamp(row.opened_at, UTC)
+        brief = Brief(
+            row.case_id, entry.row.revision, row.reason, row.asset, not row.tier, -row.rank, opened_at
         )
-        for row, entry in escalated
-    ]
-    shown = [
-        (brief, entry.case) for brief, (_, entry) in zip(found, escalated, strict=True) if brief.diagnosis
-    ]
-    if diagnoser and shown:
-        evidence = diagnoser.evidence([case for _, case in shown])
-        advice = zip(shown, similar_cases(diagnoser, evidence), next_checks(diagnoser, evidence), strict=True)
-        for (brief, _), similar, check in advice:
-            brief.similar_cases, brief.next_check = similar, check
-    return found
-
-
-def brief_messages(
-    escalated: Sequence[tuple[Escalation, Entry]], diagnoser: Diagnoser | None
-) -> list[Message]:
-    messages = []
-    for brief, (_, entry) in zip(briefs(escalated, diagnoser), escalated, strict=True):
-        if brief.diagnosis:
-            brief.diagnosis = cast(Diagnosis, Raw(entry.row.diagnosis or b""))  # it is encoded already
-        messages.append((brief.case_id, encode(brief)))
-    return messages
+        if row.reason != "audit":
+            brief.diagnosis = entry.diagnosis
+            brief.similar_cases, brief.next_check = self._advice.get(row.case_id, ((), None))
+        return brief

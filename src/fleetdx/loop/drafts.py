@@ -59,13 +59,15 @@ def plan(db: Connection, sent: Sequence[Sent], now: float) -> Plan:
     return Plan(answers, planner.drafts, {i: row for i, row in stored.items() if i in planner.drafted}, now)
 
 
-def message_of(case: Case) -> bytes:
+def message_of(case: Case, revision: int = 0) -> bytes:
     """`case` as a message, if that is within the limits."""
     message = encode(case)
     for size, limit, unit in (
         (len(case.readings), limits.READINGS_PER_CASE, "readings"),
         (len(case.codes or ()), limits.CODES_PER_CASE, "codes"),
         (len(message), limits.MESSAGE_BYTES, "bytes"),
+        (revision, limits.REVISIONS_PER_CASE, "revisions"),
+        (revision * len(message), limits.CASE_BYTES, "bytes in its revisions"),
     ):
         if size > limit:
             raise InputError(f"case {case.case_id!r} would have {size:,} {unit}; the limit is {limit:,}")
@@ -129,7 +131,7 @@ class _Planner:
         else:
             merged = merging.merged_case([last.case, case])
         time = merged.time.timestamp() if merged.time else last.time
-        return Draft(merged, last.revision + 1, time, message, message_of(merged))
+        return Draft(merged, last.revision + 1, time, message, message_of(merged, last.revision + 1))
 
     def _stored_messages(self, row: Revision | None) -> list[Case]:
         if row is None:

@@ -22,12 +22,12 @@ _PAGE = 2000
 class Imported(Struct):
     stored: int = 0
     unchanged: int = 0  # the ledger had the same already
-    pruned: int = 0  # their cases are past the horizon for outcomes
+    refused: int = 0  # their cases were pruned, or have too many outcomes
 
     def add(self, results: Sequence[bool | InputError]) -> None:
         self.stored += results.count(True)
         self.unchanged += results.count(False)
-        self.pruned += sum(isinstance(result, InputError) for result in results)
+        self.refused += sum(isinstance(result, InputError) for result in results)
 
 
 def import_history(pipeline: Pipeline, history: History, progress: Progress | None = None) -> Imported:
@@ -75,7 +75,7 @@ def _import(
 ) -> Imported:
     def store(db: Connection) -> Imported:
         imported = Imported()
-        recording = Recording(db, pipeline.rules, pipeline.diagnoser(), pipeline.clock())
+        recording = pipeline.recording(db)
         for start in range(0, size, _PAGE):
             imported.add(page(db, recording, range(start, min(start + _PAGE, size))))
             if progress:

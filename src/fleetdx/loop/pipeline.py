@@ -20,15 +20,16 @@ from sqlalchemy import Connection
 from fleetdx.bayes.diagnoser import Diagnoser, undiagnosed
 from fleetdx.costs import Costs
 from fleetdx.errors import InputError
-from fleetdx.ledger import Ledger, repairs
+from fleetdx.ledger import Ledger, escalations, repairs
 from fleetdx.ledger.cases import Revision
 from fleetdx.ledger.repairs import Repair
 from fleetdx.loop import drafts
 from fleetdx.loop.audits import Audits, Draw
+from fleetdx.loop.briefs import Briefer
 from fleetdx.loop.drafts import Answer, Draft, Entry, Plan, Sent
 from fleetdx.loop.metrics import Kind, Metrics
-from fleetdx.loop.recording import Recording, Rules
-from fleetdx.messages import Case, Diagnosis, Outcome, decode_case, decode_outcome, encode
+from fleetdx.loop.recording import BRIEFED, Recording, Rules
+from fleetdx.messages import Diagnosis, Outcome, decode_case, decode_outcome, encode
 
 _Message = TypeVar("_Message")
 
@@ -88,35 +89,49 @@ class Pipeline:
             entries.append(Entry(self._row(draft, diagnosis, rate, plan.now), draft.case, diagnosis))
         return Ready(entries, plan.stored, ordered, draw, plan.now)
 
-    def store(self, db: Connection, ready: Ready) -> None:
+    def recording(self, db: Connection) -> Recording:
+        return Recording(db, self.rules, Briefer(self.diagnoser()), self.clock())
+
+    def store(self, db: Connection, ready: Ready, briefer: Briefer) -> None:
         """Step 3."""
-        recording = Recording(db, self.rules, self.diagnoser(), ready.now)
+        recording = Recording(db, self.rules, briefer, ready.now)
         recording.revisions(ready.entries, ready.stored)
         repairs.store(db, ready.repairs)
         recording.books.close()
         self.audits.spend(db, ready.draw)
 
     def _diagnose_and_store(self, sent: Sequence[Sent]) -> list[Result]:
+        diagnoser = self.diagnoser()
+        briefer = Briefer(diagnoser)
         with self.ledger.read() as db:
             plan = drafts.plan(db, sent, self.clock())
-            diagnoses = self._diagnose([draft.case for draft in plan.drafts])
+            cases = [draft.case for draft in plan.drafts]
+            judged = diagnoser.diagnose(cases) if diagnoser and cases else None
+            diagnoses = list(judged or (undiagnosed(case.case_id, self.costs) for case in cases))
             ready = self.complete(db, plan, diagnoses)
+            if judged and (briefed := self._to_brief(db, ready.entries)):
+                briefer.prepare(judged.evidence.take(briefed))
         if entries := ready.entries:
             with self.ledger.write() as db:
-                self.store(db, ready)
+                self.store(db, ready, briefer)
             self.metrics.diagnosed(diagnoses)
         results = [_result(case.case_id, a, entries) for (_, case), a in zip(sent, plan.answers, strict=True)]
         self.metrics.replayed("case", len([result for result in results if result.json]) - len(entries))
         return results
 
-    def _diagnose(self, cases: Sequence[Case]) -> list[Diagnosis]:
-        if cases and (diagnoser := self.diagnoser()):
-            return list(diagnoser.diagnose(cases))
-        return [undiagnosed(case.case_id, self.costs) for case in cases]
+    def _to_brief(self, db: Connection, entries: Sequence[Entry]) -> list[int]:
+        """The positions of the entries that will probably need a brief: escalated, and joining no other."""
+        last = {entry.row.case_id: at for at, entry in enumerate(entries)}
+        escalated = [(at, entries[at].row.asset) for at in last.values() if entries[at].diagnosis.reason]
+        if not escalated or self.rules.shadow or self.rules.outbox.channels(db).isdisjoint(BRIEFED):
+            return []
+        first = {asset: at for at, asset in reversed(escalated) if asset}
+        led = escalations.leads(db, first)
+        return [at for at, asset in escalated if not asset or (first[asset] == at and asset not in led)]
 
     def _store_outcomes(self, sent: Sequence[Outcome]) -> list[Result]:
         def store(db: Connection) -> tuple[Recording, list[bool | InputError]]:
-            recording = Recording(db, self.rules, self.diagnoser(), self.clock())
+            recording = self.recording(db)
             stored = recording.outcomes(sent)
             recording.books.close()
             return recording, stored

@@ -13,10 +13,9 @@ from fleetdx.errors import ConflictError, InputError, NotFoundError
 from fleetdx.ledger import cases, escalations, totals
 from fleetdx.ledger.cursors import cursor_of, place_of
 from fleetdx.ledger.escalations import Escalation, Place, Resolution
-from fleetdx.loop.briefs import Brief, briefs
+from fleetdx.loop.briefs import Brief, Briefer
 from fleetdx.loop.drafts import Entry
 from fleetdx.loop.pipeline import Pipeline
-from fleetdx.loop.recording import Recording
 from fleetdx.messages import Reason, in_utc
 from fleetdx.names import checked
 
@@ -111,7 +110,7 @@ class Queue:
         with self._ledger.read() as db:
             row = _open(escalations.of_cases(db, [case_id]), case_id)
             entry = Entry.of(cases.latest(db, [case_id])[case_id])
-        return briefs([(row, entry)], self._pipeline.diagnoser())[0]
+        return Briefer(self._pipeline.diagnoser()).briefs([(row, entry)])[0]
 
     def claim(self, case_id: str, by: str) -> Item:
         """Take it, or renew the claim. `ConflictError` while someone else holds it."""
@@ -138,7 +137,7 @@ class Queue:
 
         def close(db: Connection) -> Item:
             self._lock(db, case_id, by)
-            recording = Recording(db, self._pipeline.rules, None, self._clock())
+            recording = self._pipeline.recording(db)
             desk = recording.desk([case_id])
             desk.close(case_id, "cannot_tell", by, note)
             recording.publish(desk, {})

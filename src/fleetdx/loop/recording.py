@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx import limits
 from fleetdx.errors import InputError
 from fleetdx.ledger import cases, outcomes
 from fleetdx.ledger.cases import Revision
@@ -15,13 +15,15 @@ from fleetdx.ledger.outcomes import StoredOutcome
 from fleetdx.ledger.repairs import Repair
 from fleetdx.loop import judging, merging
 from fleetdx.loop.books import Books
-from fleetdx.loop.briefs import brief_messages
+from fleetdx.loop.briefs import Briefer
 from fleetdx.loop.desk import Desk, Priorities
 from fleetdx.loop.drafts import Entry, pruned
 from fleetdx.loop.repeats import Repeats
 from fleetdx.loop.webhook import event
 from fleetdx.messages import Outcome, Reason, decode_case
 from fleetdx.names import key
+
+BRIEFED = ("escalations", "webhook")  # the channels that carry briefs
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,12 @@ class Rules:
 class Recording:
     """Locks are taken in one order: cases, confirmations, escalations, repairs, totals."""
 
-    def __init__(self, db: Connection, rules: Rules, diagnoser: Diagnoser | None, now: float) -> None:
+    def __init__(self, db: Connection, rules: Rules, briefer: Briefer, now: float) -> None:
         self.books = Books(db)
         self.raised: list[Escalation] = []
         self._db = db
         self._rules = rules
-        self._diagnoser = diagnoser
+        self._briefer = briefer
         self._now = now
 
     def revisions(self, entries: Sequence[Entry], stored: dict[str, Revision]) -> None:
@@ -106,11 +108,11 @@ class Recording:
         self.raised += raised
         outbox = self._rules.outbox
         wanted = outbox.channels(self._db) if raised or repairs else set()
-        if wanted.isdisjoint(("escalations", "webhook")):
+        if wanted.isdisjoint(BRIEFED):
             return
         others = cases.latest(self._db, [row.case_id for row in raised if row.case_id not in entries])
         escalated = [(row, entries.get(row.case_id) or Entry.of(others[row.case_id])) for row in raised]
-        messages = brief_messages(escalated, self._diagnoser)
+        messages = self._briefer.messages(escalated)
         if "escalations" in wanted:
             outbox.post(self._db, "escalations", [messages])
         if "webhook" in wanted:
@@ -129,6 +131,10 @@ class Recording:
         earlier = said.setdefault(outcome.case_id, [])
         if any(item.outcome == outcome for item in earlier):
             return False
+        if len(earlier) >= limits.OUTCOMES_PER_CASE:
+            return InputError(
+                f"case {outcome.case_id!r} has too many outcomes; the limit is {limits.OUTCOMES_PER_CASE:,}"
+            )
         revision = judging.judged_revision(self._db, outcome, latest)
         earlier.append(StoredOutcome(outcome, len(earlier) + 1, self._now, revision))
         new.append(earlier[-1])

@@ -7,6 +7,7 @@ from fleetdx.bayes.diagnoser import Diagnoser
 from fleetdx.ledger import cases, escalations
 from fleetdx.ledger.database import RaceError
 from fleetdx.ledger.escalations import Escalation
+from fleetdx.loop.briefs import Briefer
 from fleetdx.loop.drafts import Draft, Plan
 from fleetdx.loop.pipeline import Pipeline
 
@@ -54,7 +55,7 @@ def _look_again(pipeline: Pipeline, diagnoser: Diagnoser, case_ids: Sequence[str
         if "diagnoses" in pipeline.rules.outbox.channels(db):
             messages = [(entry.row.case_id, entry.row.diagnosis or b"") for entry in ready.entries]
             pipeline.rules.outbox.post(db, "diagnoses", [messages])
-        pipeline.store(db, ready)
+        pipeline.store(db, ready, Briefer(diagnoser))
     pipeline.metrics.diagnosed(diagnoses)
     return sum(diagnosis.verdict != "escalate" for diagnosis in diagnoses)
 
