@@ -1,13 +1,14 @@
 """Checks that what a model says of itself is true: its whys, and its exported tables."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
 from fleetdx.batch import Batch
 from fleetdx.bayes.diagnoser import Diagnoser
 from fleetdx.bayes.evidence import Evidence
-from fleetdx.bayes.table import Event, Table
+from fleetdx.bayes.table import Cell, Event, Row, Table
 from fleetdx.formats.table_text import parse_table, write_table
 from fleetdx.names import as_number, key
 
@@ -50,11 +51,13 @@ def export_error(diagnoser: Diagnoser, batch: Batch) -> float:
     """The largest gap between the engine and the plain formula, on three of the tables as text."""
     model, worst = diagnoser.model, 0.0
     batch = batch.take(np.random.default_rng(0).permutation(len(batch))[:EXPORTED_CASES])
+    strangers = set().union(*diagnoser.evidence(batch).strangers.values())  # a trained model skips new labels
     for at in {0, model.table_count // 2, model.table_count - 1}:
         table = parse_table(write_table(model.table(at)), "the export")
         own = diagnoser.table_probabilities(diagnoser.evidence(batch), at)
         for case, figures in zip(batch.cases(), own, strict=True):
-            plain = _formula(table, case.readings, model.options.cap)
+            learned = {name: v for name, v in case.readings.items() if f"{name} = {v}" not in strangers}
+            plain = _formula(table, learned, model.options.cap)
             worst = max(worst, np.abs(figures - [plain.get(h, 0) for h in (*model.faults, "ok")]).max())
     return worst
 
@@ -64,16 +67,26 @@ def _formula(table: Table, readings: dict, cap: float) -> Counter:
     holds = [_holds(event, readings.get(event.reading)) for event in table.events]
     logs = []
     for row in table.rows:
-        factors = [row.weight]
-        for at, (tc, r) in row.cells.items():
-            if holds[at] is not None:
-                yes, no = (1 - cap, cap) if holds[at] else (cap, 1 - cap)
-                factors.append((1 - r) + r * (tc * yes + (1 - tc) * no))
-        logs.append(np.log(factors).sum())
+        cells = _applied(table.events, row, holds)
+        factors = [(1 - r) + r * (tc * (1 - cap) + (1 - tc) * cap) for tc, r in cells]
+        logs.append(np.log([row.weight, *factors]).sum())
     weights, found = np.exp(logs - np.max(logs)), Counter()
     for row, share in zip(table.rows, weights / weights.sum(), strict=True):
         found.update(dict.fromkeys(row.faults or ["ok"], share))
     return found
+
+
+def _applied(events: list[Event], row: Row, holds: list[bool | None]) -> Iterator[Cell]:
+    """For each known event, the row's confidence in the case's answer. One reading's labels are one event."""
+    labels = defaultdict(list)
+    for at, (tc, r) in row.cells.items():
+        if holds[at] is not None and events[at].test == "=":
+            labels[events[at].reading].append((holds[at], tc, r))
+        elif holds[at] is not None:
+            yield Cell(tc if holds[at] else 1 - tc, r)
+    for own in labels.values():
+        others = Cell(max(0, 1 - sum(tc for _, tc, _ in own)), max(r for _, _, r in own))
+        yield next((Cell(tc, r) for matches, tc, r in own if matches), others)
 
 
 def _holds(event: Event, value: float | str | None) -> bool | None:

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from fleetdx.messages import Case
 
 _CHANCE_CASES = 2  # a learned row of no more cases is not worth a sentence
+_LABELS = """\
+# A reading's labels are one event. A row's cell for the case's label applies; without one, TC is what
+# the row's other labels leave. A trained model skips a label that it never learned.
+"""
 TableOption = Annotated[int, typer.Option(min=1, help="Which of the model's tables.")]
 
 
@@ -131,9 +135,10 @@ def _write_folder(model: "Model", folder: Path) -> None:
 def _table_text(model: "Model", at: int) -> str:
     from fleetdx.formats.table_text import write_table
 
-    own = f"--method exclusive --cap {model.options.cap:g}"
+    own, table = f"--method exclusive --cap {model.options.cap:g}", model.table(at)
+    labels = _LABELS * any(event.test == "=" for event in table.events)
     return (
-        f"# Table {at + 1} of {model.table_count}. For its own figures: {own}\n{write_table(model.table(at))}"
+        f"# Table {at + 1} of {model.table_count}. For its own figures: {own}\n{labels}{write_table(table)}"
     )
 
 
