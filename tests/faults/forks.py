@@ -44,6 +44,8 @@ class _Fork:
 
 
 class ForkedCommands(Commands):
+    """What is started in the background is a fork; what is run to its end is still the real command."""
+
     def start(self, *words, killed=None, **settings):
         log = self.folder / f"{words[0]}-{len(self.started)}.log"
         log.touch()

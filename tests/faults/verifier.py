@@ -88,11 +88,16 @@ class Verifier:
     def _escalations(self, verdicts):
         published = set()
         self._kafka.scan("escalations", lambda record: published.add(json.loads(record.value)["case_id"]))
-        opened = dict(rows(self._database_url, "SELECT case_id, joined FROM escalations"))
-        unsure = {case_id for (case_id, _), (verdict, _) in verdicts.items() if verdict == "escalate"}
-        self.problems["escalation never opened"] += unsure - opened.keys() - self._sent.outcomes.keys()
-        self.problems["escalation never published"] += {c for c, to in opened.items() if not to} - published
-        self.problems["escalation published but not stored"] += published - opened.keys()
+        query = "SELECT case_id, joined IS NULL AND closed_at IS NULL FROM escalations"
+        queued = dict(rows(self._database_url, query))  # one that joined another is not work of its own
+        unsure = {
+            case_id
+            for (case_id, revision), (verdict, _) in verdicts.items()
+            if verdict == "escalate" and (case_id, revision + 1) not in verdicts
+        }
+        self.problems["escalation never opened"] += unsure - queued.keys() - self._sent.outcomes.keys()
+        self.problems["escalation never published"] += set(filter(queued.get, queued)) - published
+        self.problems["escalation published but not stored"] += published - queued.keys()
 
     def _rejects(self):
         rejects = self._kafka.read("rejects")

@@ -1,9 +1,17 @@
 import os
+from contextlib import closing
 
 import httpx
 import pytest
 
+from tests.faults.forks import ForkedCommands
 from tests.kafka import Kafka
+
+
+@pytest.fixture
+def commands(tmp_path):
+    with closing(ForkedCommands(tmp_path)) as commands:
+        yield commands
 
 
 @pytest.fixture
