@@ -9,8 +9,12 @@ import pytest
 from fleetdx import limits
 from fleetdx.web import intake
 from fleetdx.web.gatherer import BATCH_MESSAGES
-from tests.servers import Postgres, running
+from tests.servers import Postgres, eventually, running
 from tests.web.serving import HEALTHY, OIL_PUMP, case, encoded, lines, serving
+
+
+def head(length):
+    return f"POST /v1/cases HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n".encode()
 
 
 def test_a_bad_line_is_answered_in_its_place_and_its_neighbours_are_stored(garage):
@@ -82,9 +86,8 @@ def test_an_unknown_case_is_404_with_a_cause(garage):
 
 
 def test_a_request_declared_too_large_is_refused_before_its_body_is_sent(garage):
-    head = f"POST /v1/cases HTTP/1.1\r\nHost: localhost\r\nContent-Length: {limits.REQUEST_BYTES + 1}\r\n\r\n"
     with socket.create_connection(("127.0.0.1", garage.base_url.port), timeout=60) as connection:
-        connection.sendall(head.encode())
+        connection.sendall(head(limits.REQUEST_BYTES + 1))
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
 
@@ -97,11 +100,14 @@ def test_a_stream_past_a_limit_is_refused_whole(garage, monkeypatch, limit, valu
     assert garage.json("/v1/cases")["items"] == []
 
 
-def test_past_the_memory_for_requests_the_answer_is_503_and_the_memory_comes_back(garage, monkeypatch):
-    monkeypatch.setattr(intake, "HELD_BYTES", 200)
-    reply = garage.post("/v1/cases", content=lines(*(case(str(n)) for n in range(10))))
-    assert (reply.status_code, reply.headers["Retry-After"]) == (503, "1")
-    assert [garage.send_cases(case("a"))[0]["case_id"] for _ in range(5)] == ["a"] * 5
+def test_while_others_fill_the_memory_for_requests_only_a_large_one_must_come_again(garage, monkeypatch):
+    monkeypatch.setattr(intake, "HELD_BYTES", 100)
+    large = lines(*(case(str(n)) for n in range(200)))
+    with socket.create_connection(("127.0.0.1", garage.base_url.port), timeout=60) as unfinished:
+        unfinished.sendall(head(1000) + b" " * 500)
+        eventually(lambda: garage.post("/v1/cases", content=large).status_code == 503)
+        assert garage.send_cases(case("a"))[0]["case_id"] == "a"
+    eventually(lambda: garage.post("/v1/cases", content=large).status_code == 200)
 
 
 def test_a_compressed_body_is_refused_by_name(garage):

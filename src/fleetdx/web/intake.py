@@ -1,6 +1,7 @@
 """The way from a request's messages into the pipeline, with bounded memory."""
 
 import time
+from codecs import BOM_UTF8
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Protocol
@@ -14,7 +15,9 @@ from fleetdx.web.gatherer import Gatherer
 
 Store = Callable[[Sequence[bytes]], Sequence[Result]]
 
-HELD_BYTES = 4 * limits.REQUEST_BYTES  # of all the requests in hand
+HELD_BYTES = 4 * limits.REQUEST_BYTES  # with this much of others' in hand, a large request must come again
+_SMALL_BYTES = 64 * 1024
+_ANSWER_BYTES = 600  # a usual diagnosis
 STALL_SECONDS = 60
 
 
@@ -50,30 +53,39 @@ class Intake:
 
     @asynccontextmanager
     async def lines(self, request: Request) -> AsyncIterator[list[bytes]]:
-        """The body's lines, which count against the memory for all requests until the block ends."""
+        """The body's lines. They and their answers count against `HELD_BYTES` until the block ends."""
         if request.headers.get("content-encoding", "identity") != "identity":
             raise HTTPException(415, "send the lines uncompressed")
         _within(int(request.headers.get("content-length", 0)), limits.REQUEST_BYTES, "bytes")
-        chunks, size = [], 0
+        chunks, held = [], 0
+
+        def hold(amount: int) -> None:
+            nonlocal held
+            if held + amount > _SMALL_BYTES and self._held - held > HELD_BYTES:
+                raise UnavailableError("too many large requests are in hand; send this one again")
+            held += amount
+            self._held += amount
+
         try:
             async for chunk in request.stream():
+                _within(held + len(chunk), limits.REQUEST_BYTES, "bytes")
+                hold(len(chunk))
                 chunks.append(chunk)
-                size += len(chunk)
-                self._held += len(chunk)
-                _within(size, limits.REQUEST_BYTES, "bytes")
-                if self._held > HELD_BYTES:
-                    raise UnavailableError("too many large requests are in hand; send this one again")
-            yield _lines(chunks)
+            lines = _lines(chunks)
+            hold(len(lines) * _ANSWER_BYTES)
+            yield lines
         finally:
-            self._held -= size
+            self._held -= held
 
 
 def _lines(chunks: list[bytes]) -> list[bytes]:
-    body = b"".join(chunks).removeprefix(b"\xef\xbb\xbf").rstrip()
+    """Empties `chunks`, so that no more than two copies of the body are held."""
+    body = b"".join(chunks)
     chunks.clear()
-    lines = body.split(b"\n", limits.LINES_PER_REQUEST) if body else []
-    _within(len(lines), limits.LINES_PER_REQUEST, "lines")
-    return lines
+    body = body.removeprefix(BOM_UTF8)
+    body = body.rstrip()
+    _within(body.count(b"\n") + 1, limits.LINES_PER_REQUEST, "lines")
+    return body.split(b"\n") if body else []
 
 
 def _within(amount: int, limit: int, unit: str) -> None:
