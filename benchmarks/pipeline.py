@@ -1,6 +1,7 @@
 """CPU time per case in the pipeline, from bytes to a committed ledger, beside diagnosing alone."""
 
 import argparse
+import gc
 import tempfile
 import time
 from collections.abc import Callable
@@ -21,6 +22,8 @@ from tests.servers import Postgres, running
 
 
 def microseconds(work: Callable[[list[bytes]], object], messages: list[bytes], size: int) -> float:
+    gc.collect()
+    gc.freeze()  # as the worker does, so that the collector does not walk this script's own cases
     started = time.process_time()
     for start in range(0, len(messages), size):
         work(messages[start : start + size])

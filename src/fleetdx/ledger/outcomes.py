@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, or_, select
+from sqlalchemy import Connection, bindparam, func, or_, select
 
 from fleetdx.ledger import bulk
 from fleetdx.ledger.bulk import among
@@ -42,6 +42,13 @@ class Confirmation(NamedTuple):
 
 _CONFIRMATION = confirmations.c[Confirmation._fields]
 _CONFIRMATIONS = select(*_CONFIRMATION).where(among(confirmations.c.case_id, bulk.texts("ids")))
+
+_MISTAKE = (  # with `=`, PostgreSQL would scan the table in the hope of an early match
+    select(*confirmations.c["mistake", "named", "faults"])
+    .where(confirmations.c.mistake >= bindparam("id"))
+    .order_by(confirmations.c.mistake)
+    .limit(1)
+)
 
 
 def split(joined: str | None) -> Faults:
@@ -96,6 +103,12 @@ def counts(db: Connection) -> Iterator[tuple[Verdict, Faults, Faults, float | No
     query = select(*group, func.count()).where(confirmations.c.verdict.is_not(None)).group_by(*group)
     for verdict, named, found, audit_rate, cases in db.execute(query).all():
         yield verdict, split(named), split(found), audit_rate, cases
+
+
+def mistake(db: Connection, mistake_id: int) -> tuple[Faults, Faults] | None:
+    """The faults named and found in this kind of misdiagnosis."""
+    row = db.execute(_MISTAKE, {"id": mistake_id}).first()
+    return (split(row.named), split(row.faults)) if row and row.mistake == mistake_id else None
 
 
 def mentioning(db: Connection, fault: str) -> list[str]:

@@ -7,13 +7,10 @@ from functools import partial
 from typing import Any, cast
 
 from msgspec import Struct, to_builtins
-from sqlalchemy import select
 
 from fleetdx.costs import Bill, Costs
 from fleetdx.evaluation.figures import figures
-from fleetdx.ledger import Ledger, faults, totals
-from fleetdx.ledger.outcomes import split
-from fleetdx.ledger.schema import confirmations
+from fleetdx.ledger import Ledger, faults, outcomes, totals
 from fleetdx.ledger.totals import ALL_DAYS, DAY, Sums
 from fleetdx.loop import strata
 from fleetdx.loop.estimate import Estimate, estimate, shortfall
@@ -120,13 +117,8 @@ class Reports:
         with self._ledger.read() as db:
             kinds = [(name, sums) for name, sums in totals.overall(db, "mistake").items() if sums["cases"]]
             for name, sums in sorted(kinds, key=lambda kind: (-kind[1]["excess"], kind[0]))[:limit]:
-                example = select(*confirmations.c["named", "faults"]).where(
-                    confirmations.c.mistake == int(name)
-                )
-                for named, real in db.execute(example.limit(1)):
-                    found.append(
-                        Mistake(int(name), split(named), split(real), round(sums["cases"]), sums["excess"])
-                    )
+                if kind := outcomes.mistake(db, int(name)):
+                    found.append(Mistake(int(name), *kind, round(sums["cases"]), sums["excess"]))
         return found
 
     def _by_fault(self, period: range) -> dict[str, Bill]:
