@@ -35,7 +35,7 @@ def next_checks(diagnoser: Diagnoser, evidence: Evidence) -> list[NextCheck | No
     incomplete = np.flatnonzero(np.isnan(evidence.values).any(axis=1))
     for start in range(0, len(incomplete), _SLAB):
         cases = incomplete[start : start + _SLAB]
-        for case, check in zip(cases.tolist(), _best(diagnoser, _taken(evidence, cases)), strict=True):
+        for case, check in zip(cases.tolist(), _best(diagnoser, evidence.take(cases)), strict=True):
             checks[case] = check
     return checks
 
@@ -47,7 +47,7 @@ def _best(diagnoser: Diagnoser, evidence: Evidence) -> list[NextCheck | None]:
     cases, readings = _shortlist(likely.separation() * np.sqrt(model.fit.importance), prices)
     if not len(cases):
         return [None] * len(evidence)
-    what_if, asked = _taken(evidence, cases.repeat(_ANSWERS)), readings.repeat(_ANSWERS)
+    what_if, asked = evidence.take(cases.repeat(_ANSWERS)), readings.repeat(_ANSWERS)
     answers = zip(asked.tolist(), likely.answers(cases, readings, _ANSWERS).ravel().tolist(), strict=True)
     what_if.values[np.arange(len(asked)), asked] = [_value(model.readings[r], at) for r, at in answers]
     then = diagnoser.judge(what_if).expected_costs.reshape(-1, _ANSWERS).mean(axis=1)
@@ -85,12 +85,3 @@ def _value(reading: Reading, at: int) -> float:
     if reading.kind != "number":
         return at
     return reading.cuts[at] if at < len(reading.cuts) else inf
-
-
-def _taken(evidence: Evidence, cases: Array) -> Evidence:
-    unknown_code, critical_code = (
-        np.flatnonzero(np.isin(cases, list(marked))).tolist()
-        for marked in (evidence.unknown_code, evidence.critical_code)
-    )
-    confidences = evidence.confidences[cases] if evidence.confidences.size else evidence.confidences
-    return Evidence(evidence.values[cases], confidences, (), {}, unknown_code, critical_code)

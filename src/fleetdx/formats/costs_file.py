@@ -34,7 +34,7 @@ def parse_costs(text: str, source: object) -> Costs:
     Prices(repair=2400.0, miss=900.0, diagnose=0.0)
     """
     try:
-        return _CostsFile(text, Origin(source)).costs(tomllib.loads(text))
+        return _CostsFile(text, Origin(source)).costs(tomllib.loads(text.replace("\u00a0", " ")))
     except InputError:
         raise
     except (ValueError, RecursionError) as error:
@@ -58,7 +58,7 @@ class _CostsFile:
         if missing := [field for field in _NEEDED if field not in given]:
             raise self._error(
                 (),
-                f"{' and '.join(missing)} not given; the file must start with diagnose, repair and miss",
+                f"{', '.join(missing)} not given; the file must start with diagnose, repair and miss",
             )
         faults = self._table(given.get("faults", {}), ("faults",))
         checks = self._table(given.get("checks", {}), ("checks",))

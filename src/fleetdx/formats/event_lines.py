@@ -41,7 +41,7 @@ def read_event_lines(text: Iterator[Chunk], origin: Origin, case_id: str) -> Mes
 
 
 def _reading(cells: list[str]) -> tuple[str, Value]:
-    if len(cells) > 2:
+    if not 1 <= len(cells) <= 2:
         raise InputError(f"the line has {len(cells)} cells; write `event,confidence`")
     event = parse_event(cells[0])
     if event.test not in ("plain", "="):

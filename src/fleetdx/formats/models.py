@@ -5,6 +5,7 @@ from pathlib import Path
 from fleetdx import limits
 from fleetdx.bayes.model import Model
 from fleetdx.formats.atomic import replacing
+from fleetdx.formats.blocks import Origin
 from fleetdx.formats.model_file import MAGIC, dump_model, load_model
 from fleetdx.formats.table_text import parse_table
 from fleetdx.formats.text import chunks, opened, whole_text
@@ -14,9 +15,10 @@ def read_model(path: Path) -> Model:
     with opened(Path(path)) as stream:
         if stream.peek(len(MAGIC)).startswith(MAGIC):
             return load_model(stream.read(), path)
-        return Model.of_table(
-            parse_table(whole_text(chunks(stream, path), path, limits.HELD_FILE_BYTES), path)
-        )
+        text = whole_text(chunks(stream, path), path, limits.HELD_FILE_BYTES)
+    table = parse_table(text, path)
+    with Origin(path).at(None):
+        return Model.of_table(table)
 
 
 def write_model(model: Model, path: Path) -> None:

@@ -1,5 +1,6 @@
 """Numbers and blanks as people and spreadsheets spell them."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -8,8 +9,7 @@ from fleetdx.errors import InputError
 from fleetdx.names import as_number, key, spell_number
 
 _BLANKS = frozenset(
-    {"", "?", "-", "--", "\u2013", "\u2014", "n/a", "n.a.", "nan", "null", "<na>", "\\n"}
-    | {f"{sign}{word}" for sign in ("", "+", "-") for word in ("inf", "infinity", "nan")}
+    {"", "?", "-", "--", "\u2013", "\u2014", "n/a", "n.a.", "null", "<na>", "\\n"}
     | {"#n/a", "#value!", "#div/0!", "#ref!", "#name?", "#num!", "#null!", "#nv", "#wert!"}
 )
 _GROUPED = {  # by decimal mark
@@ -24,13 +24,15 @@ _PLAIN = {
     ".": str.maketrans("", "", ", '\u2019"),
     ",": str.maketrans(",", ".", ". '\u2019"),
 }
-_OVERFLOW = re.compile(r"[+-]?\d(\.\d+)?e\+?([4-9]\d\d|3[1-9]\d|309)")
 _NEGATIVE = re.compile(r"\((\d[\d., ]*)\)|(\d[\d., ]*)-", re.ASCII)
 
 
 def is_blank(text: str) -> bool:
     """`na` is not among these, since it can be a label."""
-    return key(text) in _BLANKS or bool(_OVERFLOW.fullmatch(text))
+    try:
+        return not math.isfinite(float(text))
+    except ValueError:
+        return key(text) in _BLANKS
 
 
 class Numerals:

@@ -1,5 +1,6 @@
 """JSON and dicts. A record with `readings` is a case message; any other is a flat row."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, groupby, islice
 from typing import Any
@@ -14,6 +15,7 @@ from fleetdx.formats.text import Chunk, whole_text
 from fleetdx.messages import Case, case_from
 
 _BLOCK_RECORDS = 2000
+_NAN = re.compile(r'"(?:[^"\\]|\\.)*+"?|NaN')  # what Python writes for a blank cell, outside any string
 _Numbered = tuple[int, Any]
 
 
@@ -57,12 +59,16 @@ def _record(line: str) -> dict[str, Any]:
     if len(line) > limits.MESSAGE_BYTES:
         raise InputError(f"the line has {len(line):,} characters; the limit is {limits.MESSAGE_BYTES:,}")
     if '"readings"' not in line:
-        return dict(_decoded(line, dict[str, Any]))
+        return dict(_decoded(_NAN.sub(_null, line) if "NaN" in line else line, dict[str, Any]))
     fields = _decoded(line, dict[str, msgspec.Raw])  # a message's readings are left for its own decoder
     return {
         name: raw if name == "readings" and bytes(raw)[:1] == b"{" else _decoded(raw)
         for name, raw in fields.items()
     }
+
+
+def _null(found: re.Match[str]) -> str:
+    return "null" if found[0] == "NaN" else found[0]
 
 
 def _is_message(numbered: _Numbered) -> bool:
@@ -77,9 +83,10 @@ def _runs(numbered: Iterable[_Numbered], origin: Origin, roles: Roles) -> Iterat
 
 
 def _messages(origin: Origin, lines: Sequence[int], records: Sequence[Any], roles: Roles) -> Messages:
-    cases = origin.each(
-        lambda record: record if isinstance(record, Case) else case_from(record), records, lines
-    )
+    if "case_id" not in roles.required:
+        numbered = zip(lines, records, strict=True)
+        records = [r if isinstance(r, Case) else {"case_id": line, **r} for line, r in numbered]
+    cases = origin.each(lambda r: r if isinstance(r, Case) else case_from(r), records, lines)
     fields: list[Any] = [{} if isinstance(record, Case) else record for record in records]
     cells: dict[str, Sequence[Any]] = {
         role: [record.get(roles.names[role]) for record in fields]

@@ -1,6 +1,7 @@
 """The cells that are not readings: ids, assets, faults, codes and weights."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -12,7 +13,7 @@ from fleetdx.errors import InputError
 from fleetdx.formats.blocks import Block
 from fleetdx.formats.formulas import unescaped
 from fleetdx.formats.numerals import Numerals, is_blank
-from fleetdx.names import Faults, checked, clean_codes, clean_faults, key, spell_number
+from fleetdx.names import OK, Faults, checked, clean_codes, clean_faults, key, spell_number
 
 _BETWEEN_CODES = re.compile(r"[+|\n]|[,;](?!\s*FMI)", re.IGNORECASE)
 _LISTS = (list, tuple, set, np.ndarray)
@@ -77,7 +78,9 @@ def read_faults(cell: Any) -> Faults | None:
 
 @lru_cache(maxsize=4096)
 def _faults(text: str) -> Faults | None:
-    return None if text_of(text) is None else clean_faults([text])
+    if key(unicodedata.normalize("NFKC", text)).rstrip(".") == OK:
+        return ()
+    return None if text_of(text) is None else clean_faults([unicodedata.normalize("NFC", text)])
 
 
 def read_codes(cell: Any) -> list[str] | None:

@@ -16,6 +16,7 @@ from fleetdx.formats.event_lines import are_event_lines, read_event_lines
 from fleetdx.formats.numerals import Numerals
 from fleetdx.formats.pandas_frames import read_pandas
 from fleetdx.formats.records import read_json, read_records
+from fleetdx.formats.table_text import content_lines
 from fleetdx.formats.text import chunks, opened
 from fleetdx.messages import Case
 
@@ -79,6 +80,8 @@ def _read_file(path: Path, roles: Roles, columns: Columns, numerals: Numerals) -
             text = dropwhile(lambda chunk: chunk.text.isspace(), chunks(stream, name, columns.encoding))
             if (first := next(text, None)) is None:
                 raise InputError.at(name, None, "the file is empty")
+            if not any(content_lines(first.text)) and (second := next(text, None)):
+                first = first._replace(text=first.text + second.text)
             whole = chain([first], text)
             if first.text.lstrip()[:80].lstrip("[ \t\n").startswith(("{", "]")):
                 yield from read_json(whole, Origin(name), roles)

@@ -12,7 +12,7 @@ from fleetdx.errors import InputError
 from fleetdx.formats.blocks import Origin
 from fleetdx.formats.delimited import split_line, split_rows
 from fleetdx.formats.formulas import escaped, unescaped
-from fleetdx.formats.numerals import fraction, hand_written
+from fleetdx.formats.numerals import Numerals, fraction, hand_written
 from fleetdx.formats.text import Chunk, read_text
 from fleetdx.names import checked, clean_faults, key, spell_faults, spell_number, usual_spellings
 
@@ -90,10 +90,17 @@ def parse_event(text: str) -> Event:
     if test == "=":
         return Event(reading, "=", value)
     if test == "<=":
-        if (bound := hand_written(value)) is None:
+        if (bound := _bound(value)) is None:
             raise InputError(f"in {text!r}, {value!r} is not a number")
         return Event(reading, "<=", bound)
     return Event(reading, "blank" if blank else "plain")
+
+
+def _bound(text: str) -> float | None:
+    try:
+        return Numerals().read(text)
+    except InputError:
+        raise InputError(f"{text!r} could be thousands or decimals; write it with no comma") from None
 
 
 def _trimmed(cells: list[str]) -> list[str]:

@@ -128,6 +128,6 @@ def _encoding_of(piece: bytes) -> str:
         return "utf-16-be" if piece[0] == 0 else "utf-16-le"
     try:
         codecs.getincrementaldecoder("utf-8")().decode(piece)
-    except UnicodeDecodeError:
-        return "windows-1252"
+    except UnicodeDecodeError as error:  # after good UTF-8, a bad byte is damage and gets its message
+        return "windows-1252" if piece[: error.start].isascii() else "utf-8"
     return "utf-8"

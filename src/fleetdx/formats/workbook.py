@@ -37,7 +37,8 @@ def _sheets(stream: IO[bytes], only: str | None) -> _Sheets:
         if only and only not in book.sheet_names:
             raise InputError(f"there is no sheet {only!r} among {book.sheet_names}")
         names = [only] if only else book.sheet_names
-        return {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        return {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
     except InputError:
         raise
     except (

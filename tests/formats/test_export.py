@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+from fleetdx.batch import Batch, History
+from fleetdx.errors import InputError
+from fleetdx.formats.atomic import replacing
+from fleetdx.formats.history import Columns, read_history, write_history
+from fleetdx.messages import Case, Confidence
+from tests.formats.samples import CASES, FAULTS, rows
+
+TEXTS = ["=cmd()", "@SUM(A1)", "-x", "'=quoted", "<script>alert(1)</script>", 'say "hi", twice', "two\nlines"]
+
+
+def test_an_exported_history_reads_back_the_same(tmp_path, both_parsers):
+    odd = {"time": 0.1 + 0.2, "weight": -4.0, "=r": Confidence(0.7), "model": Confidence(0.5, "FH16")}
+    cases = [*CASES, Case("odd", odd), *(Case(text, {"model": text}, [], text) for text in TEXTS)]
+    faults = [*FAULTS, None, *((" ".join(text.split()),) for text in TEXTS)]
+    write_history(History(Batch.of(cases), faults, np.arange(len(cases)) / 4), tmp_path / "out.csv")
+    back = read_history(tmp_path / "out.csv", Columns(weight="weight"))
+    assert (list(back.batch.cases()), back.faults) == (cases, faults)
+    assert back.weights.tolist() == [row / 4 for row in range(len(cases))]
+
+
+def test_no_exported_cell_is_a_formula(tmp_path):
+    cases = [Case(text, {text: text}, [text], text) for text in ("=cmd()", "+cmd()", "-cmd()", "@cmd()")]
+    write_history(History(Batch.of(cases), [("=cmd()",)] * 4), tmp_path / "out.csv")
+    cells = [cell for row in rows((tmp_path / "out.csv").read_text()) for cell in row if "cmd" in cell]
+    assert len(cells) == 24
+    assert all(cell.startswith("'") for cell in cells)
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    (path := tmp_path / "model").write_bytes(b"old")
+
+    def fail():
+        with replacing(path) as file:
+            file.write(b"half")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fail()
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], b"old")
+
+
+def test_a_replaced_file_keeps_its_permissions_and_its_link(tmp_path):
+    (target := tmp_path / "model").touch(0o600)
+    (link := tmp_path / "current").symlink_to(target)
+    with replacing(link) as file:
+        file.write(b"new")
+    assert (link.is_symlink(), target.read_bytes(), target.stat().st_mode & 0o777) == (True, b"new", 0o600)
+
+
+def test_a_missing_folder_is_named(tmp_path):
+    with (
+        pytest.raises(InputError, match="absent/model: cannot be written"),
+        replacing(tmp_path / "absent/model"),
+    ):
+        pass
