@@ -44,7 +44,7 @@ OVER = {
     "id": lambda: f"case_id,faults\n{'x' * 257},ok\n",
     "column name": lambda: f"case_id,faults,{'x' * 257}\n",
     "fault": lambda: f"case_id,faults\n1,{'x' * 257}\n",
-    "cell": lambda: f"case_id,faults,x\n\n1,ok,{'x' * 200_000}\n",
+    "quote": lambda: 'case_id,faults\n1,"ok\n' + "2,ok\n" * 100_000,
     "codes": lambda: "case_id,faults,codes\n1,ok," + "+".join(f"P{n}" for n in range(10_001)) + "\n",
     "message": lambda: '{"case_id": 1, "readings": {"x": "%s"}}\n' % ("x" * limits.MESSAGE_BYTES),
     "readings of rows": lambda: other_names_on_every_line('{"case_id": 1, %s}\n'),

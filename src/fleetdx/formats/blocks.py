@@ -46,6 +46,15 @@ class Origin(NamedTuple):
             raise self.error(lines[len(parsed)], error) from None
         return parsed
 
+    def each_distinct(
+        self, parse: Callable[[Any], _Parsed], cells: Sequence[Any], lines: Sequence[int]
+    ) -> list[_Parsed]:
+        """`each`, for a column whose texts repeat."""
+        if set(map(type, cells)) <= {str, type(None)}:
+            with suppress(InputError):  # `each` then finds its line
+                return list(map({cell: parse(cell) for cell in set(cells)}.__getitem__, cells))
+        return self.each(parse, cells, lines)
+
 
 class Coded(NamedTuple):
     """Cells of one column that are not yet numbers: for each row an index into `values`, or -1."""

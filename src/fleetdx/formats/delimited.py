@@ -4,7 +4,6 @@ import csv
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 
 from fleetdx.formats.blocks import Block, Origin
 from fleetdx.formats.columns import Roles
@@ -21,14 +20,19 @@ def read_delimited(
 ) -> Iterator[Block]:
     grid, separator, rest = _header(text, origin, roles)
     numerals.points_are_usual = separator != ";"
-    for chunk in chain([rest], text):
+    waiting = [rest]  # a stack
+    following = iter(lambda: waiting.pop() if waiting else next(text, None), None)
+    for chunk in following:
         if len(chunk.text) > _WORTH_ARROW:
             from fleetdx.formats.arrow import plain_rows
 
             if block := plain_rows(chunk, separator, grid, numerals):
                 yield block
                 continue
-        yield from grid.blocks(split_rows(chunk, text, separator, origin))
+            if halves := chunk.halves():  # so that one odd row slows only those around it
+                waiting += reversed(halves)
+                continue
+        yield from grid.blocks(split_rows(chunk, following, separator, origin))
 
 
 def split_rows(chunk: Chunk, more: Iterator[Chunk], separator: str, origin: Origin) -> Iterator[Line]:

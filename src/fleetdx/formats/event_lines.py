@@ -1,6 +1,7 @@
 """One case as lines of `event,confidence`, the input that goes with table text."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from fleetdx import limits
 from fleetdx.errors import InputError
@@ -18,12 +19,11 @@ _HEADER = ["event", "confidence"]
 
 def are_event_lines(first: Chunk, roles: Roles) -> bool:
     """Whether the file has no header, and starts with a name and a number."""
-    rows = [
-        split_cells(line) for _, line in content_lines("\n".join(first.text.split("\n", TITLE_ROWS)[:-1]))
-    ]
-    if not rows or len(rows[0]) != 2 or any(map(roles.is_header, rows)):
+    lines = (line for _, line in content_lines("\n".join(first.text.split("\n", TITLE_ROWS)[:-1])))
+    cells = split_cells(next(lines, ""))
+    if len(cells) != 2 or any(map(roles.is_header, chain([cells], map(split_cells, lines)))):
         return False
-    return list(map(key, rows[0])) == _HEADER or hand_written(rows[0][1]) is not None
+    return list(map(key, cells)) == _HEADER or hand_written(cells[1]) is not None
 
 
 def read_event_lines(text: Iterator[Chunk], origin: Origin, case_id: str) -> Messages:

@@ -73,7 +73,7 @@ def read_history(source: Source, columns: Columns = _USUAL) -> History:
     )
     history = History(
         replace(without_na(Batch.join(batches)), times=times),
-        _in_usual_spellings(origin.each(read_faults, cells["faults"], lines)),
+        _in_usual_spellings(origin.each_distinct(read_faults, cells["faults"], lines)),
         None if weights is None else np.array(weights),
     )
     return _without_repeats(history, origin, lines)
@@ -90,8 +90,8 @@ def _batch(block: Block | Messages, numerals: Numerals) -> Batch:
     origin, lines = block.origin, block.lines
     return replace(
         read_readings(block, read_ids(block), numerals),
-        codes=_unless_blank(origin.each(read_codes, block.roles.get("codes", ()), lines)),
-        assets=_unless_blank(origin.each(read_asset, block.roles.get("asset", ()), lines)),
+        codes=_unless_blank(origin.each_distinct(read_codes, block.roles.get("codes", ()), lines)),
+        assets=_unless_blank(origin.each_distinct(read_asset, block.roles.get("asset", ()), lines)),
     )
 
 

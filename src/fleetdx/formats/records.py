@@ -12,7 +12,7 @@ from fleetdx.errors import InputError
 from fleetdx.formats.blocks import Block, Messages, Origin
 from fleetdx.formats.columns import Layout, Roles
 from fleetdx.formats.text import Chunk, whole_text
-from fleetdx.messages import Case, case_from
+from fleetdx.messages import Case, case_from, decode_case
 
 _BLOCK_RECORDS = 2000
 _NAN = re.compile(r'"(?:[^"\\]|\\.)*+"?|NaN')  # what Python writes for a blank cell, outside any string
@@ -30,11 +30,12 @@ def read_json(text: Iterator[Chunk], origin: Origin, roles: Roles) -> Iterator[B
         records = document if isinstance(document, list) else [document]
         yield from read_records(records, Origin(origin.name, "record"), roles)
         return
+    read = _record if "faults" in roles.required else _case_or_record
     for chunk in chain([first], text):
         numbered = ((number, line) for number, line in enumerate(chunk.lines(), chunk.line) if line.strip())
         while some := list(islice(numbered, _BLOCK_RECORDS)):
             lines, texts = zip(*some, strict=True)
-            yield from _runs(zip(lines, origin.each(_record, texts, lines), strict=True), origin, roles)
+            yield from _runs(zip(lines, origin.each(read, texts, lines), strict=True), origin, roles)
 
 
 def read_records(records: Iterable[Any], origin: Origin, roles: Roles) -> Iterator[Block | Messages]:
@@ -65,6 +66,11 @@ def _record(line: str) -> dict[str, Any]:
         name: raw if name == "readings" and bytes(raw)[:1] == b"{" else _decoded(raw)
         for name, raw in fields.items()
     }
+
+
+def _case_or_record(line: str) -> Case | dict[str, Any]:
+    """Where no outcome is wanted, a message goes straight to its decoder."""
+    return decode_case(line.encode()) if '"readings":' in line else _record(line)
 
 
 def _null(found: re.Match[str]) -> str:

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -73,11 +72,7 @@ def read_faults(cell: Any) -> Faults | None:
     """None is unconfirmed."""
     if isinstance(cell, _LISTS):
         return clean_faults(map(written, cell))
-    return _faults(written(cell))
-
-
-@lru_cache(maxsize=4096)
-def _faults(text: str) -> Faults | None:
+    text = written(cell)
     if key(unicodedata.normalize("NFKC", text)).rstrip(".") == OK:
         return ()
     return None if text_of(text) is None else clean_faults([unicodedata.normalize("NFC", text)])

@@ -80,7 +80,7 @@ def _read_file(path: Path, roles: Roles, columns: Columns, numerals: Numerals) -
             text = dropwhile(lambda chunk: chunk.text.isspace(), chunks(stream, name, columns.encoding))
             if (first := next(text, None)) is None:
                 raise InputError.at(name, None, "the file is empty")
-            if not any(content_lines(first.text)) and (second := next(text, None)):
+            if not any(content_lines(first.text[:10_000])) and (second := next(text, None)):
                 first = first._replace(text=first.text + second.text)
             whole = chain([first], text)
             if first.text.lstrip()[:80].lstrip("[ \t\n").startswith(("{", "]")):

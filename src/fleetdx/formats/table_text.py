@@ -65,8 +65,8 @@ def write_table(table: Table) -> str:
 
 def content_lines(text: str) -> Iterator[tuple[int, str]]:
     """The numbered lines that are neither comments nor empty."""
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip(" \t,;") and not line.lstrip().startswith("#"):
+    for number, line in enumerate(io.StringIO(text), 1):
+        if line.strip(" \t,;\n") and not line.lstrip().startswith("#"):
             yield number, line
 
 

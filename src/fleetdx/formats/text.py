@@ -24,6 +24,11 @@ class Chunk(NamedTuple):
     def lines(self) -> list[str]:
         return self.text.split("\n")[:-1]
 
+    def halves(self) -> "tuple[Chunk, Chunk] | None":
+        cut = self.text.rfind("\n", 0, len(self.text) // 2) + 1
+        first = Chunk(self.line, self.text[:cut])
+        return (first, Chunk(self.line + first.text.count("\n"), self.text[cut:])) if cut else None
+
 
 @contextmanager
 def opened(path: Path) -> Iterator[io.BufferedReader]:

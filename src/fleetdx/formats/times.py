@@ -25,6 +25,9 @@ class Times:
         self.day_first = day_first
 
     def column(self, origin: Origin, cells: Sequence[Any], lines: Sequence[int]) -> list[datetime | None]:
+        with suppress(TypeError, ValueError):  # the usual case, all in ISO 8601
+            if all(cell[4:5] == "-" for cell in cells):
+                return list(map(in_utc, map(datetime.fromisoformat, cells)))
         dates = (_YEAR_LAST.match(cell.strip()) for cell in cells if isinstance(cell, str))
         if self.day_first is None:
             self.day_first = next(
