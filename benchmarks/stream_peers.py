@@ -1,12 +1,23 @@
 """The workers that `benchmarks worker` times beside fleetdx's. Each runs as a process of its own."""
 
+import gc
 import pickle
+import threading
 import time
-from dataclasses import replace
 from pathlib import Path
 
+import faust
+import uvloop
+
+from benchmarks.peer_diagnoses import diagnose
+from fleetdx.ledger import Ledger, cases
+from fleetdx.loop.briefs import Briefer
+from fleetdx.loop.pipeline import Pipeline
+from fleetdx.loop.service import Service
 from fleetdx.messages import decode_case, encode
-from fleetdx.stream.fetches import FETCH_MESSAGES
+from fleetdx.stream.fetches import FETCH_MESSAGES, consume
+from fleetdx.stream.health import Progress
+from fleetdx.stream.producer import Producer
 from fleetdx.stream.settings import WorkerSettings
 from fleetdx.stream.topics import Topics
 
@@ -18,21 +29,25 @@ class Boosted:
         self._peer = pickle.loads(Path(peer_file).read_bytes())
 
     def diagnose(self, cases):
-        from benchmarks.peer_diagnoses import diagnose
-
         rows = self._peer.features.rows([case.readings for case in cases])
         return diagnose(self._peer, [case.case_id for case in cases], rows)
 
 
-def quix(peer_file: str) -> None:
-    """The same ledger write, by fleetdx's own code. Its escalations lack similar cases and a next check."""
-    from fleetdx.loop import recording
-    from fleetdx.loop.service import Service
+class _WithoutAdvice(Pipeline):
+    """A boosted model has no similar cases or next check to put in its escalations."""
 
-    boosted, briefs = Boosted(peer_file), recording.briefs
-    recording.briefs = lambda escalated, _: briefs(escalated, None)
+    def _to_brief(self, db, entries):
+        return []
+
+    def store(self, db, ready, briefer):
+        super().store(db, ready, Briefer(None))
+
+
+def quix(peer_file: str) -> None:
+    """The same job, with the same ledger write, by fleetdx's own code."""
+    boosted = Boosted(peer_file)
     with Service.open(WorkerSettings.load()) as service:
-        pipeline = replace(service.pipeline, diagnoser=lambda: boosted)
+        pipeline = _WithoutAdvice(**vars(service.pipeline) | {"diagnoser": lambda: boosted})
         service.outbox.subscribe("escalations")
 
         def handle(messages, publish):
@@ -45,8 +60,6 @@ def quix(peer_file: str) -> None:
 
 def quix_rows(peer_file: str) -> None:
     """A lesser job: one row for each case, with no replays, escalations, audits or totals."""
-    from fleetdx.ledger import Ledger
-
     boosted = Boosted(peer_file)
     with Ledger.open(WorkerSettings.load().database_url) as ledger:
 
@@ -61,15 +74,6 @@ def quix_rows(peer_file: str) -> None:
 
 def floor(_: str) -> None:
     """fleetdx's transport with no diagnosis: decode, store one row for each case, and send it on."""
-    import threading
-
-    import uvloop
-
-    from fleetdx.ledger import Ledger
-    from fleetdx.stream.fetches import consume
-    from fleetdx.stream.health import Progress
-    from fleetdx.stream.producer import Producer
-
     settings = WorkerSettings.load()
     topics = Topics.under(settings.topic_prefix)
     with Ledger.open(settings.database_url) as ledger, Producer.open(settings) as producer:
@@ -85,8 +89,6 @@ def floor(_: str) -> None:
 
 def faust_agent(_: str) -> None:
     """An ordinary agent that does nothing: `async for` and `send`."""
-    import faust
-
     settings = WorkerSettings.load()
     topics = Topics.under(settings.topic_prefix)
     app = faust.App(
@@ -109,8 +111,6 @@ def faust_agent(_: str) -> None:
 
 
 def store_rows(ledger, messages, answers) -> None:
-    from fleetdx.ledger import cases
-
     now = time.time()
     rows = [
         cases.Revision(case_id, 1, None, now, now, message, None, answer)
@@ -121,13 +121,13 @@ def store_rows(ledger, messages, answers) -> None:
 
 def _run_quix(handle) -> None:
     """A sink is how Quix Streams batches: it is flushed at each checkpoint, before the commit."""
-    from confluent_kafka import Producer
+    import confluent_kafka
     from quixstreams import Application
     from quixstreams.sinks import BaseSink
 
     settings = WorkerSettings.load()
     (broker,) = settings.brokers()
-    producer = Producer({"bootstrap.servers": broker, "acks": "all"})
+    producer = confluent_kafka.Producer({"bootstrap.servers": broker, "acks": "all"})
 
     def publish(name, records):
         topic = f"{settings.topic_prefix}.{name}"
@@ -158,4 +158,6 @@ def _run_quix(handle) -> None:
         loglevel="ERROR",
     )
     app.dataframe(app.topic(f"{settings.topic_prefix}.cases", value_deserializer="bytes")).sink(Sink())
+    gc.freeze()  # as fleetdx's worker does
+    gc.set_threshold(50_000)
     app.run()

@@ -19,8 +19,10 @@ from msgspec.structs import replace
 
 from benchmarks import peers, sets
 from benchmarks.pipeline import empty_ledger
-from fleetdx.formats.history import read_cases
+from fleetdx.formats.history import read_cases, read_history
+from fleetdx.formats.models import write_model
 from fleetdx.messages import encode
+from fleetdx.training.train import train
 from tests.commands import Commands
 from tests.faults.verifier import rows
 from tests.kafka import Kafka
@@ -102,7 +104,7 @@ def main() -> None:
         sent = messages(data, WARM_UP + min(100_000, options.megabytes * 10**6 // size))
         with tempfile.TemporaryDirectory() as folder:
             files = Path(folder)
-            Commands(files).run("train", data.train.resolve(), "-o", "model")
+            write_model(train(read_history(data.train)).model, files / "model")
             (files / "peer").write_bytes(pickle.dumps(peers.best("xgboost", data)))
             found = {}
             for contender in options.contenders:
