@@ -66,7 +66,7 @@ class Outcomes:
         return len(self.names)
 
     def loosened(self, shares: Floats) -> Floats:
-        """Where faults come together: half these shares, and half what they would be were faults independent.
+        """Where faults come together: half these shares, half what they would be for independent faults.
 
         A history holds each combination in few circumstances, so tables tie its faults too tightly.
         """

@@ -25,7 +25,7 @@ class Calibration(Struct, frozen=True):
 
     def apply(self, shares: Sequence[Floats], missing: Floats) -> Floats:
         slopes = self.slopes[:, :1] + self.slopes[:, 1:] * missing
-        scores = self.offsets + np.einsum("fck,fc->ck", features(shares, self.log_priors), slopes)
+        scores = self.offsets + np.einsum("fc...,fc->c...", features(shares, self.log_priors), slopes)
         return softmax(scores)
 
 
@@ -40,6 +40,6 @@ def features(shares: Sequence[Floats], log_priors: Floats) -> Floats:
 
 
 def softmax(scores: Array) -> Array:
-    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
-    shares: Array = weights / weights.sum(axis=1, keepdims=True)
+    weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    shares: Array = weights / weights.sum(axis=-1, keepdims=True)
     return shares

@@ -39,7 +39,7 @@ class Leading(NamedTuple):
 
 
 def leading(credits: Credits, prior: float, probabilities: Floats, entries: Array, shown: Leading) -> None:
-    """Fill in these entries: scale the changes to lead from the prior to the probability, pick the largest."""
+    """Fill in these entries: scale the changes to lead from prior to probability, pick the largest."""
     _pick(*credits, prior, probabilities, entries, *shown)
 
 

@@ -75,18 +75,18 @@ class Diagnoser:
 
     def table_probabilities(self, evidence: Evidence, table: int = 0) -> Floats:
         """Cases by hypotheses: what one table gives by the formula alone, before any calibration."""
-        model = self.model
-        alone = weigher(model.part(table), model.readings, len(model.outcomes), model.options.cap)
-        return model.named.beliefs(alone.shares(self.reader.answers(evidence))).probabilities
+        model, (part, outcomes) = self.model, self.model.part(table)
+        shares = weigher(part, model.readings, model.options.cap).shares(self.reader.answers(evidence))
+        naming = [[*(fault in outcome for fault in model.faults), not outcome] for outcome in outcomes]
+        probabilities: Floats = shares @ np.array(naming, np.float64)
+        return probabilities
 
     def steps(self, case: Case, table: int = 0) -> Iterator[Step]:
         """The formula on one table, an event at a time. Unknown events are skipped."""
         model, rows = self.model, self.model.table(table)
         flat = FlatTable.of(rows, model.readings, [0] * len(rows.rows))
         answers, weights = self.reader.answers(self.evidence([case])), flat.weights
-        for at, high, confidence, logs in FlatWeigher(flat, model.readings, 1, model.options.cap).steps(
-            answers
-        ):
+        for at, high, confidence, logs in FlatWeigher(flat, model.readings, model.options.cap).steps(answers):
             reading, weights = model.readings[at], weights * np.exp(logs)
             if reading.kind == "label" and high != UNKNOWN:
                 label = [*reading.labels, "another"][answers.bins[0, at]]

@@ -173,7 +173,7 @@ class Reader:
             if cell != cell or (isinstance(cell, str) and not cell.strip()):
                 continue
             value = reading.label_bin(cell) if reading.labels else as_number(str(cell))
-            unusable[index] = other = value is None or bool(reading.labels) and value == len(reading.labels)
+            unusable[index] = other = value is None or (bool(reading.labels) and value == len(reading.labels))
             values[index] = nan if value is None or (other and self._skip_other_labels) else value
         for row in np.flatnonzero(unusable[which]).tolist():
             cell = distinct[which[row]]

@@ -17,10 +17,10 @@ Part = FlatTable | Forest
 Weigher = FlatWeigher | ForestWeigher
 
 
-def weigher(part: Part, readings: Sequence[Reading], outcomes: int, cap: float) -> Weigher:
+def weigher(part: Part, readings: Sequence[Reading], cap: float) -> Weigher:
     if isinstance(part, Forest):
-        return ForestWeigher(part, readings, outcomes, cap)
-    return FlatWeigher(part, readings, outcomes, cap)
+        return ForestWeigher(part, readings, cap)
+    return FlatWeigher(part, readings, cap)
 
 
 def missing(bins: Floats, usual: Floats) -> Floats:

@@ -22,7 +22,7 @@ class Fit(Struct, frozen=True):
     surprises: Floats  # by symptom: how much it counts when no accepted fault explains it
     allowance: float  # what each explained symptom takes off that count
     most_surprise: tuple[float, float]
-    needs_symptom: Array  # by fault: its cases all but always show one of its symptoms
+    least_support: Floats  # by fault: more than this share of its known symptoms, by strength, must show
     needs_any_flag: bool  # flags are all that there is, and no row says what healthy looks like
 
 
@@ -38,7 +38,7 @@ class Misfit(NamedTuple):
 
 def misfit(fit: Fit, symptoms: Symptoms, bins: Array, repairs: Array) -> Misfit:
     found = Misfit.zeros(len(bins))
-    limits = fit.importance, fit.surprises, fit.allowance, fit.needs_symptom, fit.needs_any_flag
+    limits = fit.importance, fit.surprises, fit.allowance, fit.least_support, fit.needs_any_flag
     _measure(bins, repairs, symptoms.events, symptoms.strengths, *limits, *found)
     return found
 
@@ -56,7 +56,7 @@ def fit_of(symptoms: Symptoms, readings: Sequence[Reading], may_be_ok: bool) -> 
         surprises=((symptoms.leaks < EXPLAINS) & ~labels).astype(np.float64),
         allowance=1.0,
         most_surprise=(0.0, 0.0),
-        needs_symptom=(symptoms.strengths[:, ~labels] > 0.5).any(axis=1),
+        least_support=np.where((symptoms.strengths[:, ~labels] > 0.5).any(axis=1), 0.0, -1.0),
         needs_any_flag=only_flags(readings) and not may_be_ok,
     )
 
@@ -70,7 +70,7 @@ def _measure(
     importance: Array,
     surprises: Array,
     allowance: float,
-    needs_symptom: Array,
+    least_support: Array,
     needs_any_flag: bool,
     known: Array,
     surprise: Array,
@@ -89,11 +89,15 @@ def _measure(
             showing += (events[symptom]["low"] <= actual) & (actual <= events[symptom]["high"])
         for fault in range(repairs.shape[1]):
             if repairs[case, fault]:
-                supported = False
+                support, possible = 0.0, 0.0
                 for at in range(showing):
-                    supported |= strengths[fault, present[at]] > 0
+                    support += strengths[fault, present[at]]
                     explained[at] |= strengths[fault, present[at]] >= EXPLAINS
-                groundless[case] |= needs_symptom[fault] and not supported
+                for symptom in range(len(events) if least_support[fault] >= 0 else 0):
+                    possible += strengths[fault, symptom] * (
+                        bins[case, events[symptom]["reading"]] != UNKNOWN
+                    )
+                groundless[case] |= possible > 0 and support <= least_support[fault] * possible
                 groundless[case] |= needs_any_flag and not any_flag and not showing
         for at in range(showing):
             surprise[case] += -allowance if explained[at] else surprises[present[at]]

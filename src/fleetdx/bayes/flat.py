@@ -27,6 +27,7 @@ class FlatTable(Struct, frozen=True, tag="flat"):
     relevance: Array
     weights: Array
     outcomes: Array
+    width: int  # how many outcomes there are
 
     @classmethod
     def of(cls, table: Table, readings: Sequence[Reading], outcomes: Sequence[int]) -> "FlatTable":
@@ -37,7 +38,8 @@ class FlatTable(Struct, frozen=True, tag="flat"):
             for event, cell in row.cells.items():
                 confidence[event, column], relevance[event, column] = cell
         weights = np.array([row.weight for row in table.rows], np.float64)
-        return cls(np.array(events, EVENT), confidence, relevance, weights, np.array(outcomes, np.int32))
+        named = np.array(outcomes, np.int32)
+        return cls(np.array(events, EVENT), confidence, relevance, weights, named, max(outcomes) + 1)
 
     def table(self, readings: Sequence[Reading], outcomes: Sequence[Faults]) -> Table:
         events = [readings[reading].event(high) for reading, _, high in self.events.tolist()]
@@ -64,8 +66,8 @@ class _Columns(NamedTuple):
 class FlatWeigher:
     """Works out once what each bin of each reading multiplies the rows by."""
 
-    def __init__(self, table: FlatTable, readings: Sequence[Reading], outcomes: int, cap: float) -> None:
-        self._table, self._outcomes = table, outcomes
+    def __init__(self, table: FlatTable, readings: Sequence[Reading], cap: float) -> None:
+        self._table = table
         asked = np.array(list(dict.fromkeys(table.events["reading"].tolist())), np.int64)
         column_of = np.zeros(len(readings), np.int64)
         column_of[asked] = np.arange(len(asked))
@@ -88,7 +90,7 @@ class FlatWeigher:
 
     def shares(self, answers: Answers) -> Floats:
         """Cases by outcomes: the outcome's share of the table's weight."""
-        shares = np.zeros((len(answers.bins), self._outcomes))
+        shares = np.zeros((len(answers.bins), self._table.width))
         lookup = self._first_bin, self._line_of_bin, self._logs
         _weigh(*answers, self._columns, *lookup, self._log_weights, self._table.outcomes, shares)
         return shares

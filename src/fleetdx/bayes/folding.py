@@ -16,9 +16,8 @@ def averaged(table: FlatTable, members: Floats) -> FlatTable:
     relevant = table.relevance @ weights
     confidence = ((table.relevance * table.confidence) @ weights) / np.maximum(relevant, 1e-300)
     relevance = np.minimum(relevant / np.maximum(totals, 1e-300), 1)
-    return FlatTable(
-        table.events, np.minimum(confidence, 1), relevance, totals, np.arange(len(totals), dtype="i4")
-    )
+    outcomes = np.arange(len(totals), dtype=np.int32)
+    return FlatTable(table.events, np.minimum(confidence, 1), relevance, totals, outcomes, len(totals))
 
 
 def folded(table: FlatTable, outcomes: Outcomes) -> FlatTable:
@@ -30,4 +29,6 @@ def folded(table: FlatTable, outcomes: Outcomes) -> FlatTable:
     agreed = (means.relevance > 0) & ((means.confidence < RARE) | (means.confidence > USUAL))
     rows = np.flatnonzero(means.weights)
     confidence, relevance = means.confidence[:, rows], agreed[:, rows].astype(np.float64)
-    return FlatTable(table.events, confidence, relevance, means.weights[rows], means.outcomes[rows])
+    return FlatTable(
+        table.events, confidence, relevance, means.weights[rows], means.outcomes[rows], means.width
+    )

@@ -30,6 +30,7 @@ class Forest(Struct, frozen=True, tag="forest"):
     first_row: Array
     weights: Array
     outcomes: Array
+    width: int  # how many outcomes there are
 
     @classmethod
     def join(cls, forests: Sequence["Forest"]) -> "Forest":
@@ -47,6 +48,7 @@ class Forest(Struct, frozen=True, tag="forest"):
             np.concatenate([*first_rows, row_starts[-1:]]).astype(np.uint32),
             np.concatenate([forest.weights for forest in forests]),
             np.concatenate([forest.outcomes for forest in forests]),
+            forests[0].width,
         )
 
     def table(self, readings: Sequence[Reading], outcomes: Sequence[Faults]) -> Table:
@@ -75,8 +77,8 @@ class Forest(Struct, frozen=True, tag="forest"):
 
 
 class ForestWeigher:
-    def __init__(self, forest: Forest, readings: Sequence[Reading], outcomes: int, cap: float) -> None:
-        self._forest, self._outcomes, self._cap = forest, outcomes, cap
+    def __init__(self, forest: Forest, readings: Sequence[Reading], cap: float) -> None:
+        self._forest, self._cap = forest, cap
         self._enumerated = np.array([reading.kind == "label" for reading in readings], bool)
         self._weights = self._node_weights(forest.weights)
         inner = np.flatnonzero(forest.nodes["child"])
@@ -88,7 +90,7 @@ class ForestWeigher:
 
     def shares(self, answers: Answers) -> Floats:
         """Cases by outcomes: the outcome's share of a table's weight, averaged over the tables."""
-        forest, shares = self._forest, np.zeros((len(answers.bins), self._outcomes))
+        forest, shares = self._forest, np.zeros((len(answers.bins), self._forest.width))
         rows = forest.first_row, forest.weights, forest.outcomes
         labels = self._enumerated, self._parents
         _weigh(*answers, forest.roots, forest.nodes, *rows, *labels, self._cap, self._floor, shares)

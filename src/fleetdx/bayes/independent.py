@@ -9,9 +9,8 @@ from fleetdx.bayes.credits import Credits
 from fleetdx.bayes.evidence import Answers
 from fleetdx.bayes.flat import FlatTable, FlatWeigher
 from fleetdx.bayes.folding import averaged
+from fleetdx.bayes.per_fault import PRESENT
 from fleetdx.bayes.readings import Reading
-
-_PRESENT = np.array([True, False])
 
 
 class Independent:
@@ -20,7 +19,7 @@ class Independent:
     def __init__(self, table: FlatTable, readings: Sequence[Reading], outcomes: Outcomes, cap: float) -> None:
         self._outcomes = outcomes
         self._pairs = [
-            FlatWeigher(averaged(table, np.column_stack([names, ~names]).astype(float)), readings, 2, cap)
+            FlatWeigher(averaged(table, np.column_stack([names, ~names]).astype(float)), readings, cap)
             for names in outcomes.naming[table.outcomes].T
         ]
 
@@ -32,7 +31,7 @@ class Independent:
 
     def credit(self, answers: Answers, hypothesis: int) -> Credits:
         credits = Credits.zeros(answers.bins.shape)
-        self._pairs[hypothesis].credit(answers, _PRESENT, np.ones(len(answers.bins)), credits)
+        self._pairs[hypothesis].credit(answers, PRESENT, np.ones(len(answers.bins)), credits)
         return credits
 
 

@@ -8,6 +8,8 @@ from fleetdx.bayes.beliefs import Weighing
 from fleetdx.bayes.exclusive import Exclusive, Weigher, weigher
 from fleetdx.bayes.independent import Combined, Independent
 from fleetdx.bayes.model import Model
+from fleetdx.bayes.per_fault import PerFault
+from fleetdx.bayes.per_model import PerModel
 from fleetdx.bayes.sets import Sets
 from fleetdx.bayes.subtraction import Asymmetric, Subtraction
 
@@ -16,10 +18,19 @@ _MEANS_CAP = 0.01  # an event that a fault's few cases never showed is unlikely,
 
 def weighing(model: Model, weighers: Sequence[Weigher] = ()) -> Weighing:
     """`weighers` are those of the model's parts, where the caller has them ready."""
+    common = _method(model, weighers)
+    if not model.per_model:
+        return common
+    return PerModel(model, common, lambda own: _method(own.with_options(cap=model.options.cap), ()))
+
+
+def _method(model: Model, weighers: Sequence[Weigher]) -> Weighing:
     readings, outcomes, cap = model.readings, model.named, model.options.cap
 
     def exclusive() -> Weighing:
-        own = weighers or [weigher(part, readings, len(outcomes), cap) for part in model.parts]
+        own = weighers or [weigher(part, readings, cap) for part in model.parts]
+        if model.per_fault and model.calibration:
+            return PerFault(own, outcomes, model.calibration)
         return Exclusive(own, outcomes, model.calibration)
 
     def independent() -> Weighing:

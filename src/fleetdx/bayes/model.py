@@ -49,6 +49,7 @@ class Model(Struct, frozen=True, dict=True, eq=False):
     ignored: list[str] = []  # readings that training set aside
     examples: Examples | None = None
     per_model: dict[int, "Model"] = {}  # by the label of `settings.per_model`
+    per_fault: bool = False  # the parts come fault by fault, and their rows name it or its absence
     beats_people: bool = True
 
     @classmethod
@@ -99,18 +100,22 @@ class Model(Struct, frozen=True, dict=True, eq=False):
     def table_count(self) -> int:
         return sum(len(part.roots) if isinstance(part, Forest) else 1 for part in self.parts)
 
-    def part(self, table: int) -> Part:
-        """One table, counted from 0, as the engine holds it."""
+    def part(self, table: int) -> tuple[Part, Sequence[Faults]]:
+        """One table, counted from 0, as the engine holds it, and the outcomes that its rows name."""
         left = table
-        for part in self.parts:
+        for at, part in enumerate(self.parts):
             count = len(part.roots) if isinstance(part, Forest) else 1
             if 0 <= left < count:
-                return replace(part, roots=part.roots[left : left + 1]) if isinstance(part, Forest) else part
+                alone = replace(part, roots=part.roots[left : left + 1]) if isinstance(part, Forest) else part
+                if self.per_fault:
+                    return alone, [(self.faults[at * len(self.faults) // len(self.parts)],), ()]
+                return alone, self.outcomes
             left -= count
         raise InputError(f"the model has {self.table_count} tables, so there is no table {table + 1}")
 
     def table(self, table: int) -> Table:
-        return self.part(table).table(self.readings, self.outcomes)
+        part, outcomes = self.part(table)
+        return part.table(self.readings, outcomes)
 
     def tables(self) -> list[Table]:
         return [self.table(table) for table in range(self.table_count)]

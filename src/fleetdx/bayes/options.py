@@ -8,7 +8,7 @@ from fleetdx.errors import InputError
 from fleetdx.messages import Value
 
 Method = Literal["exclusive", "independent", "combined", "subtract", "asymmetric", "sets"]
-Rows = Literal["auto", "minimised", "fitted", "cases", "folded"]
+Rows = Literal["auto", "minimised", "fitted", "per-fault", "cases", "folded"]
 
 
 class Options(Struct, frozen=True):

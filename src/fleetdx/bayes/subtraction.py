@@ -76,7 +76,7 @@ class Subtraction:
 
 
 class Asymmetric(Subtraction):
-    """Csub = C * TCone / (TCone + TCrest). It takes every false flag for normal, and is misled where one is not."""
+    """Csub = C * TCone / (TCone + TCrest). It takes a false flag for normal, even where it is not."""
 
     def __init__(self, exclusive: Weighing, symptoms: Symptoms, outcomes: Outcomes, yes_no: Array) -> None:
         super().__init__(exclusive, symptoms, outcomes)

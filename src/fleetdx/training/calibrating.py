@@ -1,48 +1,68 @@
 """Fitting a calibration to held-out shares, by Newton's method on the log loss."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from fleetdx.batch import Floats
-from fleetdx.bayes.calibration import features, softmax
+from fleetdx.bayes.calibration import Calibration, features, softmax
 from fleetdx.bayes.compiled import Array
 
 _PULL = 3.0  # toward trusting the tables as they are; it matters only when cases are few
 
 
-def slopes(
-    shares: Sequence[Floats],
-    missing: Floats,
-    log_priors: Floats,
-    offsets: Floats,
-    truth: Array,
-    weights: Floats,
-) -> Floats:
-    plain = features(shares, log_priors)
-    inputs = np.concatenate([plain, plain * missing[:, None]]).astype(np.float32)
+class Target(NamedTuple):
+    """What to calibrate for. Per fault, `truth` is cases by faults and the priors are faults by two."""
+
+    truth: Array  # each case's outcome
+    weights: Floats
+    missing: Floats
+    learned_priors: Floats  # the history's mix of outcomes, which the tables learned
+    priors: Floats  # the fleet's mix
+
+    def per_fault(self, naming: Array) -> "Target":
+        def paired(priors: Floats) -> Floats:
+            return np.column_stack([priors @ naming, priors @ ~naming]) + 1e-9
+
+        absent = (~naming[self.truth]).astype(np.int64)
+        return self._replace(
+            truth=absent, learned_priors=paired(self.learned_priors), priors=paired(self.priors)
+        )
+
+
+def calibrated(shares: Sequence[Floats], target: Target, usual: Floats) -> Calibration:
+    log_priors, shape = np.log(target.learned_priors), shares[0].shape
+    offsets, each = np.log(target.priors) - log_priors, target.truth[0].size
+    plain = features(shares, log_priors).reshape(-1, target.truth.size, shape[-1])
+    inputs = np.concatenate([plain, plain * np.repeat(target.missing, each)[:, None]], dtype=np.float32)
     trusting = np.zeros(len(inputs))
     trusting[: len(plain) - 1 : 2] = 1 / len(shares)
+    fixed = np.broadcast_to(offsets, shape).reshape(-1, shape[-1])
+    slopes = _newton(inputs, fixed, target.truth.ravel(), np.repeat(target.weights, each), trusting)
+    return Calibration(np.ascontiguousarray(slopes.reshape(2, -1).T), offsets, log_priors, usual)
+
+
+def _newton(inputs: Array, offsets: Floats, truth: Array, weights: Floats, start: Floats) -> Floats:
     cases = np.arange(len(truth))
     wanted = inputs[:, cases, truth] @ weights
 
-    def loss_at(theta: Floats) -> tuple[float, Floats]:
-        probabilities = softmax(offsets + np.tensordot(theta.astype(np.float32), inputs, 1))
-        fit = -weights @ np.log(probabilities[cases, truth] + 1e-300)
-        return float(fit + _PULL / 2 * np.sum((theta - trusting) ** 2)), probabilities
+    def loss_at(slopes: Floats) -> tuple[float, Floats]:
+        probabilities = softmax(offsets + np.tensordot(slopes.astype(np.float32), inputs, 1))
+        misfit = -weights @ np.log(probabilities[cases, truth] + 1e-300)
+        return float(misfit + _PULL / 2 * np.sum((slopes - start) ** 2)), probabilities
 
-    theta = trusting
-    loss, probabilities = loss_at(theta)
+    slopes = start
+    loss, probabilities = loss_at(slopes)
     for _ in range(20):
         means = np.einsum("fck,ck->fc", inputs, probabilities.astype(np.float32))
-        spread = (
-            (inputs - means[:, :, None]) * np.sqrt(probabilities * weights[:, None]).astype(np.float32)
-        ).reshape(len(inputs), -1)
-        curvature = spread @ spread.T + _PULL * np.eye(len(theta))
-        step = np.linalg.solve(curvature, means @ weights - wanted + _PULL * (theta - trusting))
-        while (tried := loss_at(theta - step))[0] > loss and np.abs(step).max() > 1e-4:
+        roots = np.sqrt(probabilities * weights[:, None] + 1e-20).astype(np.float32)
+        spread = ((inputs - means[:, :, None]) * roots).reshape(len(inputs), -1)
+        curvature = spread @ spread.T + _PULL * np.eye(len(slopes))
+        step = np.linalg.solve(curvature, means @ weights - wanted + _PULL * (slopes - start))
+        while (tried := loss_at(slopes - step))[0] > loss and np.abs(step).max() > 1e-4:
             step /= 2
-        gained, theta, (loss, probabilities) = loss - tried[0], theta - step, tried
+        gained, slopes, (loss, probabilities) = loss - tried[0], slopes - step, tried
         if gained < 1e-5 * loss + 1e-3:
             break
-    return np.ascontiguousarray(theta.reshape(2, -1).T)
+    return slopes

@@ -31,4 +31,6 @@ def case_rows(sample: Sample, rng: np.random.Generator) -> FlatTable:
     log_odds = np.minimum(log_odds * _APART / ((2 * rates * (1 - rates) * shares) @ log_odds + 1e-9), 8)
     confidence = np.ascontiguousarray(1 / (1 + np.exp(-log_odds[:, None] * rows.T[1:])))
     weights = np.bincount(merged, sample.weights[cases] * stands_for)
-    return FlatTable(asked, confidence, np.ones_like(confidence), weights, rows[:, 0].astype(np.int32))
+    return FlatTable(
+        asked, confidence, np.ones_like(confidence), weights, rows[:, 0].astype(np.int32), len(sample.named)
+    )

@@ -63,7 +63,9 @@ def fitted(sample: Sample, rng: np.random.Generator) -> FlatTable:
         layout = _layout(columns, [sample.readings[at].kind == "label" for at in asked])
         confidence, weights = _descend(layout, segments, sample, outcomes, weights, rng)
     weights *= sample.totals.sum() / weights.sum()
-    return FlatTable(np.array(events, EVENT), confidence, np.ones_like(confidence), weights, outcomes)
+    return FlatTable(
+        np.array(events, EVENT), confidence, np.ones_like(confidence), weights, outcomes, len(counts)
+    )
 
 
 def _column(reading: Reading, counts: Floats) -> _Column:

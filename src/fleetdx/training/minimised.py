@@ -33,17 +33,16 @@ def minimised(sample: Sample, trees: int, cuts_tried: int, rng: np.random.Genera
         size = grow(
             own, outcomes, weights, len(sample.named), *asked, int(rng.integers(2**31)), order, nodes, spans
         )
-        forests.append(_tree(nodes[:size], spans[:size], outcomes[order], weights[order]))
+        forests.append(_tree(nodes[:size], spans[:size], outcomes[order], weights[order], len(sample.named)))
     return Forest.join(forests)
 
 
-def _tree(nodes: Array, spans: Array, outcomes: Array, weights: Array) -> Forest:
+def _tree(nodes: Array, spans: Array, outcomes: Array, weights: Array, width: int) -> Forest:
     """A row for each outcome in each leaf. `spans` gives each node's cases."""
     leaves = np.flatnonzero(nodes["child"] == 0)
     leaves = leaves[np.argsort(spans[leaves, 0])]
-    width, leaf_of_case = int(outcomes.max()) + 1, np.repeat(leaves, np.diff(spans[leaves])[:, 0])
+    leaf_of_case = np.repeat(leaves, np.diff(spans[leaves])[:, 0])
     cells, rows = np.unique(leaf_of_case * width + outcomes, return_inverse=True)
     first_row = np.searchsorted(cells // width, np.arange(len(nodes) + 1))
-    return Forest(
-        np.zeros(1, np.uint32), nodes, first_row, np.bincount(rows, weights), (cells % width).astype("i4")
-    )
+    named = (cells % width).astype(np.int32)
+    return Forest(np.zeros(1, np.uint32), nodes, first_row, np.bincount(rows, weights), named, width)

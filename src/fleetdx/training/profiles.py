@@ -5,7 +5,7 @@ import numpy as np
 from fleetdx.batch import Floats
 from fleetdx.bayes.compiled import Array
 from fleetdx.bayes.flat import FlatTable
-from fleetdx.bayes.readings import EVENT, UNKNOWN
+from fleetdx.bayes.readings import EVENT
 from fleetdx.bayes.symptoms import Symptoms
 from fleetdx.training.events import gain
 from fleetdx.training.sample import Sample
@@ -41,7 +41,9 @@ def profiles(sample: Sample) -> tuple[Symptoms, FlatTable]:
     holds, answered = np.reshape(holding, shape), np.reshape(asked_known, shape)
     confidence, relevance = holds / np.maximum(answered, 1e-300), (answered > 0).astype(np.float64)
     outcomes = np.arange(len(sample.named), dtype=np.int32)
-    means = FlatTable(np.array(asked, EVENT), np.minimum(confidence, 1), relevance, sample.totals, outcomes)
+    means = FlatTable(
+        np.array(asked, EVENT), np.minimum(confidence, 1), relevance, sample.totals, outcomes, len(outcomes)
+    )
     return Symptoms(np.array(events, EVENT), normal, leaks, strengths), means
 
 
@@ -96,16 +98,3 @@ def _noisy_or(showing: Floats, known: Floats, sample: Sample) -> tuple[Floats, F
         strengths = strengths * (causes.T @ blame) / (own_known + 0.3)
         leaks = (leaks * blame.sum(axis=0) + 0.1) / (known.sum(axis=0) + 0.2)
     return leaks, np.where(strengths > 0.02, strengths, 0.0)
-
-
-def silent_shares(symptoms: Symptoms, sample: Sample) -> Floats:
-    """By fault: the share of its cases that show none of its symptoms."""
-    shares = np.ones(len(symptoms.strengths))
-    for fault, strengths in enumerate(symptoms.strengths):
-        own = symptoms.events[strengths > 0]
-        bins = sample.bins[np.ix_(sample.named.naming[sample.outcomes, fault], own["reading"])]
-        if bins.size:
-            shares[fault] = (
-                1 - ((bins >= own["low"]) & (bins <= own["high"]) & (bins != UNKNOWN)).any(axis=1).mean()
-            )
-    return shares

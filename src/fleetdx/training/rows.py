@@ -1,10 +1,12 @@
 """The kinds of rows that training can make, and which it tries."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec import structs
 
+from fleetdx.bayes.beliefs import Outcomes
 from fleetdx.bayes.exclusive import Part
 from fleetdx.bayes.folding import folded
 from fleetdx.bayes.options import Rows
@@ -14,16 +16,26 @@ from fleetdx.training.minimised import minimised
 from fleetdx.training.profiles import profiles
 from fleetdx.training.sample import Sample
 
-Learner = Callable[[Sample, int, np.random.Generator], list[Part]]
-_FEW_CASES = 0  # up to which a row for every case is quick enough to weigh
+Mix = tuple[Rows, ...]
+_OFTEN = 1 / 3  # of the faulty cases have several faults
+_MOST_APART = 16  # faults, past which tables for each are slow to weigh
+_FEW_CASES = 250  # up to which a row for every case is as quick to weigh as a fitted table
 
 
-def candidates(asked: Rows, cases: int) -> list[tuple[Rows, ...]]:
-    """The mixes of rows to choose from. The first holds every kind, and stays unless another is cheaper."""
+def candidates(asked: Rows, sample: Sample) -> list[Mix]:
+    """The mixes of rows to choose from. The first stays unless another is clearly cheaper."""
     if asked != "auto":
         return [(asked,)]
-    mixes: list[tuple[Rows, ...]] = [("minimised", "fitted"), ("minimised",), ("fitted",)]
-    return [("minimised", "fitted", "cases"), *mixes] if cases <= _FEW_CASES else mixes
+    mixes: list[Mix] = [("minimised", "fitted"), ("minimised",), ("fitted",)]
+    if len(sample) <= _FEW_CASES:
+        mixes.insert(0, ("minimised", "fitted", "cases"))
+    sizes = sample.named.naming[:, :-1].sum(axis=1)
+    if (
+        sample.totals @ (sizes > 1) > _OFTEN * sample.totals @ (sizes > 0)
+        and len(sample.named.faults) <= _MOST_APART
+    ):
+        mixes.append(("per-fault",))
+    return mixes
 
 
 def cap(asked: Rows) -> float:
@@ -37,17 +49,28 @@ def _minimised(sample: Sample, tables: int, rng: np.random.Generator) -> list[Pa
     return [minimised(sample, trees, cuts_tried, rng) for trees, cuts_tried in halves if trees]
 
 
+def _per_fault(sample: Sample, tables: int, rng: np.random.Generator) -> list[Part]:
+    parts: list[Part] = []
+    each = max(tables // len(sample.named.faults), min(tables, 16))
+    for fault, present in zip(sample.named.faults, sample.named.naming.T, strict=False):
+        own = replace(
+            sample, named=Outcomes([(fault,), ()]), outcomes=(~present[sample.outcomes]).astype(np.int64)
+        )
+        parts += [*_minimised(own, each, rng), fitted(own, rng)]
+    return parts
+
+
 def _folded(sample: Sample, tables: int, rng: np.random.Generator) -> list[Part]:
     table, named = folded(profiles(sample)[1], sample.named), sample.named
     hypotheses = [*((fault,) for fault in named.faults), ()]
-    return [
-        replace(table, outcomes=np.array([named.names.index(hypotheses[h]) for h in table.outcomes], "i4"))
-    ]
+    outcomes = np.array([named.names.index(hypotheses[at]) for at in table.outcomes], np.int32)
+    return [structs.replace(table, outcomes=outcomes, width=len(named))]
 
 
-LEARNERS: dict[Rows, Learner] = {
+LEARNERS: dict[Rows, Callable[[Sample, int, np.random.Generator], list[Part]]] = {
     "minimised": _minimised,
     "fitted": lambda sample, _, rng: [fitted(sample, rng)],
+    "per-fault": _per_fault,
     "cases": lambda sample, _, rng: [case_rows(sample, rng)],
     "folded": _folded,
 }

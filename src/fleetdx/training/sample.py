@@ -27,6 +27,17 @@ class Sample:
     def take(self, rows: Array) -> "Sample":
         return replace(self, bins=self.bins[rows], outcomes=self.outcomes[rows], weights=self.weights[rows])
 
+    def narrowed(self) -> "Sample":
+        """These cases, knowing only of the outcomes that they hold, and of each of their faults alone."""
+        held = [self.named.names[at] for at in np.unique(self.outcomes)]
+        kept = [
+            at
+            for at, o in enumerate(self.named.names)
+            if o in held or any(len(o) == 1 and o[0] in h for h in held)
+        ]
+        named = Outcomes([self.named.names[at] for at in kept])
+        return replace(self, named=named, outcomes=np.searchsorted(kept, self.outcomes))
+
     @cached_property
     def totals(self) -> Floats:
         """The weight of each outcome."""

@@ -1,29 +1,34 @@
 """Training: learn on folds, choose by held-out cost, then learn on everything."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
 
 from fleetdx.batch import Floats, History
-from fleetdx.bayes.calibration import Calibration
+from fleetdx.bayes.compiled import Array
+from fleetdx.bayes.exclusive import Part
 from fleetdx.bayes.model import Examples, Model
-from fleetdx.bayes.options import TrainSettings
-from fleetdx.bayes.readings import UNKNOWN
+from fleetdx.bayes.options import Options, Rows, TrainSettings
+from fleetdx.bayes.sets import set_priors
 from fleetdx.costs import DEFAULT_COSTS, Bill, Costs
+from fleetdx.errors import InputError
 from fleetdx.messages import Verdict
-from fleetdx.names import Faults
+from fleetdx.names import Faults, key
 from fleetdx.training import rows
 from fleetdx.training.choosing import Choice, Chooser
-from fleetdx.training.learning import profiled, tables
+from fleetdx.training.events import gains
+from fleetdx.training.fit_limits import fit_of_history
 from fleetdx.training.preparing import Prepared, prepared
+from fleetdx.training.profiles import profiles
 from fleetdx.training.sample import Sample, folds
 from fleetdx.training.trial import Cases, Fold, Trial
 
 FOLDS = 4
-_MOST_CHOOSING = (16_000, 400_000)  # held-out cases that choices are made on; and cases times outcomes
+_MOST_CHOOSING, _MOST_CHOOSING_CELLS = 16_000, 400_000  # held-out cases to choose on; the same times outcomes
 _MOST_EXAMPLES = 2048
+_FEWEST_PER_MODEL, _MOST_MODELS = 50, 32  # cases that earn a model of machine its own tables; such models
 Progress = Callable[[float, str], None]
 
 
@@ -51,37 +56,96 @@ def train(
     """
     settings, report = settings or TrainSettings(), progress or (lambda share, text: None)
     report(0.0, "finding events")
-    rng = np.random.default_rng(settings.seed)
-    ready = prepared(history.confirmed(), settings, rng)
-    sample, fold = ready.sample, folds(ready.history, FOLDS)
-    mix = sample.weights
-    if stands_for is not None and stands_for.any():
+    learner = _Learner(costs, settings, np.random.default_rng(settings.seed))
+    ready = prepared(history.confirmed(), settings, learner.rng)
+    mix, fold = ready.sample.weights, folds(ready.history, FOLDS)
+    if stands_for is not None:
         mix = mix * np.maximum(stands_for[[faults is not None for faults in history.faults]], 1e-6)
-    whole = profiled(ready.taught, _shares(sample, mix), settings)
-    mixes, learned = rows.candidates(settings.rows, len(sample)), {}
-    for at in np.unique(fold).tolist():
-        report(0.05 + 0.15 * at, f"learning on fold {at + 1} of {FOLDS}")
-        some = ready.taught.take(np.flatnonzero(fold != at))
-        kinds, parts = zip(
-            *tables(some, mixes[0], max(settings.tables // 2, min(settings.tables, 2)), rng), strict=True
-        )
-        learned[at] = Fold.of(
-            replace(profiled(some, whole.outcome_priors, settings, whole), parts=list(parts)), list(kinds)
-        )
-    report(0.65, "choosing by held-out cost")
-    trial = Trial(learned, costs)
-    every = Cases(sample.bins, fold, [faults or () for faults in ready.history.faults], mix / mix.sum())
-    choice = Chooser(trial, _thinned(every, sample, rng), whole, rng).choose(
-        mixes, _uncalibrated(sample, whole)
-    )
-    held_out = trial.run(every, choice.rows, choice.settled).verdicts
-    report(0.75, "learning on every case")
-    final = [part for _, part in tables(ready.taught, choice.rows, settings.tables, rng)]
+    models = _common_models(ready.sample, settings.per_model)
+    model, choice, held_out = learner.learn(ready.sample, ready.taught, fold, mix, report)
+    per_model = {}
+    for label, own in models.items():
+        report(0.95, "learning each model of machine")
+        samples = (sample.take(own).narrowed() for sample in (ready.sample, ready.taught))
+        per_model[label] = learner.learn(next(samples), next(samples), fold[own], mix[own], lambda *_: None)[
+            0
+        ]
+    per_model = {label: own for label, own in per_model.items() if own.beats_people}
     model = replace(
-        choice.settled(whole), parts=final, ignored=ready.columns.ignored, examples=_examples(ready, rng)
+        model, ignored=ready.columns.ignored, examples=_examples(ready, learner.rng), per_model=per_model
     )
-    bill = costs.total((*own, real) for own, real in zip(held_out, every.faults, strict=True))
+    bill = costs.total((*own, real or ()) for own, real in zip(held_out, ready.history.faults, strict=True))
     return Training(model, held_out, bill, _spelled(choice, model), ready.columns.notes)
+
+
+@dataclass(frozen=True)
+class _Learner:
+    costs: Costs
+    settings: TrainSettings
+    rng: np.random.Generator
+
+    def learn(
+        self, sample: Sample, taught: Sample, fold: Array, mix: Floats, report: Progress
+    ) -> tuple[Model, Choice, list[tuple[Verdict, Faults]]]:
+        if len(np.unique(fold)) < 2:  # two or three cases
+            fold = np.arange(len(fold)) % FOLDS
+        importance, priors = gains(taught) + 1e-9, _shares(sample, mix)
+        importance /= importance.sum()
+        whole, mixes, learned = (
+            self._profiled(taught, priors, importance),
+            rows.candidates(self.settings.rows, sample),
+            {},
+        )
+        for at in np.unique(fold).tolist():
+            report(0.05 + 0.15 * at, f"learning on fold {at + 1} of {FOLDS}")
+            some = taught.take(np.flatnonzero(fold != at))
+            count = max(
+                self.settings.tables // 2, min(self.settings.tables, 2)
+            )  # as good a guide, in half the time
+            kinds, parts = self._tables(some, dict.fromkeys(kind for own in mixes for kind in own), count)
+            learned[at] = Fold.of(replace(self._profiled(some, priors, importance), parts=parts), kinds)
+        report(0.65, "choosing by held-out cost")
+        trial, faults = (
+            Trial(learned, self.costs),
+            [sample.named.names[at] for at in sample.outcomes.tolist()],
+        )
+        every = Cases(sample.bins, fold, faults, mix / mix.sum())
+        chooser = Chooser(trial, self._thinned(every, sample), whole, self.rng)
+        choice = chooser.choose(mixes, _shares(sample, sample.weights))
+        held_out = trial.run(every, choice.rows, choice.settled).verdicts
+        report(0.75, "learning on every case")
+        _, parts = self._tables(taught, choice.rows, self.settings.tables)
+        return replace(choice.settled(whole), parts=parts), choice, held_out
+
+    def _profiled(self, sample: Sample, priors: Floats, importance: Floats) -> Model:
+        """A model as yet without tables."""
+        settings, (symptoms, means) = self.settings, profiles(sample)
+        return Model(
+            readings=list(sample.readings),
+            outcomes=list(sample.named.names),
+            outcome_priors=priors,
+            parts=[],
+            means=means,
+            symptoms=symptoms,
+            set_priors=set_priors(sample.named, priors),
+            fit=fit_of_history(sample, symptoms, importance),
+            options=Options(
+                "exclusive", rows.cap(settings.rows), settings.boundary, settings.independent_boundary
+            ),
+            settings=settings,
+        )
+
+    def _tables(self, sample: Sample, kinds: Iterable[Rows], count: int) -> tuple[list[Rows], list[Part]]:
+        learned = [(kind, part) for kind in kinds for part in rows.LEARNERS[kind](sample, count, self.rng)]
+        return [kind for kind, _ in learned], [part for _, part in learned]
+
+    def _thinned(self, cases: Cases, sample: Sample) -> Cases:
+        most = min(_MOST_CHOOSING, max(_MOST_CHOOSING_CELLS // len(sample.named), 4 * len(sample.named)))
+        kept, stands_for = sample.thinned(most, self.rng)
+        weights = cases.weights[kept] * stands_for
+        return Cases(
+            cases.bins[kept], cases.folds[kept], [cases.faults[at] for at in kept], weights / weights.sum()
+        )
 
 
 def _shares(sample: Sample, weights: Floats) -> Floats:
@@ -90,20 +154,19 @@ def _shares(sample: Sample, weights: Floats) -> Floats:
     return shares
 
 
-def _uncalibrated(sample: Sample, whole: Model) -> Calibration:
-    """The tables learn the history's mix of outcomes; the offsets move them to the fleet's."""
-    log_priors = np.log(_shares(sample, sample.weights))
-    usual = whole.fit.importance * (sample.bins != UNKNOWN).mean(axis=0)
-    return Calibration(np.zeros((0, 2)), np.log(whole.outcome_priors) - log_priors, log_priors, usual)
-
-
-def _thinned(cases: Cases, sample: Sample, rng: np.random.Generator) -> Cases:
-    most = min(_MOST_CHOOSING[0], max(_MOST_CHOOSING[1] // len(sample.named), 4 * len(sample.named)))
-    kept, stands_for = sample.thinned(most, rng)
-    weights = cases.weights[kept] * stands_for
-    return Cases(
-        cases.bins[kept], cases.folds[kept], [cases.faults[at] for at in kept], weights / weights.sum()
-    )
+def _common_models(sample: Sample, name: str | None) -> dict[int, Array]:
+    """The cases of each model of machine that has enough of them, by its label."""
+    if name is None:
+        return {}
+    names = [key(reading.name) for reading in sample.readings]
+    if key(name) not in names:
+        raise InputError(f"per-model tables were asked for, but the history has no usable reading `{name}`")
+    at = names.index(key(name))
+    cases = [np.flatnonzero(sample.bins[:, at] == label) for label in range(len(sample.readings[at].labels))]
+    common = sorted(enumerate(cases), key=lambda own: -len(own[1]))[:_MOST_MODELS]
+    return {
+        label: own for label, own in common if len(own) >= _FEWEST_PER_MODEL and np.ptp(sample.outcomes[own])
+    }
 
 
 def _examples(ready: Prepared, rng: np.random.Generator) -> Examples:
@@ -119,6 +182,8 @@ def _spelled(choice: Choice, model: Model) -> dict[str, str]:
         "method": choice.method,
         "calibration": f"symptoms count {choice.trust:.0%}" if choice.method == "sets" else calibration,
     }
+    if model.settings.per_model:
+        choices["per model"] = f"{len(model.per_model)} models of machine have tables of their own"
     if not choice.beats_people:
         choices["verdicts"] = (
             "every case is escalated: on held-out cases nothing cost clearly less than people"

@@ -48,7 +48,7 @@ class Fold:
 
     @classmethod
     def of(cls, model: Model, kinds: list[Rows]) -> "Fold":
-        own = [weigher(part, model.readings, len(model.outcomes), model.options.cap) for part in model.parts]
+        own = [weigher(part, model.readings, model.options.cap) for part in model.parts]
         return cls(model, kinds, own)
 
     def only(self, kinds: Sequence[Rows]) -> list[Weigher]:
@@ -63,11 +63,10 @@ class Trial:
     def shares(self, cases: Cases) -> dict[Rows, list[Floats]]:
         """For each kind of rows and each of its parts: cases by outcomes, held out."""
         first = next(iter(self.folds.values()))
-        shares = np.zeros((len(first.kinds), len(cases.bins), len(first.model.outcomes)))
+        shares = [np.zeros((len(cases.bins), part.width)) for part in first.model.parts]
         for fold, rows in self._pieces(cases):
-            shares[:, rows] = [
-                fold.model.named.loosened(own.shares(Answers(cases.bins[rows]))) for own in fold.weighers
-            ]
+            for whole, own in zip(shares, fold.weighers, strict=True):
+                whole[rows] = own.shares(Answers(cases.bins[rows]))
         return {
             kind: [s for k, s in zip(first.kinds, shares, strict=True) if k == kind] for kind in first.kinds
         }

@@ -1,0 +1,56 @@
+"""Where a trained model's verdict stops fitting the case."""
+
+import numpy as np
+
+from fleetdx.batch import Floats
+from fleetdx.bayes.fit import Fit, only_flags
+from fleetdx.bayes.readings import UNKNOWN
+from fleetdx.bayes.symptoms import Symptoms, shown
+from fleetdx.training.sample import Sample
+
+_LEAST_KNOWN = np.array([0.25, 0.125])  # for `ok` and for a repair: of what the history's cases know
+_BEYOND = (1.3, 3.0)  # times, and then plus, the most seen: a limit that costs nothing
+_WEAKEST, _SLACK = 0.02, 0.7  # a fault needs this much of the support that its weakest cases have
+
+
+def fit_of_history(sample: Sample, symptoms: Symptoms, importance: Floats) -> Fit:
+    """All but the most surprise, which `most_surprise` takes from held-out cases."""
+    known = np.einsum("cr,r->c", sample.bins != UNKNOWN, importance)
+    for_ok, for_repair = np.minimum(_LEAST_KNOWN * np.median(known), 0.9 * np.quantile(known, 0.005)).tolist()
+    labels = np.array([sample.readings[at].kind == "label" for at in symptoms.readings], bool)
+    # A label that no fault brings about, such as a rare model of machine, is not a sign of trouble.
+    surprises = -np.log(symptoms.leaks) * (~labels | symptoms.strengths.any(axis=0))
+    no_healthy = not sample.named.may_be_ok
+    support = _least_support(symptoms, sample) if no_healthy else np.full(len(symptoms.strengths), -1.0)
+    needs_any_flag = no_healthy and only_flags(sample.readings)
+    return Fit(importance, (for_ok, for_repair), surprises, 0.0, (np.inf, np.inf), support, needs_any_flag)
+
+
+def most_surprise(surprises: Floats, added: Floats, unknown: Floats, worth: float, budget: float) -> float:
+    """The limit that does most good within the budget.
+
+    Escalating each held-out case would add `added` to the cost. `unknown` holds the surprises of cases
+    whose fault is taken for unknown, and escalating all such cases is `worth` so much.
+    """
+    if not len(surprises):
+        return np.inf
+    order = np.argsort(-surprises, kind="stable")
+    # A limit at a case's surprise is charged for that case too, since new cases will go past it as often.
+    limits, costs = surprises[order], np.maximum(added[order], 0).cumsum()
+    beyond = _BEYOND[0] * limits[0] + _BEYOND[1]
+    distinct = np.append(True, limits[1:] < limits[:-1] - 1e-6)
+    limits, costs = np.append(beyond, limits[distinct] + 1e-6), np.append(0, costs[distinct])
+    caught = 1 - np.searchsorted(np.sort(unknown), limits) / max(len(unknown), 1)
+    return float(limits[np.argmax(np.where(costs <= budget, worth * caught - costs, -np.inf))])
+
+
+def _least_support(symptoms: Symptoms, sample: Sample) -> Floats:
+    """With no healthy case to compare with, a fault is named only on about as many symptoms as it had."""
+    least = np.full(len(symptoms.strengths), -1.0)
+    for fault, strengths in enumerate(symptoms.strengths):
+        own, bins = np.flatnonzero(strengths), sample.bins[sample.named.naming[sample.outcomes, fault]]
+        possible = (bins[:, symptoms.readings[own]] != UNKNOWN) @ strengths[own]
+        support = (shown(symptoms.events[own], bins) @ strengths[own])[possible > 0] / possible[possible > 0]
+        if len(support) and (weakest := np.quantile(support, _WEAKEST, method="lower")) > 0:
+            least[fault] = _SLACK * weakest
+    return least
