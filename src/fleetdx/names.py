@@ -14,7 +14,7 @@ OK = "ok"
 Faults = tuple[str, ...]
 """The faults of one outcome, sorted. Empty is `ok`."""
 
-_FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.ASCII)
 _J1939 = re.compile(r"SPN[\s:#_-]*(\d+)[\s,;/._-]*FMI[\s:#_-]*(\d+)", re.ASCII)
 
@@ -58,7 +58,7 @@ def as_number(text: str) -> float | None:
     spelled = key(text)
     if _NUMBER.fullmatch(spelled):
         return number if math.isfinite(number := float(spelled)) else None
-    return _FLAGS.get(spelled)
+    return FLAGS.get(spelled)
 
 
 def spell_number(number: float) -> str:

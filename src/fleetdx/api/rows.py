@@ -7,6 +7,7 @@ from fleetdx.api.arguments import as_columns
 from fleetdx.bayes.readings import Reading
 from fleetdx.formats.history import read_cases
 from fleetdx.messages import Case, case_from
+from fleetdx.names import FLAGS
 
 _NUMBERS = {float, int, bool, type(None)}
 
@@ -14,25 +15,29 @@ _NUMBERS = {float, int, bool, type(None)}
 class Rows:
     def __init__(self, readings: Sequence[Reading]) -> None:
         self._names = {reading.name for reading in readings} - {*Case.__struct_fields__, "faults"}
-        self._labels = {label for reading in readings for label in reading.labels}
+        self._labels = {label for reading in readings for label in reading.labels} | FLAGS.keys()
 
     def case(self, fields: Mapping[str, Any], columns: Mapping[str, Any] | None = None) -> Case:
         """`fields` is a case message or a flat row."""
-        if columns is None and (message := self._as_message(fields)):
-            return case_from(message)
+        if columns is None and isinstance(fields.get("readings"), dict):
+            return case_from({"case_id": "1", **fields})
+        if columns is None and (case := self._plain_row(fields)):
+            return case
         (batch,) = read_cases(fields, as_columns(columns))
         return next(batch.cases())
 
-    def _as_message(self, fields: Mapping[str, Any]) -> dict[str, Any] | None:
-        if isinstance(fields.get("readings"), dict):
-            return {"case_id": "1", **fields}
+    def _plain_row(self, fields: Mapping[str, Any]) -> Case | None:
         readings = dict(fields)
         case_id = readings.pop("case_id", "1")
         for unread in ("faults", "asset", "time"):
             readings.pop(unread, None)
-        if type(case_id) in (str, int) and self._names.issuperset(readings) and self._are_plain(readings):
-            return {"case_id": str(case_id).strip(), "readings": readings}
-        return None
+        if type(case_id) not in (str, int) or not (
+            self._names.issuperset(readings) and self._are_plain(readings)
+        ):
+            return None
+        case = case_from({"case_id": str(case_id).strip()})
+        case.readings = readings
+        return case
 
     def _are_plain(self, readings: dict[str, Any]) -> bool:
         others = set(map(type, readings.values())) - _NUMBERS

@@ -49,6 +49,8 @@ class Diagnoser:
         return diagnoses
 
     def evidence(self, cases: Batch | Sequence[Case]) -> Evidence:
+        if not (self._features or isinstance(cases, Batch)):
+            return self.reader.evidence_of(cases, self._critical)
         batch = cases if isinstance(cases, Batch) else Batch.of(cases, self.reader.knows)
         return self.reader.evidence(
             self._features.expanded(batch) if self._features else batch, self._critical

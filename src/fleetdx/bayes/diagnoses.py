@@ -3,16 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import overload
 
 import numpy as np
 
 from fleetdx.batch import Floats
 from fleetdx.bayes.beliefs import Beliefs
+from fleetdx.bayes.compiled import Array, compiled
 from fleetdx.bayes.evidence import Answers, Evidence
 from fleetdx.bayes.judging import Judge, Verdicts
 from fleetdx.bayes.model import Model
-from fleetdx.bayes.why import DECIMALS, Explainer, Explanations
+from fleetdx.bayes.why import DECIMALS, UNIT, Explainer, Explanations, units
 from fleetdx.costs import Costs
 from fleetdx.messages import Diagnosis, Reason, Verdict, Why
 from fleetdx.names import OK, Faults
@@ -58,10 +60,8 @@ class Diagnoses(Sequence[Diagnosis]):
     @cached_property
     def explanations(self) -> Explanations:
         """The why of each fault to repair, else of the leading hypothesis."""
-        wanted = np.zeros(self.probabilities.shape, bool)
-        wanted[:, :-1] = self.judged.repairs
-        wanted[np.arange(len(wanted)), self.probabilities.argmax(axis=1)] |= ~wanted.any(axis=1)
-        return self.explainer.explain(self.answers, self.probabilities, *np.nonzero(wanted))
+        wanted = _to_explain(self.probabilities, self.judged.repairs)
+        return self.explainer.explain(self.answers, self.probabilities, *wanted)
 
     def with_boundaries(
         self, boundary: float | None, independent_boundary: float | None = None
@@ -109,14 +109,46 @@ class Diagnoses(Sequence[Diagnosis]):
     def _messages(self) -> list[Diagnosis]:
         return list(self)
 
-    def _leading(self, hypotheses: np.ndarray) -> list[dict[str, float]]:
-        rounded = self.probabilities.round(DECIMALS)
-        ranks = np.argsort(-rounded, axis=1, kind="stable")
-        cases = np.arange(len(self))[:, None]
-        ranked, explained = rounded[cases, ranks], np.zeros(rounded.shape, bool)
-        explained[self.explanations.cases, self.explanations.hypotheses] = True
-        listed = (ranked >= _NOTABLE) | explained[cases, ranks]
-        listed[:, :_LEADING] |= ranked[:, :_LEADING] > 0
-        pairs = list(zip(hypotheses[ranks[listed]].tolist(), ranked[listed].tolist(), strict=True))
-        ends = listed.sum(axis=1).cumsum().tolist()
-        return [dict(pairs[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
+    def _leading(self, hypotheses: Array) -> list[dict[str, float]]:
+        ends, listed, probabilities = _to_list(self.probabilities, *self.explanations[:2])
+        pairs = list(zip(hypotheses[listed].tolist(), probabilities.tolist(), strict=True))
+        return [dict(pairs[start:end]) for start, end in pairwise(ends.tolist())]
+
+
+@compiled
+def _to_explain(probabilities: Array, repairs: Array) -> tuple[Array, Array]:
+    """Pairs of a case and a hypothesis."""
+    size = len(repairs) + repairs.sum()
+    cases, hypotheses, count = np.empty(size, np.int64), np.empty(size, np.int64), 0
+    for case in range(len(repairs)):
+        first = count
+        for fault in range(repairs.shape[1]):
+            if repairs[case, fault]:
+                cases[count], hypotheses[count], count = case, fault, count + 1
+        if count == first:
+            cases[count], hypotheses[count], count = case, probabilities[case].argmax(), count + 1
+    return cases[:count], hypotheses[:count]
+
+
+@compiled
+def _to_list(probabilities: Array, cases: Array, hypotheses: Array) -> tuple[Array, Array, Array]:
+    """The hypotheses that each case lists, likeliest first: where its own end, and their probabilities."""
+    explained = np.zeros(probabilities.shape, np.bool_)
+    for entry in range(len(cases)):
+        explained[cases[entry], hypotheses[entry]] = True
+    ends, own = np.zeros(len(probabilities) + 1, np.int64), np.empty(probabilities.shape[1], np.int64)
+    listed, rounded, count = np.empty(probabilities.size, np.int64), np.empty(probabilities.size), 0
+    for case in range(len(probabilities)):
+        owed = explained[case].sum()
+        for hypothesis in range(len(own)):
+            own[hypothesis] = units(probabilities[case, hypothesis])
+        for rank in range(len(own)):
+            top = own.argmax()
+            if own[top] >= units(_NOTABLE) or (rank < _LEADING and own[top] > 0) or explained[case, top]:
+                listed[count], rounded[count], count = top, own[top] / UNIT, count + 1
+                owed -= explained[case, top]
+            elif not owed:
+                break
+            own[top] = -1
+        ends[case + 1] = count
+    return ends, listed[:count], rounded[:count]

@@ -11,12 +11,16 @@ import numpy as np
 
 from fleetdx.batch import Batch, Floats, Indices
 from fleetdx.bayes.compiled import Array, compiled
+from fleetdx.bayes.packing import Packer
 from fleetdx.bayes.readings import UNKNOWN, Reading
 from fleetdx.limits import NAME_CHARACTERS
+from fleetdx.messages import Case
 from fleetdx.names import as_number, key, spell_number
 
 CERTAIN = np.empty((0, 0))  # in place of confidences that are all 1
 _IGNORED, _STRANGER = -1, -2
+_BLOCK = 32
+_Layout = tuple[list[int], Array, list[int]]
 
 
 @dataclass(frozen=True)
@@ -84,14 +88,22 @@ class Reader:
         self._yes_no = np.array([reading.is_yes_no for reading in readings])
         self._position = lru_cache(maxsize=65_536)(lambda name: self._by_key.get(key(name), _STRANGER))
         self._layout = lru_cache(maxsize=16)(self._find_layout)
-
-    def knows(self, name: str) -> bool:
-        return self._position(name) != _STRANGER
+        self.knows = lru_cache(maxsize=65_536)(lambda name: self._position(name) != _STRANGER)
+        self._packer = Packer(readings, ignored)
+        self._packed_layout: _Layout = self._packer.positions, np.array(self._packer.positions, np.int64), []
 
     def evidence(self, batch: Batch, critical_codes: Collection[str] = ()) -> Evidence:
+        return self._evidence(batch, self._layout(tuple(batch.names)), critical_codes)
+
+    def evidence_of(self, cases: Sequence[Case], critical_codes: Collection[str] = ()) -> Evidence:
+        if (batch := self._packer.packed(cases)) is None:
+            return self.evidence(Batch.of(cases, self.knows), critical_codes)
+        return self._evidence(batch, self._packed_layout, critical_codes)
+
+    def _evidence(self, batch: Batch, layout: _Layout, critical_codes: Collection[str]) -> Evidence:
         sheet = _Sheet(len(batch), len(self._readings), batch.left_out)
         unknown_code, critical_code = self._read_codes(batch, sheet, critical_codes)
-        positions, sources, special = self._layout(tuple(batch.names))
+        positions, sources, special = layout
         _copy_known(np.ascontiguousarray(batch.numbers), sources, sheet.values)
         for column in sorted({*special, *batch.texts, *batch.confidences}):
             self._read_column(batch, column, positions[column], sheet)
@@ -113,7 +125,7 @@ class Reader:
             confidences = np.where(doubted, 1 - confidences, confidences)
         return Answers(bins, confidences)
 
-    def _find_layout(self, names: tuple[str, ...]) -> tuple[list[int], Array, list[int]]:
+    def _find_layout(self, names: tuple[str, ...]) -> _Layout:
         """Each column's reading, the same for those that are copied as numbers, and the others."""
         positions = list(map(self._position, names))
         special = [c for c, at in enumerate(positions) if at == _STRANGER or at in self._labelled]
@@ -222,14 +234,20 @@ def _copy_known(numbers: Array, sources: Array, values: Array) -> None:
 
 @compiled
 def _find_bins(values: Array, cuts: Array, starts: Array, bins: Array) -> None:
-    for case in range(len(values)):
+    # Binary searches without a branch, for a block of cases at once, so that their memory reads overlap.
+    own, found = np.empty(_BLOCK), np.empty(_BLOCK, np.uint64)
+    for start in range(0, len(values), _BLOCK):
+        block, answered = values[start : start + _BLOCK], bins[start : start + _BLOCK]
         for reading in range(values.shape[1]):
-            value, first = values[case, reading], np.uint64(starts[reading])
-            at, span = first, np.uint64(starts[reading + 1]) - first
-            if span > 0:
-                while span > 1:  # a binary search without a branch to mispredict
-                    half = span >> np.uint64(1)
-                    at += half * np.uint64(cuts[at + half] < value)
-                    span -= half
-                at += np.uint64(cuts[at] < value)
-            bins[case, reading] = UNKNOWN if np.isnan(value) else at - first
+            first = np.uint64(starts[reading])
+            span = np.uint64(starts[reading + 1]) - first
+            for case in range(len(block)):
+                own[case], found[case] = block[case, reading], first
+            while span > 0:
+                half = span >> np.uint64(1)
+                step = max(half, np.uint64(1))
+                for case in range(len(block)):
+                    found[case] += step * np.uint64(cuts[found[case] + half] < own[case])
+                span -= step
+            for case in range(len(block)):
+                answered[case, reading] = UNKNOWN if np.isnan(own[case]) else found[case] - first

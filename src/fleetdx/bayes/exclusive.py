@@ -7,6 +7,7 @@ import numpy as np
 from fleetdx.batch import Floats
 from fleetdx.bayes.beliefs import Beliefs, Outcomes
 from fleetdx.bayes.calibration import Calibration
+from fleetdx.bayes.compiled import Array, compiled
 from fleetdx.bayes.credits import Credits
 from fleetdx.bayes.evidence import Answers
 from fleetdx.bayes.flat import FlatTable, FlatWeigher
@@ -23,9 +24,15 @@ def weigher(part: Part, readings: Sequence[Reading], cap: float) -> Weigher:
     return FlatWeigher(part, readings, cap)
 
 
-def missing(bins: Floats, usual: Floats) -> Floats:
+@compiled
+def missing(bins: Array, usual: Floats) -> Floats:
     """The share of the usual readings that each case lacks."""
-    shares: Floats = (bins == UNKNOWN) @ usual
+    shares = np.zeros(len(bins))
+    for case in range(len(bins)):
+        share = 0.0
+        for reading in range(len(usual)):
+            share += usual[reading] * (bins[case, reading] == UNKNOWN)
+        shares[case] = share
     return shares
 
 

@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from fleetdx.batch import Floats
 from fleetdx.bayes.beliefs import Weighing
-from fleetdx.bayes.compiled import Array
+from fleetdx.bayes.compiled import Array, compiled
 from fleetdx.bayes.credits import SUBTRACTED, Leading, leading
 from fleetdx.bayes.evidence import Answers, Evidence
 from fleetdx.bayes.readings import UNKNOWN, Reading
 from fleetdx.messages import Change, Confidence, Value, Why
 
 DECIMALS = 5
+UNIT = 10.0**DECIMALS
 _CELLS_AT_ONCE = 1 << 17  # cases times readings: keeps the credits in the processor's cache
 
 
@@ -50,37 +52,81 @@ class Explainer:
 
     def whys(self, explanations: Explanations, evidence: Evidence, answers: Answers) -> list[Why]:
         """The explanations as messages. They add up after rounding too."""
-        shown = explanations.shown
-        priors, changes = shown.priors.round(DECIMALS), shown.changes.round(DECIMALS)
-        rests = (explanations.probabilities.round(DECIMALS) - priors - changes.sum(axis=1)).round(
-            DECIMALS
-        ) + 0.0
-        listed = shown.readings >= 0
-        counts = listed.sum(axis=1)
-        cases, readings, highs = (
-            np.repeat(explanations.cases, counts),
-            shown.readings[listed],
-            shown.events[listed],
+        cases, _, probabilities, shown = explanations
+        priors, rests, ends, readings, events, values, changes, unusual = _shown_in_a_row(
+            cases, probabilities, *shown, answers.bins, evidence.values, evidence.confidences, self._numeric
         )
-        actual = answers.bins[cases, readings].astype(np.int64)
-        plain = self._numeric[readings] & (actual != UNKNOWN)
-        # Of a number's bin only its side of the cut matters, which keeps the distinct events few.
-        sides = np.where(plain & (highs < SUBTRACTED), highs + (actual > highs), actual)
-        events = map(self._event, (readings << 32 | highs << 16 | sides).tolist())
-        values: list[Value] = evidence.values[cases, readings].tolist()
-        sure = evidence.confidences[cases, readings] if evidence.confidences.size else np.ones(len(cases))
-        for at in np.flatnonzero(~plain | (sure < 1)).tolist():
-            values[at] = _value(self._readings[readings[at]], values[at], float(sure[at]))  # type: ignore[arg-type]
-        every = list(map(Change, self._names[readings].tolist(), events, values, changes[listed].tolist()))
-        ends = counts.cumsum().tolist()
-        own = [every[start:end] for start, end in zip([0, *ends], ends, strict=False)]
-        return list(map(Why, (priors + 0.0).tolist(), rests.tolist(), own))
+        sent: list[Value] = values[0].tolist()
+        if len(unusual):
+            spelled = readings[unusual].tolist(), *values[:, unusual].tolist()
+            for at, reading, number, confidence in zip(unusual.tolist(), *spelled, strict=True):
+                sent[at] = _value(self._readings[reading], number, confidence)
+        names = self._names[readings].tolist()
+        every = list(map(Change, names, map(self._event, events.tolist()), sent, changes.tolist()))
+        own = [every[start:end] for start, end in pairwise(ends.tolist())]
+        return list(map(Why, priors.tolist(), rests.tolist(), own))
 
     def _spell_event(self, packed: int) -> str:
         reading, high, actual = self._readings[packed >> 32], packed >> 16 & 0xFFFF, packed & 0xFFFF
         if high == SUBTRACTED:
             return f"{reading.name} is put down to another fault"
         return reading.answer(high, actual)
+
+
+@compiled
+def _shown_in_a_row(
+    cases: Array,
+    probabilities: Array,
+    priors: Array,
+    top_readings: Array,
+    top_events: Array,
+    top_changes: Array,
+    bins: Array,
+    case_values: Array,
+    confidences: Array,
+    numeric: Array,
+) -> tuple[Array, ...]:
+    """Each why's rounded prior and rest, and where its changes end in the row of all of them.
+
+    A change has a reading, a packed event, a value over its confidence, and a size. Last come the
+    positions of those whose value is more than a certain number.
+    """
+    count = (top_readings >= 0).sum()
+    rounded, rests, ends = np.empty(len(cases)), np.empty(len(cases)), np.zeros(len(cases) + 1, np.int64)
+    readings, events, unusual = (
+        np.empty(count, np.int64),
+        np.empty(count, np.int64),
+        np.empty(count, np.int64),
+    )
+    values, changes, at, others = np.ones((2, count)), np.empty(count), 0, 0
+    for entry, case in enumerate(cases):
+        rounded[entry] = units(priors[entry]) / UNIT
+        rest = units(probabilities[entry]) - units(priors[entry])
+        for rank, reading in enumerate(top_readings[entry]):
+            if reading < 0:
+                break
+            high, actual = top_events[entry, rank], np.int64(bins[case, reading])
+            plain = numeric[reading] and actual != UNKNOWN
+            # Of a number's bin only its side of the cut matters, which keeps the distinct events few.
+            side = high + (actual > high) if plain and high < SUBTRACTED else actual
+            readings[at], events[at] = reading, reading << 32 | high << 16 | side
+            values[0, at], values[1, at] = (
+                case_values[case, reading],
+                confidences[case, reading] if confidences.size else 1.0,
+            )
+            changes[at] = units(top_changes[entry, rank]) / UNIT
+            rest -= units(top_changes[entry, rank])
+            unusual[others] = at
+            others += not plain or values[1, at] < 1
+            at += 1
+        rests[entry], ends[entry + 1] = rest / UNIT, at
+    return rounded, rests, ends, readings, events, values, changes, unusual[:others]
+
+
+@compiled
+def units(probability: float) -> int:
+    """In the last decimal that messages keep."""
+    return int(np.rint(probability * UNIT))
 
 
 def _value(reading: Reading, number: float, confidence: float) -> Value:
