@@ -5,7 +5,7 @@ Weights are kept as logarithms, since 41 mismatches at the default cap underflow
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -211,7 +211,7 @@ def _weigh(
         for row in range(rows):
             logs[row] = log_weights[row]
         for column in range(len(readings)):
-            actual = np.int64(bins[case, readings[column]])
+            actual: Any = np.int64(bins[case, readings[column]])
             if confidences.size and confidences[case, readings[column]] < 1:
                 _apply_reading(columns, column, actual, confidences[case, readings[column]], logs)
             else:
@@ -253,7 +253,7 @@ def _credit(
             own += weights[row] * named[row]
         for column in range(len(readings)):
             reading, before, scale = readings[column], own / total, 1 / total
-            actual = np.int64(bins[case, reading])
+            actual: Any = np.int64(bins[case, reading])
             total, own = 0.0, 0.0
             if confidences.size and confidences[case, reading] < 1:
                 logs[:] = 0.0

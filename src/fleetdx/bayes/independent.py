@@ -47,7 +47,9 @@ class Combined:
         return independent._replace(probabilities=np.minimum(*runs), runs=runs)
 
     def credit(self, answers: Answers, hypothesis: int) -> Credits:
-        exclusive, independent = self.believe(answers).runs or ()
+        exclusive, independent = (
+            run.believe(answers).probabilities for run in (self._exclusive, self._independent)
+        )
         doubts = (independent[:, hypothesis] < exclusive[:, hypothesis])[:, None]
         both = self._independent.credit(answers, hypothesis), self._exclusive.credit(answers, hypothesis)
         return Credits(*(np.where(doubts, *parts) for parts in zip(*both, strict=True)))

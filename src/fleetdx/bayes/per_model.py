@@ -35,7 +35,7 @@ class PerModel:
         beliefs = self._common.believe(answers)
         probabilities = beliefs.probabilities
         for weighing, faults, cases, left in self._remainders(answers, probabilities):
-            own, cells = weighing.believe(left).probabilities[:, :-1], np.ix_(cases, faults)
+            own, cells = weighing.believe(left).probabilities[:, :-1], (cases[:, None], faults)
             probabilities[cells] += _OWN_SAY * (own - probabilities[cells])
             probabilities[cases, -1] = (
                 np.prod(1 - probabilities[cases, :-1], axis=1) * self._model.named.may_be_ok

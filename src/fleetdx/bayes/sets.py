@@ -135,7 +135,7 @@ def _score(
             scores[fault + 1], sets[fault + 1, 0] = alone[fault] + by_size[1], fault
         found, candidates = faults + 1, 0
         while candidates < min(_CANDIDATES, faults):  # a fault never gains more in a set than alone
-            fault = np.argmax(alone)
+            fault = int(np.argmax(alone))
             if alone[fault] < -7:
                 break
             tried[candidates], alone[fault] = fault, -np.inf
@@ -173,7 +173,7 @@ def _score(
                 if fault >= 0:
                     probabilities[case, fault] += scores[at] / total
         for kept in range(_KEPT):
-            at = np.argmax(scores[:found])
+            at = int(np.argmax(scores[:found]))
             if scores[at] < 1e-7:
                 break
             shares[case, kept], scores[at] = scores[at] / total, 0.0

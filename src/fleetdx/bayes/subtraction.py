@@ -106,4 +106,4 @@ def without(answers: Answers, symptoms: Symptoms, flipped: Array) -> tuple[Answe
     cases, events = np.nonzero(flipped)
     bins, readings = answers.bins.copy(), symptoms.readings[events]
     bins[cases, readings] = symptoms.normal[readings]
-    return Answers(bins, answers.confidences), flipped.any(axis=1)
+    return Answers(bins, answers.confidences), flipped.sum(axis=1) > 0

@@ -68,7 +68,8 @@ def symptoms_of(table: FlatTable, readings: Sequence[Reading], outcomes: Outcome
             if reading.kind == "number":
                 events.append((at, 0, high) if high < normal[at] else (at, high + 1, reading.size - 1))
             elif reading.is_yes_no or high != normal[at]:
-                events.append((at, *[1 - int(normal[at]) if reading.is_yes_no else high] * 2))
+                abnormal_bin = 1 - int(normal[at]) if reading.is_yes_no else high
+                events.append((at, abnormal_bin, abnormal_bin))
             else:
                 continue
             sources.append(event)

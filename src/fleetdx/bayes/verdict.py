@@ -34,7 +34,7 @@ class Chooser:
         repairs = np.zeros((size, len(self._prices)), bool) if passed is None else passed[:, :-1].copy()
         acting, escalating = np.empty(size), np.empty(size)
         _choose(*beliefs[:4], self._prices, *self._case, passed is None, repairs, acting, escalating)
-        unsure = acting >= escalating if passed is None else ~passed.any(axis=1)
+        unsure = acting >= escalating if passed is None else passed.sum(axis=1) == 0
         return Choices(repairs, acting, escalating, unsure)
 
     def _past_boundaries(self, beliefs: Beliefs, options: Options) -> Array | None:

@@ -1,11 +1,12 @@
 """The `fleetdx` command: gathers the subcommands and turns errors into messages."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from fleetdx.cli import bench, demo, diagnose, ledger, models, serve, worker
+from fleetdx.cli.startup import start_quickly
 from fleetdx.errors import FleetdxError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -31,12 +32,16 @@ def _fleetdx(
 
 
 def main() -> None:
+    start_quickly()
     try:
         app(prog_name="fleetdx")
-    except (FleetdxError, OSError) as error:
-        from fleetdx.logs import redacted
+    except FleetdxError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
 
-        names_file = isinstance(error, OSError) and error.filename
-        sys.exit(
-            redacted(f"fleetdx: {error.filename}: {error.strerror}" if names_file else f"fleetdx: {error}")
-        )  # type: ignore[union-attr]
+
+def _fail(cause: str) -> NoReturn:
+    from fleetdx.logs import redacted
+
+    sys.exit(f"fleetdx: {redacted(cause)}")

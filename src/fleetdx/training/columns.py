@@ -8,10 +8,11 @@ import numpy as np
 
 from fleetdx import limits
 from fleetdx.batch import Batch, Floats
+from fleetdx.bayes.compiled import Array
 from fleetdx.bayes.readings import YES_NO, Reading
 from fleetdx.names import as_number, key, spell_number, usual_spellings
 
-MOST_CUTS = 254
+MOST_CUTS, _GAPS = 254, 8
 MOST_LABELS = 254  # the commonest; a rarer one is diagnosed like one never seen
 MOST_CODES = 4096
 _MOSTLY = 0.8  # of a column's cells must be numbers for it to be numeric
@@ -116,13 +117,15 @@ def _label(name: str, cells: _Cells, size: int) -> tuple[Reading | None, str]:
     return Reading(name, "label", labels=tuple(usual[label] for label in kept)), f"{len(kept)} labels{rare}"
 
 
-def _cuts(values: Floats, counts: Floats) -> tuple[float, ...]:
-    """Cuts between neighbouring values, about as many cases apart, each with as few digits as will do."""
+def _cuts(values: Floats, counts: Array) -> tuple[float, ...]:
+    """Cuts about as many cases apart, and in the widest gaps, each with as few digits as will do."""
     below = np.arange(len(values) - 1)
     if len(below) > MOST_CUTS:
-        reached = np.cumsum(np.minimum(counts, counts.sum() / MOST_CUTS))
-        wanted = reached[-1] * np.arange(1, MOST_CUTS + 1) / (MOST_CUTS + 1)
-        below = np.unique(np.minimum(np.searchsorted(reached, wanted), len(values) - 2))
+        reached, even = np.cumsum(np.minimum(counts, counts.sum() / MOST_CUTS)), MOST_CUTS - _GAPS
+        wanted = reached[-1] * np.arange(1, even + 1) / (even + 1)
+        inner = np.abs(reached[:-1] / reached[-1] - 0.5) < 0.495
+        gaps = np.argpartition((values[:-1] / 2 - values[1:] / 2) * inner, _GAPS)[:_GAPS]
+        below = np.union1d(gaps, np.minimum(np.searchsorted(reached, wanted), len(values) - 2))
     return tuple(map(_round_between, values[below].tolist(), values[below + 1].tolist()))
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fleetdx.bayes.model import Model
-from fleetdx.names import clean_faults
+from fleetdx.names import Faults, clean_faults
 from fleetdx.training.trial import Cases
 
 _MOST, _FEWEST = 1000, 5
@@ -15,7 +15,7 @@ def doubles(cases: Cases, model: Model, rng: np.random.Generator) -> Cases | Non
     sizes = np.array(list(map(len, cases.faults)))
     if cases.weights @ (sizes > 1) > _SELDOM * cases.weights @ (sizes > 0):
         return None
-    position = {(fault,): at for at, fault in enumerate(model.faults)}
+    position: dict[Faults, int] = {(fault,): at for at, fault in enumerate(model.faults)}
     fault = np.array([position.get(faults, -1) for faults in cases.faults])
     single = rng.permutation(np.flatnonzero(sizes == 1))[:_MOST]
     first = single[np.argsort(cases.folds[single], kind="stable")]

@@ -24,8 +24,8 @@ def gain(yes: Floats, whole: Floats) -> Floats:
 def telling_blanks(sample: Sample) -> Array:
     """By reading: whether being blank says more about the outcome than chance would."""
     telling = np.zeros(len(sample.readings), bool)
-    freedom = max(np.count_nonzero(sample.totals) - 1, 1)
-    for reading in np.flatnonzero((sample.bins == UNKNOWN).any(axis=0)):
+    freedom = max(int(np.count_nonzero(sample.totals)) - 1, 1)
+    for reading in np.flatnonzero((sample.bins == UNKNOWN).any(axis=0)).tolist():
         blank = sample.counts(reading)[-1]
         telling[reading] = 2 * gain(blank, sample.totals) > freedom + 5 * np.sqrt(2 * freedom) + 10
     return telling

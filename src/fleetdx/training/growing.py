@@ -55,7 +55,7 @@ def grow(
                 counts[actual, own_slots[at]] += own_weights[at]
                 totals[actual] = 1.0
                 lowest, highest = min(lowest, actual), max(highest, actual)
-            for filled in range(lowest, min(highest + 1, BLANK)):
+            for filled in range(int(lowest), min(int(highest) + 1, BLANK)):
                 used[count] = filled
                 count += totals[filled] > 0
             if count > 1 or (count and totals[BLANK] and telling_blanks[reading]):

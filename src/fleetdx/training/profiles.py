@@ -62,8 +62,8 @@ def _abnormal_ranges(
     under = np.stack(np.broadcast_arrays(faults, normal.cumsum()[:, None]), axis=-1)
     gains, more_under = gain(under, whole), faults > below[:, None] * faults[-1]
     cuts, ranges = np.arange(len(counts)), []
-    lows = (gains * more_under).sum(axis=1) * ((cuts < middle) & (below <= _WIDEST_TAIL))
-    highs = (gains * ~more_under).sum(axis=1) * (
+    lows = (gains * more_under).max(axis=1) * ((cuts < middle) & (below <= _WIDEST_TAIL))
+    highs = (gains * ~more_under).max(axis=1) * (
         (cuts >= middle) & (cuts < last) & (1 - below <= _WIDEST_TAIL)
     )
     if lows.max() > 1e-6:

@@ -41,7 +41,7 @@ class Sample:
     @cached_property
     def totals(self) -> Floats:
         """The weight of each outcome."""
-        return np.bincount(self.outcomes, self.weights, len(self.named))
+        return np.bincount(self.outcomes, self.weights, len(self.named)).astype(np.float64)
 
     def thinned(self, most: int, rng: np.random.Generator) -> tuple[Array, Floats]:
         """About `most` of the cases, thinning the common outcomes first, and how many each stands for."""
@@ -58,7 +58,9 @@ class Sample:
         """Bins by outcomes: the weight of the cases. The last bin is unknown."""
         size, outcomes = self.readings[reading].size, len(self.named)
         cells = np.minimum(self.bins[:, reading], size).astype(np.int64) * outcomes + self.outcomes
-        return np.bincount(cells, self.weights, (size + 1) * outcomes).reshape(size + 1, outcomes)
+        return (
+            np.bincount(cells, self.weights, (size + 1) * outcomes).astype(np.float64).reshape(-1, outcomes)
+        )
 
 
 def blanked(bins: Array, shares: Floats, rng: np.random.Generator) -> Array:
