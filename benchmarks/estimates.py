@@ -31,20 +31,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=50_000)
     parser.add_argument("--seeds", type=int, nargs=2, default=[0, 20], metavar=("FIRST", "END"))
+    parser.add_argument("--rebuilt", type=int, default=20, help="rebuild only for the seeds below this")
     options = parser.parse_args()
     covered: Counter[str] = Counter()
+    first_model = None
     for seed in (seeds := range(*options.seeds)):
         fleet = Fleet(seed, wear=0, new_fault_at=0)
-        year = list(fleet.cases(options.cases))
+        year, line = list(fleet.cases(options.cases)), f"seed {seed}"
         with Sandbox.open(LoopSettings(), DEFAULT_COSTS, seed) as sandbox:
-            sandbox.load(history(fleet))
-            sandbox.rebuild()
+            sandbox.load(history())
+            if first_model:
+                sandbox.releases.install(first_model)
+                sandbox.service.models.refresh()
+            else:
+                first_model = sandbox.releases.diagnoser_of(sandbox.rebuild().version).model
             replay = played(sandbox, year, 1, rebuilds=False)
             replay.answer(until=datetime.max.replace(tzinfo=UTC))
             estimate, tally = sandbox.service.reports.overall().estimated, replay.tally
-            version = rebuild(sandbox.releases, force=True).version
-            worst = max(map(abs, prior_errors(sandbox.releases.diagnoser_of(version).model, year).values()))
-        line = f"seed {seed}: priors within {worst:.1%}"
+            if seed < options.rebuilt:
+                model = sandbox.releases.diagnoser_of(rebuild(sandbox.releases, force=True).version).model
+                line += f"; priors within {max(map(abs, prior_errors(model, year).values())):.1%}"
         for name, true in {
             "cost": tally.bill.cost + tally.audit_cost,
             "cost_share": tally.cost_share,
@@ -57,9 +63,9 @@ def main() -> None:
     print(*(f"{name}: covered in {times} of {len(seeds)}" for name, times in covered.items()), sep="\n")
 
 
-def history(fleet: Fleet) -> list[Labelled]:
+def history() -> list[Labelled]:
     """As in a workshop's records, most healthy cases are missing, so its mix is not the fleet's."""
-    before = history_before(fleet, 1_500, new_fault_at=0)
+    before = history_before(Fleet(), 1_500, new_fault_at=0)
     return [(case, faults) for at, (case, faults) in enumerate(before) if faults or at % 3 == 0]
 
 

@@ -69,7 +69,7 @@ def played(entrance: Entrance, year: list[Labelled], periods: int, rebuilds: boo
     for size in sizes(len(year), periods):
         if start and rebuilds:
             replay.rebuild()
-        list(replay.period(year[start : (start := start + size)], step=250))
+        list(replay.period(year[start : (start := start + size)], step=1000))
     return replay
 
 

@@ -85,7 +85,7 @@ class PeriodicRebuilds:
     def _rebuild(self) -> None:
         started = time.time()
         command = [sys.executable, "-P", "-m", Job.__module__]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as child:
+        with subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0) as child:
             self.process = child
             if child.stdin and not self._stopping.is_set():
                 child.stdin.write(encode(self._job) + b"\n")  # not as arguments: URLs hold passwords

@@ -82,7 +82,7 @@ def best_half_life(
 ) -> float | None:
     """Train small models on the older cases, and price them on the newest. None weighs all ages alike.
 
-    The half-life in `settings` stays unless another saves more than one standard error.
+    The half-life in `settings` stays unless another saves beyond noise.
     """
     span = float(np.quantile(ages, 1 - _WRONG_CLOCKS))
     if len(history) < _FEWEST_CASES or span < _SHORTEST_SPAN_DAYS:
@@ -104,8 +104,9 @@ def best_half_life(
         incumbent, *others = map(trial, candidates)
     except InputError:  # the older cases alone give no model
         return settings.half_life_days
-    savings = [Difference.of(incumbent - other, stands_for[newest]) for other in others]
-    return candidates[int(np.argmax([0, *(s.total if s.total > s.noise / 2 else 0 for s in savings)]))]
+    weights = np.sqrt(stands_for[newest])  # at their full weight, one or two audits would decide
+    savings = [Difference.of(incumbent - other, weights) for other in others]
+    return candidates[int(np.argmax([0, *(s.total if s.beyond_noise else 0 for s in savings)]))]
 
 
 def _candidates(incumbent: float | None, span: float) -> list[float | None]:
