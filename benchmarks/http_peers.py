@@ -1,0 +1,63 @@
+"""The servers that `benchmarks serve` times beside fleetdx's: FastAPI with XGBoost, on the same uvicorn."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from fastapi import FastAPI, Request, Response
+
+from benchmarks.stream_peers import Boosted, store_rows
+from fleetdx.loop.service import Service
+from fleetdx.messages import decode_case, encode
+from fleetdx.web import server
+from fleetdx.web.gatherer import Gatherer
+from fleetdx.web.settings import ServeSettings
+
+Store = Callable[[list[bytes]], list[bytes]]
+Submit = Callable[[list[bytes]], Awaitable[list[bytes]]]
+
+
+def fastapi(peer_file: str) -> None:
+    """The same job: each request is stored, by fleetdx's own ledger code, before it is answered."""
+    _serve(lambda service: _in_a_thread(_same_job(service, Boosted(peer_file))))
+
+
+def fastapi_rows(peer_file: str) -> None:
+    """A lesser job: one row for each case, with no replays, escalations, audits or totals."""
+    _serve(lambda service: _in_a_thread(_one_row(service, Boosted(peer_file))))
+
+
+def fastapi_gathered(peer_file: str) -> None:
+    """The same job, and lent fleetdx's gatherer too, so that only the model differs."""
+    _serve(lambda service: Gatherer(_same_job(service, Boosted(peer_file)), time.monotonic).submit)
+
+
+def _same_job(service: Service, boosted: Boosted) -> Store:
+    pipeline = replace(service.pipeline, diagnoser=lambda: boosted)
+    return lambda messages: [result.json for result in pipeline.cases(messages)]
+
+
+def _one_row(service: Service, boosted: Boosted) -> Store:
+    def store(messages: list[bytes]) -> list[bytes]:
+        answers = [(d.case_id, encode(d)) for d in boosted.diagnose(list(map(decode_case, messages)))]
+        store_rows(service.ledger, messages, answers)
+        return [answer for _, answer in answers]
+
+    return store
+
+
+def _in_a_thread(store: Store) -> Submit:
+    return lambda messages: asyncio.to_thread(store, messages)
+
+
+def _serve(submitter: Callable[[Service], Submit]) -> None:
+    settings, app = ServeSettings.load(), FastAPI()
+    with Service.open(settings) as service, server.listen("127.0.0.1", settings.port) as listener:
+        submit = submitter(service)
+
+        @app.post("/v1/cases")
+        async def cases(request: Request) -> Response:
+            return Response(b"\n".join([*await submit((await request.body()).splitlines()), b""]))
+
+        server.run(app, listener)
