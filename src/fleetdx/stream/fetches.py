@@ -44,7 +44,7 @@ async def consume(
     consumer = app.consumer = _Consumer(app, handle, progress)
     app.topics.add(app.topic(*topics))
     running = asyncio.create_task(_run(app))
-    while not (stop.is_set() or running.done() or app.crashed):
+    while not (stop.is_set() or running.done() or app.crashed or consumer.gave_up):
         await asyncio.sleep(0.1)
     async with consumer.busy:
         await app.stop()
@@ -53,8 +53,8 @@ async def consume(
         await running
     if isinstance(app.crash_reason, KafkaError):
         raise UnavailableError(f"Kafka at {', '.join(settings.brokers())}: {app.crash_reason}")
-    if app.crash_reason:
-        raise app.crash_reason
+    if failure := app.crash_reason or consumer.gave_up:
+        raise failure
 
 
 async def _run(app: faust.App) -> None:
@@ -119,6 +119,7 @@ class _Consumer(driver.Consumer):
         self._handle = handle
         self._progress = progress
         self.busy = asyncio.Lock()
+        self.gave_up: UnavailableError | None = None
         super().__init__(
             app.transport,
             callback=app.topics.on_message,
@@ -139,14 +140,16 @@ class _Consumer(driver.Consumer):
 
         Seeking back in its place would lose messages: aiokafka does not seek a partition with no commit.
         """
-        with suppress(
-            asyncio.CancelledError
-        ):  # how it is stopped; in a rebalance Faust would call it a crash
+        try:
             while not (self.should_stop or fetcher.should_stop):
                 fetch, _ = await self._wait_next_records(timeout=0.5)
                 if fetch:
                     await self._finish(fetch)
                 await self.sleep(0)
+        except asyncio.CancelledError:
+            pass  # this is how it is stopped, but in a rebalance Faust would call it a crash
+        except UnavailableError as error:
+            self.gave_up = error
 
     async def _finish(self, fetch: Mapping[TP, list[ConsumerRecord]]) -> None:
         generation = self.app.consumer_generation_id

@@ -81,14 +81,14 @@ class Worker:
 
     def _patiently(self, step: Callable[[], _Answer]) -> _Answer:
         seconds, longest = _RETRY_SECONDS
-        while True:
+        while not self._stopping.is_set():
             try:
                 return step()
             except UnavailableError as error:
                 log.warning("waiting: %s", error)
-                if self._stopping.wait(seconds):
-                    raise
+                self._stopping.wait(seconds)
                 seconds = min(2 * seconds, longest)
+        return step()  # one last try
 
 
 def _stop_on_signals() -> threading.Event:
