@@ -1,0 +1,31 @@
+import pytest
+
+from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx.errors import ModelError
+from fleetdx.formats.model_file import FORMAT_VERSION, MAGIC, dump_model, load_model
+from tests.bayes.tables import ONE_EACH, diagnoser
+from tests.training.workshop import history, mixed_history, trained
+
+STORED = dump_model(diagnoser(ONE_EACH).model)
+
+
+@pytest.mark.parametrize("settings", [{}, {"per_model": "model"}, {"rows": "per-fault"}], ids=str)
+def test_a_model_read_back_diagnoses_alike(settings):
+    model, cases = trained(mixed_history(), **settings), history(mixed_history(50, seed=1)).batch
+    again = load_model(dump_model(model), "model")
+    assert list(Diagnoser(again).diagnose(cases)) == list(Diagnoser(model).diagnose(cases))
+    assert again.settings == model.settings
+
+
+@pytest.mark.parametrize(
+    "damaged", [STORED[:-1], STORED[:12], STORED[:-5] + b"\0" * 5, STORED + b"\n"], ids=len
+)
+def test_a_damaged_model_is_refused(damaged):
+    with pytest.raises(ModelError, match=r"fleet\.model: the model is truncated or corrupt"):
+        load_model(damaged, "fleet.model")
+
+
+def test_a_model_from_a_newer_fleetdx_is_refused_by_its_version():
+    newer = MAGIC + (FORMAT_VERSION + 1).to_bytes(2) + STORED[len(MAGIC) + 2 :]
+    with pytest.raises(ModelError, match=f"format version {FORMAT_VERSION + 1}.*upgrade"):
+        load_model(newer, "fleet.model")
