@@ -13,6 +13,7 @@ from fleetdx.cli.show_diagnosis import verdict, why_table
 from fleetdx.cli.show_replay import period_line, periods_table
 from fleetdx.cli.terminal import plain
 from fleetdx.evaluation.wording import probability, spell_change
+from fleetdx.ledger.rebuilds import Rebuild
 from fleetdx.loop.replay import Judged, Period, Replay
 from fleetdx.names import key, spell_faults
 
@@ -34,17 +35,19 @@ class Lines:
                 self._shown.add(case.diagnosis.verdict)
                 self._print(Text("  ") + _told(case))
 
-    def rebuilding(self) -> None:
-        pass
-
     def ended(self, period: Period) -> None:
         self._shown.clear()
-        self._print(plain(period_line(period)))
-        if done := period.rebuild:
-            learned = "".join(f"; it learned {fault}" for fault in done.figures.new_faults)
-            what = f"promoted model {done.version}" if done.decision == "promoted" else done.decision
-            self._print(plain(f"Rebuild {what}: {done.reason}{learned if done.version else ''}."))
-        self._console.print()
+        self._print(plain(period_line(period)) + "\n")
+
+    def rebuilding(self) -> None:
+        self._print(plain("Rebuilding on what people have confirmed."))
+
+    def rebuilt(self, done: Rebuild) -> None:
+        if done.decision == "promoted":
+            learned = "".join(f" It learned {fault}." for fault in done.figures.new_faults)
+            self._print(plain(f"Promoted model {done.version}: {done.reason}.{learned}"))
+        else:
+            self._print(plain(f"{done.decision.capitalize()}: {done.reason}."))
 
     def _print(self, line: Text) -> None:
         self._console.print(line, soft_wrap=True)
@@ -71,6 +74,9 @@ class Screen:
         self._draw("Rebuilding on what people have confirmed." if has_model else _FIRST_REBUILD)
 
     def ended(self, period: Period) -> None:
+        self._draw("")
+
+    def rebuilt(self, done: Rebuild) -> None:
         self._draw("")
 
     def summary(self) -> Iterator[RenderableType]:

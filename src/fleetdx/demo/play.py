@@ -10,6 +10,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from fleetdx.demo.fleet import Fleet
+from fleetdx.ledger.rebuilds import Rebuild
 from fleetdx.loop.replay import Judged, Labelled, Period, Replay, sizes
 
 YEAR_CASES = 12_000
@@ -23,9 +24,11 @@ _STEPS_A_SECOND = 8
 class Audience(Protocol):
     def judged(self, cases: Sequence[Judged]) -> None: ...
 
+    def ended(self, period: Period) -> None: ...
+
     def rebuilding(self) -> None: ...
 
-    def ended(self, period: Period) -> None: ...
+    def rebuilt(self, done: Rebuild) -> None: ...
 
 
 def play_year(
@@ -38,8 +41,7 @@ def play_year(
         _play(replay, islice(remaining, length), rate, audience)
         if number < len(periods):
             audience.rebuilding()
-            replay.rebuild()
-        audience.ended(replay.periods[-1])
+            audience.rebuilt(replay.rebuild())
 
 
 def play_feed(replay: Replay, seed: int, size: int | None, rate: float, audience: Audience) -> None:
@@ -50,7 +52,6 @@ def play_feed(replay: Replay, seed: int, size: int | None, rate: float, audience
             replay.answer(until=datetime.max.replace(tzinfo=UTC))
             return
         _play(replay, islice(remaining, _FEED_PERIOD), rate, audience)
-        audience.ended(replay.periods[-1])
 
 
 def _play(replay: Replay, cases: Iterable[Labelled], rate: float | None, audience: Audience) -> None:
@@ -64,6 +65,7 @@ def _play(replay: Replay, cases: Iterable[Labelled], rate: float | None, audienc
         audience.judged(step)
         due += len(step) / rate if rate else 0
         time.sleep(max(0, due - time.monotonic()))
+    audience.ended(replay.periods[-1])
 
 
 def _years(seed: int) -> Iterator[Labelled]:

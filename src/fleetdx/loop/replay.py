@@ -107,10 +107,10 @@ class Replay:
         """Play these cases, which are in order of time, and yield them a step at a time."""
         remaining, period = iter(cases), None
         while some := list(islice(remaining, step)):
-            if period is None:
-                self.periods.append(period := Period(_time(some[0][0])))
             diagnoses = self._entrance.diagnose([case for case, _ in some])
             judged = [Judged(case, told, real) for (case, real), told in zip(some, diagnoses, strict=True)]
+            if period is None:
+                self.periods.append(period := Period(_time(some[0][0])))
             period.tally += Tally.of(judged, self._costs)
             for one in judged:
                 self._answers.extend(self._answers_to(one))
