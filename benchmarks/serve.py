@@ -10,7 +10,7 @@ import pickle
 import re
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -54,7 +54,7 @@ async def send(port: int, bodies: Iterator[tuple[float, bytes]], clients: int) -
 
 
 @contextmanager
-def serving(contender: str, files: Path, ledger: str, history: Path | None = None):
+def serving(contender: str, files: Path, ledger: str, histories: Sequence[Path] = ()):
     with (
         tempfile.TemporaryDirectory() as folder,
         empty_ledger(ledger) as url,
@@ -62,8 +62,10 @@ def serving(contender: str, files: Path, ledger: str, history: Path | None = Non
     ):
         if contender == "fleetdx":
             commands.run("models", "install", files / "model")
-            if history:
-                commands.run("import", history)
+            if histories:
+                commands.run("models", "install", files / "model")  # so that there is one to roll back to
+            for history in histories:
+                commands.run("import", history.resolve())
             process = commands.start("serve")
         else:
             process = commands.start(contender, files / "peer", command=worker.peer_command("http_peers"))
@@ -104,7 +106,7 @@ def singles(data: sets.DataSet, files: Path, ledger: str) -> tuple:
 
 def latency(data: sets.DataSet, files: Path, ledger: str) -> tuple:
     messages = [message for _, message in worker.messages(data, 6000)]
-    with serving("fleetdx", files, ledger, data.train.resolve()) as (pid, port):
+    with serving("fleetdx", files, ledger, (data.train, data.test)) as (pid, port):
         rate = rates(pid, port, messages, 1, CLIENTS)[1] / 2
         times, began = uvloop.run(_through_a_rebuild(port, messages, rate))
     due, answered = np.array(times).T
@@ -120,7 +122,7 @@ async def _through_a_rebuild(port: int, messages: list[bytes], rate: float) -> t
         while not (done := (await api.get("/v1/rebuilds")).json()["items"]):
             await asyncio.sleep(0.5)
         if done[0]["decision"] != "promoted":  # a swap all the same
-            (await api.post(f"/v1/models/{done[0]['version']}/pin")).raise_for_status()
+            (await api.post("/v1/models/rollback")).raise_for_status()
         await asyncio.sleep(2)
 
     def paced() -> Iterator[tuple[float, bytes]]:
