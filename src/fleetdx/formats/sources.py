@@ -86,7 +86,7 @@ def _read_file(path: Path, roles: Roles, columns: Columns, numerals: Numerals) -
             if first.text.lstrip()[:80].lstrip("[ \t\n").startswith(("{", "]")):
                 yield from read_json(whole, Origin(name), roles)
             elif roles.required == ("case_id",) and are_event_lines(first, roles):
-                yield read_event_lines(whole, Origin(name), path.stem)
+                yield read_event_lines(whole, Origin(name), "stdin" if str(path) == "-" else path.stem)
             else:
                 yield from read_delimited(whole, Origin(name), roles, numerals)
 

@@ -1,0 +1,71 @@
+"""The time and memory to read a file in each format, at one size and at ten times that."""
+
+import argparse
+import gzip
+import sys
+import tempfile
+from pathlib import Path
+
+import msgspec
+import pandas as pd
+
+from benchmarks import sets
+from benchmarks.commands import repeated
+from benchmarks.tables import Table
+from benchmarks.timing import command
+from fleetdx.formats.history import read_cases
+
+CASES = "import sys; from fleetdx.formats.history import read_cases; sum(map(len, read_cases(sys.argv[1])))"
+HISTORY = "import sys; from fleetdx.formats.history import read_history; read_history(sys.argv[1])"
+PANDAS = "import sys, pandas; sum(map(len, pandas.read_csv(sys.argv[1], chunksize=10_000)))"
+
+
+def zipped(csv: Path, path: Path) -> None:
+    path.write_bytes(gzip.compress(csv.read_bytes(), compresslevel=1))
+
+
+def decimal_commas(csv: Path, path: Path) -> None:
+    path.write_bytes(csv.read_bytes().translate(bytes.maketrans(b",.", b";,")))
+
+
+def parquet(csv: Path, path: Path) -> None:
+    pd.read_csv(csv).to_parquet(path)
+
+
+def messages(csv: Path, path: Path) -> None:
+    with path.open("wb") as file:
+        file.writelines(msgspec.json.Encoder().encode_lines(list(b.cases())) for b in read_cases(csv))
+
+
+RUNS = {
+    "cases, CSV": (CASES, None),
+    "pandas, CSV": (PANDAS, None),
+    "cases, gzip": (CASES, zipped),
+    "cases, decimal commas": (CASES, decimal_commas),
+    "cases, Parquet": (CASES, parquet),
+    "cases, messages": (CASES, messages),
+    "history, CSV": (HISTORY, None),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    sets.add_options(parser)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10, 50_000, 500_000])
+    options = parser.parse_args()
+    for data in sets.chosen(options):
+        table = Table(
+            f"Reading {data.name}, start-up included", "what is read, and how", "cases", "CPU s", "MB"
+        )
+        for size in options.sizes:
+            with tempfile.TemporaryDirectory() as folder:
+                csv, other = repeated(data, size, Path(folder)), Path(folder, "other")
+                for name, (script, convert) in RUNS.items():
+                    if convert:
+                        convert(csv, other)
+                    took = command(sys.executable, "-c", script, other if convert else csv)
+                    table.add(name, size, took.cpu, took.megabytes)
+
+
+if __name__ == "__main__":
+    main()
