@@ -16,6 +16,7 @@ from fleetdx.bayes.readings import UNKNOWN, Reading
 
 Part = FlatTable | Forest
 Weigher = FlatWeigher | ForestWeigher
+_LEAST_SAY = 0.2  # of the part that counts most
 
 
 def weigher(part: Part, readings: Sequence[Reading], cap: float) -> Weigher:
@@ -43,6 +44,7 @@ class Exclusive:
         self, weighers: Sequence[Weigher], outcomes: Outcomes, calibration: Calibration | None
     ) -> None:
         self._weighers, self._outcomes, self._calibration = weighers, outcomes, calibration
+        self._says = says_of(calibration)
 
     def believe(self, answers: Answers) -> Beliefs:
         shares = [weigher.shares(answers) for weigher in self._weighers]
@@ -55,7 +57,27 @@ class Exclusive:
 
     def credit(self, answers: Answers, hypothesis: int) -> Credits:
         credits = Credits.zeros(answers.bins.shape)
-        shares = np.full(len(answers.bins), 1 / len(self._weighers))
-        for weigher in reversed(self._weighers):  # the first has the last word on which event to show
-            weigher.credit(answers, self._outcomes.naming[:, hypothesis], shares, credits)
+        add_credits(self._weighers, self._says, answers, self._outcomes.naming[:, hypothesis], credits)
         return credits
+
+
+def pulls(calibration: Calibration) -> Floats:
+    """How far each part moves the log odds, as its share of an outcome goes from small to all."""
+    own: Floats = calibration.slopes[:-1, 0].reshape(-1, 2) @ [4, 1]
+    return own
+
+
+def says_of(calibration: Calibration | None) -> list[float]:
+    """How much each part counts in a why: as much as in the probability, or not at all if that is little."""
+    own = np.maximum(pulls(calibration), 1e-9) if calibration else np.ones(1)
+    own *= own >= _LEAST_SAY * own.max()
+    says: list[float] = (own / own.sum()).tolist()
+    return says
+
+
+def add_credits(
+    weighers: Sequence[Weigher], says: Sequence[float], answers: Answers, named: Array, credits: Credits
+) -> None:
+    for own, say in reversed([*zip(weighers, says, strict=True)]):  # the first picks the event to show
+        if say:
+            own.credit(answers, named, say, credits)

@@ -96,13 +96,13 @@ class ForestWeigher:
         _weigh(*answers, forest.roots, forest.nodes, *rows, *labels, self._cap, self._floor, shares)
         return shares
 
-    def credit(self, answers: Answers, named: Array, shares: Floats, credits: Credits) -> None:
-        """Add `shares` of how far each reading moves the outcomes that `named` marks, along its paths."""
+    def credit(self, answers: Answers, named: Array, share: float, credits: Credits) -> None:
+        """Add this share of how far each reading moves the outcomes that `named` marks, along its paths."""
         forest = self._forest
         if (marked := named.tobytes()) not in self._pruned:
             own = self._node_weights(forest.weights * named[forest.outcomes])
             self._pruned[marked] = _prune(forest.roots, forest.nodes, own, self._weights)
-        _credit(*answers, len(forest.roots), *self._pruned[marked], shares, *credits)
+        _credit(*answers, len(forest.roots), *self._pruned[marked], share, *credits)
 
     def _node_weights(self, row_weights: Array) -> Floats:
         weights = np.zeros(len(self._forest.nodes))
@@ -212,7 +212,7 @@ def _credit(
     trees: int,
     nodes: Array,
     weights: Array,
-    shares: Array,
+    part: float,
     changes: Array,
     events: Array,
 ) -> None:
@@ -222,7 +222,7 @@ def _credit(
     for case in range(len(bins)):
         largest[:] = 0
         for tree in range(trees):
-            queue[tree], flows[tree] = tree, shares[case] / trees
+            queue[tree], flows[tree] = tree, part / trees
         head, tail = np.uint64(0), np.uint64(trees)
         while head < tail:
             node, flow = nodes[queue[head]], flows[head]

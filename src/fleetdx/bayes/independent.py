@@ -31,7 +31,7 @@ class Independent:
 
     def credit(self, answers: Answers, hypothesis: int) -> Credits:
         credits = Credits.zeros(answers.bins.shape)
-        self._pairs[hypothesis].credit(answers, PRESENT, np.ones(len(answers.bins)), credits)
+        self._pairs[hypothesis].credit(answers, PRESENT, 1.0, credits)
         return credits
 
 

@@ -13,7 +13,7 @@ from fleetdx.bayes.beliefs import Beliefs, Outcomes
 from fleetdx.bayes.calibration import Calibration
 from fleetdx.bayes.credits import Credits
 from fleetdx.bayes.evidence import Answers
-from fleetdx.bayes.exclusive import Weigher, missing
+from fleetdx.bayes.exclusive import Weigher, add_credits, missing, says_of
 
 PRESENT = np.array([True, False])  # the two outcomes of such a table
 
@@ -23,7 +23,7 @@ class PerFault:
 
     def __init__(self, weighers: Sequence[Weigher], outcomes: Outcomes, calibration: Calibration) -> None:
         self._weighers, self._outcomes, self._calibration = weighers, outcomes, calibration
-        self._each = len(weighers) // len(outcomes.faults)
+        self._says = says_of(calibration)
 
     def believe(self, answers: Answers) -> Beliefs:
         shares = by_fault([weigher.shares(answers) for weigher in self._weighers], len(self._outcomes.faults))
@@ -32,13 +32,10 @@ class PerFault:
 
     def credit(self, answers: Answers, hypothesis: int) -> Credits:
         """What speaks for `ok` is what speaks against each fault."""
-        credits, own = (
-            Credits.zeros(answers.bins.shape),
-            self._weighers[hypothesis * self._each :][: self._each],
-        )
-        shares = np.full(len(answers.bins), (1 if own else -1) / self._each)
-        for weigher in reversed(own or self._weighers):
-            weigher.credit(answers, PRESENT, shares, credits)
+        credits, faults = Credits.zeros(answers.bins.shape), range(len(self._outcomes.faults))
+        for fault in [hypothesis] if hypothesis in faults else faults:
+            own = self._weighers[fault * len(self._says) :][: len(self._says)]
+            add_credits(own, self._says, answers, PRESENT ^ (fault != hypothesis), credits)
         return credits
 
 

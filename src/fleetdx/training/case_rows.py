@@ -32,5 +32,11 @@ def case_rows(sample: Sample, rng: np.random.Generator) -> FlatTable:
     confidence = np.ascontiguousarray(1 / (1 + np.exp(-log_odds[:, None] * rows.T[1:])))
     weights = np.bincount(merged, sample.weights[cases] * stands_for)
     return FlatTable(
-        asked, confidence, np.ones_like(confidence), weights, rows[:, 0].astype(np.int32), len(sample.named)
+        asked,
+        confidence,
+        np.ones_like(confidence),
+        weights,
+        rows[:, 0].astype(np.int32),
+        len(sample.named),
+        in_order=False,
     )

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from fleetdx.batch import Floats
 from fleetdx.bayes.calibration import Calibration
-from fleetdx.bayes.exclusive import missing
+from fleetdx.bayes.exclusive import missing, pulls
 from fleetdx.bayes.fit import misfit
 from fleetdx.bayes.model import Model
 from fleetdx.bayes.options import Method
@@ -64,7 +64,10 @@ class Chooser:
 
     def choose(self, mixes: list[Mix], learned_priors: Floats) -> Choice:
         choice = self._limits(self._method(self._rows(mixes, learned_priors)))
-        return replace(choice, beats_people=self._clearly_less(self._run(choice).excess, self._people, 1))
+        # A calibration that turns the tables upside down has learned only how the folds were cut.
+        sound = choice.method == "sets" or pulls(choice.calibration).sum() > 0
+        saved = self._people - self._run(choice).excess
+        return replace(choice, beats_people=bool(sound and self._mean(saved) > self._error(saved)))
 
     def _rows(self, mixes: list[Mix], learned_priors: Floats) -> Choice:
         """Calibrate each mix on the cases as they are, and on copies that have lost readings."""
@@ -93,10 +96,14 @@ class Chooser:
             for method in _methods(self._whole)
             for trust in (_TRUSTS if method == "sets" else _TRUSTS[:1])
         ]
-        best, costs = self._cheapest(choices)
-        least = costs[choices.index(best)]
-        margin = min(_FOR_DOUBLES[0] * self._mean(self._people), _FOR_DOUBLES[1] * least + 1e-9)
-        level = [(own, cost) for own, cost in zip(choices, costs, strict=True) if cost <= least + margin]
+        best, excess = self._cheapest(choices)
+        least = excess[choices.index(best)]
+        margin = min(_FOR_DOUBLES[0] * self._mean(self._people), _FOR_DOUBLES[1] * self._mean(least))
+        level = [
+            (own, self._mean(cost))
+            for own, cost in zip(choices, excess, strict=True)
+            if self._mean(cost - least) + self._error(cost - least) <= margin + 1e-9
+        ]
         if len(level) < 2 or not (both := doubles(self._cases, self._whole, self._rng)):
             return best
         on_doubles = np.array([self._run(own, both).excess.mean() for own, _ in level])
@@ -121,16 +128,15 @@ class Chooser:
         )
         return replace(choice, most_surprise=(for_ok, for_repair))
 
-    def _cheapest(self, choices: list[Choice]) -> tuple[Choice, list[float]]:
-        """The first, unless another costs less by more than chance."""
+    def _cheapest(self, choices: list[Choice]) -> tuple[Choice, list[Floats]]:
+        """The first, unless another costs less by more than chance; and what each costs, by case."""
         excess = [self._run(choice).excess for choice in choices]
-        costs = [self._mean(own) for own in excess]
-        at = int(np.argmin(costs))
-        return choices[at if self._clearly_less(excess[at], excess[0], 2) else 0], costs
+        at = int(np.argmin([self._mean(own) + 2 * self._error(own - excess[0]) for own in excess]))
+        return choices[at], excess
 
-    def _clearly_less(self, these: Floats, those: Floats, standard_errors: float) -> bool:
-        saved = self._mean(those - these)
-        return bool(saved > standard_errors * np.linalg.norm(self._cases.weights * (those - these - saved)))
+    def _error(self, by_case: Floats) -> float:
+        """The standard error of the mean."""
+        return float(np.linalg.norm(self._cases.weights * (by_case - self._mean(by_case))))
 
     def _mean(self, by_case: Floats) -> float:
         return float(self._cases.weights @ by_case)

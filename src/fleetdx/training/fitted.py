@@ -64,7 +64,13 @@ def fitted(sample: Sample, rng: np.random.Generator) -> FlatTable:
         confidence, weights = _descend(layout, segments, sample, outcomes, weights, rng)
     weights *= sample.totals.sum() / weights.sum()
     return FlatTable(
-        np.array(events, EVENT), confidence, np.ones_like(confidence), weights, outcomes, len(counts)
+        np.array(events, EVENT),
+        confidence,
+        np.ones_like(confidence),
+        weights,
+        outcomes,
+        len(counts),
+        in_order=False,
     )
 
 

@@ -1,0 +1,209 @@
+"""The kernels that weigh a flat table and credit its readings.
+
+Weights are kept as logarithms, since 41 mismatches at the default cap underflow a double.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fleetdx.bayes.compiled import Array, compiled
+from fleetdx.bayes.readings import UNKNOWN
+
+_FAR_BEHIND = 25  # a row this far under the top one, in log weight, is negligible
+
+
+class Columns(NamedTuple):
+    """A flat table's events, gathered by reading. Those of column c are `starts[c]` to `starts[c + 1]`."""
+
+    readings: Array
+    enumerated: Array
+    starts: Array
+    low: Array
+    high: Array
+    confidence: Array
+    relevance: Array
+    cap: float
+
+
+class Lines(NamedTuple):
+    """Each bin's log factors. Column c's bins start at `first_bin[c]`, with the unknown one."""
+
+    first_bin: Array
+    line_of_bin: Array
+    logs: Array
+
+
+@compiled
+def apply_event(columns: Columns, column: int, event: int, actual: int, sure: float, logs: Array) -> float:
+    """The formula. Adds each row's log factor and returns the capped confidence, or -1 if it was skipped."""
+    blank = columns.low[event] == UNKNOWN
+    if actual == UNKNOWN and not blank:
+        return -1.0
+    labels = columns.enumerated[column] and not blank
+    first, end = columns.starts[column], columns.starts[column + 1]
+    if labels:  # one reading's labels are one event, applied at the first of them
+        for earlier in range(first, event):
+            if columns.low[earlier] != UNKNOWN:
+                return -1.0
+    yes, no = (1.0, 0.0) if blank else (sure, 1.0 - sure)
+    if not labels and not columns.low[event] <= actual <= columns.high[event]:
+        yes, no = no, yes
+    cap = columns.cap
+    yes, no = min(max(yes, cap), 1 - cap), min(max(no, cap), 1 - cap)
+    for row in range(len(logs)):
+        confidence, relevance = columns.confidence[event, row], columns.relevance[event, row]
+        if labels:  # a label without a cell has what the row's other labels leave
+            confidence, relevance = 1.0, 0.0
+            for label in range(first, end):
+                if columns.low[label] != UNKNOWN and columns.relevance[label, row] > 0:
+                    if columns.low[label] == actual:
+                        confidence, relevance = columns.confidence[label, row], columns.relevance[label, row]
+                        break
+                    confidence = max(confidence - columns.confidence[label, row], 0.0)
+                    relevance = max(relevance, columns.relevance[label, row])
+        if relevance >= 1:  # said apart so that a tiny match is never added to 1 and lost
+            logs[row] += np.log(confidence * yes + (1 - confidence) * no)
+        elif relevance > 0:
+            logs[row] += np.log((1 - relevance) + relevance * (confidence * yes + (1 - confidence) * no))
+    return yes
+
+
+@compiled
+def _apply_reading(columns: Columns, column: int, actual: int, sure: float, logs: Array) -> None:
+    for event in range(columns.starts[column], columns.starts[column + 1]):
+        apply_event(columns, column, event, actual, sure, logs)
+
+
+@compiled
+def apply_lines(columns: Columns, lines: Array, logs: Array) -> None:
+    for line in range(len(lines)):
+        _apply_reading(columns, lines[line, 0], lines[line, 1], 1.0, logs[line])
+
+
+@compiled
+def _lines_of(
+    bins: Array, confidences: Array, case: int, columns: Columns, lines: Lines, found: Array
+) -> None:
+    """Each column's line, or -1 where the case is not sure of the reading and the formula must be applied."""
+    for column in range(len(found)):
+        reading = columns.readings[column]
+        found[column] = lines.line_of_bin[
+            lines.first_bin[column] + ((np.int64(bins[case, reading]) + 1) & UNKNOWN)
+        ]
+        if confidences.size and confidences[case, reading] < 1:
+            found[column] = -1
+
+
+@compiled
+def _apply_doubted(
+    bins: Array, confidences: Array, case: int, columns: Columns, column: int, logs: Array
+) -> None:
+    actual: Any = np.int64(bins[case, columns.readings[column]])
+    _apply_reading(columns, column, actual, confidences[case, columns.readings[column]], logs)
+
+
+@compiled
+def weigh(bins: Array, confidences: Array, columns: Columns, lines: Lines, logs: Array) -> None:
+    """Add to `logs`, which is cases by rows, the log factors of each case's readings."""
+    found, table = np.empty(len(columns.readings), np.int64), lines.logs
+    for case in range(len(bins)):
+        _lines_of(bins, confidences, case, columns, lines, found)
+        for column in range(len(found)):
+            line = found[column]
+            if line < 0:
+                _apply_doubted(bins, confidences, case, columns, column, logs[case])
+            else:
+                for row in range(logs.shape[1]):
+                    logs[case, row] += table[line, row]
+
+
+@compiled
+def share_out(logs: Array, outcomes: Array, shares: Array) -> None:
+    for case in range(len(logs)):
+        top, total = -np.inf, 0.0
+        for row in range(len(outcomes)):
+            top = max(top, logs[case, row])
+        for row in range(len(outcomes)):
+            if logs[case, row] > top - _FAR_BEHIND:
+                weight = np.exp(logs[case, row] - top)
+                shares[case, outcomes[row]] += weight
+                total += weight
+        for outcome in range(shares.shape[1]):
+            shares[case, outcome] /= total
+
+
+@compiled
+def credit_in_order(
+    bins: Array,
+    confidences: Array,
+    columns: Columns,
+    lines: Lines,
+    start: Array,
+    named: Array,
+    share: float,
+    changes: Array,
+) -> None:
+    """Each reading gets the change in the named rows' probability as it is applied."""
+    found, logs = np.empty(len(columns.readings), np.int64), np.empty((1, len(named)))
+    sides = np.empty((1, 2))
+    for case in range(len(bins)):
+        _lines_of(bins, confidences, case, columns, lines, found)
+        before = 0.0
+        for column in range(-1, len(found)):
+            if column >= 0 and found[column] < 0:
+                _apply_doubted(bins, confidences, case, columns, column, logs[0])
+            else:
+                for row in range(len(named)):
+                    logs[0, row] = start[row] if column < 0 else logs[0, row] + lines.logs[found[column], row]
+            sides[0, 0], sides[0, 1] = 0.0, 0.0
+            share_out(logs, named, sides)
+            if column >= 0:
+                changes[case, columns.readings[column]] += share * (sides[0, 1] - before)
+            before = sides[0, 1]
+
+
+@compiled
+def credit_at_the_end(
+    bins: Array,
+    confidences: Array,
+    columns: Columns,
+    lines: Lines,
+    logs: Array,
+    named: Array,
+    prior: float,
+    share: float,
+    changes: Array,
+) -> None:
+    """Each reading gets what it adds to the log odds of the named rows, given all the other readings."""
+    found, table, rows = np.empty(len(columns.readings), np.int64), lines.logs, len(named)
+    pull, doubted, tops, totals = np.empty(rows), np.empty(rows), np.empty(2), np.empty(2)
+    for case in range(len(bins)):
+        tops[0], tops[1], totals[0], totals[1] = -np.inf, -np.inf, 0.0, 0.0
+        for row in range(rows):
+            tops[named[row]] = max(tops[named[row]], logs[case, row])
+        for row in range(rows):
+            behind = tops[named[row]] - logs[case, row]
+            pull[row] = np.exp(-behind) if behind < 8 else 0.0
+            totals[named[row]] += pull[row]
+        if not totals[0] * totals[1] > 0:
+            continue
+        odds = tops[1] - tops[0] + np.log(totals[1] / totals[0])
+        moved, reached = odds - np.log(prior / (1 - prior)), 1 / (1 + np.exp(-odds))
+        scale = share * ((reached - prior) / moved if abs(moved) > 1e-6 else prior * (1 - prior))
+        totals[0], totals[1] = -scale / totals[0], scale / totals[1]
+        for row in range(rows):
+            pull[row] *= totals[named[row]]
+        _lines_of(bins, confidences, case, columns, lines, found)
+        for column in range(len(found)):
+            line, change = found[column], 0.0
+            if line < 0:
+                for row in range(rows):
+                    doubted[row] = 0.0
+                _apply_doubted(bins, confidences, case, columns, column, doubted)
+                for row in range(rows):
+                    change += pull[row] * doubted[row]
+            else:
+                for row in range(rows):
+                    change += pull[row] * table[line, row]
+            changes[case, columns.readings[column]] += change
