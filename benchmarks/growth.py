@@ -1,7 +1,6 @@
 """How time and memory grow with cases, codes, faults and unknown readings, on made-up fleets."""
 
 import argparse
-import os
 import tempfile
 from dataclasses import replace
 from functools import partial
@@ -50,22 +49,13 @@ def coded(cases: int, codes: int, faults: int) -> History:
 
 
 def cases(options: argparse.Namespace) -> None:
-    headings = "command", "cases", "CPU s", "clock s", "MB", "times the first"
-    table, first = Table("Confirmed cases of 100 readings and 20 faults", *headings), {}
+    title = "`fleetdx train` on 100 readings and 20 faults"
+    table = Table(title, "cases", "CPU s", "clock s", "MB", "times the first")
     for size in options.cases:
         with tempfile.TemporaryDirectory() as folder:
             measured(size).to_csv(Path(folder, "history.csv"))
-            own = {
-                name: value for name, value in os.environ.items() if not name.upper().startswith("FLEETDX_")
-            }
-            for verb in options.commands:
-                words = {
-                    "train": ["history.csv", "-o", "model.fdx"],
-                    "import": ["history.csv"],
-                    "rebuild": [],
-                }[verb]
-                took = command(*FLEETDX, verb, *words, cwd=folder, env=own)
-                table.add(verb, size, *took, took.cpu / first.setdefault(verb, took.cpu))
+            took = command(*FLEETDX, "train", "history.csv", "-o", "model.fdx", cwd=folder)
+        table.add(size, *took, took.cpu / (table.rows[0][1] if table.rows else took.cpu))
 
 
 def width(options: argparse.Namespace) -> None:
@@ -90,11 +80,9 @@ FIGURES = {"cases": cases, "width": width}
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    verbs = ["train", "import", "rebuild"]
     parser.add_argument("--figures", nargs="+", choices=FIGURES, default=list(FIGURES))
     parser.add_argument("--cases", nargs="+", type=int, default=[50_000, 500_000], help="for `cases`")
-    parser.add_argument("--commands", nargs="+", choices=verbs, default=verbs, help="for `cases`")
-    parser.add_argument("--history", type=int, default=15_000, help="confirmed cases for `width`")
+    parser.add_argument("--history", type=int, default=6000, help="confirmed cases for `width`")
     options = parser.parse_args()
     train(coded(300, 20, 3))  # compiles the kernels, which no figure should pay for
     for figure in options.figures:

@@ -185,6 +185,8 @@ class Reader:
             if cell != cell or (isinstance(cell, str) and not cell.strip()):
                 continue
             value = reading.label_bin(cell) if reading.labels else as_number(str(cell))
+            if value is None and not reading.cuts:  # all that is asked of it is whether it is blank
+                value = 0.0
             unusable[index] = other = value is None or (bool(reading.labels) and value == len(reading.labels))
             values[index] = nan if value is None or (other and self._skip_other_labels) else value
         for row in np.flatnonzero(unusable[which]).tolist():

@@ -8,7 +8,7 @@ import numpy as np
 
 from fleetdx.batch import Floats
 from fleetdx.bayes.beliefs import Beliefs
-from fleetdx.bayes.compiled import Array
+from fleetdx.bayes.compiled import Array, compiled
 from fleetdx.bayes.evidence import Answers, Evidence
 from fleetdx.bayes.fit import Misfit, misfit
 from fleetdx.bayes.model import Model
@@ -26,7 +26,7 @@ _REASONS: list[Reason | None] = [
     "poor_fit",
     "too_few_readings",
 ]
-_CODE = {reason: code for code, reason in enumerate(_REASONS)}
+_UNKNOWN_CODE, _CRITICAL_CODE, _UNSURE, _POOR_FIT, _TOO_FEW_READINGS = range(1, len(_REASONS))
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Verdicts:
     @cached_property
     def faults(self) -> list[Faults]:
         faults: list[Faults] = [()] * len(self.repairs)
-        cases, repaired = np.nonzero(self.repairs)
+        cases, repaired = self.repairs.nonzero()
         for case, fault in zip(cases.tolist(), repaired.tolist(), strict=True):
             own = self.names[fault]
             faults[case] = tuple(sorted((*faults[case], own), key=key)) if faults[case] else (own,)
@@ -61,30 +61,50 @@ class Verdicts:
 class Judge:
     def __init__(self, model: Model, costs: Costs) -> None:
         self._model, self._chooser = model, Chooser(model.faults, costs)
-        self._least_known, self._most_surprise = (
-            np.array(model.fit.least_known),
-            np.array(model.fit.most_surprise),
-        )
-        self._formula_alone = not model.is_trained and model.options.method == "exclusive"
+        fit_counts = model.is_trained or model.options.method != "exclusive"  # else it is the formula alone
+        self._limits = np.array([model.fit.least_known, model.fit.most_surprise], np.float64)
+        self._rules = fit_counts, model.named.may_be_ok, bool(model.beats_people)
 
     def verdicts(self, evidence: Evidence, answers: Answers, beliefs: Beliefs) -> Verdicts:
         model = self._model
-        repairs, acting, escalating, unsure = self._chooser.choose(beliefs, model.options)
-        found = misfit(model.fit, model.symptoms, answers.bins, repairs)
-        repairing = repairs.any(axis=1)
-        kind, escalations = repairing.view(np.uint8), np.zeros(len(repairs), np.uint8)
-        for reason, cases in (
-            ("unknown_code", evidence.unknown_code),
-            ("critical_code", evidence.critical_code),
-        ):
+        choices = self._chooser.choose(beliefs, model.options)
+        found = misfit(model.fit, model.symptoms, answers.bins, choices.repairs)
+        escalations = np.zeros(len(answers.bins), np.uint8)
+        for code, cases in (_UNKNOWN_CODE, evidence.unknown_code), (_CRITICAL_CODE, evidence.critical_code):
             if cases:
-                escalations[[case for case in cases if not repairing[case]]] = _CODE[reason]  # type: ignore[index]
-        poor = ~repairing & (not model.named.may_be_ok)
-        if not self._formula_alone:
-            poor |= found.groundless | (found.surprise > self._most_surprise[kind])
-        escalations[poor] = _CODE["poor_fit"]
-        escalations[unsure | (not model.beats_people)] = _CODE["unsure"]
-        escalations[(found.known < self._least_known[kind]) | (found.known == 0)] = _CODE["too_few_readings"]
-        escalated = escalations > 0
-        repairs[escalated] = False
-        return Verdicts(model.faults, repairs, escalations, np.where(escalated, escalating, acting), found)
+                escalations[list(cases)] = code
+        _escalate(*choices, *found, self._limits, *self._rules, escalations)
+        return Verdicts(model.faults, choices.repairs, escalations, choices.acting_costs, found)
+
+
+@compiled
+def _escalate(
+    repairs: Array,
+    costs: Array,
+    escalating_costs: Array,
+    unsure: Array,
+    known: Array,
+    surprise: Array,
+    groundless: Array,
+    limits: Array,
+    fit_counts: bool,
+    may_be_ok: bool,
+    beats_people: bool,
+    escalations: Array,
+) -> None:
+    """Give each case its reason, if any. An escalated case loses its repairs, and takes a person's cost."""
+    for case in range(len(repairs)):
+        repairing = repairs[case].any()
+        least_known, most_surprise = limits[0, int(repairing)], limits[1, int(repairing)]
+        if known[case] < least_known or known[case] == 0:
+            escalations[case] = _TOO_FEW_READINGS
+        elif unsure[case] or not beats_people:
+            escalations[case] = _UNSURE
+        elif not (repairing or may_be_ok) or (
+            fit_counts and (groundless[case] or surprise[case] > most_surprise)
+        ):
+            escalations[case] = _POOR_FIT
+        elif repairing:
+            escalations[case] = 0  # a code only keeps a case from being `ok`
+        if escalations[case]:
+            repairs[case], costs[case] = False, escalating_costs[case]

@@ -43,7 +43,7 @@ class Explainer:
         reached = probabilities[cases, hypotheses]
         shown = Leading.empty(len(cases))
         for hypothesis in set(hypotheses.tolist()):
-            entries = np.flatnonzero(hypotheses == hypothesis)
+            entries = (hypotheses == hypothesis).nonzero()[0]
             for start in range(0, len(entries), self._step):
                 some = entries[start : start + self._step]
                 credits = self._weighing.credit(answers.take(cases[some]), hypothesis)

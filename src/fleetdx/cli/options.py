@@ -17,7 +17,7 @@ HistoryArgument = Annotated[
 CasesArgument = Annotated[
     str,
     typer.Argument(
-        metavar="[CASES|-]",
+        metavar="CASES|-",
         help="A history file, JSON Lines of cases, or `event,confidence` lines. `-` is standard input.",
         show_default=False,
     ),
@@ -38,9 +38,7 @@ CapOption = Annotated[
 ]
 BoundaryOption = Annotated[
     float | None,
-    typer.Option(
-        "--boundary", help="Name a fault from this probability up, in place of least expected cost."
-    ),
+    typer.Option("--boundary", help="Name a fault above this probability, in place of least expected cost."),
 ]
 IndependentBoundaryOption = Annotated[
     float | None,
