@@ -1,7 +1,7 @@
 """Time /metrics, the report and each console page on a ledger of 200,000 cases and one of two million.
 
 Both hold the simulated fleet's year, repeated under new ids, stored by the real pipeline. Nine escalations
-and audits in ten are answered, so the queue, the misdiagnoses and each asset's history all grow tenfold.
+and audits in ten are answered, so the queue, the misdiagnoses and each asset's history grow with it.
 """
 
 import argparse

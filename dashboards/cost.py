@@ -77,7 +77,8 @@ OVER_TIME = [
 CONFIRMED = [
     bars(
         "Cost of the confirmed cases",
-        "Plain sums, as in /v1/report. People confirm mostly the hard cases, so these are not typical.",
+        "Plain sums, as in /v1/report. People confirm mostly the hard cases, and healthy ones earn nothing, "
+        "so `saved` can be negative here while the fleet saves.",
         MONEY,
         {
             "all human": "max(fleetdx_cost_human)",
