@@ -18,9 +18,13 @@ from fleetdx.web.site import Site
 
 def create_app(site: Site, host: str) -> ASGIApp:
     """`host` is the address that it will listen on."""
-    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app = FastAPI(
+        openapi_url=None,
+        redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
     app.state.site = site
-    app.include_router(messages.router)  # first, as the busiest; it has its own limits
+    app.router.routes += messages.router.routes  # the busiest: first and unwrapped, with limits of their own
     for router in api.ROUTERS:
         app.include_router(router, max_body_size=limits.MESSAGE_BYTES)
     for router in console.ROUTERS:

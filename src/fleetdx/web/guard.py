@@ -1,5 +1,6 @@
 """The checks that every request passes before it is routed, and the headers that every reply carries."""
 
+from functools import lru_cache
 from ipaddress import ip_address
 
 from fastapi import HTTPException, Request
@@ -24,6 +25,7 @@ _HEADERS = [
 _CREATE_A_TOKEN = "create one with `fleetdx tokens create NAME --role administer`"
 
 
+@lru_cache(maxsize=16)
 def is_loopback(host: str) -> bool:
     """By its spelling alone: another site decides what its own name resolves to.
 

@@ -48,6 +48,7 @@ def server_for(app: ASGIApp) -> uvicorn.Server:
 def run(app: ASGIApp, listener: socket.socket) -> None:
     gc.freeze()  # a batch makes many objects and few cycles, so collect seldom, and never what is loaded
     gc.set_threshold(50_000)
+    sys.setswitchinterval(0.001)  # so that a request does not wait long behind a page or a chore
     server_for(app).run([listener])
 
 
