@@ -115,8 +115,7 @@ def test_force_passes_over_a_hold_and_says_so(running):
 
 def test_a_fleet_whose_faults_now_show_otherwise_is_learned_with_recent_cases_weighing_more(loop):
     moved = {"pump": "boost", "turbo": "heat", "cooler": "oil"}
-    loop.releases.install(train(history_of(labelled("other", 40)), settings=QUICK).model)
-    loop.load(labelled("old", 300, days=(0, 100))).rebuild(force=True)
+    loop.load(labelled("old", 300, days=(0, 100))).rebuild()
     done = loop.live(labelled("new", 500, signs=moved, days=(200, 365))).rebuild()
     assert done.decision == "promoted"
     assert done.figures.half_life_days

@@ -4,7 +4,7 @@ import numpy as np
 
 from fleetdx.bayes.options import TrainSettings
 from fleetdx.costs import DEFAULT_COSTS
-from fleetdx.training.recency import aged, ages_in_days, best_half_life, side_by_side
+from fleetdx.training.recency import aged, ages_in_days, best_half_life
 from fleetdx.training.sample import folds
 from tests.loop.rebuilding import history_of, labelled
 
@@ -42,6 +42,6 @@ def test_recency_multiplies_the_file_s_own_weights():
 
 def test_each_fold_holds_one_stretch_of_the_older_cases_and_one_of_the_newer():
     history, newer = history_of(labelled("pump", 48, ["pump"])), np.arange(48) >= 40
-    fold = folds(side_by_side(history, np.arange(48.0)[::-1], newer), 4)
+    fold = folds(aged(history, np.arange(48.0)[::-1], None, newer), 4)
     assert fold[newer].tolist() == [0, 0, 1, 1, 2, 2, 3, 3]
     assert fold[~newer].tolist() == sorted([0, 1, 2, 3] * 10)

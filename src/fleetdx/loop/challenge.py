@@ -17,7 +17,7 @@ from fleetdx.loop.gate import Contest
 from fleetdx.loop.predictability import unpredictable
 from fleetdx.loop.training_set import TrainingSet
 from fleetdx.names import key
-from fleetdx.training.recency import aged, best_half_life, side_by_side
+from fleetdx.training.recency import aged, best_half_life
 from fleetdx.training.train import Training, train
 
 Progress = Callable[[float, str], None]
@@ -71,7 +71,7 @@ def challenge(
     half_life = best_half_life(cases.history, cases.ages, cases.stands_for, costs, settings)
     try:
         challenger = train(
-            aged(side_by_side(cases.history, cases.ages, record.newer), cases.ages, half_life),
+            aged(cases.history, cases.ages, half_life, record.newer),
             costs,
             replace(settings, half_life_days=half_life),
             stands_for=cases.stands_for,

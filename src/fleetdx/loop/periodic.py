@@ -1,6 +1,7 @@
 """Periodic rebuilds. Each runs in a process of its own, so that it can neither stall nor sink diagnosis."""
 
 import logging
+import os
 import subprocess
 import sys
 import threading
@@ -20,6 +21,7 @@ from fleetdx.settings import Settings
 
 log = logging.getLogger(__name__)
 
+_NICENESS = 19
 _YEAR_SECONDS = 366 * 86_400
 
 
@@ -87,6 +89,8 @@ class PeriodicRebuilds:
         command = [sys.executable, "-P", "-m", Job.__module__]
         with subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0) as child:
             self.process = child
+            if sys.platform != "win32":
+                os.setpriority(os.PRIO_PROCESS, child.pid, _NICENESS)
             if child.stdin and not self._stopping.is_set():
                 child.stdin.write(encode(self._job) + b"\n")  # not as arguments: URLs hold passwords
                 child.stdin.flush()

@@ -23,6 +23,7 @@ _LEAST_CLAIM = 0.4  # skill runs from 0, a guess, to 1, always right
 _SHARE_OF_CLAIM = 1 / 3
 _STANDARD_ERRORS = 3
 _RANK_ERRORS = 2.5
+_MISTAKES_RANK = 0.6  # about what true mistakes reach on the simulated fleet
 _PROBE_CASES = 5_000
 _SHARE_OF_BLIND = 0.8
 
@@ -41,12 +42,16 @@ def unpredictable(champion: Diagnoser, record: Record, cases: TrainingSet) -> st
             leading, real = [key(record.leading[row]) for row in rows], [found[row] for row in rows]
             right = sum(name in faults for name, faults in zip(leading, real, strict=True)) / len(rows)
             expected, chance = float(record.sureness[rows].mean()), _chance(leading, real)
-            # People who report only mistakes make any model look worse than a guess.
-            only_mistakes = kind == "volunteered" and right < chance * _SHARE_OF_CLAIM
-            if only_mistakes or not _is_guessing(right, expected, chance, len(rows)):
+            if not _is_guessing(right, expected, chance, len(rows)):
                 continue
             suspects = cases.history.take(rows[-_PROBE_CASES:])
-            if _has_an_inkling(champion, suspects):
+            rank, error = _rank_of_truth(champion, suspects)
+            if abs(rank - 0.5) > _RANK_ERRORS * error:
+                continue
+            # People who report mostly mistakes make any model look like a guess, so rule that out.
+            if kind == "volunteered" and (
+                right < chance * _SHARE_OF_CLAIM or rank + 2 * error > _MISTAKES_RANK
+            ):
                 continue
             if _can_be_learned(suspects, champion):
                 break
@@ -79,8 +84,11 @@ def _is_guessing(right: float, expected: float, chance: float, count: int) -> bo
     return claims_skill and shows_none and expected - right > _STANDARD_ERRORS * error
 
 
-def _has_an_inkling(champion: Diagnoser, history: History) -> bool:
-    """In its true mistakes, a model still gives the real fault more than it gives that fault elsewhere."""
+def _rank_of_truth(champion: Diagnoser, history: History) -> tuple[float, float]:
+    """How a real fault's probability ranks among that fault's on all the cases, with its standard error.
+
+    It is a half for shuffled outcomes. Even in its true mistakes, a model has some inkling of the truth.
+    """
     probabilities = champion.judge(champion.evidence(history.batch)).probabilities
     ordered = np.sort(probabilities, axis=0)
     column_of = {key(name): at for at, name in enumerate((*champion.model.faults, OK))}
@@ -91,7 +99,7 @@ def _has_an_inkling(champion: Diagnoser, history: History) -> bool:
         return float(others.searchsorted(own, "left") + others.searchsorted(own, "right")) / 2 / len(history)
 
     ranks = [rank(row, name) for row, faults in enumerate(history.faults) for name in faults or [OK]]
-    return abs(fmean(ranks) - 0.5) > _RANK_ERRORS * sqrt(1 / 12 / len(ranks))  # shuffled ranks are uniform
+    return fmean(ranks), sqrt(1 / 12 / len(ranks))  # shuffled ranks are uniform
 
 
 def _can_be_learned(history: History, champion: Diagnoser) -> bool:

@@ -19,8 +19,6 @@ from fleetdx.settings import Settings
 
 log = logging.getLogger("fleetdx.loop.rebuild")
 
-_NICENESS = 10
-
 
 class Job(Struct, frozen=True):
     database_url: str
@@ -35,8 +33,6 @@ def main() -> None:
         return
     job = msgspec.json.decode(line, type=Job)
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    if sys.platform != "win32":
-        os.nice(_NICENESS)
     logs.configure(Settings(log_level=job.log_level, log_format=job.log_format))
     try:
         with Ledger.open(job.database_url) as ledger:

@@ -43,25 +43,27 @@ def recency(ages: Floats, half_life_days: float | None) -> Floats:
     return np.maximum(0.5 ** (ages / half_life_days), _FLOOR)
 
 
-def aged(history: History, ages: Floats, half_life_days: float | None) -> History:
-    """`history`, with its own weights times each case's recency."""
-    if not half_life_days:
-        return history
-    own = 1 if history.weights is None else history.weights
-    return changed(history, weights=own * recency(ages, half_life_days))
+def aged(
+    history: History, ages: Floats, half_life_days: float | None, newer: NDArray[np.bool_] | None = None
+) -> History:
+    """`history` for training, with its own weights times each case's recency.
 
-
-def side_by_side(history: History, ages: Floats, newer: NDArray[np.bool_]) -> History:
-    """`history`, with times that run through the older and the `newer` cases of each outcome side by side.
-
-    Folds are contiguous in time, so a few newer cases would all fall in the last one and be judged by tables
-    that saw none of them. This way each fold holds one stretch of the older cases and one of the newer.
+    Folds are contiguous in time, so the cases that weigh most, or the `newer` ones that are to be judged,
+    would all fall in the last fold, and meet tables that saw none of them. So each gets folds of its own.
     """
-    if newer.all() or not newer.any():
-        return history
+    eras = np.zeros(len(history), np.int64) if newer is None else newer.astype(np.int64)
+    if half_life_days:
+        own = 1 if history.weights is None else history.weights
+        history = changed(history, weights=own * recency(ages, half_life_days))
+        eras += 2 * (ages < half_life_days)
+    return _side_by_side(history, ages, eras) if np.ptp(eras) else history
+
+
+def _side_by_side(history: History, ages: Floats, eras: NDArray[np.int64]) -> History:
+    """With times that run through every era of an outcome at once: a fold then holds a stretch of each."""
     groups: dict[object, list[int]] = defaultdict(list)
     for row in np.argsort(-ages, kind="stable").tolist():
-        groups[history.faults[row], newer[row]].append(row)
+        groups[history.faults[row], eras[row]].append(row)
     places = np.empty(len(history))
     for rows in groups.values():
         places[rows] = (np.arange(len(rows)) + 0.5) / len(rows)
@@ -72,9 +74,7 @@ def side_by_side(history: History, ages: Floats, newer: NDArray[np.bool_]) -> Hi
 def quick(settings: TrainSettings) -> TrainSettings:
     """For a trial, which needs only a rough model and has no time to choose among many."""
     tables = min(settings.tables, _TRIAL_TABLES)
-    return replace(
-        settings, rows="minimised", method=settings.method or "exclusive", tables=tables, per_model=None
-    )
+    return replace(settings, method=settings.method or "exclusive", tables=tables, per_model=None)
 
 
 def best_half_life(
