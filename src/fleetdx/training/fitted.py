@@ -143,7 +143,9 @@ def _descend(
     )
     lines = np.empty((np.diff(layout.starts).max() + 1, rows), np.float32)
     decay = np.where(np.arange(len(sharing)) < rows, _OWN_DECAY, _SHARED_DECAY).astype(np.float32)
-    chances = sample.weights / sample.weights.sum()
+    # Rare outcomes are drawn more often than they occur. Calibration puts their priors right again.
+    chances = sample.weights / np.sqrt(sample.totals[sample.outcomes])
+    chances /= chances.sum()
     for step, cases in enumerate(rng.choice(len(sample), (_STEPS, _BATCH), p=chances)):
         some = blanked(segments[cases], rng.uniform(-_MOST_BLANKED, _MOST_BLANKED, _BATCH), rng)
         own = state @ sharing
