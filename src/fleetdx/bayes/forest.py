@@ -9,16 +9,14 @@ import numpy as np
 from msgspec import Struct
 
 from fleetdx.batch import Floats
-from fleetdx.bayes.compiled import Array, compiled
+from fleetdx.bayes import forest_kernels as kernels
+from fleetdx.bayes.compiled import Array
 from fleetdx.bayes.credits import Credits
 from fleetdx.bayes.evidence import Answers
-from fleetdx.bayes.readings import UNKNOWN, Reading
+from fleetdx.bayes.readings import Reading
 from fleetdx.bayes.table import Cell, Row, Table
 from fleetdx.names import Faults
 
-# A node asks whether a reading's bin is within `low` to `high`. Its "yes" child is at `child`, and
-# its "no" child next to it; children follow their parents. A leaf's `child` is 0.
-NODE = np.dtype([("child", "<u4"), ("reading", "<u4"), ("low", "<u2"), ("high", "<u2"), ("share", "<f4")])
 _NEGLIGIBLE = 1e-8  # of a table's weight
 
 
@@ -93,7 +91,7 @@ class ForestWeigher:
         forest, shares = self._forest, np.zeros((len(answers.bins), self._forest.width))
         rows = forest.first_row, forest.weights, forest.outcomes
         labels = self._enumerated, self._parents
-        _weigh(*answers, forest.roots, forest.nodes, *rows, *labels, self._cap, self._floor, shares)
+        kernels.weigh(*answers, forest.roots, forest.nodes, *rows, *labels, self._cap, self._floor, shares)
         return shares
 
     def credit(self, answers: Answers, named: Array, share: float, credits: Credits) -> None:
@@ -101,153 +99,12 @@ class ForestWeigher:
         forest = self._forest
         if (marked := named.tobytes()) not in self._pruned:
             own = self._node_weights(forest.weights * named[forest.outcomes])
-            self._pruned[marked] = _prune(forest.roots, forest.nodes, own, self._weights)
-        _credit(*answers, len(forest.roots), *self._pruned[marked], share, *credits)
+            kept, sources = np.empty_like(forest.nodes), np.empty(len(forest.nodes), np.uint32)
+            size = kernels.prune(forest.roots, forest.nodes, own, self._weights, kept, sources)
+            self._pruned[marked] = kept[:size].copy(), self._weights[sources[:size]].astype(np.float32)
+        kernels.credit(*answers, len(forest.roots), *self._pruned[marked], share, *credits)
 
     def _node_weights(self, row_weights: Array) -> Floats:
         weights = np.zeros(len(self._forest.nodes))
-        _sum_up(self._forest.nodes, self._forest.first_row, row_weights, weights)
+        kernels.sum_up(self._forest.nodes, self._forest.first_row, row_weights, weights)
         return weights
-
-
-@compiled
-def _sum_up(nodes: Array, first_row: Array, row_weights: Array, weights: Array) -> None:
-    for node in range(len(nodes) - 1, -1, -1):
-        child = nodes[node]["child"]
-        if child:
-            weights[node] = weights[child] + weights[child + 1]
-        for row in range(first_row[node], first_row[node + 1]):
-            weights[node] += row_weights[row]
-
-
-@compiled
-def _prune(roots: Array, nodes: Array, own: Array, weights: Array) -> tuple[Array, Array]:
-    """The trees down to where a hypothesis is settled, with its share at each node. Roots come first."""
-    kept, kept_weights = np.empty(len(nodes), NODE), np.empty(len(nodes), np.float32)
-    sources = np.empty(len(nodes), np.uint32)
-    at, size = 0, len(roots)
-    for tree in range(size):
-        sources[tree] = roots[tree]
-    while at < size:
-        source = sources[at]
-        kept[at], kept_weights[at] = nodes[source], weights[source]
-        kept[at]["share"], kept[at]["child"] = own[source] / weights[source], 0
-        if nodes[source]["child"] and 0 < own[source] < weights[source]:
-            sources[size], sources[size + 1] = nodes[source]["child"], nodes[source]["child"] + 1
-            kept[at]["child"] = size
-            size += 2
-        at += 1
-    return kept[:size].copy(), kept_weights[:size].copy()
-
-
-@compiled
-def _weigh(
-    bins: Array,
-    confidences: Array,
-    roots: Array,
-    nodes: Array,
-    first_row: Array,
-    weights: Array,
-    outcomes: Array,
-    enumerated: Array,
-    parents: Array,
-    cap: float,
-    floor: float,
-    shares: Array,
-) -> None:
-    # All trees advance together through one queue, so that the processor overlaps their memory reads.
-    queue, trees = np.empty(len(nodes), np.uint32), np.empty(len(nodes), np.uint32)
-    factors, totals, one = np.empty(len(nodes)), np.empty(len(roots)), np.uint64(1)
-    for case in range(len(bins)):
-        for tree in range(len(roots)):
-            queue[tree], trees[tree], factors[tree], totals[tree] = roots[tree], tree, 1.0, 0.0
-        fuzzy = cap >= floor
-        for reading in range(confidences.shape[1]):
-            fuzzy |= confidences[case, reading] < 1
-        head, tail, leaves = np.uint64(0), np.uint64(len(roots)), np.uint64(0)
-        while head < tail:
-            at, tree, factor = queue[head], trees[head], factors[head]
-            head += one
-            node = nodes[at]
-            if not node["child"]:
-                queue[leaves], trees[leaves], factors[leaves] = at, tree, factor
-                leaves += one
-                continue
-            actual = bins[case, node["reading"]]
-            no = np.uint32((actual < node["low"]) | (actual > node["high"]))
-            match, mismatch = 1.0, 0.0
-            if actual == UNKNOWN and node["low"] != UNKNOWN:
-                mismatch = 1.0
-            elif fuzzy:
-                sure = (
-                    confidences[case, node["reading"]] if confidences.size and node["low"] != UNKNOWN else 1.0
-                )
-                match, mismatch = min(max(sure, cap), 1 - cap), min(max(1 - sure, cap), 1 - cap)
-                if enumerated[node["reading"]] and node["low"] != UNKNOWN:
-                    above = parents[at]  # one reading's labels count once on a path
-                    while above >= 0:
-                        if nodes[above]["reading"] == node["reading"] and nodes[above]["low"] != UNKNOWN:
-                            match, mismatch = 1.0, 1.0 if nodes[above]["low"] == actual else mismatch / match
-                            if nodes[above]["low"] == actual:
-                                break
-                        above = parents[above]
-            queue[tail], trees[tail], factors[tail] = node["child"] + no, tree, factor * match
-            tail += one
-            if mismatch > 0 and factor * mismatch >= floor:
-                queue[tail], trees[tail], factors[tail] = node["child"] + 1 - no, tree, factor * mismatch
-                tail += one
-        for leaf in range(leaves):
-            for row in range(first_row[queue[leaf]], first_row[queue[leaf] + 1]):
-                totals[trees[leaf]] += factors[leaf] * weights[row]
-        for leaf in range(leaves):
-            factor = factors[leaf] / (totals[trees[leaf]] * len(roots))
-            for row in range(first_row[queue[leaf]], first_row[queue[leaf] + 1]):
-                shares[case, outcomes[row]] += factor * weights[row]
-
-
-@compiled
-def _credit(
-    bins: Array,
-    confidences: Array,
-    trees: int,
-    nodes: Array,
-    weights: Array,
-    part: float,
-    changes: Array,
-    events: Array,
-) -> None:
-    # An unknown reading changes nothing: the path goes both ways, in proportion to their weights.
-    queue, flows = np.empty(len(nodes), np.uint32), np.empty(len(nodes))
-    largest, one = np.empty(bins.shape[1], np.uint64), np.uint64(1)
-    for case in range(len(bins)):
-        largest[:] = 0
-        for tree in range(trees):
-            queue[tree], flows[tree] = tree, part / trees
-        head, tail = np.uint64(0), np.uint64(trees)
-        while head < tail:
-            node, flow = nodes[queue[head]], flows[head]
-            head += one
-            if not node["child"]:
-                continue
-            reading = node["reading"]
-            actual = bins[case, reading]
-            no = np.uint32((actual < node["low"]) | (actual > node["high"]))
-            taken, other = node["child"] + no, node["child"] + 1 - no
-            sure, share = 1.0, np.float64(nodes[taken]["share"])
-            if node["low"] != UNKNOWN:
-                sure = 0.5 if actual == UNKNOWN else confidences[case, reading] if confidences.size else 1.0
-            if sure < 1:
-                sure = sure * weights[taken] / (sure * weights[taken] + (1 - sure) * weights[other])
-                share = sure * share + (1 - sure) * nodes[other]["share"]
-                queue[tail], flows[tail] = other, flow * (1 - sure)
-                tail += one
-            queue[tail], flows[tail] = taken, flow * sure
-            tail += one
-            if actual != UNKNOWN or node["low"] == UNKNOWN:
-                change = flow * (share - node["share"])
-                changes[case, reading] += change
-                size = np.uint64(np.int64(abs(change) * 2.0**40)) << np.uint64(16)
-                largest[reading] = max(largest[reading], size | np.uint64(node["high"]))  # with its event
-        for reading in range(bins.shape[1]):
-            if largest[reading]:
-                events[case, reading] = largest[reading] & np.uint64(UNKNOWN)

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from fleetdx.bayes.forest import NODE
+from fleetdx.bayes.forest_kernels import NODE
 from fleetdx.bayes.model import Model
 from fleetdx.bayes.readings import EVENT
 from fleetdx.errors import ModelError

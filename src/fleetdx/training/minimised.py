@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from fleetdx.bayes.compiled import Array
-from fleetdx.bayes.forest import NODE, Forest
+from fleetdx.bayes.forest import Forest
+from fleetdx.bayes.forest_kernels import NODE
 from fleetdx.training.growing import BLANK, FLAG, LABEL, NUMBER, grow
 from fleetdx.training.sample import Sample
 
