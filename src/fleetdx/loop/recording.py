@@ -1,6 +1,6 @@
 """One ledger transaction: revisions or outcomes, and everything that follows from them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -47,56 +47,30 @@ class Recording:
 
     def revisions(self, entries: Sequence[Entry], stored: dict[str, Revision]) -> None:
         """Store new revisions, in order, after the `stored` ones; `RaceError` if those are not the latest."""
-        db = self._db
         last = {entry.row.case_id: entry for entry in entries}
-        cases.lock_unchanged(db, stored)
-        cases.add(db, [entry.row for case_id, entry in last.items() if case_id not in stored])
-        cases.replace(db, [last[case_id].row for case_id in stored])
-        superseded = [entry.row for entry in entries if last[entry.row.case_id] is not entry]
-        cases.keep(db, map(_with_digest, superseded + [row for row in stored.values() if row.content]))
-
-        confirmed = outcomes.confirmations_of(db, stored)
-        self.books.uncount(row for case_id, row in stored.items() if case_id not in confirmed)
-        self.books.count(
-            (e.row, e.diagnosis.faults) for case_id, e in last.items() if case_id not in confirmed
-        )
-        said = outcomes.of_cases(db, stored)
-        judging.judge(db, self.books, {case_id: last[case_id].row for case_id in said}, said, self._now)
-
-        desk = self.desk(stored)
+        self._supersede(stored, entries, last)
+        self._recount(stored, last)
+        said = outcomes.of_cases(self._db, stored)
+        judging.judge(self._db, self.books, {case_id: last[case_id].row for case_id in said}, said, self._now)
+        desk, messages = self.desk(stored), _messages(said, said)
         for case_id, entry in last.items():
-            self._after_revision(
-                desk, entry, [item.outcome for item in said[case_id]] if case_id in said else ()
-            )
+            self._after_revision(desk, entry, messages.get(case_id, ()))
         self.publish(desk, last, repairs=self._new_repairs(last, stored))
 
     def outcomes(
         self, sent: Sequence[Outcome], weights: Mapping[str, float] | None = None
     ) -> list[bool | InputError]:
         """Store outcomes. For each: True if it is new, False for a replay, or why it is refused."""
-        db = self._db
         case_ids = dict.fromkeys(outcome.case_id for outcome in sent)
-        latest = cases.lock(db, case_ids)
-        said = outcomes.of_cases(db, latest)
-        awaited = {i: Revision(i, 0, None, self._now, self._now) for i in case_ids if i not in latest}
-        cases.add(db, awaited.values())
-        latest |= awaited
-
+        latest = self._lock_or_await(case_ids)
+        said = outcomes.of_cases(self._db, case_ids)
         new: list[StoredOutcome] = []
         results = [self._take(outcome, latest[outcome.case_id], said, new) for outcome in sent]
-        outcomes.add(db, new)
-        judging.judge(db, self.books, latest, {i: said[i] for i in case_ids if i in said}, self._now, weights)
-
-        live = {
-            i: [s.outcome for s in said[i]] for i in (s.outcome.case_id for s in new) if latest[i].diagnosis
-        }
-        desk = self.desk(live)
-        for case_id, messages in live.items():
-            self._after_outcome(desk, latest[case_id], messages)
-        self.publish(desk, {})
-        self._rules.repeats.record(
-            db, (r for i, messages in live.items() for r in _repairs(latest[i], messages))
-        )
+        outcomes.add(self._db, new)
+        in_order = {case_id: said[case_id] for case_id in case_ids if case_id in said}
+        judging.judge(self._db, self.books, latest, in_order, self._now, weights)
+        changed = {item.outcome.case_id for item in new}
+        self._act_on(_messages(said, [i for i in in_order if i in changed and latest[i].diagnosis]), latest)
         return results
 
     def desk(self, known: Collection[str]) -> Desk:
@@ -118,6 +92,34 @@ class Recording:
         if "webhook" in wanted:
             calls = [event("escalation", m) for m in messages] + [event("repair", m) for m in repairs]
             outbox.post(self._db, "webhook", [[call] for call in calls])
+
+    def _supersede(self, stored: dict[str, Revision], entries: Sequence[Entry], last: dict[str, Entry]) -> None:
+        cases.lock_unchanged(self._db, stored)
+        cases.add(self._db, [entry.row for case_id, entry in last.items() if case_id not in stored])
+        cases.replace(self._db, [last[case_id].row for case_id in stored])
+        earlier = [row for row in stored.values() if row.content]
+        earlier += [entry.row for entry in entries if last[entry.row.case_id] is not entry]
+        cases.keep(self._db, map(_with_digest, earlier))
+
+    def _recount(self, stored: dict[str, Revision], last: dict[str, Entry]) -> None:
+        confirmed = outcomes.confirmations_of(self._db, stored)
+        self.books.uncount(row for case_id, row in stored.items() if case_id not in confirmed)
+        self.books.count((e.row, e.diagnosis.faults) for i, e in last.items() if i not in confirmed)
+
+    def _lock_or_await(self, case_ids: Collection[str]) -> dict[str, Revision]:
+        """A case that has not come gets a row all the same, so that its message must see its outcome."""
+        latest = cases.lock(self._db, case_ids)
+        awaited = {i: Revision(i, 0, None, self._now, self._now) for i in case_ids if i not in latest}
+        cases.add(self._db, awaited.values())
+        return latest | awaited
+
+    def _act_on(self, said: Mapping[str, Sequence[Outcome]], latest: Mapping[str, Revision]) -> None:
+        desk, repaired = self.desk(said), []
+        for case_id, messages in said.items():
+            self._after_outcome(desk, latest[case_id], messages)
+            repaired += _repairs(latest[case_id], messages)
+        self.publish(desk, {})
+        self._rules.repeats.record(self._db, repaired)
 
     def _take(
         self,
@@ -171,14 +173,18 @@ class Recording:
 
     def _new_repairs(self, last: Mapping[str, Entry], stored: Mapping[str, Revision]) -> list[Message]:
         """The repair verdicts that differ from what was said of the case before."""
+        if self._rules.shadow:
+            return []
         before = {i: row.read_diagnosis().faults for i, row in stored.items() if row.verdict == "repair"}
         return [
             (case_id, entry.row.diagnosis or b"")
             for case_id, entry in last.items()
-            if entry.diagnosis.faults
-            and entry.diagnosis.faults != before.get(case_id)
-            and not self._rules.shadow
+            if entry.diagnosis.faults and entry.diagnosis.faults != before.get(case_id)
         ]
+
+
+def _messages(said: Mapping[str, Sequence[StoredOutcome]], case_ids: Iterable[str]) -> dict[str, list[Outcome]]:
+    return {case_id: [item.outcome for item in said[case_id]] for case_id in case_ids}
 
 
 def _with_digest(row: Revision) -> tuple[Revision, str | None]:
