@@ -93,7 +93,9 @@ class Recording:
             calls = [event("escalation", m) for m in messages] + [event("repair", m) for m in repairs]
             outbox.post(self._db, "webhook", [[call] for call in calls])
 
-    def _supersede(self, stored: dict[str, Revision], entries: Sequence[Entry], last: dict[str, Entry]) -> None:
+    def _supersede(
+        self, stored: dict[str, Revision], entries: Sequence[Entry], last: dict[str, Entry]
+    ) -> None:
         cases.lock_unchanged(self._db, stored)
         cases.add(self._db, [entry.row for case_id, entry in last.items() if case_id not in stored])
         cases.replace(self._db, [last[case_id].row for case_id in stored])
@@ -183,7 +185,9 @@ class Recording:
         ]
 
 
-def _messages(said: Mapping[str, Sequence[StoredOutcome]], case_ids: Iterable[str]) -> dict[str, list[Outcome]]:
+def _messages(
+    said: Mapping[str, Sequence[StoredOutcome]], case_ids: Iterable[str]
+) -> dict[str, list[Outcome]]:
     return {case_id: [item.outcome for item in said[case_id]] for case_id in case_ids}
 
 
