@@ -10,6 +10,8 @@ from fleetdx.errors import UnavailableError
 
 log = logging.getLogger(__name__)
 
+_QUIET_SECONDS = 60  # between two logs of one chore's failure
+
 Chore = Callable[[], Iterator[object]]
 """Each step is short, so that the process can stop between two."""
 
@@ -20,6 +22,7 @@ def repeating(name: str, chore: Chore, seconds: float, effort: float = 1.0) -> I
     stopping = threading.Event()
 
     def run() -> None:
+        quiet_until = 0.0
         while not stopping.is_set():
             try:
                 started = time.monotonic()
@@ -27,10 +30,11 @@ def repeating(name: str, chore: Chore, seconds: float, effort: float = 1.0) -> I
                     if stopping.wait((time.monotonic() - started) * (1 / effort - 1)):
                         return
                     started = time.monotonic()
-            except UnavailableError as error:
-                log.warning("%s must wait: %s", name, error)
-            except Exception:
-                log.exception("%s failed, and will be tried again", name)
+            except Exception as error:  # if this thread ended, the chore would never be done again
+                if time.monotonic() >= quiet_until:
+                    unforeseen = not isinstance(error, UnavailableError)
+                    log.warning("%s failed, and will be tried again: %s", name, error, exc_info=unforeseen)
+                    quiet_until = time.monotonic() + _QUIET_SECONDS
             stopping.wait(seconds)
 
     thread = threading.Thread(target=run, name=name, daemon=True)

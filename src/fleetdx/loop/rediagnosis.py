@@ -11,17 +11,16 @@ from fleetdx.loop.briefs import Briefer
 from fleetdx.loop.drafts import Draft, Plan
 from fleetdx.loop.pipeline import Pipeline
 
-_PAGE = 200
 _FOR_PEOPLE = ("audit", "not_fixed", "repeat_fault")  # no model can answer these
 
 
-def rediagnose(pipeline: Pipeline) -> Iterator[int]:
+def rediagnose(pipeline: Pipeline, page_size: int) -> Iterator[int]:
     """Work through the open escalations, yielding how many each page settled. Ends if the model changes."""
     diagnoser = pipeline.diagnoser()
     page: list[Escalation] = []
     while diagnoser and diagnoser is pipeline.diagnoser():
         with pipeline.ledger.read() as db:
-            page = escalations.unseen_by(db, diagnoser.name, page[-1] if page else None, _PAGE)
+            page = escalations.unseen_by(db, diagnoser.name, page[-1] if page else None, page_size)
         if not page:
             return
         yield pipeline.ledger.retrying(partial(_look_again, pipeline, diagnoser, [e.case_id for e in page]))

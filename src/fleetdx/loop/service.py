@@ -87,7 +87,7 @@ class Service:
 
     def rediagnose(self) -> int:
         """Let the model in service look at the unclaimed escalations now. Returns how many it settled."""
-        return sum(rediagnose(self.pipeline))
+        return sum(rediagnose(self.pipeline, page_size=200))
 
     def prune(self) -> Iterator[int]:
         """Prune the cases that are past the horizon, yielding how many each page held."""
@@ -98,7 +98,7 @@ class Service:
     def _sweep(self) -> Iterator[int]:
         name = current.name if (current := self.models.current) else None
         if time.monotonic() >= self._sweeps.get(name, 0):
-            yield from rediagnose(self.pipeline)
+            yield from rediagnose(self.pipeline, page_size=25)  # requests wait for the page in hand
             self._sweeps = {name: time.monotonic() + _SWEEP_AGAIN_SECONDS[name in self._sweeps]}
 
     def _pipeline(self) -> Pipeline:
