@@ -81,11 +81,15 @@ def challenge(
         return Challenge("waiting", str(error), Figures(len(cases)))
     excess = excess_costs(costs, challenger.held_out, cases.history.faults)
     contest = Contest(record.excess, excess, cases.importance(half_life))
-    older, newer = contest.where(record.older), contest.where(record.newer)
+    figures = _figures(challenger, cases, contest, costs)
     known = set(map(key, champion.model.faults))
+    new_faults = tuple(fault for fault in challenger.model.faults if key(fault) not in known)
+    if new_faults:  # at their full weight, the luck of two or three audits can keep one out for months
+        contest = Contest(record.excess, excess, contest.weights / np.sqrt(cases.stands_for))
+    older, newer = contest.where(record.older), contest.where(record.newer)
     figures = replace(
-        _figures(challenger, cases, contest, costs),
-        new_faults=tuple(fault for fault in challenger.model.faults if key(fault) not in known),
+        figures,
+        new_faults=new_faults,
         overall=contest.where(record.older | record.newer).comparison(),
         older=older.comparison(),
         newer=newer.comparison(),
