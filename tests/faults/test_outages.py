@@ -75,3 +75,16 @@ def test_a_kill_during_the_migration_or_a_rebuild_leaves_nothing_and_the_next_tr
     commands.run("rebuild")
     ((version, *counts),) = stored()
     assert (version is not None, counts) == (True, [1, 1])
+
+
+def test_a_worker_stopped_in_an_outage_says_why_and_leaves_its_fetch_to_the_next(tmp_path, fleet_model):
+    with Rig.open(tmp_path, fleet_model, "postgres", cases=500, workers=1) as rig:
+        with catalogue.postgres_restarted(rig, Random()):
+            rig.send(500)
+            worker = rig.workers.pop()
+            worker.until(lambda: "stream.worker waiting" in worker.output)
+            assert worker.stop() == 1
+        assert "Traceback" not in worker.output
+        assert worker.output.splitlines()[-1].startswith("fleetdx: the ledger")
+        rig.fill_up(1)
+        assert rig.verify()[0] == {}

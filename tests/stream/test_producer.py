@@ -1,7 +1,7 @@
 import struct
+import zlib
 
 import pytest
-from aiokafka.partitioner import DefaultPartitioner
 
 from fleetdx.errors import InputError, UnavailableError
 from fleetdx.stream.producer import Producer
@@ -27,7 +27,7 @@ def test_topics_left_to_the_operator_are_named_when_missing_and_used_as_they_are
         assert kafka.partitions() == dict.fromkeys(TOPICS, 2)
 
 
-def test_records_keep_their_order_in_the_partition_that_javas_client_would_choose(kafka_url, topic_prefix):
+def test_records_keep_their_order_in_the_partition_of_their_key(kafka_url, topic_prefix):
     settings = KafkaSettings(
         kafka_url=kafka_url, topic_prefix=topic_prefix, kafka_partitions=3, kafka_message_bytes=100_000
     )
@@ -37,7 +37,7 @@ def test_records_keep_their_order_in_the_partition_that_javas_client_would_choos
     found = []
     Kafka(kafka_url, topic_prefix).scan("diagnoses", found.append)
     assert [(r.key, r.value) for r in sorted(found, key=lambda r: r.key)] == sorted(sent)
-    assert all(r.partition == DefaultPartitioner()(r.key, [0, 1, 2], []) for r in found)
+    assert all(r.partition == zlib.crc32(r.key) % 3 for r in found)
 
 
 def test_no_batch_is_larger_than_kafka_takes_and_each_waits_for_all_replicas():

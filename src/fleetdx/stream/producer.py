@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
+from zlib import crc32
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
-from aiokafka.partitioner import murmur2
 
 from fleetdx.errors import UnavailableError
 from fleetdx.stream.settings import KafkaSettings
@@ -64,7 +64,7 @@ class Producer:
         partitions = len(await self._kafka.partitions_for(topic))
         shares = defaultdict(list)
         for record in records:
-            shares[(murmur2(record[0]) & 0x7FFFFFFF) % partitions].append(record)  # as Java's client does
+            shares[crc32(record[0]) % partitions].append(record)  # aiokafka's murmur2 is slow Python
         await asyncio.gather(*(self._send(topic, partition, share) for partition, share in shares.items()))
 
     async def _send(self, topic: str, partition: int, records: list[Record]) -> None:
