@@ -27,7 +27,7 @@ def megabytes(process) -> int:
 
 def undisturbed(rig: Rig, options: argparse.Namespace) -> None:
     """One worker takes the whole stream."""
-    rig.workers.pop().stop()
+    rig.workers.pop().kill()
     for sent in range(ROUND, options.cases + ROUND, ROUND):
         rig.send(ROUND)
         rig.wait_for_senders()

@@ -63,6 +63,12 @@ class Kafka:
         done = sum(max(0, commit.offset) for commit in commits.values())
         return sum(asyncio.run(self._ends(partitions)).values()) - done
 
+    def members(self):
+        """How many members the group has, or None while it rebalances."""
+        (answer,) = self._with_admin(lambda admin: admin.describe_consumer_groups([self.prefix]))
+        _, _, state, _, _, members = answer.groups[0][:6]
+        return len(members) if state == "Stable" else None
+
     def _partitions_of(self, *names):
         counts = self.partitions()
         return [TopicPartition(f"{self.prefix}.{name}", n) for name in names for n in range(counts[name])]

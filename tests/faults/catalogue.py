@@ -6,6 +6,7 @@ import time
 from contextlib import contextmanager
 
 from tests.faults.rig import PARTITIONS, SESSION_SECONDS, WORKERS
+from tests.servers import eventually
 
 STEPS = {
     "decoded": ("before", "fleetdx.loop.drafts:plan"),
@@ -21,6 +22,13 @@ STEPS = {
 
 def _one_worker(rig, random):
     return rig.workers.pop(random.randrange(len(rig.workers)))
+
+
+def _stop_one_worker(rig, random):
+    """Not during a rebalance: Tansu never replaces a leader that leaves then, and the group is stuck."""
+    eventually(lambda: rig.kafka.members() == len(rig.workers), every=0.3)
+    worker = _one_worker(rig, random)
+    assert worker.stop() == 0, worker.output
 
 
 def _killed_once(step):
@@ -49,8 +57,7 @@ def worker_killed(rig, random):
 
 @contextmanager
 def worker_terminated(rig, random):
-    worker = _one_worker(rig, random)
-    assert worker.stop() == 0, worker.output
+    _stop_one_worker(rig, random)
     yield
     rig.fill_up()
 
@@ -71,8 +78,7 @@ def workers_outnumber_partitions(rig, random):
     rig.workers[-1].until(lambda: "joined the group" in rig.workers[-1].output)
     yield
     while len(rig.workers) > WORKERS:
-        worker = _one_worker(rig, random)
-        assert worker.stop() == 0, worker.output
+        _stop_one_worker(rig, random)
 
 
 @contextmanager
