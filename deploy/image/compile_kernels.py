@@ -19,6 +19,7 @@ if __name__ == "__main__":
         for method in get_args(Method):
             diagnoser = Diagnoser(load_model(dump_model(model.with_options(method=method)), "the sample"))
             diagnoser.warm_up()
-            evidence = diagnoser.diagnose(cases).evidence
-            similar_cases(diagnoser, evidence)
-            next_checks(diagnoser, evidence)
+            diagnoses = diagnoser.diagnose(cases)
+            list(diagnoses)
+            similar_cases(diagnoser, diagnoses.evidence)
+            next_checks(diagnoser, diagnoses.evidence)
