@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -74,12 +75,11 @@ class Layout(NamedTuple):
         layout = cls({}, [], [], [], next(filter(None, (str(cell).strip() for cell in header)), ""))
         seen: dict[tuple[str | None, str], int] = {}
         for column, cell in enumerate(header):
-            name = unescaped(" ".join(checked(str(cell).strip(), "a column's name").split()))
-            role = (None if seen else roles.first) or role_of.get(_loosely(name))
-            name = name.removeprefix(READING_PREFIX)
+            name, name_key, loosely = _heading(str(cell))
+            role = (None if seen else roles.first) or role_of.get(loosely)
             if not name:
                 layout.unnamed.append(column)
-            elif (first := seen.setdefault((role, role or key(name)), column)) != column:
+            elif (first := seen.setdefault((role, role or name_key), column)) != column:
                 raise InputError(
                     f"columns {first + 1} and {column + 1} are both {name!r}; rename or remove one"
                 )
@@ -92,6 +92,14 @@ class Layout(NamedTuple):
             if role not in layout.roles:
                 raise roles.missing(role, header)
         return layout
+
+
+@lru_cache(maxsize=2 * limits.READINGS_PER_CASE)
+def _heading(cell: str) -> tuple[str, str, str]:
+    """The reading that a header's cell would name, its key, and what a role is matched by."""
+    name = unescaped(" ".join(checked(cell.strip(), "a column's name").split()))
+    reading = name.removeprefix(READING_PREFIX)
+    return reading, key(reading), _loosely(name)
 
 
 def _loosely(name: str) -> str:
