@@ -23,6 +23,10 @@ def test_a_subtracted_fault_has_the_probability_of_its_own_run():
     assert set(diagnose(ONE_EACH, ALL, cap=0.01).probabilities.values()) == {0.9998}
 
 
+def test_an_event_of_even_confidence_brings_no_fault_of_its_own():
+    assert diagnose(ONE_EACH, {"evA": 0.0, "evB": 0.5, "evC": 1.0}).faults == ["hyp3"]
+
+
 def test_the_asymmetric_rule_is_right_on_positive_events_and_misled_by_negative_ones():
     assert diagnose(ONE_EACH, ALL, method="asymmetric", cap=0.01).probabilities["hyp1"] == 0.9998
     assert diagnose(ONE_EACH, NONE, method="asymmetric", cap=0.01).probabilities["hyp1"] == 0.33333

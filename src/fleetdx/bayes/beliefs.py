@@ -6,13 +6,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fleetdx.batch import Floats
-from fleetdx.bayes.calibration import softmax
 from fleetdx.bayes.compiled import Array
 from fleetdx.bayes.credits import Credits
 from fleetdx.bayes.evidence import Answers
 from fleetdx.names import Faults
-
-_NEVER_SURE = 0.003
 
 
 class Beliefs(NamedTuple):
@@ -64,21 +61,6 @@ class Outcomes:
 
     def __len__(self) -> int:
         return len(self.names)
-
-    def loosened(self, shares: Floats) -> Floats:
-        """Where faults come together: half these shares, half what they would be for independent faults.
-
-        A history holds each combination in few circumstances, so tables tie its faults too tightly.
-        """
-        if self.members.shape[2] < 2:
-            return shares
-        names = self._sums[:, :-1]
-        faults = np.minimum(shares @ names, 1)
-        apart = softmax(
-            np.log(faults + _NEVER_SURE) @ names.T + np.log(1 - faults + _NEVER_SURE) @ (1 - names).T
-        )
-        loosened: Floats = (shares + apart) / 2
-        return loosened
 
     def beliefs(self, shares: Floats) -> Beliefs:
         """P(h) is the share of the outcomes that name h."""

@@ -101,6 +101,7 @@ class Diagnoser:
         judged = self.judge(self.evidence([Case("")]))
         hypotheses = np.arange(len(self.model.faults) + 1)
         self._explainer.explain(judged.answers, judged.probabilities, hypotheses * 0, hypotheses)
+        list(judged)
 
 
 def undiagnosed(case_id: str, costs: Costs) -> Diagnosis:

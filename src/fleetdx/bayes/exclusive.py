@@ -51,9 +51,7 @@ class Exclusive:
         if self._calibration is None:
             return self._outcomes.beliefs(shares[0])
         lacking = missing(answers.bins, self._calibration.usual)
-        return self._outcomes.beliefs(
-            self._calibration.apply(list(map(self._outcomes.loosened, shares)), lacking)
-        )
+        return self._outcomes.beliefs(self._calibration.apply(shares, lacking))
 
     def credit(self, answers: Answers, hypothesis: int) -> Credits:
         credits = Credits.zeros(answers.bins.shape)

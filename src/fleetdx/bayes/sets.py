@@ -14,7 +14,7 @@ from fleetdx.bayes.symptoms import Symptoms
 MOST_TOGETHER = 5
 _CANDIDATES = 10  # faults that are tried in sets, best alone first
 _KEPT = 48  # sets that a verdict weighs
-_COINCIDING = np.array([0.25, 0.1, 0.15, 0.05, 0.01, 0.002])  # by size: the least share of faulty cases
+_COINCIDING = np.array([0.25, 0.1, 0.18, 0.06, 0.01, 0.002])  # by size: the least share of faulty cases
 _SUREST = 0.999  # no symptom is certain
 
 

@@ -13,6 +13,7 @@ from fleetdx.bayes.symptoms import Symptoms
 _TOP = 0.1  # of the leading hypothesis's probability
 _MOST_HIDDEN = 4  # how many faults may be found behind the top ones
 _SUPPORT = 0.5  # of a hidden fault's own symptoms must be showing
+_SURE = 0.75  # each with this confidence
 
 
 class Subtraction:
@@ -56,6 +57,8 @@ class Subtraction:
         if not top.size:
             return top
         present, cases = self._symptoms.present(answers.bins), np.arange(len(top))
+        if answers.confidences.size:
+            present &= answers.confidences[:, self._symptoms.readings] >= _SURE
         for _ in range(_MOST_HIDDEN):
             unexplained = top[cases] @ self._points_to == 0
             known = answers.bins[cases][:, self._symptoms.readings] != UNKNOWN

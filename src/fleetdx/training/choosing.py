@@ -25,7 +25,10 @@ _TRUSTS = (1.0, 0.7, 0.5)
 _MOST_PAIR_CELLS = 20_000  # faults times readings, past which the independent method is slow
 
 # A history cannot price what it does not hold. These bound what is paid on it to be ready for more.
-_FOR_DOUBLES = (0.015, 0.25)  # of what people would cost, and of what the cheapest method does
+_FOR_DOUBLES = (
+    0.03,
+    0.35,
+)  # of what people would cost on the faulty cases, and of what the cheapest method does
 _DOUBLES = 0.15  # of the cases, among methods within that margin
 _FOR_UNKNOWN = 0.005  # of the model's cost
 _FOR_UNKNOWN_BY_SETS = 0.015  # of what people would cost, where symptoms explain the history so well
@@ -60,7 +63,7 @@ class Chooser:
 
     def __init__(self, trial: Trial, cases: Cases, whole: Model, rng: np.random.Generator) -> None:
         self._trial, self._cases, self._whole, self._rng = trial, cases, whole, rng
-        self._people = trial.by_people(cases)
+        self._people, self._faulty = trial.by_people(cases), np.array(list(map(bool, cases.faults)))
 
     def choose(self, mixes: list[Mix], learned_priors: Floats) -> Choice:
         choice = self._limits(self._method(self._rows(mixes, learned_priors)))
@@ -85,7 +88,7 @@ class Chooser:
                 return calibrated(
                     by_fault(own, len(model.faults)), target.per_fault(model.named.naming[:, :-1]), usual
                 )
-            return calibrated(list(map(model.named.loosened, own)), target, usual)
+            return calibrated(own, target, usual)
 
         return self._cheapest([Choice(mix, calibration(mix)) for mix in mixes])[0]
 
@@ -98,7 +101,9 @@ class Chooser:
         ]
         best, excess = self._cheapest(choices)
         least = excess[choices.index(best)]
-        margin = min(_FOR_DOUBLES[0] * self._mean(self._people), _FOR_DOUBLES[1] * self._mean(least))
+        margin = min(
+            _FOR_DOUBLES[0] * self._mean(self._people * self._faulty), _FOR_DOUBLES[1] * self._mean(least)
+        )
         level = [
             (own, self._mean(cost))
             for own, cost in zip(choices, excess, strict=True)
@@ -113,7 +118,7 @@ class Chooser:
     def _limits(self, choice: Choice) -> Choice:
         """How much may stay unexplained. Known faults' cases, left unexplained, stand in for a new one's."""
         cases, model, tried = self._cases, self._whole, self._run(choice)
-        faulty, verdicts = np.array(list(map(bool, cases.faults))), np.array([v for v, _ in tried.verdicts])
+        faulty, verdicts = self._faulty, np.array([v for v, _ in tried.verdicts])
         unknown = misfit(
             model.fit, model.symptoms, cases.bins[faulty], np.zeros((faulty.sum(), 0), bool)
         ).surprise

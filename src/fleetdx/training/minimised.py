@@ -12,7 +12,8 @@ from fleetdx.training.sample import Sample
 
 _TRIED = 0.2  # of the readings, at each split
 _MOST_CASES = 30_000  # in a larger history each tree gets a sample of its own
-_MOST_CELLS = 2_000_000  # cases times the readings tried, at the root
+_MOST_WORK = 20_000_000  # cases, times readings tried, times outcomes, which make a tree deep
+_LIGHT = 0.25  # a lighter case is left out of some trees, or it would get a leaf to itself like any other
 
 
 def minimised(sample: Sample, trees: int, cuts_tried: int, rng: np.random.Generator) -> Forest:
@@ -20,11 +21,16 @@ def minimised(sample: Sample, trees: int, cuts_tried: int, rng: np.random.Genera
     columns = np.ascontiguousarray(np.minimum(sample.bins, BLANK).astype(np.uint8).T)
     varied = np.flatnonzero(columns.min(axis=1) < columns.max(axis=1))
     kinds = np.array([FLAG if r.is_yes_no else LABEL if r.labels else NUMBER for r in sample.readings])
-    affordable = _MOST_CELLS / min(len(sample), _MOST_CASES)
+    affordable = _MOST_WORK / (min(len(sample), _MOST_CASES) * max(len(sample.named), 10))
     tried = math.ceil(max(min(_TRIED * len(varied), affordable), math.sqrt(len(varied))))
     forests = []
     for tree in range(trees):
         cases, stands_for = sample.thinned(_MOST_CASES, rng)
+        if (
+            chances := np.minimum(sample.weights[cases] / (_LIGHT * sample.weights[cases].mean()), 1)
+        ).min() < 1:
+            kept = rng.random(len(cases)) < chances
+            cases, stands_for = cases[kept], (stands_for / chances)[kept]
         own = columns if len(cases) == len(sample) else columns.take(cases, axis=1)
         outcomes, weights = sample.outcomes[cases], sample.weights[cases] * stands_for
         blanks = sample.telling_blanks & (tree % 2 == 0)  # the others still stand a reading lost by chance
