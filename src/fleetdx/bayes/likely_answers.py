@@ -12,7 +12,7 @@ from fleetdx.bayes.readings import UNKNOWN
 from fleetdx.bayes.similar import NO_RANK, RANKS, Neighbours
 
 _NEIGHBOURS = 128
-_DECAY = 3.0  # the farthest neighbour weighs e to the minus this of the nearest
+_DECAY = 5.0  # the farthest neighbour weighs e to the minus this of the nearest
 _GROUPS = 16  # ranges of a reading's ranks between which a split is tried
 _FEW = 0.03  # a share of the neighbours too small to be believed
 
