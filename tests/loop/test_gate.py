@@ -12,6 +12,12 @@ def contest(*groups):
     return Contest(champion, challenger, np.ones(len(champion)))
 
 
+def decide(older, newer):
+    return against_champion(
+        older, newer, Contest(np.ones(len(newer.weights)), newer.challenger, newer.weights)
+    )
+
+
 @pytest.mark.parametrize(
     ("older", "newer", "decision"),
     [
@@ -28,18 +34,19 @@ def contest(*groups):
         pytest.param(
             contest((530, 0, 1), (480, 1, 0)), contest((40, 1, 0)), "promoted", id="learning amid noise"
         ),
+        pytest.param(contest((100, 0, 0)), contest((12, 7, 7), (3, 0, 0)), "refused", id="both are baffled"),
         pytest.param(contest(), contest((40, 0, 1)), "refused", id="no older outcomes"),
     ],
 )
 def test_the_gate_decides(older, newer, decision):
-    assert against_champion(older, newer)[0] == decision
+    assert decide(older, newer)[0] == decision
 
 
 def test_an_audit_weighs_as_the_cases_that_it_stands_for():
     newer = contest((10, 1, 0), (4, 0, 1))
-    assert against_champion(contest(), newer)[0] == "promoted"
+    assert decide(contest(), newer)[0] == "promoted"
     weighed = Contest(newer.champion, newer.challenger, np.array([1] * 10 + [50.0] * 4))
-    assert against_champion(contest(), weighed)[0] == "refused"
+    assert decide(contest(), weighed)[0] == "refused"
 
 
 @pytest.mark.parametrize(

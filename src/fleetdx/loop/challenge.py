@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from fleetdx.batch import Floats
 from fleetdx.bayes.diagnoser import Diagnoser
 from fleetdx.costs import Costs
 from fleetdx.errors import InputError
@@ -40,7 +41,7 @@ def first_challenge(cases: TrainingSet, costs: Costs, progress: Progress | None)
         challenger = train(cases.history, costs, stands_for=cases.stands_for, progress=progress)
     except InputError as error:
         return Challenge("waiting", str(error), Figures(len(cases)))
-    people = excess_costs(costs, [("escalate", ())] * len(cases), cases.history.faults)
+    people = _by_people(cases, costs)
     contest = Contest(
         people, excess_costs(costs, challenger.held_out, cases.history.faults), cases.importance(None)
     )
@@ -94,14 +95,19 @@ def challenge(
         older=older.comparison(),
         newer=newer.comparison(),
     )
-    return Challenge(*gate.against_champion(older, newer), figures, challenger)
+    people = Contest(_by_people(cases, costs), excess, contest.weights).where(record.newer)
+    return Challenge(*gate.against_champion(older, newer, people), figures, challenger)
 
 
 def _figures(challenger: Training, cases: TrainingSet, contest: Contest, costs: Costs) -> Figures:
-    people = excess_costs(costs, [("escalate", ())] * len(cases), cases.history.faults)
+    people = _by_people(cases, costs)
     at_stake = float(people @ contest.weights)
     cost_share = float(contest.challenger @ contest.weights) / at_stake if at_stake else None
     return Figures(len(cases), cost_share, challenger.model.settings.half_life_days)
+
+
+def _by_people(cases: TrainingSet, costs: Costs) -> Floats:
+    return excess_costs(costs, [("escalate", ())] * len(cases), cases.history.faults)
 
 
 def _speak_for_the_fleet(champion: Diagnoser, record: Record, cases: TrainingSet) -> bool:

@@ -53,18 +53,21 @@ def against_people(contest: Contest) -> tuple[Decision, str]:
     return "waiting", "the outcomes so far give no model that clearly costs less than escalating every case"
 
 
-def against_champion(older: Contest, newer: Contest) -> tuple[Decision, str]:
-    """`older` are the outcomes that the champion was trained on.
+def against_champion(older: Contest, newer: Contest, people: Contest) -> tuple[Decision, str]:
+    """`older` are the outcomes that the champion was trained on. `people` meet the challenger on `newer`.
 
     On the newer ones the whole champion meets tables that saw only part of the challenger's cases, so there
     the challenger is allowed one standard error.
     """
     forgotten = -older.saving.total if (-older.saving).beyond_noise else 0.0
     no_worse = older.saving.total + newer.saving.total >= -newer.saving.noise / STANDARD_ERRORS
-    if no_worse and not forgotten:
+    baffled = (-people.saving).beyond_noise
+    if no_worse and not forgotten and not baffled:
         return "promoted", "the challenger is no worse overall, and within noise on older outcomes"
     if newer.learning.total > forgotten + newer.learning.noise:
         return "promoted", "the challenger gets right newer outcomes that the champion does not"
+    if baffled:
+        return "refused", "on the newer outcomes the challenger costs more than people, so they may be wrong"
     if forgotten:
         return "refused", "the challenger costs more on older outcomes, beyond noise"
     return "refused", "the challenger costs more overall"

@@ -108,7 +108,6 @@ class ModelCache:
 def warmed(diagnoser: Diagnoser) -> Diagnoser:
     """With every kernel that a diagnosis or an escalation needs compiled, so that no case waits for that."""
     diagnoser.warm_up()
-    list(diagnoser.diagnose([Case("")]))
     nothing_known = diagnoser.evidence([Case("")])
     next_checks(diagnoser, nothing_known)
     similar_cases(diagnoser, nothing_known)
