@@ -29,6 +29,7 @@ _FOR_DOUBLES = (
     0.03,
     0.35,
 )  # of what people would cost on the faulty cases, and of what the cheapest method does
+_MOSTLY_FLAGS = 0.9  # of the importance. Flags and codes do add up as symptoms, so only the first bound holds
 _DOUBLES = 0.15  # of the cases, among methods within that margin
 _FOR_UNKNOWN = 0.005  # of the model's cost
 _FOR_UNKNOWN_BY_SETS = 0.015  # of what people would cost, where symptoms explain the history so well
@@ -101,9 +102,12 @@ class Chooser:
         ]
         best, excess = self._cheapest(choices)
         least = excess[choices.index(best)]
-        margin = min(
-            _FOR_DOUBLES[0] * self._mean(self._people * self._faulty), _FOR_DOUBLES[1] * self._mean(least)
-        )
+        margin = _FOR_DOUBLES[0] * self._mean(self._people * self._faulty)
+        if (
+            self._whole.fit.importance @ [reading.is_yes_no for reading in self._whole.readings]
+            < _MOSTLY_FLAGS
+        ):
+            margin = min(margin, _FOR_DOUBLES[1] * self._mean(least))
         level = [
             (own, self._mean(cost))
             for own, cost in zip(choices, excess, strict=True)

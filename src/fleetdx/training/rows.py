@@ -50,7 +50,9 @@ def _minimised(sample: Sample, tables: int, rng: np.random.Generator) -> list[Pa
 
 
 def _per_fault(sample: Sample, tables: int, rng: np.random.Generator) -> list[Part]:
-    parts: list[Part] = []
+    """Every combination weighs the same, lest a common one teach that its faults are signs of each other."""
+    weights = sample.weights / sample.totals[sample.outcomes]
+    sample, parts = replace(sample, weights=weights / weights.mean()), list[Part]()
     each = max(tables // len(sample.named.faults), min(tables, 16))
     for fault, present in zip(sample.named.faults, sample.named.naming.T, strict=False):
         own = replace(
