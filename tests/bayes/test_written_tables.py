@@ -8,7 +8,11 @@ from fleetdx.messages import Case, Confidence
 from tests.bayes.tables import ALL_BUT_ONE, ONE_EACH, diagnose, diagnoser
 
 ALL, NONE = (dict.fromkeys(("evA", "evB", "evC"), value) for value in (1.0, 0.0))
-GARAGE = "!,,smoke,knock,leak,oil <= 140,P0087\nturbo,1,1,1,1,0,0\npump,1,0,0,0,1,0\nrail,1,0,0,0,0,1\nok,9,0,0,0,0,0"
+GARAGE = """!,,smoke,knock,leak,oil <= 140,P0087
+turbo,1,1,1,1,0,0
+pump,1,0,0,0,1,0
+rail,1,0,0,0,0,1
+ok,9,0,0,0,0,0"""
 HEALTHY = {"smoke": False, "knock": False, "leak": False, "oil": 300.0}
 
 

@@ -164,7 +164,11 @@ def test_a_reading_that_the_expert_rules_out_is_not_learned_for_that_fault():
     assert diagnose(trained(cases), {"cab": "day"}).faults == ["brakes"]
     model = trained(cases, relevance={"brakes": ["squeal"]})
     assert diagnose(model, {"squeal": True, "cab": "sleeper"}).faults == ["brakes"]
-    assert diagnose(model, {"cab": "day"}).faults == diagnose(model, {"squeal": False, "cab": "day"}).faults == []
+    assert (
+        diagnose(model, {"cab": "day"}).faults
+        == diagnose(model, {"squeal": False, "cab": "day"}).faults
+        == []
+    )
 
 
 def test_case_weights_and_what_cases_stand_for_move_the_priors():
