@@ -7,6 +7,7 @@ import socket
 import socketserver
 import struct
 import threading
+import time
 from contextlib import contextmanager, suppress
 
 from tests.servers import Broker, running
@@ -18,6 +19,7 @@ _SASL_FAILED = 58
 
 class _Connection(socketserver.BaseRequestHandler):
     def handle(self):
+        time.sleep(self.server.slow_seconds)
         with suppress(OSError, EOFError), self._secured() as client, self._upstream() as broker:
             self.admitted = self.server.login is None
             while True:
@@ -66,11 +68,12 @@ def _write(connection, frame):
 
 
 @contextmanager
-def gateway(tls=None, login=None):
+def gateway(tls=None, login=None, slow_seconds=0):
     """A server with `.url`, and `.produced`, the produce requests that it has passed on."""
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), _Connection) as server:
         port = server.server_address[1]
         server.tls, server.login, server.produced = tls, login, []
+        server.slow_seconds = slow_seconds  # to take up each connection
         server.url = f"kafka://127.0.0.1:{port}"
         with running(Broker, port) as server.broker:
             threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()

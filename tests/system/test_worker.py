@@ -95,6 +95,13 @@ def test_without_a_broker_the_worker_says_what_to_set_and_makes_no_ledger(comman
     assert not list(commands.folder.iterdir())
 
 
+def test_a_worker_joins_through_a_broker_that_is_slow_to_connect(commands):
+    with gateway(slow_seconds=1.2) as broker:
+        worker = commands.worker(kafka_url=broker.url)
+        worker.until(lambda: "joined the group" in worker.output)
+        assert worker.stop() == 0
+
+
 @pytest.fixture
 def secured(commands):
     """A broker behind TLS that asks for a client's certificate and a login."""

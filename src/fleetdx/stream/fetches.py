@@ -183,7 +183,9 @@ class _Consumer(driver.Consumer):
     async def _count_unread(self) -> None:
         while not self.should_stop:
             await self.sleep(_COUNT_SECONDS)
-            kafka = self._thread._ensure_consumer()
+            kafka = self._thread._consumer
+            if kafka is None or kafka._coordinator is None:
+                continue  # still connecting
             # aiokafka halts on an error of the group, such as a denied name, until someone collects it.
             await self._thread.call_thread(kafka._coordinator.check_errors)
             if self._is_member() and (unread := await self._thread.call_thread(_unread, kafka)) is not None:
