@@ -18,6 +18,7 @@ from benchmarks.timing import Took, once, per_case
 BATCH = 5000
 SLOW_BATCH = 200  # enough for LightGBM, whose explanations gain nothing from more
 SINGLES = 200
+MOST_CONTRIBUTIONS = 10_000_000  # in one of XGBoost's batches, which on a wide set would take gigabytes
 
 
 class Entrants:
@@ -32,6 +33,8 @@ class Entrants:
         self.model = fleetdx.train(data.train)
         cases = peers.read(data.test).drop(columns="faults")
         self.frame = cases.sample(BATCH, replace=len(cases) < BATCH, random_state=0, ignore_index=True).copy()
+        width = len(self.xgboost.features.names) * (len(self.xgboost.faults) + 1)
+        self.theirs = self.frame[: max(SLOW_BATCH, MOST_CONTRIBUTIONS // width)]
 
 
 def contributions(peer: peers.Peer, x) -> list:
@@ -44,7 +47,9 @@ def batches(entrants: list[Entrants]) -> None:
     for e in entrants:
         few = e.frame[:SLOW_BATCH]
         ours = per_case(lambda e=e: e.model.diagnose(e.frame).verdicts, BATCH)
-        xgboost = per_case(lambda e=e: contributions(e.xgboost, e.xgboost.features.matrix(e.frame)), BATCH)
+        xgboost = per_case(
+            lambda e=e: contributions(e.xgboost, e.xgboost.features.matrix(e.theirs)), len(e.theirs)
+        )
         x = e.lightgbm.features.matrix(few)
         _add(table, e, ours, xgboost, per_case(lambda e=e, x=x: contributions(e.lightgbm, x), SLOW_BATCH))
     table.close(last=2 * len(rivals))
@@ -57,12 +62,12 @@ def json(entrants: list[Entrants]) -> None:
     )
 
     def theirs(e: Entrants) -> bytes:
-        ids, x = e.frame["case_id"].tolist(), e.xgboost.features.matrix(e.frame)
+        ids, x = e.theirs["case_id"].tolist(), e.xgboost.features.matrix(e.theirs)
         return encode(peer_diagnoses.diagnose(e.xgboost, ids, x))
 
     for e in entrants:
         ours = per_case(lambda e=e: e.model.diagnose(e.frame).to_json_lines(), BATCH)
-        _add(table, e, ours, per_case(lambda e=e: theirs(e), BATCH))
+        _add(table, e, ours, per_case(lambda e=e: theirs(e), len(e.theirs)))
     table.close(last=2)
 
 
