@@ -63,6 +63,8 @@ def _pick(
         # Changes for are scaled by s and those against by 1/s, so that none changes its sign.
         gap = probabilities[entry] - prior
         root = np.sqrt(gap * gap + 4 * up * down)
+        if abs(up - down - gap) > 1e-6:  # an average of tables may swing far, but no side passes 1
+            root = min(root, 2 - abs(gap))
         raised = (root + gap) / (2 * up) if up > 1e-12 else 0.0
         lowered = (root - gap) / (2 * down) if down > 1e-12 else 0.0
         priors[entry] = probabilities[entry] - (raised * up - lowered * down)  # moves only if no reading did
