@@ -1,16 +1,25 @@
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx.bayes.model import Model
 from fleetdx.bayes.options import TrainSettings
 from fleetdx.costs import DEFAULT_COSTS
 from fleetdx.demo.fleet import Fleet
 from fleetdx.errors import ConflictError
 from fleetdx.formats.model_file import dump_model
+from fleetdx.formats.table_text import parse_table
+from fleetdx.ledger.faults import FaultNames
+from fleetdx.loop.confirmed import confirmed_cases
+from fleetdx.loop.heritage import with_heritage
 from fleetdx.loop.rebuild import is_due
 from fleetdx.loop.service import Service
 from fleetdx.loop.settings import LoopSettings
+from fleetdx.loop.training_set import TrainingSet
+from fleetdx.messages import Case
 from fleetdx.training.train import train
 from tests.loop.rebuilding import KNOWN, SIGNS, Loop, history_of, labelled, shuffled, table_model
 
@@ -150,9 +159,63 @@ def test_the_champion_s_settings_and_tuned_boundary_are_reused(loop):
 
 def test_an_installed_model_is_not_replaced_by_one_trained_on_a_few_of_its_failures(loop):
     loop.releases.install(train(history_of(HISTORY), settings=QUICK).model)
-    done = loop.live(labelled("new", 30, ["doser"])).rebuild()
+    loop.diagnose(labelled("unconfirmed", 100))
+    done = loop.live(labelled("odd", 30, ["pump", "turbo"], signs={})).rebuild()
     assert (done.decision, loop.releases.serving()) == ("waiting", 1)
-    assert loop.load(HISTORY).live(labelled("newer", 30, ["doser"])).rebuild().decision == "promoted"
+
+
+def test_an_installed_model_learns_new_faults_and_keeps_its_own_through_several_rebuilds(loop):
+    loop.releases.install(
+        train(history_of(labelled("old", 90, ["pump", "turbo", None])), settings=QUICK).model
+    )
+    loop.diagnose(labelled("unconfirmed", 100, [None]))
+    for fault in ("doser", "cooler"):
+        done = loop.live(labelled(fault, 30, [fault])).rebuild()
+        assert (done.decision, done.figures.new_faults) == ("promoted", (fault,))
+    assert (done.figures.older.cases, done.figures.newer.cases) == (30, 30)
+    assert loop.share_right(labelled("after", 50, [*KNOWN, "doser"])) > 0.9
+
+
+def test_outcomes_of_only_some_faults_do_not_make_an_installed_model_forget_the_others(loop):
+    loop.releases.install(train(history_of(HISTORY), settings=QUICK).model)
+    loop.live(labelled("some", 40, ["pump", None])).rebuild(force=True)
+    assert loop.releases.serving() == 2
+    assert loop.share_right(labelled("after", 40)) > 0.9
+
+
+def test_the_cases_inherited_from_a_champion_read_as_its_own_did(loop):
+    model = train(Fleet().history(200), settings=QUICK).model
+    own = TrainingSet.of(confirmed_cases(loop.live(labelled("new", 1)).service.ledger))
+    inherited = with_heritage(own, model, FaultNames({})).history.take(range(1, 201))
+    np.testing.assert_array_equal(Diagnoser(model).evidence(inherited.batch).values, model.examples.values)
+    assert inherited.faults == [model.outcomes[at] for at in model.examples.outcomes]
+
+
+def flagged(count, faults):
+    found = [faults[number % len(faults)] for number in range(count)]
+    return [
+        (Case(f"c{at}", {name: float(name == fault) for name in SIGNS}), (fault,) if fault else ())
+        for at, fault in enumerate(found)
+    ]
+
+
+def test_a_table_that_is_wrong_on_the_whole_fleet_is_replaced_after_a_few_dozen_outcomes(loop):
+    loop.releases.install(table_model("smoky"))
+    assert loop.live(flagged(30, ["pump", "turbo", None])).rebuild().decision == "promoted"
+
+
+def test_a_table_is_not_traded_for_an_equal_that_knows_fewer_faults(loop):
+    loop.releases.install(
+        Model.of_table(parse_table("!,,pump,turbo\npump,1,1,0\nturbo,1,0,1\nok,1,0,0", "t"))
+    )
+    done = loop.live(flagged(40, ["pump", None])).rebuild()
+    assert (done.decision, "'turbo'" in done.reason) == ("refused", True)
+
+
+def test_the_first_model_diagnoses_the_very_next_case(loop):
+    loop.releases.install(table_model("smoky"))
+    (result,) = loop.service.pipeline.cases([b'{"case_id": "c1", "readings": {"smoke": true}}'])
+    assert b'"faults":["smoky"]' in result.json
 
 
 def test_under_a_pin_the_challenger_is_stored_and_takes_over_after_unpinning(running):

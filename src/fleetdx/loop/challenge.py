@@ -1,13 +1,15 @@
 """Training a challenger on the confirmed cases, and judging it against the champion. Stores nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from dataclasses import replace as changed
 
 import numpy as np
 from msgspec.structs import replace
 
 from fleetdx.batch import Floats
 from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx.bayes.model import Model
 from fleetdx.costs import Costs
 from fleetdx.errors import InputError
 from fleetdx.evaluation.difference import excess_costs
@@ -17,12 +19,13 @@ from fleetdx.loop.champion import Record
 from fleetdx.loop.gate import Contest
 from fleetdx.loop.predictability import unpredictable
 from fleetdx.loop.training_set import TrainingSet
-from fleetdx.names import key
+from fleetdx.names import Faults, key
 from fleetdx.training.recency import aged, best_half_life
 from fleetdx.training.train import Training, train
 
 Progress = Callable[[float, str], None]
 _CASES_BEHIND_A_TABLE = 100  # what a table written by hand is taken to be worth
+_CASES_OF_NEW_FAULTS = 10
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,13 @@ def first_challenge(cases: TrainingSet, costs: Costs, progress: Progress | None)
     return Challenge(*gate.against_people(contest), figures, challenger)
 
 
-def objection(champion: Diagnoser, record: Record, cases: TrainingSet) -> Challenge | None:
-    """Why no challenger should be trained on these cases, if there is a reason."""
+def objection(champion: Diagnoser, record: Record, cases: TrainingSet, fleet: int) -> Challenge | None:
+    """Why no challenger should be trained on these cases, if there is a reason. `fleet` counts all cases."""
     if noise := unpredictable(champion, record, cases):
         return Challenge("held", noise, Figures(len(cases)))
-    if record.newer.all() and not _speak_for_the_fleet(champion, record, cases):
+    if record.newer.all() and not _speak_for_the_fleet(champion, record, cases, fleet):
         reason = (
-            "the champion was not trained on this ledger, whose outcomes are nearly all of hard cases; "
+            "the champion was not trained on this ledger, whose outcomes are few or mostly of hard cases; "
             "import its history, or let audits be answered"
         )
         return Challenge("waiting", reason, Figures(len(cases)))
@@ -65,26 +68,26 @@ def objection(champion: Diagnoser, record: Record, cases: TrainingSet) -> Challe
 
 
 def challenge(
-    champion: Diagnoser, record: Record, cases: TrainingSet, progress: Progress | None
+    champion: Diagnoser, record: Record, cases: TrainingSet, taught: TrainingSet, progress: Progress | None
 ) -> Challenge:
-    """Train with the champion's own settings, and put the result to the gate."""
+    """Train on `taught`, which starts with `cases`, with the champion's settings; judge on `cases`."""
     costs, settings = champion.costs, champion.model.settings
     half_life = best_half_life(cases.history, cases.ages, cases.stands_for, costs, settings)
     try:
         challenger = train(
-            aged(cases.history, cases.ages, half_life, record.newer),
+            aged(taught.history, taught.ages, half_life, np.pad(record.newer, (0, len(taught) - len(cases)))),
             costs,
             replace(settings, half_life_days=half_life),
-            stands_for=cases.stands_for,
+            stands_for=taught.stands_for,
             progress=progress,
         )
     except InputError as error:
         return Challenge("waiting", str(error), Figures(len(cases)))
+    challenger = changed(challenger, held_out=challenger.held_out[: len(cases)])
     excess = excess_costs(costs, challenger.held_out, cases.history.faults)
     contest = Contest(record.excess, excess, cases.importance(half_life))
     figures = _figures(challenger, cases, contest, costs)
-    known = set(map(key, champion.model.faults))
-    new_faults = tuple(fault for fault in challenger.model.faults if key(fault) not in known)
+    new_faults = _unknown_to(champion.model, challenger.model.faults)
     if new_faults:  # at their full weight, the luck of two or three audits can keep one out for months
         contest = Contest(record.excess, excess, contest.weights / np.sqrt(cases.stands_for))
     older, newer = contest.where(record.older), contest.where(record.newer)
@@ -95,6 +98,10 @@ def challenge(
         older=older.comparison(),
         newer=newer.comparison(),
     )
+    lost = _unknown_to(challenger.model, champion.model.faults)
+    if lost and record.newer.all() and "imported" not in cases.kinds and not newer.saving.beyond_noise:
+        reason = f"the challenger saves nothing clear, and would forget {lost[0]!r}, as no case confirms it"
+        return Challenge("refused", reason, figures, challenger)
     people = Contest(_by_people(cases, costs), excess, contest.weights).where(record.newer)
     return Challenge(*gate.against_champion(older, newer, people), figures, challenger)
 
@@ -110,8 +117,21 @@ def _by_people(cases: TrainingSet, costs: Costs) -> Floats:
     return excess_costs(costs, [("escalate", ())] * len(cases), cases.history.faults)
 
 
-def _speak_for_the_fleet(champion: Diagnoser, record: Record, cases: TrainingSet) -> bool:
-    """Any model beats the champion on the cases that it escalated or got wrong, so those prove nothing."""
+def _unknown_to(model: Model, faults: Iterable[str]) -> Faults:
+    known = set(map(key, model.faults))
+    return tuple(fault for fault in faults if key(fault) not in known)
+
+
+def _speak_for_the_fleet(champion: Diagnoser, record: Record, cases: TrainingSet, fleet: int) -> bool:
+    """Any model beats the champion on the cases that it escalated or got wrong, so those prove nothing.
+
+    They do if they are most of the fleet's cases, or bring a new fault to a champion that has a heritage.
+    """
+    model = champion.model
+    named = (fault for faults in cases.history.faults for fault in faults or ())
+    if model.examples and len(_unknown_to(model, named)) >= _CASES_OF_NEW_FAULTS:
+        return True
     ordinary = np.isin(cases.kinds, ("imported", "audit")) | (record.excess == 0)
-    behind_it = len(examples.ids) if (examples := champion.model.examples) else _CASES_BEHIND_A_TABLE
-    return int(ordinary.sum()) >= gate.FEWEST_CASES or len(cases) >= behind_it
+    unbiased = len(cases) if len(cases) >= fleet / 2 else int(ordinary.sum())
+    behind_it = len(model.examples.ids) if model.examples else _CASES_BEHIND_A_TABLE
+    return unbiased >= gate.FEWEST_CASES or len(cases) >= behind_it

@@ -34,6 +34,7 @@ class ModelCache:
         self._redis = RedisCache(redis_url) if redis_url else None
         self._poll_seconds = poll_seconds
         self._seen: tuple[int, str] | None = None
+        self._last_trouble = ""
         self._refreshing = threading.Lock()
         self._wake = threading.Event()
         self._stopping = threading.Event()
@@ -80,6 +81,11 @@ class ModelCache:
             self.current, self._seen = warmed(Diagnoser(model, self._costs, str(serving.version))), wanted
             log.info("took up a model", extra={"model": serving.version})
 
+    def await_first(self) -> None:
+        """With no model to go on with, a case waits for one that is in service, lest it be escalated."""
+        if self.current is None:
+            self._refresh_or_log()
+
     def _file(self, version: int, digest: str) -> bytes:
         if self._redis and (cached := self._redis.get(digest)):
             return cached
@@ -89,20 +95,22 @@ class ModelCache:
         return file
 
     def _follow(self) -> None:
-        last_trouble = ""
         while True:
             self._wake.wait(self._poll_seconds)
             self._wake.clear()
             if self._stopping.is_set():
                 return
-            try:
-                self.refresh()
-                last_trouble = ""
-            except Exception as error:  # if this thread ended, the process would keep its model for good
-                if repr(error) != last_trouble:
-                    unforeseen = not isinstance(error, FleetdxError)
-                    log.error("keeping the last good model: %s", error, exc_info=unforeseen)
-                last_trouble = repr(error)
+            self._refresh_or_log()
+
+    def _refresh_or_log(self) -> None:
+        try:
+            self.refresh()
+            self._last_trouble = ""
+        except Exception as error:  # if the thread ended, the process would keep its model for good
+            if repr(error) != self._last_trouble:
+                unforeseen = not isinstance(error, FleetdxError)
+                log.error("keeping the last good model: %s", error, exc_info=unforeseen)
+            self._last_trouble = repr(error)
 
 
 def warmed(diagnoser: Diagnoser) -> Diagnoser:

@@ -58,6 +58,7 @@ class Pipeline:
 
     ledger: Ledger
     diagnoser: Callable[[], Diagnoser | None]
+    await_first_model: Callable[[], None]  # may be slow, so never called in a transaction
     costs: Costs
     prices: int  # the id of `costs` in the ledger
     audits: Audits
@@ -101,6 +102,7 @@ class Pipeline:
         self.audits.spend(db, ready.draw)
 
     def _diagnose_and_store(self, sent: Sequence[Sent]) -> list[Result]:
+        self.await_first_model()
         diagnoser = self.diagnoser()
         briefer = Briefer(diagnoser)
         with self.ledger.read() as db:

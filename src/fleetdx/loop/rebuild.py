@@ -11,12 +11,13 @@ from sqlalchemy import Connection
 
 from fleetdx.costs import Costs
 from fleetdx.formats.model_file import dump_model
-from fleetdx.ledger import Ledger, models
+from fleetdx.ledger import Ledger, faults, models
 from fleetdx.ledger.models import InService, Models, NewVersion
 from fleetdx.ledger.rebuilds import Figures, Rebuild, Rebuilds, record
-from fleetdx.loop import confirmed
+from fleetdx.loop import confirmed, strata
 from fleetdx.loop.challenge import Challenge, Progress, challenge, first_challenge, objection
 from fleetdx.loop.champion import dump_held_out
+from fleetdx.loop.heritage import with_heritage
 from fleetdx.loop.releases import Releases
 from fleetdx.loop.training_set import TrainingSet
 from fleetdx.messages import encode
@@ -77,9 +78,7 @@ def _challenge(
     if champion.version is None:
         result = first_challenge(cases, releases.costs, progress)
     else:
-        diagnoser, own = releases.diagnoser_of(champion.version), releases.record_of(champion.version, cases)
-        stopped = None if force else objection(diagnoser, own, cases)
-        result = stopped or challenge(diagnoser, own, cases, progress)
+        result = _against(releases, champion.version, cases, force, progress)
     if result.challenger is None:
         return result, None
     file = dump_model(result.challenger.model)
@@ -91,6 +90,17 @@ def _challenge(
         return result, None
     held_out = dump_held_out(cases.history, result.challenger.held_out)
     return result, NewVersion(file, "rebuild", result.reason, len(cases), result.figures.cost_share, held_out)
+
+
+def _against(
+    releases: Releases, champion: int, cases: TrainingSet, force: bool, progress: Progress | None
+) -> Challenge:
+    diagnoser, own = releases.diagnoser_of(champion), releases.record_of(champion, cases)
+    with releases.ledger.read() as db:
+        names = faults.every(db)
+        fleet = round(strata.total(strata.read(db, names).values())["diagnosed"])
+    stopped = None if force else objection(diagnoser, own, cases, fleet)
+    return stopped or challenge(diagnoser, own, cases, with_heritage(cases, diagnoser.model, names), progress)
 
 
 def _store(

@@ -111,6 +111,7 @@ class Service:
         return Pipeline(
             self.ledger,
             lambda: self.models.current,
+            self.models.await_first,
             costs,
             prices_id,
             audits,
