@@ -15,7 +15,7 @@ from fleetdx.loop.backtest import Sandbox
 from fleetdx.loop.replay import Replay
 from fleetdx.loop.settings import LoopSettings
 from tests.loop.rebuilding import history_of, labelled
-from tests.servers import listening
+from tests.servers import eventually, listening
 
 
 @pytest.fixture
@@ -47,6 +47,13 @@ def test_sigterm_during_a_user_s_history_ends_the_server_and_leaves_nothing(comm
     assert not listening(port)
     assert "Traceback" not in demo.output
     assert list(scratch.iterdir()) == []
+
+
+def test_a_demo_that_is_killed_leaves_neither_its_server_nor_its_folder(commands, scratch):
+    demo = commands.start("demo", "--rate", 1)
+    port = int(demo.until(lambda: re.search(r"127.0.0.1:(\d+)", demo.output))[1])
+    demo.stop(signal.SIGKILL)
+    assert eventually(lambda: not listening(port) and not list(scratch.iterdir()))
 
 
 def test_a_running_server_is_fed_with_a_token_and_refuses_without(commands):

@@ -1,10 +1,11 @@
 import pytest
 
-from fleetdx.errors import InputError
-from fleetdx.formats.history import Columns, read_history, write_history
+from fleetdx.errors import ConflictError, InputError
+from fleetdx.formats.export import write_csv
+from fleetdx.formats.history import Columns, read_history
 from fleetdx.loop import importing
 from fleetdx.loop.confirmed import confirmed_cases, count, mark
-from fleetdx.loop.exporting import confirmed_history
+from fleetdx.loop.exporting import Export
 from fleetdx.loop.importing import Imported, import_history, import_outcomes
 from fleetdx.messages import Outcome
 from tests.loop.workshop import TURBO, UNSURE
@@ -70,11 +71,22 @@ def test_outcomes_from_a_file_count_once_however_often_it_is_imported(workshop):
 
 def test_an_export_reads_back_as_the_confirmed_cases(sqlite_workshops, tmp_path):
     workshop, columns = sqlite_workshops.open().install(), Columns(weight="weight")
-    assert len(confirmed_history(workshop.ledger)) == 0
+    assert Export(workshop.ledger).cases == 0
     import_history(workshop.pipeline, read_history([row | {"weight": 2} for row in ROWS], columns))
     workshop.case("c1", UNSURE)
     workshop.outcome("c1", ["turbo"])
-    write_history(confirmed_history(workshop.ledger), tmp_path / "out.csv")
+    write_csv(Export(workshop.ledger).csv(), tmp_path / "out.csv")
     history = read_history(tmp_path / "out.csv", columns)
     assert list(history.batch.cases()) == [item.case for item in confirmed_cases(workshop.ledger)]
     assert (history.faults[-1], history.weights.tolist()) == (("turbo",), [2, 2, 1])
+
+
+def test_an_export_leaves_out_what_is_confirmed_meanwhile_and_never_drops_a_reading(sqlite_workshops):
+    workshop = sqlite_workshops.open()
+    import_history(workshop.pipeline, read_history([{"case_id": "h1", "smoke": True, "faults": "turbo"}]))
+    export = Export(workshop.ledger)
+    import_history(workshop.pipeline, read_history([{"case_id": "h2", "knock": 2, "faults": "ok"}]))
+    assert "".join(export.csv()).split() == ["case_id,asset,time,codes,faults,smoke", "h1,,,?,turbo,1"]
+    import_history(workshop.pipeline, read_history([{"case_id": "h1", "knock": 2, "faults": "turbo"}]))
+    with pytest.raises(ConflictError, match="'h1' changed"):
+        list(export.csv())

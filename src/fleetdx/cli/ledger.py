@@ -83,13 +83,14 @@ def export(
     file: Annotated[Path, typer.Argument(help="The CSV file to write.")], database_url: DatabaseUrl = None
 ) -> None:
     """Write the confirmed cases as a history, each as it stood at its verdict."""
-    from fleetdx.formats.history import write_history
-    from fleetdx.loop.exporting import confirmed_history
+    from fleetdx.formats.export import write_csv
+    from fleetdx.loop.exporting import Export
 
     with _existing(database_url) as ledger, progress("Exporting"):
         check_output(file, ledger.file)
-        write_history(history := confirmed_history(ledger), file)
-    typer.echo(f"Wrote {len(history):,} confirmed cases to {file}.")
+        confirmed = Export(ledger)
+        write_csv(confirmed.csv(), file)
+    typer.echo(f"Wrote {confirmed.cases:,} confirmed cases to {file}.")
 
 
 @ledger_app.command()

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fleetdx.demo import server_process
 from fleetdx.demo.trucks import CODE_DESCRIPTIONS
 from fleetdx.errors import UnavailableError
 from fleetdx.loop.replay import seed_audits
@@ -31,16 +32,17 @@ def throwaway_server(settings: Mapping[str, object], seed: int) -> Iterator[str]
         own = {"database_url": url, "code_descriptions": codes, "rebuild_interval": 0, **settings}
         with log.open("wb") as output:
             server = subprocess.Popen(
-                [sys.executable, "-P", "-m", "fleetdx", "serve"],
-                stdin=subprocess.DEVNULL,
+                [sys.executable, "-P", "-m", server_process.__name__, name],
+                stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
                 env=_environment(own),
             )
-        try:
-            yield _url_once_listening(server, log)
-        finally:
-            _stop(server)
+        with server:
+            try:
+                yield _url_once_listening(server, log)
+            finally:
+                _stop(server)
 
 
 def _environment(settings: Mapping[str, object]) -> dict[str, str]:

@@ -2,29 +2,40 @@
 
 import csv
 import io
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 from fleetdx.batch import History
 from fleetdx.formats.atomic import replacing
 from fleetdx.formats.columns import READING_PREFIX, Columns, Layout
 from fleetdx.formats.formulas import escaped
-from fleetdx.messages import Confidence, Value, encode
-from fleetdx.names import spell_faults, spell_number
+from fleetdx.messages import Case, Confidence, Value, encode
+from fleetdx.names import Faults, spell_faults, spell_number
+
+Row = tuple[Case, Faults | None, float]  # the last is its weight
 
 
 def write_history(history: History, path: Path) -> None:
+    write_csv(history_csv(history), path)
+
+
+def write_csv(pieces: Iterable[str], path: Path) -> None:
     with replacing(path) as file:
-        file.writelines(text.encode() for text in history_csv(history))
+        file.writelines(text.encode() for text in pieces)
 
 
 def history_csv(history: History) -> Iterator[str]:
-    """The file's text, a piece at a time."""
-    names = history.batch.names
-    roles = ["case_id", "asset", "time", "codes", "faults", *([] if history.weights is None else ["weight"])]
-    rows = chain([[*roles, *(_heading(name, roles) for name in names)]], _rows(history))
-    while some := list(islice(rows, 1000)):
+    weights = repeat(1.0) if history.weights is None else history.weights.tolist()
+    rows = zip(history.batch.cases(), history.faults, weights, strict=False)
+    return rows_csv(history.batch.names, rows, weighted=history.weights is not None)
+
+
+def rows_csv(names: Sequence[str], rows: Iterable[Row], *, weighted: bool) -> Iterator[str]:
+    """The file's text, a piece at a time. `names` are those of the readings."""
+    roles = ["case_id", "asset", "time", "codes", "faults", *(["weight"] if weighted else [])]
+    lines = chain([[*roles, *(_heading(name, roles) for name in names)]], _lines(names, rows, weighted))
+    while some := list(islice(lines, 1000)):
         text = io.StringIO()
         csv.writer(text).writerows(some)
         yield text.getvalue()
@@ -39,16 +50,16 @@ def _heading(reading: str, roles: list[str]) -> str:
     )
 
 
-def _rows(history: History) -> Iterator[list[str]]:
-    for row, (case, faults) in enumerate(zip(history.batch.cases(), history.faults, strict=True)):
+def _lines(names: Sequence[str], rows: Iterable[Row], weighted: bool) -> Iterator[list[str]]:
+    for case, faults, weight in rows:
         yield [
             escaped(case.case_id),
             escaped(case.asset or ""),
             case.time.isoformat() if case.time else "",
             "?" if case.codes is None else escaped("+".join(case.codes)),
             "" if faults is None else escaped(spell_faults(faults)),
-            *([] if history.weights is None else [spell_number(history.weights[row])]),
-            *(_cell(case.readings.get(name)) for name in history.batch.names),
+            *([spell_number(weight)] if weighted else []),
+            *(_cell(case.readings.get(name)) for name in names),
         ]
 
 

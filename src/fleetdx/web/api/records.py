@@ -7,8 +7,7 @@ from fastapi.responses import StreamingResponse
 from msgspec import Struct
 
 from fleetdx.evaluation.misdiagnoses import Misdiagnosis
-from fleetdx.formats.export import history_csv
-from fleetdx.loop.exporting import confirmed_history
+from fleetdx.loop.exporting import Export
 from fleetdx.loop.queue import Item
 from fleetdx.loop.records import Stage, read_record, read_stages
 from fleetdx.loop.report import Mistake
@@ -69,5 +68,4 @@ def list_misdiagnoses(
 def export_history(site: Here) -> Response:
     """The confirmed cases, as a history file for `train` or `import`."""
     saved_as = {"content-disposition": 'attachment; filename="history.csv"'}
-    history = confirmed_history(site.service.ledger)
-    return StreamingResponse(history_csv(history), headers=saved_as, media_type="text/csv")
+    return StreamingResponse(Export(site.service.ledger).csv(), headers=saved_as, media_type="text/csv")
