@@ -2,12 +2,17 @@
 
 import json
 import re
+import resource
 import signal
 import socket
 import sqlite3
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import repeat
 
 import httpx
+import pytest
 
 from tests.servers import listening
 
@@ -50,3 +55,19 @@ def test_a_token_is_shown_once_stored_hashed_and_accepted(commands):
         assert client.post("/v1/cases", headers={"Authorization": f"Bearer {secret}"}).status_code == 200
     commands.run("tokens", "revoke", "gateway")
     assert "no token named" in commands.run("tokens", "revoke", "gateway", status=1).stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits a running process")
+def test_under_a_gigabyte_of_address_space_requests_past_the_limit_are_refused(commands, monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # else its reserve grows with the machine's cores
+    server = commands.serve()
+    resource.prlimit(server.popen.pid, resource.RLIMIT_AS, (2**30, 2**30))
+    with (
+        httpx.Client(base_url=server.url, trust_env=False, timeout=60) as client,
+        ThreadPoolExecutor(8) as pool,
+    ):
+        pages = pool.map(client.get, ["/v1/report", "/costs"] * 8)
+        assert {page.status_code for page in pages} == {200}
+        sent = pool.map(lambda _: client.post("/v1/cases", content=repeat(b"x" * 2**20, 70)), range(8))
+        assert {reply.status_code for reply in sent} <= {413, 503}
+        assert client.post("/v1/cases", json={"case_id": "a"}).json()["case_id"] == "a"

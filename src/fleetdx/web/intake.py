@@ -57,7 +57,8 @@ class Intake:
         if request.headers.get("content-encoding", "identity") != "identity":
             raise HTTPException(415, "send the lines uncompressed")
         _within(int(request.headers.get("content-length", 0)), limits.REQUEST_BYTES, "bytes")
-        chunks, held = [], 0
+        chunks: list[bytes] = []
+        held = 0
 
         def hold(amount: int) -> None:
             nonlocal held
@@ -75,6 +76,7 @@ class Intake:
             hold(len(lines) * _ANSWER_BYTES)
             yield lines
         finally:
+            chunks.clear()  # a refusal's traceback would keep them until the next collection
             self._held -= held
 
 
