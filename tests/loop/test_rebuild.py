@@ -212,6 +212,13 @@ def test_a_table_is_not_traded_for_an_equal_that_knows_fewer_faults(loop):
     assert (done.decision, "'turbo'" in done.reason) == ("refused", True)
 
 
+def test_a_few_shuffled_outcomes_do_not_replace_a_table_by_a_model_that_escalates_everything(loop):
+    text = "!,,pump,turbo,cooler\npump,1,1,0,0\nturbo,1,0,1,0\ncooler,1,0,0,1\nok,1,0,0,0"
+    loop.releases.install(Model.of_table(parse_table(text, "a table")))
+    done = loop.live(shuffled(flagged(24, KNOWN))).rebuild()
+    assert (done.decision, "escalating every case" in done.reason) == ("refused", True)
+
+
 def test_the_first_model_diagnoses_the_very_next_case(loop):
     loop.releases.install(table_model("smoky"))
     (result,) = loop.service.pipeline.cases([b'{"case_id": "c1", "readings": {"smoke": true}}'])

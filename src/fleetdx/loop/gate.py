@@ -57,12 +57,14 @@ def against_champion(older: Contest, newer: Contest, people: Contest) -> tuple[D
     """`older` are the outcomes that the champion was trained on. `people` meet the challenger on `newer`.
 
     On the newer ones the whole champion meets tables that saw only part of the challenger's cases, so there
-    the challenger is allowed one standard error.
+    the challenger is allowed one standard error. With no older ones to show what wrong outcomes made it
+    forget, it must earn its place as a first model does.
     """
     forgotten = -older.saving.total if (-older.saving).beyond_noise else 0.0
     no_worse = older.saving.total + newer.saving.total >= -newer.saving.noise / STANDARD_ERRORS
     baffled = (-people.saving).beyond_noise
-    if no_worse and not forgotten and not baffled:
+    unproven = len(newer.weights) > 0 and len(older.weights) == 0 and not people.saving.beyond_noise
+    if no_worse and not (forgotten or baffled or unproven):
         return "promoted", "the challenger is no worse overall, and within noise on older outcomes"
     if newer.learning.total > forgotten + newer.learning.noise:
         return "promoted", "the challenger gets right newer outcomes that the champion does not"
@@ -70,4 +72,6 @@ def against_champion(older: Contest, newer: Contest, people: Contest) -> tuple[D
         return "refused", "on the newer outcomes the challenger costs more than people, so they may be wrong"
     if forgotten:
         return "refused", "the challenger costs more on older outcomes, beyond noise"
+    if no_worse:
+        return "refused", "the challenger does not clearly cost less than escalating every case"
     return "refused", "the challenger costs more overall"
