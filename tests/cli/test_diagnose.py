@@ -81,3 +81,22 @@ def test_a_reader_that_stops_early_causes_no_error_message(bench):
 )
 def test_bad_input_is_refused_by_name(bench, line, words):
     assert words in bench.refused(f"diagnose {line}")
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        "{broken",
+        "[]",
+        "{}",
+        '{"case_id": "x", "readings": {"smoke": NaN}}',
+        '{"case_id": "x", "readings" : {"smoke": {"confidence": 15}}}',
+    ],
+)
+def test_a_bad_line_is_named_and_its_neighbours_are_diagnosed(bench, capsys, bad):
+    good = [json.dumps({"case_id": case_id, "readings": {"smoke": True}}) for case_id in "ab"]
+    Path("mixed.jsonl").write_text("\n".join([good[0], bad, good[1]]))
+    assert "bad lines left out: 1" in bench.refused("diagnose table.txt mixed.jsonl")
+    out, err = capsys.readouterr()
+    assert [json.loads(line)["case_id"] for line in out.splitlines()] == ["a", "b"]
+    assert "mixed.jsonl, line 2: " in err

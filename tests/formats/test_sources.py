@@ -116,7 +116,7 @@ def test_rows_outside_a_file_are_numbered_if_they_have_no_id():
     [
         ('{"case_id": 1}\n\n{"case_id": 2,\n', "line 3: .*truncated"),
         ('{"case_id": 1}\n[]\n', "line 2: Expected `object`"),
-        ('{"case_id": 1}\n{"x": 2}\n', "line 2: case_id is empty"),
+        ('{"case_id": 1}\n{"x": 2}\n', "line 2: there is no 'case_id'"),
         ('{"x": 2}\n', "line 1: there is no 'case_id' column"),
         ('{"readings": {}}\n', "line 1: .*case_id"),
         ('{"case_id": 1, "readings": {"x": {"confidence": 15}}}\n', "line 1: .*readings\\['x'\\]"),

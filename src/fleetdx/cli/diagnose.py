@@ -1,6 +1,7 @@
 """Commands to train a model and to diagnose with it."""
 
 import sys
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,6 +14,8 @@ from fleetdx.bayes.options import Method, Rows, TrainSettings
 from fleetdx.cli import options
 from fleetdx.cli.columns import Columns, with_columns
 from fleetdx.cli.progress import progress
+from fleetdx.errors import InputError
+from fleetdx.messages import Diagnosis
 
 app = typer.Typer()
 _USUAL = TrainSettings()
@@ -108,12 +111,25 @@ def diagnose(
         boundary=boundary,
         independent_boundary=independent_boundary,
     ).diagnoser
-    batches = map(diagnoser.diagnose, read_cases(cases, columns))
+    skipped = 0
+
+    def skip(error: InputError) -> None:
+        nonlocal skipped
+        skipped += 1
+        print(f"fleetdx: {error}", file=sys.stderr)
+
+    batches = map(diagnoser.diagnose, read_cases(cases, columns, skip))
     if options.for_a_person(as_json):
         from fleetdx.cli.show_verdicts import show_verdicts
 
         show_verdicts(batches, diagnoser.costs, listed)
-        return
+    else:
+        _write_json_lines(batches)
+    if skipped:
+        raise InputError(f"bad lines left out: {skipped:,}")
+
+
+def _write_json_lines(batches: Iterable[Sequence[Diagnosis]]) -> None:
     encoder, done = Encoder(), 0
     with nullcontext(lambda *_: None) if sys.stdout.isatty() else progress("Diagnosing") as report:
         for batch in batches:

@@ -1,6 +1,6 @@
 """A run of rows as its source gives them, before any cell is interpreted."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,6 +14,8 @@ from fleetdx.messages import Case
 
 BLOCK_CELLS = 500_000  # bounds memory, and is enough to spread the cost of a block
 _Parsed = TypeVar("_Parsed")
+Skip = Callable[[InputError], None]
+"""Told of each bad message, which is then left out. Without one, a bad message ends the reading."""
 
 
 class Origin(NamedTuple):
@@ -21,6 +23,7 @@ class Origin(NamedTuple):
 
     name: object
     unit: str = "line"
+    skip: Skip | None = None
 
     def error(self, line: int | None, cause: object) -> InputError:
         return InputError.at(
@@ -45,6 +48,18 @@ class Origin(NamedTuple):
         except InputError as error:
             raise self.error(lines[len(parsed)], error) from None
         return parsed
+
+    def sifted(
+        self, parse: Callable[[Any], _Parsed], numbered: Iterable[tuple[int, Any]]
+    ) -> Iterator[tuple[int, _Parsed]]:
+        """`each`, for messages, which stand or fall alone."""
+        for line, message in numbered:
+            try:
+                yield line, parse(message)
+            except InputError as error:
+                if self.skip is None:
+                    raise self.error(line, error) from None
+                self.skip(self.error(line, error))
 
     def each_distinct(
         self, parse: Callable[[Any], _Parsed], cells: Sequence[Any], lines: Sequence[int]

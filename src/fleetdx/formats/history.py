@@ -9,7 +9,7 @@ import numpy as np
 
 from fleetdx import limits
 from fleetdx.batch import Batch, History
-from fleetdx.formats.blocks import Block, Messages, Origin
+from fleetdx.formats.blocks import Block, Messages, Origin, Skip
 from fleetdx.formats.columns import Columns
 from fleetdx.formats.export import write_history
 from fleetdx.formats.numerals import Numerals
@@ -25,7 +25,7 @@ __all__ = ["Columns", "Source", "read_cases", "read_history", "read_outcomes", "
 _USUAL = Columns()
 
 
-def read_cases(source: Source, columns: Columns = _USUAL) -> Iterator[Batch]:
+def read_cases(source: Source, columns: Columns = _USUAL, skip: Skip | None = None) -> Iterator[Batch]:
     """The cases a batch at a time, so that a file of any length takes the same memory.
 
     >>> [batch] = read_cases([{"case_id": "0042", "oil_kpa": "120", "smoke": "yes", "codes": "p0087"}])
@@ -34,7 +34,7 @@ def read_cases(source: Source, columns: Columns = _USUAL) -> Iterator[Batch]:
     """
     numerals, times = Numerals(columns.decimal), Times(columns.day_first)
     for block in read_blocks(
-        source, columns.roles("case_id", optional=("faults", "weight")), columns, numerals
+        source, columns.roles("case_id", optional=("faults", "weight")), columns, numerals, skip
     ):
         batch = _batch(block, numerals)
         if "time" in block.roles:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain, groupby, islice
 from typing import Any
 
@@ -30,12 +31,11 @@ def read_json(text: Iterator[Chunk], origin: Origin, roles: Roles) -> Iterator[B
         records = document if isinstance(document, list) else [document]
         yield from read_records(records, Origin(origin.name, "record"), roles)
         return
-    read = _record if "faults" in roles.required else _case_or_record
+    read = _record if "faults" in roles.required else partial(_case_or_record, roles=roles)
     for chunk in chain([first], text):
         numbered = ((number, line) for number, line in enumerate(chunk.lines(), chunk.line) if line.strip())
         while some := list(islice(numbered, _BLOCK_RECORDS)):
-            lines, texts = zip(*some, strict=True)
-            yield from _runs(zip(lines, origin.each(read, texts, lines), strict=True), origin, roles)
+            yield from _runs(origin.sifted(read, some), origin, roles)
 
 
 def read_records(records: Iterable[Any], origin: Origin, roles: Roles) -> Iterator[Block | Messages]:
@@ -68,9 +68,16 @@ def _record(line: str) -> dict[str, Any]:
     }
 
 
-def _case_or_record(line: str) -> Case | dict[str, Any]:
+def _case_or_record(line: str, roles: Roles) -> Case | dict[str, Any]:
     """Where no outcome is wanted, a message goes straight to its decoder."""
-    return decode_case(line.encode()) if '"readings":' in line else _record(line)
+    if '"readings":' in line:
+        return decode_case(line.encode())
+    record = _record(line)
+    if _is_message((0, record)):
+        return case_from(record)
+    if not (roles.names.get("case_id") in record or roles.is_header(list(record))):
+        raise roles.missing("case_id", list(record))
+    return record
 
 
 def _null(found: re.Match[str]) -> str:

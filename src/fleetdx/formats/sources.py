@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from fleetdx import limits
 from fleetdx.errors import InputError
-from fleetdx.formats.blocks import Block, Messages, Origin
+from fleetdx.formats.blocks import Block, Messages, Origin, Skip
 from fleetdx.formats.columns import Columns, Roles
 from fleetdx.formats.delimited import read_delimited
 from fleetdx.formats.event_lines import are_event_lines, read_event_lines
@@ -40,11 +40,11 @@ def name_of(source: Source) -> str:
 
 
 def read_blocks(
-    source: Source, roles: Roles, columns: Columns, numerals: Numerals
+    source: Source, roles: Roles, columns: Columns, numerals: Numerals, skip: Skip | None = None
 ) -> Iterator[Block | Messages]:
     """No block is empty. Rows that are not in a file need no id: they are numbered."""
     if isinstance(source, str | PathLike):
-        return _read_file(Path(source), roles, columns, numerals)
+        return _read_file(Path(source), roles, columns, numerals, skip)
     origin = Origin(name_of(source), "row")
     if roles.names.get("case_id") == "case_id":
         roles = roles._replace(required=tuple(role for role in roles.required if role != "case_id"))
@@ -61,7 +61,9 @@ def read_blocks(
     return read_records(source, origin, roles)
 
 
-def _read_file(path: Path, roles: Roles, columns: Columns, numerals: Numerals) -> Iterator[Block | Messages]:
+def _read_file(
+    path: Path, roles: Roles, columns: Columns, numerals: Numerals, skip: Skip | None
+) -> Iterator[Block | Messages]:
     name = name_of(path)
     with opened(path) as stream:
         start = stream.peek(8)
@@ -84,7 +86,7 @@ def _read_file(path: Path, roles: Roles, columns: Columns, numerals: Numerals) -
                 first = first._replace(text=first.text + second.text)
             whole = chain([first], text)
             if first.text.lstrip()[:80].lstrip("[ \t\n").startswith(("{", "]")):
-                yield from read_json(whole, Origin(name), roles)
+                yield from read_json(whole, Origin(name, skip=skip), roles)
             elif roles.required == ("case_id",) and are_event_lines(first, roles):
                 yield read_event_lines(whole, Origin(name), "stdin" if str(path) == "-" else path.stem)
             else:
