@@ -116,3 +116,8 @@ def test_no_cases_give_no_diagnoses():
 def test_a_reading_asked_about_in_two_ways_is_refused():
     with pytest.raises(InputError, match="`oil` in two ways"):
         diagnoser("!,,oil,oil <= 3\nok,1,0,0").diagnose([Case("c")])
+
+
+def test_a_cheap_repair_is_made_on_a_small_chance_of_a_dear_fault():
+    costs = Costs(diagnose=100, repair=1, miss=400)
+    assert diagnose("!,,leak\nhose,1,1\nok,1,0", {"leak": 0.3}, costs=costs).faults == ["hose"]

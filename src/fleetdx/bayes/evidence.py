@@ -160,8 +160,11 @@ class Reader:
         texts, confidences = batch.texts.get(column), batch.confidences.get(column)
         given = ~np.isnan(numbers) if texts is None else ~np.isnan(numbers) | (texts.indices >= 0)
         if confidences is not None:  # a confidence without a value is the confidence in "true"
-            numbers = np.where(~given & ~np.isnan(confidences), 1.0, numbers)
-            given |= ~np.isnan(confidences)
+            bare = ~given & ~np.isnan(confidences)
+            if at >= 0 and self._readings[at].kind == "number" and self._readings[at].cuts:
+                sheet.list_stranger(bare, name)  # it is no measurement
+            else:
+                numbers, given = np.where(bare, 1.0, numbers), given | bare
         if at == _STRANGER:
             sheet.list_stranger(given, name)
             return

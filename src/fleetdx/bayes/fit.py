@@ -50,13 +50,14 @@ def only_flags(readings: Sequence[Reading]) -> bool:
 def fit_of(symptoms: Symptoms, readings: Sequence[Reading], may_be_ok: bool) -> Fit:
     """A written table fits while the accepted faults explain as many abnormal events as they leave."""
     labels = np.array([readings[at].kind == "label" for at in symptoms.readings], bool)
+    has_symptoms = (symptoms.strengths[:, ~labels] > 0.5).any(axis=1)
     return Fit(
         importance=np.full(len(readings), 1 / max(len(readings), 1)),
         least_known=(0.25, 0.0),
         surprises=((symptoms.leaks < EXPLAINS) & ~labels).astype(np.float64),
         allowance=1.0,
         most_surprise=(0.0, 0.0),
-        least_support=np.where((symptoms.strengths[:, ~labels] > 0.5).any(axis=1), 0.0, -1.0),
+        least_support=np.where(has_symptoms & (not may_be_ok), 0.0, -1.0),
         needs_any_flag=only_flags(readings) and not may_be_ok,
     )
 

@@ -12,6 +12,7 @@ from fleetdx.bayes.compiled import Array, compiled
 from fleetdx.bayes.evidence import Answers, Evidence
 from fleetdx.bayes.fit import Misfit, misfit
 from fleetdx.bayes.model import Model
+from fleetdx.bayes.unseen import Unseen
 from fleetdx.bayes.verdict import Chooser
 from fleetdx.costs import Costs
 from fleetdx.messages import Reason, Verdict
@@ -61,6 +62,7 @@ class Verdicts:
 class Judge:
     def __init__(self, model: Model, costs: Costs) -> None:
         self._model, self._chooser = model, Chooser(model.faults, costs)
+        self._unseen = Unseen(model)
         fit_counts = model.is_trained or model.options.method != "exclusive"  # else it is the formula alone
         self._limits = np.array([model.fit.least_known, model.fit.most_surprise], np.float64)
         self._rules = fit_counts, model.named.may_be_ok, bool(model.beats_people)
@@ -69,7 +71,7 @@ class Judge:
         model = self._model
         choices = self._chooser.choose(beliefs, model.options)
         found = misfit(model.fit, model.symptoms, answers.bins, choices.repairs)
-        escalations = np.zeros(len(answers.bins), np.uint8)
+        escalations = self._unseen.cases(evidence.values, answers.bins) * np.uint8(_POOR_FIT)
         for code, cases in (_UNKNOWN_CODE, evidence.unknown_code), (_CRITICAL_CODE, evidence.critical_code):
             if cases:
                 escalations[list(cases)] = code
@@ -105,6 +107,6 @@ def _escalate(
         ):
             escalations[case] = _POOR_FIT
         elif repairing:
-            escalations[case] = 0  # a code only keeps a case from being `ok`
+            escalations[case] = 0  # a code or an unseen reading only keeps a case from being `ok`
         if escalations[case]:
             repairs[case], costs[case] = False, escalating_costs[case]

@@ -14,7 +14,8 @@ from fleetdx.errors import InputError
 from fleetdx.names import Faults, clean_codes, clean_faults, key, usual_spellings
 from fleetdx.training.columns import Found, find_readings
 from fleetdx.training.events import telling_blanks
-from fleetdx.training.sample import Sample
+from fleetdx.training.minimised import is_clear_cut
+from fleetdx.training.sample import FEW_CASES, Sample
 
 _CELLS_AT_ONCE = 1 << 23
 
@@ -59,6 +60,7 @@ def prepared(history: History, settings: TrainSettings, rng: np.random.Generator
         np.zeros(len(columns.readings), bool),
     )
     sample = replace(sample, telling_blanks=telling_blanks(sample))
+    sample = replace(sample, clear_cut=len(sample) <= FEW_CASES and is_clear_cut(sample))
     return Prepared(
         History(batch, faults, history.weights),
         columns,

@@ -19,11 +19,13 @@ def profiles(sample: Sample) -> tuple[Symptoms, FlatTable]:
     """The symptoms, and a table with the mean of each outcome's cases on the same events."""
     healthy = sample.named.naming[:, -1] & (sample.totals > 0)
     usual = healthy if healthy.any() else np.ones(len(healthy), bool)
+    # Without healthy cases, the normal ones include each fault's own.
+    tail = 0.5 if sample.clear_cut and not healthy.any() else _WIDEST_TAIL
     normal, events, showing, known = np.zeros(len(sample.readings), np.uint16), [], [], []
     asked, holding, asked_known = [], [], []
     for at, reading in enumerate(sample.readings):
         counts = sample.counts(at)[:-1]
-        normal[at], ranges = _abnormal_ranges(reading.kind, counts, usual, sample.named.naming)
+        normal[at], ranges = _abnormal_ranges(reading.kind, counts, usual, sample.named.naming, tail)
         for low, high in ranges:
             events.append((at, low, high))
             showing.append(counts[low : high + 1].sum(axis=0))
@@ -48,7 +50,7 @@ def profiles(sample: Sample) -> tuple[Symptoms, FlatTable]:
 
 
 def _abnormal_ranges(
-    kind: str, counts: Floats, usual: Array, naming: Array
+    kind: str, counts: Floats, usual: Array, naming: Array, tail: float
 ) -> tuple[int, list[tuple[int, int]]]:
     """A reading's normal bin and its symptoms. `counts` is bins by outcomes."""
     normal = counts @ usual if (counts @ usual).any() else counts.sum(axis=1)
@@ -62,10 +64,8 @@ def _abnormal_ranges(
     under = np.stack(np.broadcast_arrays(faults, normal.cumsum()[:, None]), axis=-1)
     gains, more_under = gain(under, whole), faults > below[:, None] * faults[-1]
     cuts, ranges = np.arange(len(counts)), []
-    lows = (gains * more_under).max(axis=1) * ((cuts < middle) & (below <= _WIDEST_TAIL))
-    highs = (gains * ~more_under).max(axis=1) * (
-        (cuts >= middle) & (cuts < last) & (1 - below <= _WIDEST_TAIL)
-    )
+    lows = (gains * more_under).max(axis=1) * ((cuts < middle) & (below <= tail))
+    highs = (gains * ~more_under).max(axis=1) * ((cuts >= middle) & (cuts < last) & (1 - below <= tail))
     if lows.max() > 1e-6:
         ranges.append((0, int(lows.argmax())))
     if highs.max() > 1e-6:

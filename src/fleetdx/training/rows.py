@@ -14,12 +14,11 @@ from fleetdx.training.case_rows import case_rows
 from fleetdx.training.fitted import fitted
 from fleetdx.training.minimised import minimised
 from fleetdx.training.profiles import profiles
-from fleetdx.training.sample import Sample
+from fleetdx.training.sample import FEW_CASES, Sample
 
 Mix = tuple[Rows, ...]
 _OFTEN = 1 / 3  # of the faulty cases have several faults
 _MOST_APART = 16  # faults, past which tables for each are slow to weigh
-_FEW_CASES = 250  # up to which a row for every case is as quick to weigh as a fitted table
 
 
 def candidates(asked: Rows, sample: Sample) -> list[Mix]:
@@ -27,7 +26,7 @@ def candidates(asked: Rows, sample: Sample) -> list[Mix]:
     if asked != "auto":
         return [(asked,)]
     mixes: list[Mix] = [("minimised", "fitted"), ("minimised",), ("fitted",)]
-    if len(sample) <= _FEW_CASES:
+    if len(sample) <= FEW_CASES and not sample.clear_cut:
         mixes.insert(0, ("minimised", "fitted", "cases"))
     sizes = sample.named.naming[:, :-1].sum(axis=1)
     if (

@@ -11,6 +11,8 @@ from fleetdx.bayes.beliefs import Outcomes
 from fleetdx.bayes.compiled import Array
 from fleetdx.bayes.readings import UNKNOWN, Reading
 
+FEW_CASES = 250  # up to which chance shapes a tree, and a row for every case is quick to weigh
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -20,6 +22,7 @@ class Sample:
     outcomes: Array
     weights: Floats  # their mean is 1
     telling_blanks: Array  # by reading: whether being blank is an event
+    clear_cut: bool = False  # the cases are few, and one rule for each outcome tells them apart
 
     def __len__(self) -> int:
         return len(self.bins)

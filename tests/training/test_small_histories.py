@@ -1,0 +1,68 @@
+import random
+
+import pytest
+
+from fleetdx.messages import Confidence
+from tests.training.workshop import diagnose, mixed_history, trained
+
+SENSORS = {"pump": ("oil", 100, 300), "turbo": ("boost", 80, 200), "rail": ("egt", 700, 450)}
+
+
+def sensors(faults, rng):
+    """Each fault moves one number far, and the weather says nothing."""
+    moved = {
+        name: rng.gauss(faulty if fault in faults else healthy, 10)
+        for fault, (name, faulty, healthy) in SENSORS.items()
+    }
+    return moved | {"weather": rng.uniform(0, 30), "fire": False, "sealed": True}
+
+
+def cases(outcomes, each, seed=0):
+    rng = random.Random(seed)
+    return [(sensors(faults, rng), faults) for _ in range(each) for faults in outcomes]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return trained(cases([(), ("pump",), ("turbo",)], 20))
+
+
+@pytest.mark.parametrize("outcomes", [[(), ("pump",)], [(), ("pump",), ("turbo",)]])
+@pytest.mark.parametrize("each", [6, 15])
+def test_a_few_clear_cut_cases_are_enough_for_every_obvious_one(outcomes, each):
+    model = trained(cases(outcomes, each), tables=64)
+    for readings, faults in cases(outcomes, 15, seed=1):
+        diagnosis = diagnose(model, readings)
+        assert (diagnosis.reason, tuple(diagnosis.faults)) == (None, faults)
+
+
+def test_a_workshop_that_saw_only_faults_repairs_no_quiet_machine():
+    model = trained(cases([("pump",), ("turbo",), ("rail",)], 8), tables=64)
+    assert {diagnose(model, readings).verdict for readings, _ in cases([()], 30, seed=1)} == {"escalate"}
+
+
+@pytest.mark.parametrize("unseen", [{"fire": True}, {"sealed": False}, {"egt": 900.0}, {"oil": 1e300}])
+def test_a_reading_like_nothing_in_the_history_is_never_ok(model, unseen):
+    [(healthy, _)] = cases([()], 1, seed=1)
+    assert diagnose(model, healthy).verdict == "ok"
+    assert diagnose(model, healthy | unseen).reason == "poor_fit"
+
+
+def test_a_flag_that_is_probably_false_is_not_unseen(model):
+    [(healthy, _)] = cases([()], 1, seed=1)
+    assert diagnose(model, healthy | {"fire": Confidence(0.1)}).verdict == "ok"
+
+
+def test_no_number_is_too_far_where_healthy_machines_stray():
+    history = cases([(), ("pump",)], 20)
+    history[0][0]["weather"] = 500.0
+    [(healthy, _)] = cases([()], 1, seed=1)
+    assert diagnose(trained(history), healthy | {"weather": 5000.0}).verdict == "ok"
+
+
+def test_a_confidence_without_a_value_is_no_measurement():
+    model = trained(mixed_history(100))
+    readings = {"boost": 2.0, "heat": 90.0, "model": "D", "smoke": False}
+    doubted = diagnose(model, readings | {"oil": Confidence(0.95)})
+    assert doubted.probabilities == diagnose(model, readings).probabilities
+    assert doubted.unknown_readings == ["oil"]
