@@ -51,6 +51,7 @@ def main() -> None:
             if seed < options.rebuilt:
                 model = sandbox.releases.diagnoser_of(rebuild(sandbox.releases, force=True).version).model
                 line += f"; priors within {max(map(abs, prior_errors(model, year).values())):.1%}"
+                line += f", half-life {model.settings.half_life_days}"
         for name, true in {
             "cost": tally.bill.cost + tally.audit_cost,
             "cost_share": tally.cost_share,

@@ -1,10 +1,11 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from fleetdx.bayes.options import TrainSettings
 from fleetdx.costs import DEFAULT_COSTS
-from fleetdx.training.recency import aged, ages_in_days, best_half_life
+from fleetdx.training.recency import aged, ages_in_days, best_half_life, recency, steadied
 from fleetdx.training.sample import folds
 from tests.loop.rebuilding import history_of, labelled
 
@@ -45,3 +46,13 @@ def test_each_fold_holds_one_stretch_of_the_older_cases_and_one_of_the_newer():
     fold = folds(aged(history, np.arange(48.0)[::-1], None, newer), 4)
     assert fold[newer].tolist() == [0, 0, 1, 1, 2, 2, 3, 3]
     assert fold[~newer].tolist() == sorted([0, 1, 2, 3] * 10)
+
+
+def test_recency_moves_a_prior_only_where_the_change_is_beyond_the_luck_of_a_few_audits():
+    rng = np.random.default_rng(0)
+    ages = np.concatenate([rng.uniform(0, 365, 2000), rng.uniform(0, 365, 12), rng.uniform(0, 30, 100)])
+    faults = [()] * 2000 + [("audited",)] * 12 + [("new",)] * 100
+    stands_for, recent = np.repeat([1.0, 50, 1], [2000, 12, 100]), recency(ages, 60)
+    mix = steadied(stands_for, faults, recent) * recent / np.average(recent, weights=stands_for)
+    assert mix[2000:2012].sum() == pytest.approx(600)
+    assert mix[2012:].sum() > 300

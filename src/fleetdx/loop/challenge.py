@@ -20,7 +20,7 @@ from fleetdx.loop.gate import Contest
 from fleetdx.loop.predictability import unpredictable
 from fleetdx.loop.training_set import TrainingSet
 from fleetdx.names import Faults, key
-from fleetdx.training.recency import aged, best_half_life
+from fleetdx.training.recency import aged, best_half_life, recency, steadied
 from fleetdx.training.train import Training, train
 
 Progress = Callable[[float, str], None]
@@ -73,12 +73,15 @@ def challenge(
     """Train on `taught`, which starts with `cases`, with the champion's settings; judge on `cases`."""
     costs, settings = champion.costs, champion.model.settings
     half_life = best_half_life(cases.history, cases.ages, cases.stands_for, costs, settings)
+    stands_for = taught.stands_for
+    if half_life:
+        stands_for = steadied(stands_for, taught.history.faults, recency(taught.ages, half_life))
     try:
         challenger = train(
             aged(taught.history, taught.ages, half_life, np.pad(record.newer, (0, len(taught) - len(cases)))),
             costs,
             replace(settings, half_life_days=half_life),
-            stands_for=taught.stands_for,
+            stands_for=stands_for,
             progress=progress,
         )
     except InputError as error:

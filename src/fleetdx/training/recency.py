@@ -1,6 +1,7 @@
 """Parts age, so recent cases may say more than old ones. Whether they do is for held-out cost to say."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace as changed
 from datetime import UTC, datetime
 
@@ -14,6 +15,7 @@ from fleetdx.bayes.options import TrainSettings
 from fleetdx.costs import Costs
 from fleetdx.errors import InputError
 from fleetdx.evaluation.difference import Difference, excess_costs
+from fleetdx.names import Faults
 from fleetdx.training.train import train
 
 _DAY = 86_400
@@ -69,6 +71,21 @@ def _side_by_side(history: History, ages: Floats, eras: NDArray[np.int64]) -> Hi
         places[rows] = (np.arange(len(rows)) + 0.5) / len(rows)
     times = [datetime.fromtimestamp(place * _DAY, UTC) for place in places.tolist()]
     return changed(history, batch=changed(history.batch, times=times))
+
+
+def steadied(stands_for: Floats, faults: Sequence[Faults | None], recent: Floats) -> Floats:
+    """`stands_for`, such that weighing by `recent` moves an outcome's prior only as far as is beyond noise.
+
+    A few audits speak for most of the fleet, and when they happened to fall says little of a change.
+    """
+    positions: dict[Faults | None, int] = {}
+    outcomes = np.array([positions.setdefault(own, len(positions)) for own in faults])
+    totals = np.bincount(outcomes, stands_for) + 1e-12
+    own, overall = np.bincount(outcomes, stands_for * recent) / totals, np.average(recent, weights=stands_for)
+    noise = 4 * np.bincount(outcomes, (stands_for * (recent - own[outcomes])) ** 2) / totals**2
+    real = np.maximum(1 - noise / ((own - overall) ** 2 + 1e-12), 0)
+    steady: Floats = stands_for * ((overall + real * (own - overall)) / (own + 1e-12))[outcomes]
+    return steady
 
 
 def quick(settings: TrainSettings) -> TrainSettings:
