@@ -81,3 +81,7 @@ def test_progress_goes_to_a_terminal_and_leaves_the_pipe_clean(bench):
         assert run.stdout.read().startswith(b'{"model":"m.fdx"')
     os.close(screen)
     assert b"Reading the history" in shown
+
+
+def test_a_misspelt_column_to_ignore_is_refused(bench):
+    assert "`smok` is to be ignored" in bench.refused("train history.csv -o other.fdx --ignore smok")

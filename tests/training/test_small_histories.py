@@ -66,3 +66,31 @@ def test_a_confidence_without_a_value_is_no_measurement():
     doubted = diagnose(model, readings | {"oil": Confidence(0.95)})
     assert doubted.probabilities == diagnose(model, readings).probabilities
     assert doubted.unknown_readings == ["oil"]
+
+
+def test_a_flag_seen_only_once_and_with_a_fault_is_never_ok():
+    history = cases([(), ("pump",)], 10)
+    history.append((history[0][0] | {"fire": True, "weather": 31.0, "egt": 490.0}, ("wiring",)))
+    model = trained(history, tables=64)
+    verdicts = {diagnose(model, readings | {"fire": True}).verdict for readings, _ in cases([()], 20, seed=1)}
+    assert "ok" not in verdicts
+
+
+@pytest.mark.parametrize("rows", ["auto", "cases"])
+def test_one_case_of_each_fault_still_puts_the_right_fault_first(rows):
+    history = [({name: name == fault for name in "abc"}, (fault,)) for fault in "abc"]
+    model = trained(history, rows=rows)
+    for readings, (fault,) in history:
+        assert diagnose(model, readings).probabilities[fault] > 0.9
+
+
+def test_one_bad_cell_among_a_few_numbers_leaves_them_numbers():
+    cells = zip([300.0, 310.0, 100.0, "1OO"], [(), (), ("pump",), ("pump",)], strict=True)
+    assert trained([({"oil": cell}, faults) for cell, faults in cells]).readings[0].kind == "number"
+
+
+def test_labels_that_never_repeat_are_set_aside_in_a_short_history_too():
+    history = [
+        (own | {"vin": f"YV{at}"}, faults) for at, (own, faults) in enumerate(cases([(), ("pump",)], 5))
+    ]
+    assert trained(history).ignored == ["vin"]

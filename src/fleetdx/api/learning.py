@@ -1,6 +1,7 @@
 """Training on a user's history, and the report of it."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 from fleetdx.batch import History
@@ -8,6 +9,7 @@ from fleetdx.bayes.options import TrainSettings
 from fleetdx.costs import Costs
 from fleetdx.errors import InputError
 from fleetdx.evaluation.figures import figures
+from fleetdx.names import key
 from fleetdx.training.recency import aged, ages_in_days
 from fleetdx.training.splits import seconds
 from fleetdx.training.train import Training, train
@@ -22,6 +24,17 @@ def learn(
             raise InputError(f"the half-life is {half_life:g} days; it must be above 0")
         confirmed = aged(confirmed, ages_in_days(seconds(confirmed, "a half-life")), half_life)
     return train(confirmed, costs, settings, progress=progress)
+
+
+def check_ignored(history: History, settings: TrainSettings) -> None:
+    """A misspelt name would leave in the very column that gives the answer away."""
+    batch = history.batch
+    codes = {code for codes in batch.codes or () for code in codes or ()}
+    features = settings.catalogue.features.values() if settings.catalogue else ()
+    known = set(map(key, chain(batch.names, codes, *features)))
+    for name in settings.ignore:
+        if key(name) not in known:
+            raise InputError(f"`{name}` is to be ignored, but the history has no such reading or code")
 
 
 def report(history: History, training: Training, costs: Costs) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Readings that are like nothing in the history. No table asks about them, so they cannot rule out `ok`."""
+"""Readings that are like nothing in the history. The tables overlook them, but they rule out `ok`."""
 
 import numpy as np
 
@@ -7,11 +7,12 @@ from fleetdx.bayes.compiled import Array, compiled
 from fleetdx.bayes.model import Model
 
 _SPANS = 2.0  # a number is unseen this many times its range beyond that range
+_RARE = 2.5  # cases, under which tables cannot tell a symptom from chance
 _FEWEST = 5  # healthy cases, before their range means anything
 
 
 class Unseen:
-    """A flag in a state that it never had, or a number far outside its range."""
+    """A flag in a state that it hardly ever had, or a number far outside its range."""
 
     def __init__(self, model: Model) -> None:
         self._states, self._ranges = _unseen_states(model), _ranges(model)
@@ -23,13 +24,14 @@ class Unseen:
 
 
 def _unseen_states(model: Model) -> Array:
-    """By reading: the bin that a flag was never in, else -1."""
+    """By reading: the bin that a flag was hardly ever in, and never when healthy; else -1."""
     states, means = np.full(len(model.readings), -1), model.means
     if model.is_trained:
-        readings, unknown = means.events["reading"], means.relevance == 0
+        readings, healthy = means.events["reading"], model.named.naming[means.outcomes, -1]
         flags = np.array([reading.is_yes_no for reading in model.readings])[readings]
-        for state in (0, 1):
-            states[readings[flags & (unknown | (means.confidence == 1 - state)).all(axis=1)]] = state
+        for state, share in enumerate((1 - means.confidence, means.confidence)):
+            cases = share * means.relevance * means.weights
+            states[readings[flags & (cases @ healthy == 0) & (cases.sum(axis=1) < _RARE)]] = state
     return states
 
 

@@ -17,7 +17,7 @@ from fleetdx.training.calibrating import Target, calibrated
 from fleetdx.training.doubles import doubles
 from fleetdx.training.fit_limits import most_surprise
 from fleetdx.training.rows import Mix
-from fleetdx.training.sample import blanked
+from fleetdx.training.sample import FEW_CASES, blanked, spread_over_folds
 from fleetdx.training.trial import Cases, Trial, Tried
 
 _BLANKED = (0.05, 0.45)  # the range of the share of readings that a calibration case's copy loses
@@ -80,6 +80,8 @@ class Chooser:
         shares = self._trial.shares(cases._replace(bins=bins, folds=np.tile(cases.folds, 2)))
         position = {outcome: at for at, outcome in enumerate(model.outcomes)}
         truth, weights = np.tile([position[f] for f in cases.faults], 2), np.tile(cases.weights * size, 2)
+        if size <= FEW_CASES:  # an outcome that no other fold holds would teach that the tables mislead
+            weights = weights * np.tile(spread_over_folds(truth[:size], cases.folds), 2)
         usual = model.fit.importance * (cases.weights @ (cases.bins != UNKNOWN))
         target = Target(truth, weights, missing(bins, usual), learned_priors, model.outcome_priors)
 

@@ -17,6 +17,7 @@ MOST_LABELS = 254  # the commonest; a rarer one is diagnosed like one never seen
 MOST_CODES = 4096
 _MOSTLY = 0.8  # of a column's cells must be numbers for it to be numeric
 _ENOUGH = 20  # cases, before values that never repeat are taken for identifiers
+_ENOUGH_LABELS = 8  # the same for labels, which teach nothing unless they repeat
 
 
 class Found(NamedTuple):
@@ -88,7 +89,8 @@ def _reading(name: str, cells: _Cells, is_label: bool) -> tuple[Reading | None, 
         return None, "set aside: it is always blank"
     values, counts = np.unique(numbers, return_counts=True)
     few = len(values) <= 2 or len(values) < len(cells.texts) - len(spelled)
-    if is_label or len(numbers) < _MOSTLY * size or (words > max(2, size // 100) and few):
+    mostly = len(numbers) >= _MOSTLY * size or words == 1 < len(numbers)
+    if is_label or not mostly or (words > max(2, size // 100) and few):
         return _label(name, cells, size)
     stray = f"; {words:,} cells of text count as unknown" if words else ""
     if np.isin(values, (0, 1)).all():
@@ -105,7 +107,7 @@ def _label(name: str, cells: _Cells, size: int) -> tuple[Reading | None, str]:
     for text in sorted(texts, key=lambda text: (-texts[text], text)):
         counts[key(text)] += texts[text]
         usual.setdefault(key(text), " ".join(text.split()))
-    if size >= _ENOUGH and len(counts) > 0.9 * size:
+    if len(counts) == size >= _ENOUGH_LABELS or (size >= _ENOUGH and len(counts) > 0.9 * size):
         return None, "set aside: it only identifies the row"
     if len(counts) > limits.LABELS_PER_READING:
         return (

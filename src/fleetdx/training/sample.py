@@ -98,6 +98,14 @@ def folds(history: History, count: int) -> Array:
     return fold
 
 
+def spread_over_folds(outcomes: Array, fold: Array) -> Array:
+    """By case: whether another fold holds its outcome too, so that it can be diagnosed held out."""
+    held = np.zeros((outcomes.max() + 1, fold.max() + 1), bool)
+    held[outcomes, fold] = True
+    spread: Array = held.sum(axis=1)[outcomes] > 1
+    return spread
+
+
 def _keep_whole(assets: list[list[int]], fold: Array, count: int) -> None:
     """Move each asset to the fold that holds most of its cases, among those that still have room."""
     room = np.full(count, sum(map(len, assets)) / count)
