@@ -26,7 +26,7 @@ def candidates(asked: Rows, sample: Sample) -> list[Mix]:
     if asked != "auto":
         return [(asked,)]
     mixes: list[Mix] = [("minimised", "fitted"), ("minimised",), ("fitted",)]
-    if len(sample) <= FEW_CASES and not sample.clear_cut:
+    if len(sample) <= FEW_CASES:
         mixes.insert(0, ("minimised", "fitted", "cases"))
     sizes = sample.named.naming[:, :-1].sum(axis=1)
     if (
