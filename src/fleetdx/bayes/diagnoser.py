@@ -34,7 +34,7 @@ class Step(NamedTuple):
 class Diagnoser:
     """Safe to share between threads. `name` is what its diagnoses give as their model."""
 
-    def __init__(self, model: Model, costs: Costs = DEFAULT_COSTS, name: str | None = None) -> None:
+    def __init__(self, model: Model, costs: Costs = DEFAULT_COSTS, name: str | None = "local") -> None:
         self.model, self.costs, self.name = model, costs, name
         self.reader = Reader(model.readings, model.ignored, skip_other_labels=model.is_trained)
         self._features = Features(model.settings.catalogue) if model.settings.catalogue else None
