@@ -106,6 +106,17 @@ def test_a_frames_cells_may_be_of_any_type():
     ]
 
 
+@pytest.mark.parametrize("kind", ["float64", "float32", "Float64", "double[pyarrow]", "category", "string"])
+@pytest.mark.parametrize("beside", [{}, {"model": pd.Categorical(["FH16", None, "FH16"])}])
+def test_a_frame_of_any_dtype_is_read_into_numbers_of_its_own(kind, beside):
+    frame = pd.DataFrame({"oil_kpa": pd.Series([1.5, None, np.inf]).astype(kind), **beside})
+    before = frame.copy()
+    [batch] = read_cases(frame)
+    pd.testing.assert_frame_equal(frame, before)
+    frame.iloc[0, 0] = None
+    assert [case.readings.get("oil_kpa") for case in batch.cases()] == [1.5, None, None]
+
+
 def test_rows_outside_a_file_are_numbered_if_they_have_no_id():
     assert cases_in([{"x": 1}, {"x": 2}]) == [Case("1", {"x": 1}), Case("2", {"x": 2})]
     assert cases_in({"readings": {"x": 1}}) == [Case("1", {"x": 1})]

@@ -10,7 +10,7 @@ import msgspec
 from fleetdx.bayes.options import Options, TrainSettings
 from fleetdx.costs import Costs
 from fleetdx.errors import InputError
-from fleetdx.formats.columns import Columns
+from fleetdx.formats.columns import USUAL, Columns
 from fleetdx.formats.costs_file import costs_from, read_costs
 from fleetdx.formats.side_files import read_catalogue, read_relevance
 
@@ -30,7 +30,7 @@ def as_costs(prices: Prices, otherwise: Costs) -> Costs:
 
 
 def as_columns(columns: Mapping[str, Any] | None) -> Columns:
-    return _as_struct(Columns, columns or {}, "columns")
+    return _as_struct(Columns, columns, "columns") if columns else USUAL
 
 
 def as_settings(given: Mapping[str, Any]) -> TrainSettings:

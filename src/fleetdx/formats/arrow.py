@@ -14,12 +14,15 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fleetdx.batch import Floats
-from fleetdx.formats.blocks import BLOCK_CELLS, Block, Coded, Messages, Origin
+from fleetdx.formats.blocks import BLOCK_CELLS, Block, Coded, Messages, Origin, with_blank_columns
 from fleetdx.formats.columns import Layout, Roles
 from fleetdx.formats.grid import Grid
 from fleetdx.formats.numerals import Numerals
 from fleetdx.formats.records import read_records
 from fleetdx.formats.text import Chunk
+
+_NUMERIC = {pa.type_for_alias(n).id for n in ("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8")}
+_FEW_SPELLINGS = 16  # Python reads these in less time than Arrow takes to compile a pattern
 
 
 def read_frame(frame: Any, origin: Origin, roles: Roles, numerals: Numerals) -> Iterator[Block | Messages]:
@@ -97,21 +100,15 @@ def _read_batches(
 
 
 def _block(batch: Any, layout: Layout, origin: Origin, lines: Sequence[int], numerals: Numerals) -> Block:
-    numbers = np.full((len(batch), len(layout.readings)), np.nan, order="F")
-    coded, numeric = {}, {}
-    for reading, column in enumerate(layout.readings):
-        cells = _plain(batch[column])
-        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-            numeric[reading] = cells
-        elif pa.types.is_string(cells.type):
-            if rest := _read_texts(cells, numbers[:, reading], numerals):
-                coded[reading] = rest
-        else:
-            coded[reading] = Coded.of(cells.to_pylist())
-    if numeric:
-        numbers[:, list(numeric)] = _floats(
-            [cells.cast(pa.float64(), safe=False) for cells in numeric.values()]
-        )
+    kinds = batch.schema.types
+    others = {at: column for at, column in enumerate(layout.readings) if kinds[column].id not in _NUMERIC}
+    numeric = [column for at, column in enumerate(layout.readings) if at not in others]
+    numbers = with_blank_columns(_floats(batch.select(numeric)), others)
+    coded = {
+        at: rest
+        for at, column in others.items()
+        if (rest := _read_column(_plain(batch[column]), numbers[:, at], numerals))
+    }
     roles = {role: _plain(batch[column]).to_pylist() for role, column in layout.roles.items()}
     return Block(origin, lines, roles, layout, numbers, coded)
 
@@ -125,31 +122,45 @@ def _plain(cells: Any) -> Any:
         return cells.cast(pa.string())
     if pa.types.is_boolean(kind):
         return cells.cast(pa.int8())
+    if pa.types.is_float16(kind):
+        return cells.cast(pa.float64())
     if pa.types.is_timestamp(kind):
         return cells.cast(pa.timestamp("us"), safe=False)  # Arrow keeps UTC, whatever the zone
     return cells
 
 
-def _read_texts(cells: Any, numbers: Floats, numerals: Numerals) -> Coded | None:
+def _read_column(cells: Any, numbers: Floats, numerals: Numerals) -> Coded | None:
     """Fill in the plain numbers, and return the other cells."""
+    if cells.type.id in _NUMERIC:
+        numbers[:] = _column(cells)
+        return None
+    if not pa.types.is_string(cells.type):
+        return Coded.of(cells.to_pylist())
     if points := numerals.mark_for(".") == ".":
         with suppress(pa.ArrowInvalid):
             cells[:16].cast(pa.float64())  # a failing cast is slow, so fail on a few
-            numbers[:] = _floats([cells.cast(pa.float64())])[:, 0]
+            numbers[:] = _column(cells.cast(pa.float64()))
             return None
+    encoded = cells.dictionary_encode()
+    distinct, indices = encoded.dictionary, np.nan_to_num(_column(encoded.indices), nan=-1).astype(np.int32)
+    if len(distinct) <= _FEW_SPELLINGS:
+        return Coded(indices, distinct.to_pylist())
     decimals = r"(\.\d{1,20})?" if points else r"(,\d{1,20})?" if numerals.mark_for(",") == "," else ""
-    plain = pc.match_substring_regex(cells, rf"^ ?-?\d{{1,20}}{decimals}$")
-    kinds = _floats([plain.cast(pa.int8())])[:, 0]
-    spelled = pc.replace_substring(pc.ascii_ltrim_whitespace(cells.filter(plain)), ",", ".")
-    numbers[kinds == 1] = _floats([spelled.cast(pa.float64())])[:, 0]
-    rest = cells.filter(pc.invert(plain)).dictionary_encode()
-    indices = np.full(len(cells), -1, np.int32)
-    indices[kinds == 0] = _floats([rest.indices])[:, 0]
-    return Coded(indices, rest.dictionary.to_pylist()) if len(rest) else None
+    plain = pc.match_substring_regex(distinct, rf"^ ?-?\d{{1,20}}{decimals}$")
+    is_plain = _column(plain.cast(pa.int8())) == 1
+    spelled = pc.replace_substring(pc.ascii_ltrim_whitespace(distinct.filter(plain)), ",", ".")
+    values, rest = np.full(len(distinct) + 1, np.nan), np.full(len(distinct) + 1, -1, np.int32)
+    values[:-1][is_plain] = _column(spelled.cast(pa.float64()))
+    rest[:-1][~is_plain] = np.arange((~is_plain).sum())
+    numbers[:] = values[indices]
+    return None if is_plain.all() else Coded(rest[indices], distinct.filter(pc.invert(plain)).to_pylist())
 
 
-def _floats(columns: list[Any]) -> Floats:
-    if not len(columns[0]):
-        return np.empty((0, len(columns)))
-    batch = pa.RecordBatch.from_arrays(columns, names=list(map(str, range(len(columns)))))
-    return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())
+def _column(cells: Any) -> Floats:
+    return _floats(pa.RecordBatch.from_arrays([cells], names=[""]))[:, 0]
+
+
+def _floats(batch: Any) -> Floats:
+    if not (batch.num_rows and batch.num_columns):
+        return np.empty(batch.shape)
+    return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False).to_numpy(), np.float64)

@@ -1,6 +1,6 @@
 """A run of rows as its source gives them, before any cell is interpreted."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
@@ -91,7 +91,7 @@ class Block(NamedTuple):
     lines: Sequence[int]
     roles: dict[str, Sequence[Any]]
     layout: Layout
-    numbers: Floats  # rows by readings; NaN where the cell is blank or in `coded`
+    numbers: Floats  # rows by readings, in column order; NaN where the cell is blank or in `coded`
     coded: dict[int, Coded]
 
     @classmethod
@@ -106,6 +106,16 @@ class Block(NamedTuple):
                 coded[reading] = Coded.of(cells[column])
         roles: dict[str, Sequence[Any]] = {role: cells[column] for role, column in layout.roles.items()}
         return cls(origin, lines, roles, layout, numbers, coded)
+
+
+def with_blank_columns(numbers: Floats, blank: Collection[int]) -> Floats:
+    """`numbers`, spread out so that the columns at these positions are new and empty."""
+    if not blank:
+        return np.asfortranarray(numbers)
+    spread = np.empty((len(numbers), numbers.shape[1] + len(blank)), order="F")
+    spread[:, list(blank)] = np.nan
+    spread[:, [column for column in range(spread.shape[1]) if column not in blank]] = numbers
+    return spread
 
 
 def _fill(numbers: Floats, cells: Sequence[Any]) -> bool:

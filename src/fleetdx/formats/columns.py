@@ -36,9 +36,11 @@ class Columns(Struct, frozen=True):
     def roles(self, *required: str, optional: Sequence[str] = ()) -> "Roles":
         """A column that the user named is required too, lest a misspelt name pass unnoticed."""
         names = {role: name for role in _OPTIONS if (name := getattr(self, role))}
-        usual = Columns()
-        named = [role for role in names if names[role] != getattr(usual, role) and role not in optional]
+        named = [role for role in names if names[role] != getattr(USUAL, role) and role not in optional]
         return Roles(names, tuple(dict.fromkeys([*required, *named])))
+
+
+USUAL = Columns()
 
 
 class Roles(NamedTuple):
@@ -69,29 +71,39 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, header: Sequence[object], roles: Roles) -> "Layout":
-        if len(header) > limits.READINGS_PER_CASE + len(roles.names):
-            raise InputError(f"{len(header):,} columns; the limit is {limits.READINGS_PER_CASE:,} readings")
-        role_of = {_loosely(name): role for role, name in roles.names.items()}
-        layout = cls({}, [], [], [], next(filter(None, (str(cell).strip() for cell in header)), ""))
-        seen: dict[tuple[str | None, str], int] = {}
-        for column, cell in enumerate(header):
-            name, name_key, loosely = _heading(str(cell))
-            role = (None if seen else roles.first) or role_of.get(loosely)
-            if not name:
-                layout.unnamed.append(column)
-            elif (first := seen.setdefault((role, role or name_key), column)) != column:
-                raise InputError(
-                    f"columns {first + 1} and {column + 1} are both {name!r}; rename or remove one"
-                )
-            elif role:
-                layout.roles[role] = column
-            else:
-                layout.readings.append(column)
-                layout.names.append(name)
-        for role in roles.required:
-            if role not in layout.roles:
-                raise roles.missing(role, header)
-        return layout
+        """Blocks and frames with one header share their layout, so nothing may change it."""
+        return _layout(tuple(map(str, header)), tuple(roles.names.items()), roles.required, roles.first)
+
+
+@lru_cache(maxsize=16)
+def _layout(
+    header: tuple[str, ...],
+    names: tuple[tuple[str, str], ...],
+    required: tuple[str, ...],
+    lead: str | None,
+) -> Layout:
+    roles = Roles(dict(names), required, lead)
+    if len(header) > limits.READINGS_PER_CASE + len(roles.names):
+        raise InputError(f"{len(header):,} columns; the limit is {limits.READINGS_PER_CASE:,} readings")
+    role_of = {_loosely(name): role for role, name in roles.names.items()}
+    layout = Layout({}, [], [], [], next(filter(None, map(str.strip, header)), ""))
+    seen: dict[tuple[str | None, str], int] = {}
+    for column, cell in enumerate(header):
+        name, name_key, loosely = _heading(cell)
+        role = (None if seen else roles.first) or role_of.get(loosely)
+        if not name:
+            layout.unnamed.append(column)
+        elif (first := seen.setdefault((role, role or name_key), column)) != column:
+            raise InputError(f"columns {first + 1} and {column + 1} are both {name!r}; rename or remove one")
+        elif role:
+            layout.roles[role] = column
+        else:
+            layout.readings.append(column)
+            layout.names.append(name)
+    for role in roles.required:
+        if role not in layout.roles:
+            raise roles.missing(role, header)
+    return layout
 
 
 @lru_cache(maxsize=2 * limits.READINGS_PER_CASE)

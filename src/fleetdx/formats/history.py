@@ -10,7 +10,7 @@ import numpy as np
 from fleetdx import limits
 from fleetdx.batch import Batch, History
 from fleetdx.formats.blocks import Block, Messages, Origin, Skip
-from fleetdx.formats.columns import Columns
+from fleetdx.formats.columns import USUAL, Columns
 from fleetdx.formats.export import write_history
 from fleetdx.formats.numerals import Numerals
 from fleetdx.formats.outcomes import read_outcomes
@@ -22,10 +22,8 @@ from fleetdx.names import Faults, key, spell_faults, usual_spellings
 
 __all__ = ["Columns", "Source", "read_cases", "read_history", "read_outcomes", "write_history"]
 
-_USUAL = Columns()
 
-
-def read_cases(source: Source, columns: Columns = _USUAL, skip: Skip | None = None) -> Iterator[Batch]:
+def read_cases(source: Source, columns: Columns = USUAL, skip: Skip | None = None) -> Iterator[Batch]:
     """The cases a batch at a time, so that a file of any length takes the same memory.
 
     >>> [batch] = read_cases([{"case_id": "0042", "oil_kpa": "120", "smoke": "yes", "codes": "p0087"}])
@@ -44,7 +42,7 @@ def read_cases(source: Source, columns: Columns = _USUAL, skip: Skip | None = No
         yield batch if isinstance(block, Messages) else without_na(batch)
 
 
-def read_history(source: Source, columns: Columns = _USUAL) -> History:
+def read_history(source: Source, columns: Columns = USUAL) -> History:
     """Every case with its outcome. A case whose `faults` is blank is unconfirmed."""
     numerals = Numerals(columns.decimal)
     batches: list[Batch] = []

@@ -5,7 +5,7 @@ from typing import Any
 
 from fleetdx.errors import InputError
 from fleetdx.formats.blocks import Block
-from fleetdx.formats.columns import Columns
+from fleetdx.formats.columns import USUAL, Columns
 from fleetdx.formats.numerals import Numerals
 from fleetdx.formats.roles import read_faults, read_ids, text_of
 from fleetdx.formats.sources import Source, read_blocks
@@ -14,10 +14,9 @@ from fleetdx.messages import Outcome, decode_outcome, encode
 from fleetdx.names import as_number
 
 _OWN = {name: name for name in ("fixed", "revision", "by", "note")}
-_USUAL = Columns()
 
 
-def read_outcomes(source: Source, columns: Columns = _USUAL) -> Iterator[Outcome]:
+def read_outcomes(source: Source, columns: Columns = USUAL) -> Iterator[Outcome]:
     """Each outcome in order. A row with neither `faults` nor `fixed` confirms nothing and is passed over."""
     roles = columns.roles("case_id")
     times = Times(columns.day_first)

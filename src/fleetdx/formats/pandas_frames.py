@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fleetdx.formats.blocks import Block, Coded, Messages, Origin
+from fleetdx.formats.blocks import Block, Coded, Messages, Origin, with_blank_columns
 from fleetdx.formats.columns import Layout, Roles
 from fleetdx.formats.records import read_records
 
@@ -15,26 +15,34 @@ def read_pandas(frame: Any, origin: Origin, roles: Roles) -> Iterator[Block | Me
         frame = frame.reset_index(named)
     header = frame.columns.tolist()
     if "readings" in header and len(frame) and isinstance(frame["readings"].iloc[0], dict):
-        rows = zip(*(_cells(frame, column) for column in range(len(header))), strict=True)
+        rows = zip(*(_cells(frame.iloc[:, column].array) for column in range(len(header))), strict=True)
         yield from read_records((dict(zip(header, row, strict=True)) for row in rows), origin, roles)
         return
     with origin.at(None):
         layout = Layout.of(header, roles)
     if not len(frame):
         return
-    kinds = [dtype.kind for dtype in frame.dtypes.tolist()]
-    numeric = {reading: column for reading, column in enumerate(layout.readings) if kinds[column] in "biuf"}
-    numbers = np.full((len(frame), len(layout.readings)), np.nan, order="F")
-    numbers[:, list(numeric)] = frame.iloc[:, list(numeric.values())].to_numpy(np.float64, na_value=np.nan)
+    frame, dtypes = frame.set_axis(range(len(header)), axis=1), frame.dtypes.tolist()
     coded = {
-        at: Coded.of(_cells(frame, column)) for at, column in enumerate(layout.readings) if at not in numeric
+        reading: _coded(frame[column].array)
+        for reading, column in enumerate(layout.readings)
+        if dtypes[column].kind not in "biuf"
     }
-    cells: dict[str, Any] = {role: _cells(frame, column) for role, column in layout.roles.items()}
-    yield Block(origin, range(1, len(frame) + 1), cells, layout, numbers, coded)
+    numeric = [column for reading, column in enumerate(layout.readings) if reading not in coded]
+    numbers = frame.take(numeric, axis=1).to_numpy(np.float64, copy=True)  # the caller may change the frame
+    cells: dict[str, Any] = {role: _cells(frame[at].array) for role, at in layout.roles.items()}
+    yield Block(origin, range(1, len(frame) + 1), cells, layout, with_blank_columns(numbers, coded), coded)
 
 
-def _cells(frame: Any, column: int) -> list[Any]:
-    series = frame.iloc[:, column]
-    cells = np.array(series, dtype=object)
-    cells[series.isna().to_numpy()] = None
-    return list(cells)
+def _coded(cells: Any) -> Coded:
+    if cells.dtype.name not in ("str", "string", "string[pyarrow]", "category"):
+        return Coded.of(_cells(cells))
+    indices, distinct = cells.factorize()
+    return Coded(indices.astype(np.int32), _cells(distinct))
+
+
+def _cells(cells: Any) -> list[Any]:
+    values = np.array(cells, dtype=object)
+    values[np.asarray(cells.isna())] = None
+    listed: list[Any] = values.tolist()
+    return listed

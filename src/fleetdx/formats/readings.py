@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from decimal import Decimal
 from itertools import islice
-from math import nan
+from math import isnan, nan
 from numbers import Real
 from typing import Any
 
@@ -34,13 +34,14 @@ def read_readings(block: Block, ids: list[str], numerals: Numerals) -> Batch:
     texts, confidences = {}, {}
     for column, coded in block.coded.items():
         values, labels, sureness = zip(*_cells(block, column, numerals), _BLANK, strict=True)
-        rows = coded.indices >= 0
-        numbers[rows, column] = np.array(values)[coded.indices[rows]]
+        if not all(map(isnan, values)):
+            np.copyto(numbers[:, column], np.take(values, coded.indices), where=coded.indices >= 0)
         if found := _texts(coded, labels):
             texts[column] = found
-        if not np.isnan(sure := np.array(sureness)).all():
-            confidences[column] = sure[coded.indices]
-    numbers[np.isinf(numbers)] = nan
+        if not all(map(isnan, sureness)):
+            confidences[column] = np.take(sureness, coded.indices)
+    if (infinite := np.isinf(numbers)).any():
+        numbers[infinite] = nan
     return Batch(ids, block.layout.names, numbers, texts, confidences)
 
 
@@ -62,7 +63,7 @@ def _texts(coded: Coded, labels: tuple[str | None, ...]) -> Texts | None:
     if not spellings:
         return None
     index_of: dict[str | None, int] = {None: -1} | {label: index for index, label in enumerate(spellings)}
-    return Texts(np.array([index_of[label] for label in labels], np.int32)[coded.indices], spellings)
+    return Texts(np.array([index_of[label] for label in labels], np.int32).take(coded.indices), spellings)
 
 
 def _cells(block: Block, column: int, numerals: Numerals) -> list[_Cell]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -40,11 +41,11 @@ def text_of(cell: Any) -> str | None:
 
 def read_ids(block: Block) -> list[str]:
     cells = block.roles.get("case_id", block.lines)
-    kinds = set(map(type, cells))
-    if kinds == {int}:
+    with suppress(TypeError):  # of a cell that is not a text
+        if _are_plain(ids := list(map(str.strip, cells))):
+            return ids
+    if set(map(type, cells)) == {int}:
         return list(map(str, cells))
-    if kinds == {str} and _are_plain(ids := list(map(str.strip, cells))):
-        return ids
     return block.origin.each(_case_id, cells, block.lines)
 
 
@@ -52,7 +53,8 @@ def _are_plain(ids: list[str]) -> bool:
     """Whether `_case_id` would leave them all as they are, found without a call for each."""
     joined = "".join(ids)
     fits = all(ids) and max(map(len, ids)) <= limits.NAME_CHARACTERS
-    return fits and "\0" not in joined and "'" not in joined and _TOTALS.isdisjoint(ids)
+    totals = "total" in joined.lower() and _TOTALS.intersection(ids)
+    return fits and "\0" not in joined and "'" not in joined and not totals
 
 
 def _case_id(cell: Any) -> str:

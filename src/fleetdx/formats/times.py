@@ -25,6 +25,8 @@ class Times:
         self.day_first = day_first
 
     def column(self, origin: Origin, cells: Sequence[Any], lines: Sequence[int]) -> list[datetime | None]:
+        if all(cell is None for cell in cells):
+            return list(cells)
         with suppress(TypeError, ValueError):  # the usual case, all in ISO 8601
             if all(cell[4:5] == "-" for cell in cells):
                 return list(map(in_utc, map(datetime.fromisoformat, cells)))
