@@ -155,6 +155,21 @@ class Postgres(Server):
         with psycopg.connect(self.url, autocommit=True) as connection:
             connection.execute(statement)
 
+    @contextmanager
+    def frozen(self):
+        """Every server process is stopped until the block ends, as in a paused container."""
+        self.pause()
+        pid = self.popen.pid
+        children = list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+        try:
+            for child in children:
+                os.kill(child, signal.SIGSTOP)
+            yield
+        finally:
+            for child in children:
+                os.kill(child, signal.SIGCONT)
+            self.resume()
+
     def crash(self):
         """End every server process without a checkpoint, so that the next start has to recover."""
         self.stop(signal.SIGQUIT)

@@ -1,8 +1,10 @@
+from contextlib import ExitStack
+
 import pytest
 from sqlalchemy import event
 
 from fleetdx.errors import InputError, UnavailableError
-from fleetdx.ledger import Ledger
+from fleetdx.ledger import Ledger, postgresql
 from tests.loop.workshop import Workshops
 from tests.servers import Postgres, free_port, running
 
@@ -69,6 +71,20 @@ def test_a_crashed_or_read_only_postgresql_is_an_outage_and_loses_no_commit():
         workshop.ledger.engine.dispose()
         with pytest.raises(UnavailableError, match="read-only"):
             workshop.send(*CASES)
+
+
+def test_a_frozen_postgresql_is_an_outage_and_a_slow_statement_is_not(monkeypatch):
+    monkeypatch.setattr(postgresql, "SILENCE_SECONDS", 0.2)
+    with running(Postgres) as server, Workshops(f"{server.url}?connect_timeout=4") as workshops:
+        workshop = workshops.open()
+        with ExitStack() as thaw:
+            with pytest.raises(UnavailableError, match="stopped answering"), workshop.ledger.write() as db:  # noqa: PT012
+                db.exec_driver_sql("SELECT pg_sleep(1)")
+                thaw.enter_context(server.frozen())
+                db.exec_driver_sql("SELECT 1")
+            with pytest.raises(UnavailableError):
+                workshop.send(*CASES)
+        assert {answer["revision"] for answer in workshop.send(*CASES)} == {1}
 
 
 def test_any_id_fits_a_postgresql_without_an_encoding_and_a_narrow_one_is_refused(postgres):

@@ -60,11 +60,15 @@ def make_engine(spelled: str) -> Engine:
         engine = create_engine(url, connect_args={"timeout": WAIT_SECONDS}, pool_use_lifo=True, **pool)
         event.listen(engine, "connect", _set_pragmas)
         return engine
+    from fleetdx.ledger.postgresql import WatchedConnection  # psycopg is slow to import
+
     defaults = {name: value for name, value in _POSTGRESQL_DEFAULTS.items() if name not in url.query}
     # A prepared statement would keep the plan that suited the tables when they were empty.
-    return create_engine(
+    engine = create_engine(
         url, connect_args={**defaults, "prepare_threshold": None}, pool_pre_ping=True, **pool
     )
+    event.listen(engine, "do_connect", lambda _dialect, _record, _args, to: WatchedConnection.to(to))
+    return engine
 
 
 def _set_pragmas(connection: sqlite3.Connection, _: object) -> None:

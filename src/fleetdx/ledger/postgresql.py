@@ -1,0 +1,55 @@
+"""A connection that notices a frozen PostgreSQL.
+
+A frozen server's kernel still answers, so neither keepalives nor the server's own timeouts end a wait for it.
+"""
+
+import time
+from typing import Any, Self, TypeVar
+
+import psycopg
+from psycopg.abc import PQGen
+
+_Answer = TypeVar("_Answer")
+
+SILENCE_SECONDS = 5.0
+
+
+class WatchedConnection(psycopg.Connection[Any]):
+    """A slow statement may take its time, for as long as the server answers a new connection."""
+
+    _address: dict[str, Any]
+
+    @classmethod
+    def to(cls, address: dict[str, Any]) -> Self:
+        connection = cls.connect(**address)
+        connection._address = address
+        return connection
+
+    def wait(self, gen: PQGen[_Answer], *others: Any, **options: Any) -> _Answer:
+        return super().wait(self._watched(gen), *others, **options)
+
+    def _watched(self, steps: PQGen[_Answer]) -> PQGen[_Answer]:
+        """psycopg resumes this several times a second, with nothing if the socket is not ready."""
+        heard = time.monotonic()
+        try:
+            waiting_for = next(steps)
+            while True:
+                ready = yield waiting_for
+                if ready:
+                    heard = time.monotonic()
+                elif time.monotonic() - heard > SILENCE_SECONDS:
+                    self._probe()
+                    heard = time.monotonic()
+                waiting_for = steps.send(ready)
+        except StopIteration as end:
+            answer: _Answer = end.value
+            return answer
+
+    def _probe(self) -> None:
+        try:
+            psycopg.connect(**self._address).close()
+        except psycopg.errors.ConnectionTimeout:
+            self.pgconn.finish()
+            raise psycopg.OperationalError("the server has stopped answering") from None
+        except psycopg.OperationalError:
+            pass  # a refusal, such as for too many connections, is an answer
