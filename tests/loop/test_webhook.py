@@ -10,7 +10,7 @@ import pytest
 from fleetdx.errors import InputError
 from fleetdx.loop.settings import LoopSettings
 from fleetdx.loop.webhook import Webhook
-from tests.loop.workshop import HEALTHY, TURBO, UNSURE
+from tests.loop.workshop import HEALTHY, INJECTOR, TURBO, UNSURE
 from tests.servers import eventually, free_port
 
 
@@ -54,6 +54,22 @@ def test_escalations_and_repairs_from_any_entrance_are_sent_signed(sqlite_worksh
             headers["webhook-signature"]
             == "v1," + base64.b64encode(hmac.digest(b"key", signed, "sha256")).decode()
         )
+
+
+@pytest.mark.parametrize(
+    ("later", "told"),
+    [(HEALTHY, ["withdrawal"]), (UNSURE, ["escalation", "withdrawal"]), (INJECTOR, ["repair"])],
+)
+def test_a_repair_that_a_revision_takes_back_or_changes_is_told_once(workshop, later, told):
+    workshop.service.outbox.subscribe("webhook")
+    for readings in (TURBO, later, later | {"oil": 1}):
+        workshop.case("c1", readings)
+    with workshop.service.outbox.pending("webhook") as messages:
+        calls = [json.loads(body) for _, body in messages]
+    assert sorted((call["data"]["revision"], call["type"]) for call in calls) == [
+        (1, "repair"),
+        *((2, kind) for kind in told),
+    ]
 
 
 def test_a_call_is_tried_again_ever_later_under_one_id_until_it_is_taken(

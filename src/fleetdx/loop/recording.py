@@ -10,7 +10,7 @@ from fleetdx.errors import InputError
 from fleetdx.ledger import cases, outcomes
 from fleetdx.ledger.cases import Revision
 from fleetdx.ledger.escalations import Escalation
-from fleetdx.ledger.outbox import Message, Outbox
+from fleetdx.ledger.outbox import Outbox
 from fleetdx.ledger.outcomes import StoredOutcome
 from fleetdx.ledger.repairs import Repair
 from fleetdx.loop import judging, merging
@@ -19,7 +19,7 @@ from fleetdx.loop.briefs import Briefer
 from fleetdx.loop.desk import Desk, Priorities
 from fleetdx.loop.drafts import Entry, pruned
 from fleetdx.loop.repeats import Repeats
-from fleetdx.loop.webhook import event
+from fleetdx.loop.webhook import Call, event
 from fleetdx.messages import Outcome, Reason, decode_case
 from fleetdx.names import key
 
@@ -55,7 +55,7 @@ class Recording:
         desk, messages = self.desk(stored), _messages(said, said)
         for case_id, entry in last.items():
             self._after_revision(desk, entry, messages.get(case_id, ()))
-        self.publish(desk, last, repairs=self._new_repairs(last, stored))
+        self.publish(desk, last, calls=self._repair_calls(last, stored))
 
     def outcomes(
         self, sent: Sequence[Outcome], weights: Mapping[str, float] | None = None
@@ -76,12 +76,12 @@ class Recording:
     def desk(self, known: Collection[str]) -> Desk:
         return Desk(self._db, self._rules.priorities, self._now, known)
 
-    def publish(self, desk: Desk, entries: Mapping[str, Entry], repairs: Sequence[Message] = ()) -> None:
-        """Write the desk's changes, and leave word of new work in the outbox."""
+    def publish(self, desk: Desk, entries: Mapping[str, Entry], calls: Sequence[Call] = ()) -> None:
+        """Write the desk's changes, and leave word of new work in the outbox, with these webhook calls."""
         raised = desk.write(self.books)
         self.raised += raised
         outbox = self._rules.outbox
-        wanted = outbox.channels(self._db) if raised or repairs else set()
+        wanted = outbox.channels(self._db) if raised or calls else set()
         if wanted.isdisjoint(BRIEFED):
             return
         others = cases.latest(self._db, [row.case_id for row in raised if row.case_id not in entries])
@@ -90,8 +90,8 @@ class Recording:
         if "escalations" in wanted:
             outbox.post(self._db, "escalations", [messages])
         if "webhook" in wanted:
-            calls = [event("escalation", m) for m in messages] + [event("repair", m) for m in repairs]
-            outbox.post(self._db, "webhook", [[call] for call in calls])
+            told: list[Call] = [("escalation", message) for message in messages]
+            outbox.post(self._db, "webhook", [[event(*call)] for call in (*told, *calls)])
 
     def _supersede(
         self, stored: dict[str, Revision], entries: Sequence[Entry], last: dict[str, Entry]
@@ -173,15 +173,15 @@ class Recording:
         if not self._rules.shadow:
             desk.open(entry, reason)
 
-    def _new_repairs(self, last: Mapping[str, Entry], stored: Mapping[str, Revision]) -> list[Message]:
-        """The repair verdicts that differ from what was said of the case before."""
+    def _repair_calls(self, last: Mapping[str, Entry], stored: Mapping[str, Revision]) -> list[Call]:
+        """The repair verdicts that differ from what was said of the case before, and those taken back."""
         if self._rules.shadow:
             return []
         before = {i: row.read_diagnosis().faults for i, row in stored.items() if row.verdict == "repair"}
         return [
-            (case_id, entry.row.diagnosis or b"")
+            ("repair" if entry.diagnosis.faults else "withdrawal", (case_id, entry.row.diagnosis or b""))
             for case_id, entry in last.items()
-            if entry.diagnosis.faults and entry.diagnosis.faults != before.get(case_id)
+            if entry.diagnosis.faults != before.get(case_id, [])
         ]
 
 

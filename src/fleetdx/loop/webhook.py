@@ -16,12 +16,15 @@ from fleetdx.ledger.outbox import Message, Outbox, Parcel
 
 log = logging.getLogger(__name__)
 
+Kind = Literal["escalation", "repair", "withdrawal"]
+Call = tuple[Kind, Message]
+
 _TIMEOUT_SECONDS = 10
 _CALLS_AT_ONCE = 16
 _LONGEST_DELAY_SECONDS = 600
 
 
-def event(kind: Literal["escalation", "repair"], message: Message) -> Message:
+def event(kind: Kind, message: Message) -> Message:
     """
     >>> event("repair", ("c1", b'{"case_id":"c1"}'))
     ('c1', b'{"type":"repair","data":{"case_id":"c1"}}')
