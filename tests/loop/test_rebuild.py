@@ -204,6 +204,31 @@ def test_a_table_that_is_wrong_on_the_whole_fleet_is_replaced_after_a_few_dozen_
     assert loop.live(flagged(30, ["pump", "turbo", None])).rebuild().decision == "promoted"
 
 
+def test_a_table_learns_a_new_fault_from_its_outcomes_alone_and_keeps_its_own(loop):
+    text = "!,,oil <= 6,boost <= 6\npump,1,0,1\nturbo,1,1,0\nok,4,1,1"
+    loop.releases.install(Model.of_table(parse_table(text, "a table")))
+    loop.diagnose(labelled("unconfirmed", 100, [None]))
+    for fault in ("doser", "cooler"):
+        done = loop.live(labelled(fault, 15, [fault])).rebuild()
+        assert (done.decision, done.figures.new_faults) == ("promoted", (fault,))
+    assert loop.share_right(labelled("after", 50, [*KNOWN, "doser"])) > 0.9
+
+
+def test_a_table_of_codes_learns_a_new_fault_though_no_other_case_has_come(loop):
+    def coded(prefix, count, faults):
+        codes = {"pump": ["P0087"], "turbo": ["P0299"], "doser": ["P0087", "P0299"], None: []}
+        return [
+            (Case(f"{prefix}{at}", {"km": at % 7}, codes[fault]), (fault,) if fault else ())
+            for at, fault in enumerate(faults * count)
+        ]
+
+    loop.releases.install(
+        Model.of_table(parse_table("!,,P0087,P0299\npump,1,1,0\nturbo,1,0,1\nok,1,0,0", "t"))
+    )
+    assert loop.live(coded("new", 30, ["doser"])).rebuild().decision == "promoted"
+    assert loop.share_right(coded("after", 5, ["pump", "turbo", "doser", None])) == 1
+
+
 def test_a_table_is_not_traded_for_an_equal_that_knows_fewer_faults(loop):
     loop.releases.install(
         Model.of_table(parse_table("!,,pump,turbo\npump,1,1,0\nturbo,1,0,1\nok,1,0,0", "t"))

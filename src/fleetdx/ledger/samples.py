@@ -1,4 +1,4 @@
-"""Two runs of diagnosed cases to compare, read through the index on their arrival."""
+"""Runs of diagnosed cases, read through the index on their arrival."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Row, func, select, tuple_
 
 from fleetdx.ledger.database import Ledger
-from fleetdx.ledger.schema import cases
+from fleetdx.ledger.schema import cases, confirmations
 from fleetdx.messages import Case, decode_case
 
 _ARRIVAL = cases.c["received_at", "case_id"]
@@ -32,6 +32,16 @@ def then_and_now(ledger: Ledger, size: int, seconds_apart: float) -> tuple[list[
         if len(earlier) < size:
             earlier = db.execute(_OLDEST_FIRST.where(before).limit(size)).all()
     return _decoded(earlier), _decoded(latest)
+
+
+def ordinary(ledger: Ledger, size: int = 1000) -> list[Case]:
+    """The latest cases in which nobody has found a fault; if there are none, the latest of all."""
+    found = select(confirmations).where(
+        confirmations.c.case_id == cases.c.case_id, confirmations.c.faults != ""
+    )
+    with ledger.read() as db:
+        rows = db.execute(_NEWEST_FIRST.where(~found.exists()).limit(size)).all()
+        return _decoded(rows or db.execute(_NEWEST_FIRST.limit(size)))
 
 
 def _decoded(rows: Iterable[Row[*tuple[Any, ...]]]) -> list[Case]:

@@ -109,6 +109,11 @@ def challenge(
     return Challenge(*gate.against_champion(older, newer, people), figures, challenger)
 
 
+def bring_a_new_fault(cases: TrainingSet, champion: Model) -> bool:
+    named = (fault for faults in cases.history.faults for fault in faults or ())
+    return len(_unknown_to(champion, named)) >= _CASES_OF_NEW_FAULTS
+
+
 def _figures(challenger: Training, cases: TrainingSet, contest: Contest, costs: Costs) -> Figures:
     people = _by_people(cases, costs)
     at_stake = float(people @ contest.weights)
@@ -128,11 +133,10 @@ def _unknown_to(model: Model, faults: Iterable[str]) -> Faults:
 def _speak_for_the_fleet(champion: Diagnoser, record: Record, cases: TrainingSet, fleet: int) -> bool:
     """Any model beats the champion on the cases that it escalated or got wrong, so those prove nothing.
 
-    They do if they are most of the fleet's cases, or bring a new fault to a champion that has a heritage.
+    They do if they are most of the fleet's cases, or bring a new fault to add to the champion's heritage.
     """
     model = champion.model
-    named = (fault for faults in cases.history.faults for fault in faults or ())
-    if model.examples and len(_unknown_to(model, named)) >= _CASES_OF_NEW_FAULTS:
+    if bring_a_new_fault(cases, model):
         return True
     ordinary = np.isin(cases.kinds, ("imported", "audit")) | (record.excess == 0)
     unbiased = len(cases) if len(cases) >= fleet / 2 else int(ordinary.sum())

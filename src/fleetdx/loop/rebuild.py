@@ -11,13 +11,20 @@ from sqlalchemy import Connection
 
 from fleetdx.costs import Costs
 from fleetdx.formats.model_file import dump_model
-from fleetdx.ledger import Ledger, faults, models
+from fleetdx.ledger import Ledger, faults, models, samples
 from fleetdx.ledger.models import InService, Models, NewVersion
 from fleetdx.ledger.rebuilds import Figures, Rebuild, Rebuilds, record
 from fleetdx.loop import confirmed, strata
-from fleetdx.loop.challenge import Challenge, Progress, challenge, first_challenge, objection
+from fleetdx.loop.challenge import (
+    Challenge,
+    Progress,
+    bring_a_new_fault,
+    challenge,
+    first_challenge,
+    objection,
+)
 from fleetdx.loop.champion import dump_held_out
-from fleetdx.loop.heritage import with_heritage
+from fleetdx.loop.heritage import with_heritage, with_imagined
 from fleetdx.loop.releases import Releases
 from fleetdx.loop.training_set import TrainingSet
 from fleetdx.messages import encode
@@ -99,8 +106,13 @@ def _against(
     with releases.ledger.read() as db:
         names = faults.every(db)
         fleet = round(strata.total(strata.read(db, names).values())["diagnosed"])
-    stopped = None if force else objection(diagnoser, own, cases, fleet)
-    return stopped or challenge(diagnoser, own, cases, with_heritage(cases, diagnoser.model, names), progress)
+    if not force and (stopped := objection(diagnoser, own, cases, fleet)):
+        return stopped
+    if not diagnoser.model.is_trained and bring_a_new_fault(cases, diagnoser.model):
+        taught = with_imagined(cases, diagnoser.model, names, samples.ordinary(releases.ledger))
+    else:
+        taught = with_heritage(cases, diagnoser.model, names)
+    return challenge(diagnoser, own, cases, taught, progress)
 
 
 def _store(
