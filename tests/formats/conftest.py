@@ -1,6 +1,6 @@
 import pytest
 
-from fleetdx.formats import delimited, text
+from fleetdx.formats import arrow, delimited, text
 
 
 @pytest.fixture
@@ -19,6 +19,7 @@ def both_parsers(request, monkeypatch):
     """Runs a test again as if its file were large enough for Arrow."""
     if request.param == "large":
         monkeypatch.setattr(delimited, "_WORTH_ARROW", 0)
+        monkeypatch.setattr(arrow, "_FEW_SPELLINGS", 0)
 
 
 @pytest.fixture

@@ -251,3 +251,16 @@ def test_a_long_file_comes_in_several_batches(saved):
     batches = list(read_cases(saved("case_id,x\n" + "".join(f"c{n:030},{n}\n" for n in range(120_000)))))
     assert len(batches) > 1
     assert Batch.join(batches).numbers[:, 0].tolist() == list(range(120_000))
+
+
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])
+def test_a_column_of_numbers_may_hold_anything_further_down(
+    saved, both_parsers, small_chunks, separator, mark
+):
+    numbers = [n + 0.5 for n in range(30)]
+    odd = {"N/A": None, " 7 ": 7, "yes": 1, "inf": None, "(3)": -3, "worn": "worn", "": None}
+    for cell, meaning in odd.items():
+        cells = [*(str(number).replace(".", mark) for number in numbers), cell, f"2{mark}25"]
+        rows = [f"case_id{separator}oil_kpa", *(f"c{n}{separator}{cell}" for n, cell in enumerate(cells))]
+        cases = [case for batch in read_cases(saved("\n".join(rows))) for case in batch.cases()]
+        assert [case.readings.get("oil_kpa") for case in cases] == [*numbers, meaning, 2.25]

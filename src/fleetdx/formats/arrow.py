@@ -1,4 +1,4 @@
-"""Blocks from Arrow: frames, Parquet, and the plain rows of delimited files.
+"""Blocks from Arrow: frames, Parquet, and what it parses of delimited files.
 
 Nothing here hands Arrow a Python value or calls an array's `to_numpy`: either makes it import pandas,
 which takes longer than reading most files.
@@ -11,15 +11,12 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from fleetdx.batch import Floats
 from fleetdx.formats.blocks import BLOCK_CELLS, Block, Coded, Messages, Origin, with_blank_columns
 from fleetdx.formats.columns import Layout, Roles
-from fleetdx.formats.grid import Grid
 from fleetdx.formats.numerals import Numerals
 from fleetdx.formats.records import read_records
-from fleetdx.formats.text import Chunk
 
 _NUMERIC = {pa.type_for_alias(n).id for n in ("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8")}
 _FEW_SPELLINGS = 16  # Python reads these in less time than Arrow takes to compile a pattern
@@ -46,40 +43,6 @@ def read_parquet(
         raise origin.error(None, f"the Parquet file is unreadable: {error}") from None
 
 
-def plain_rows(chunk: Chunk, separator: str, grid: Grid, numerals: Numerals) -> Block | None:
-    """The chunk as a block, unless it has anything that `Grid` should look at row by row."""
-    text, layout = chunk.text, grid.layout
-    if '"' in text and (' "' in text or text[text.rfind("\n", 0, -1) + 1 :].count('"') % 2):
-        return None
-    names = list(map(str, range(len(grid.header))))
-    data = text.encode()
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(data),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-            pyarrow.csv.ParseOptions(delimiter=separator),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    if len(table) != text.count("\n") or "case_id" not in layout.roles:
-        return None
-    [batch] = table.combine_chunks().to_batches()
-    ids = batch[layout.roles["case_id"]].to_pylist()
-    if None in ids or any(map(str.isspace, ids)) or grid.header[layout.roles["case_id"]] in ids:
-        return None
-    if any(batch[column].null_count < len(batch) for column in layout.unnamed if column):
-        return None
-    if separator != "," or '"' in text:
-        numerals.learn(cell for column in layout.readings for cell in batch[column][:20].to_pylist() if cell)
-    return _block(batch, layout, grid.origin, range(chunk.line, chunk.line + len(batch)), numerals)
-
-
 def _block_rows(schema: Any) -> int:
     return max(BLOCK_CELLS // max(len(schema), 1), 1000)
 
@@ -96,10 +59,12 @@ def _read_batches(
     for whole in batches:
         for start in range(0, len(whole), size):
             batch = whole.slice(start, size)
-            yield _block(batch, layout, origin, range(row, row := row + len(batch)), numerals)
+            yield arrow_block(batch, layout, origin, range(row, row := row + len(batch)), numerals)
 
 
-def _block(batch: Any, layout: Layout, origin: Origin, lines: Sequence[int], numerals: Numerals) -> Block:
+def arrow_block(
+    batch: Any, layout: Layout, origin: Origin, lines: Sequence[int], numerals: Numerals
+) -> Block:
     kinds = batch.schema.types
     others = {at: column for at, column in enumerate(layout.readings) if kinds[column].id not in _NUMERIC}
     numeric = [column for at, column in enumerate(layout.readings) if at not in others]

@@ -22,11 +22,13 @@ def read_delimited(
     numerals.points_are_usual = separator != ";"
     waiting = [rest]  # a stack
     following = iter(lambda: waiting.pop() if waiting else next(text, None), None)
+    plain = None
     for chunk in following:
         if len(chunk.text) > _WORTH_ARROW:
-            from fleetdx.formats.arrow import plain_rows
+            from fleetdx.formats.plain_rows import PlainRows
 
-            if block := plain_rows(chunk, separator, grid, numerals):
+            plain = plain or PlainRows(separator, grid, numerals)
+            if block := plain.block(chunk):
                 yield block
                 continue
             if halves := chunk.halves():  # so that one odd row slows only those around it

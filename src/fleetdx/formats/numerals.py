@@ -24,6 +24,7 @@ _PLAIN = {
     ".": str.maketrans("", "", ", '\u2019"),
     ",": str.maketrans(",", ".", ". '\u2019"),
 }
+_ONLY_A_POINT = re.compile(r"-?\d{1,20}\.(\d\d?|\d{4,20})", re.ASCII)  # the usual number, found sooner
 _NEGATIVE = re.compile(r"\((\d[\d., ]*)\)|(\d[\d., ]*)-", re.ASCII)
 
 
@@ -101,5 +102,7 @@ def _has_powers(text: str) -> bool:
 
 def _ways(text: str) -> dict[str, float]:
     """What `text` is under each decimal mark that it fits. A plain whole number needs none."""
+    if _ONLY_A_POINT.fullmatch(text):
+        return {".": float(text)}
     fits = (mark for mark, pattern in _GROUPED.items() if pattern.fullmatch(text))
     return {mark: number for mark in fits if (number := as_number(text.translate(_PLAIN[mark]))) is not None}

@@ -51,10 +51,10 @@ def chunks(stream: io.BufferedReader, source: object, encoding: str | None = Non
     line, rest = 1, ""
     try:
         for text in _decoded(_pieces(stream), encoding):
-            whole, end, rest = (rest + text).rpartition("\n")
-            if end:
-                yield Chunk(line, whole + end)
-                line += whole.count("\n") + 1
+            if end := text.rfind("\n") + 1:
+                yield Chunk(line, rest + text[:end])
+                line, rest = line + text.count("\n"), ""
+            rest += text[end:]
             if len(rest) > LINE_CHARACTERS:
                 raise InputError.at(
                     source, line, f"the line is over the limit of {LINE_CHARACTERS:,} characters"
@@ -85,14 +85,12 @@ def read_text(path: Path, limit: int) -> str:
 
 def _pieces(stream: io.BufferedReader) -> Iterator[bytes]:
     """A pipe that falls silent gives what it has, so that a live feed is answered as it comes."""
-    while piece := bytearray(stream.read1(CHUNK_BYTES)):
-        while (
-            len(piece) < CHUNK_BYTES
-            and _has_more(stream)
-            and (more := stream.read1(CHUNK_BYTES - len(piece)))
-        ):
-            piece += more
-        yield bytes(piece)
+    while piece := stream.read1(CHUNK_BYTES):
+        parts, room = [piece], CHUNK_BYTES - len(piece)
+        while room and _has_more(stream) and (piece := stream.read1(room)):
+            parts.append(piece)
+            room -= len(piece)
+        yield b"".join(parts)
 
 
 def _has_more(stream: io.BufferedReader) -> bool:
