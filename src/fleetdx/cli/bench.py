@@ -8,6 +8,7 @@ import typer
 from fleetdx.bayes.options import Method
 from fleetdx.cli import options, tables
 from fleetdx.cli.columns import Columns, with_columns
+from fleetdx.cli.kernels import load_kernels_quickly
 from fleetdx.cli.progress import progress
 from fleetdx.errors import InputError
 
@@ -59,6 +60,7 @@ def evaluate(
     prices = read_costs(costs)
     changes = {"cap": cap, "boundary": boundary, "independent_boundary": independent_boundary}
     explained = misdiagnoses if misdiagnoses is not None else 100 if html else 5
+    load_kernels_quickly()
     with progress("Reading the history") as report:
         trials = Trials(models, method or [], changes, prices, explained, report)
         cases = read_history(history, columns)
@@ -101,6 +103,7 @@ def tune(
 
     options.check_output(output, model, history, costs)
     options.check_output(html, model, history, costs, output)
+    load_kernels_quickly()
     with progress("Reading the history") as report:
         loaded = load(model, costs=costs, method=method, cap=cap)
         swept, prices = (

@@ -13,6 +13,7 @@ from msgspec.structs import asdict
 from fleetdx.bayes.options import Method, Rows, TrainSettings
 from fleetdx.cli import options
 from fleetdx.cli.columns import Columns, with_columns
+from fleetdx.cli.kernels import load_kernels_quickly
 from fleetdx.cli.progress import progress
 from fleetdx.errors import InputError
 from fleetdx.messages import Diagnosis
@@ -103,6 +104,7 @@ def diagnose(
     from fleetdx.formats.history import read_cases
 
     options.check_cases(cases)
+    load_kernels_quickly()
     diagnoser = load(
         model,
         costs=costs,

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 
@@ -10,3 +11,4 @@ def start_quickly() -> None:
     atexit.register(gc.freeze)  # and the system frees them sooner than the collector does
     # numba imports SciPy wherever it is installed, though no kernel needs it.
     sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or Typer reads every package's metadata

@@ -8,6 +8,7 @@ import typer
 
 from fleetdx.cli import options
 from fleetdx.cli.columns import Columns, with_columns
+from fleetdx.cli.kernels import load_kernels_quickly
 from fleetdx.cli.progress import progress
 from fleetdx.errors import InputError, NotFoundError
 
@@ -60,6 +61,7 @@ def explain(
     options.check_cases(cases)
     if steps and as_json:
         raise InputError("--steps prints text; give it or --json, not both")
+    load_kernels_quickly()
     diagnoser = load(model, costs=costs, cap=cap, method=method).diagnoser
     case = _the_case(read_cases(cases, columns), case_id)
     (diagnosis,) = diagnoser.diagnose([case])
