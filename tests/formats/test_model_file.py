@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from fleetdx.bayes.diagnoser import Diagnoser
 from fleetdx.errors import ModelError
@@ -29,3 +30,31 @@ def test_a_model_from_a_newer_fleetdx_is_refused_by_its_version():
     newer = MAGIC + (FORMAT_VERSION + 1).to_bytes(2) + STORED[len(MAGIC) + 2 :]
     with pytest.raises(ModelError, match=f"format version {FORMAT_VERSION + 1}.*upgrade"):
         load_model(newer, "fleet.model")
+
+
+@pytest.mark.parametrize(
+    ("array", "value"),
+    [
+        (lambda model: model.parts[0].roots, 10**9),
+        (lambda model: model.parts[0].nodes["child"], 10**9),
+        (lambda model: model.parts[0].nodes["child"][2:], 1),
+        (lambda model: model.parts[0].nodes["reading"], 10**6),
+        (lambda model: model.parts[0].first_row, 10**9),
+        (lambda model: model.parts[0].outcomes, 200),
+        (lambda model: model.means.outcomes, -1),
+        (lambda model: model.means.events["reading"], 10**6),
+        (lambda model: model.symptoms.events["reading"], 10**6),
+    ],
+)
+def test_a_model_with_a_right_checksum_and_a_wrong_index_is_refused(array, value):
+    model = load_model(dump_model(trained(mixed_history(), rows="minimised")), "model")
+    array(model)[0] = value
+    with pytest.raises(ModelError, match=r"fleet\.model: the model is damaged"):
+        load_model(dump_model(model), "fleet.model")
+
+
+def test_a_model_whose_arrays_differ_in_length_is_refused():
+    model = diagnoser(ONE_EACH).model
+    short = replace(model, fit=replace(model.fit, importance=model.fit.importance[:1]))
+    with pytest.raises(ModelError, match="its limits do not fit"):
+        load_model(dump_model(short), "fleet.model")

@@ -14,6 +14,7 @@ from fleetdx.bayes.forest_kernels import NODE
 from fleetdx.bayes.model import Model
 from fleetdx.bayes.readings import EVENT
 from fleetdx.errors import ModelError
+from fleetdx.formats.model_check import misfits
 
 MAGIC = b"\x89FLEETDX"
 FORMAT_VERSION = 1
@@ -41,9 +42,13 @@ def load_model(data: bytes, source: object) -> Model:
     if hashlib.sha256(data[_BODY:]).digest() != data[_VERSION_END:_BODY]:
         raise ModelError(f"{source}: the model is truncated or corrupt (its checksum does not match)")
     try:
-        return msgspec.msgpack.decode(zlib.decompress(data[_BODY:]), type=Model, dec_hook=_load_array)
-    except (zlib.error, ValueError, KeyError) as error:
+        model = msgspec.msgpack.decode(zlib.decompress(data[_BODY:]), type=Model, dec_hook=_load_array)
+        misfit = next(misfits(model), None)
+    except (zlib.error, ValueError, TypeError, LookupError) as error:
         raise ModelError(f"{source}: the model cannot be read: {error}") from None
+    if misfit:
+        raise ModelError(f"{source}: the model is damaged: its {misfit} do not fit the rest; train it again")
+    return model
 
 
 def _dump_array(array: Any) -> tuple[str, tuple[int, ...], bytes]:

@@ -1,0 +1,71 @@
+"""The kernels do not check their indices, so the arrays of a model file are checked against each other."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fleetdx.bayes.compiled import Array
+from fleetdx.bayes.flat import FlatTable
+from fleetdx.bayes.forest import Forest
+from fleetdx.bayes.model import Model
+from fleetdx.bayes.sets import MOST_TOGETHER
+
+
+def misfits(model: Model) -> Iterator[str]:
+    """The parts of the model that do not fit the rest."""
+    readings, faults, events = len(model.readings), len(model.faults), model.symptoms.events
+    width = 2 if model.per_fault else len(model.outcomes)
+    if not all(_table_fits(part, readings, width) for part in model.parts):
+        yield "tables"
+    if not _table_fits(model.means, readings, len(model.outcomes)):
+        yield "profiles"
+    if not _index(events["reading"], readings):
+        yield "symptoms"
+    if model.examples and not _index(model.examples.outcomes, len(model.outcomes)):
+        yield "examples"
+    symptoms, fit, priors = model.symptoms, model.fit, model.set_priors
+    shapes = [
+        ("symptoms", [symptoms.normal], (readings,)),
+        ("symptoms", [symptoms.leaks, fit.surprises], events.shape),
+        ("symptoms", [symptoms.strengths], (faults, len(events))),
+        ("limits", [fit.importance], (readings,)),
+        ("limits", [fit.least_support], (faults,)),
+        ("priors", [priors.by_fault], (faults,)),
+        ("priors", [priors.by_size], (MOST_TOGETHER + 1,)),
+        ("shares", [model.calibration.usual] if model.calibration else [], (readings,)),
+        ("examples", model.examples.values[:1] if model.examples else [], (readings,)),
+    ]
+    yield from (what for what, arrays, shape in shapes if any(array.shape != shape for array in arrays))
+    for own in model.per_model.values():
+        yield from misfits(own) if own.readings == model.readings else ["readings"]
+
+
+def _table_fits(table: FlatTable | Forest, readings: int, width: int) -> bool:
+    rows = len(table.weights)
+    if not (table.width == width and table.outcomes.shape == (rows,) and _index(table.outcomes, width)):
+        return False
+    if isinstance(table, Forest):
+        return _trees_fit(table, readings)
+    cells = len(table.events), rows
+    return table.confidence.shape == table.relevance.shape == cells and _index(
+        table.events["reading"], readings
+    )
+
+
+def _trees_fit(forest: Forest, readings: int) -> bool:
+    """Children follow their parent, and each node is reached once, so that every walk ends."""
+    nodes = forest.nodes
+    inner = np.flatnonzero(nodes["child"])
+    children = nodes["child"][inner].astype(np.int64)
+    reached = np.concatenate([forest.roots, children, children + 1])
+    return (
+        _index(reached, len(nodes))
+        and bool((children > inner).all() and np.bincount(reached).max() == 1)
+        and _index(nodes["reading"], max(readings, 1))
+        and forest.first_row.shape == (len(nodes) + 1,)
+        and _index(forest.first_row, len(forest.weights) + 1)
+    )
+
+
+def _index(positions: Array, size: int) -> bool:
+    return positions.dtype.kind in "iu" and bool(((positions >= 0) & (positions < size)).all())
