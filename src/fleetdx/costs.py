@@ -128,7 +128,10 @@ class Costs(Struct, frozen=True, omit_defaults=True, dict=True):
         return sum(self.charges(verdict, named, real).values(), Bill())
 
     def total(self, judged: Iterable[tuple[Verdict, Faults, Faults]]) -> Bill:
-        """The bill for many cases, each a verdict, the faults that it named and the real ones."""
+        """The bill for many cases, each a verdict, the faults that it named and the real ones.
+
+        A `Counter` of them stands for each as many times as it counts.
+        """
         return sum((self.bill(*case) * times for case, times in Counter(judged).items()), Bill())
 
 

@@ -91,12 +91,44 @@ def test_bad_input_is_refused_by_name(bench, line, words):
         "{}",
         '{"case_id": "x", "readings": {"smoke": NaN}}',
         '{"case_id": "x", "readings" : {"smoke": {"confidence": 15}}}',
+        '{"case_id": "x",',
+        "120}}",
+        '{"case_id": "", "smoke": 1}',
+        '{"case_id": "x", "smoke": [1]}',
+        '{"case_id": "x", "smoke": {"confidence": 15}}',
+        '{"case_id": "x", "smoke": 1, "SMOKE": 0}',
+        '{"case_id": "x", "time": "soon"}',
+        '{"case_id": "x", "codes": {}}',
+        pytest.param(json.dumps({"case_id": "x"} | {f"r{n}": 1 for n in range(10_100)}), id="wide"),
     ],
 )
-def test_a_bad_line_is_named_and_its_neighbours_are_diagnosed(bench, capsys, bad):
-    good = [json.dumps({"case_id": case_id, "readings": {"smoke": True}}) for case_id in "ab"]
-    Path("mixed.jsonl").write_text("\n".join([good[0], bad, good[1]]))
+@pytest.mark.parametrize("good", [{"readings": {"smoke": True}}, {"smoke": True}], ids=["messages", "rows"])
+@pytest.mark.parametrize("place", [0, 2])
+def test_a_bad_line_is_named_and_its_neighbours_are_diagnosed(bench, capsys, bad, good, place):
+    lines = [json.dumps({"case_id": case_id, **good}) for case_id in "abc"]
+    lines.insert(place, bad)
+    Path("mixed.jsonl").write_text("\n".join(lines))
     assert "bad lines left out: 1" in bench.refused("diagnose table.txt mixed.jsonl")
     out, err = capsys.readouterr()
-    assert [json.loads(line)["case_id"] for line in out.splitlines()] == ["a", "b"]
+    assert [(d["case_id"], d["faults"]) for d in map(json.loads, out.splitlines())] == [
+        (c, ["turbo"]) for c in "abc"
+    ]
+    assert f"mixed.jsonl, line {place + 1}: " in err
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        (b'{"case_id": "\xff", "readings": {}}', "UTF-8"),
+        (b'{"case_id": "x", "model": "\xff"}', "UTF-8"),
+        (b'{"case_id": "x", "readings": {"note": "%s"}}' % (b"n" * 9_000_000), "over the limit"),
+    ],
+    ids=["message", "row", "long"],
+)
+def test_a_line_that_is_not_even_text_spares_its_neighbours(bench, capsys, bad, cause):
+    Path("mixed.jsonl").write_bytes(b"\n".join(['{"case_id": "é"}'.encode(), bad, b'{"case_id": "b"}']))
+    assert "bad lines left out: 1" in bench.refused("diagnose table.txt mixed.jsonl")
+    out, err = capsys.readouterr()
+    assert [json.loads(line)["case_id"] for line in out.splitlines()] == ["é", "b"]
     assert "mixed.jsonl, line 2: " in err
+    assert cause in err

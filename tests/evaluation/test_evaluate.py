@@ -1,10 +1,13 @@
+import json
+
 import pytest
 
 from fleetdx.costs import Costs, FaultCosts
 from fleetdx.evaluation.comparison import errors_by_fault
 from fleetdx.evaluation.evaluate import FaultFigures, evaluate
 from fleetdx.evaluation.wording import probability
-from fleetdx.formats.history import read_history
+from fleetdx.formats import text
+from fleetdx.formats.history import read_history, stream_history
 from tests import garage
 
 
@@ -84,3 +87,16 @@ def test_a_history_longer_than_one_batch_sums_like_its_parts():
 def test_runs_side_by_side_list_a_fault_that_only_one_of_them_met():
     runs = [evaluated(), evaluated([{"smoke": 0, "knock": 0, "faults": "egr"}])]
     assert errors_by_fault(runs)["egr"] == [(0, 0), (0, 1)]
+
+
+def test_a_history_read_in_parts_evaluates_as_it_does_whole(tmp_path, monkeypatch):
+    rows = [{**row, "case_id": f"{row['case_id']}{n}"} for n in range(20) for row in garage.rows()]
+    path = tmp_path / "history.jsonl"
+    path.write_text("\n".join(map(json.dumps, [*rows, dict(reversed(rows[0].items())), rows[3]])))
+    monkeypatch.setattr(text, "CHUNK_BYTES", 300)
+    parts = list(stream_history(path))
+    assert len(parts) > 10
+    streamed, whole = evaluate(garage.diagnoser(), parts), evaluated(rows)
+    assert streamed.expected_excess == pytest.approx(whole.expected_excess)
+    for field in ("cases", "cost", "unconfirmed", "reasons", "by_fault", "mix", "mistakes", "misdiagnoses"):
+        assert streamed[field] == whole[field]

@@ -15,7 +15,7 @@ from fleetdx.bayes.model import Model
 from fleetdx.bayes.options import TrainSettings
 from fleetdx.costs import Costs
 from fleetdx.errors import InputError
-from fleetdx.evaluation.evaluate import Evaluation, evaluate
+from fleetdx.evaluation.evaluate import Evaluation, Histories, Tally, evaluate, parts_of
 from fleetdx.formats.models import read_model
 
 Progress = Callable[[float, str], None]
@@ -33,12 +33,16 @@ class Trials:
     misdiagnoses: int
     progress: Progress
 
-    def as_they_are(self, history: History) -> list[Evaluation]:
-        pairs = list(product(self.models, _or_none(self.methods)))
-        return [
-            self._evaluate(read_model(path), path, method, history, self._part(at, len(pairs)))
-            for at, (path, method) in enumerate(pairs)
+    def as_they_are(self, history: Histories) -> list[Evaluation]:
+        """The history is read once for them all."""
+        tallies = [
+            Tally(self._diagnoser(read_model(path), path, method), self.misdiagnoses)
+            for path, method in product(self.models, _or_none(self.methods))
         ]
+        for part in parts_of(history):
+            for tally in tallies:
+                tally.add(part)
+        return [tally.evaluation() for tally in tallies]
 
     def retrained(self, history: History, split: str) -> list[Evaluation]:
         from fleetdx.api.learning import learn
@@ -52,18 +56,14 @@ class Trials:
             settings = replace(settings, **as_options({"method": method}))
             model = learn(training[trained_on], self.costs, settings, progress).model
             for tested_on, part in testing.items():
-                run = self._evaluate(model, path, method, part, lambda done, doing: None)
+                run = evaluate(self._diagnoser(model, path, method), part, misdiagnoses=self.misdiagnoses)
                 runs.append(replace(run, trained_on=trained_on, tested_on=tested_on))
         return runs
 
-    def _evaluate(
-        self, model: Model, path: Path | None, method: str | None, history: History, progress: Progress
-    ) -> Evaluation:
+    def _diagnoser(self, model: Model, path: Path | None, method: str | None) -> Diagnoser:
         name = " ".join(filter(None, (self._name(path) if path else None, method))) or None
         changed = model.with_options(**as_options({**self.options, "method": method}))
-        return evaluate(
-            Diagnoser(changed, self.costs, name), history, misdiagnoses=self.misdiagnoses, progress=progress
-        )
+        return Diagnoser(changed, self.costs, name)
 
     def _name(self, path: Path) -> str:
         return path.name if len({model.name for model in self.models}) == len(self.models) else str(path)

@@ -10,7 +10,7 @@ from fleetdx.bayes.diagnoser import Diagnoser
 from fleetdx.costs import DEFAULT_COSTS
 from fleetdx.errors import InputError
 from fleetdx.evaluation import evaluate as evaluating
-from fleetdx.formats.history import Source, read_history
+from fleetdx.formats.history import Source, read_history, stream_history
 from fleetdx.formats.models import read_model
 
 
@@ -57,5 +57,5 @@ def evaluate(
     if misdiagnoses < 0:
         raise InputError(f"misdiagnoses is {misdiagnoses}; it must not be negative")
     ready = model.using(**options) if isinstance(model, Model) else load(model, **options)
-    cases = read_history(history, as_columns(columns))
+    cases = stream_history(history, as_columns(columns))
     return evaluating.evaluate(ready.diagnoser, cases, misdiagnoses=misdiagnoses)

@@ -9,7 +9,7 @@ from fleetdx.bayes.options import Method
 from fleetdx.cli import options, tables
 from fleetdx.cli.columns import Columns, with_columns
 from fleetdx.cli.kernels import load_kernels_quickly
-from fleetdx.cli.progress import progress
+from fleetdx.cli.progress import counted, progress
 from fleetdx.errors import InputError
 
 app = typer.Typer()
@@ -51,7 +51,7 @@ def evaluate(
     """Count what verdicts cost on confirmed cases, against perfect and all-human diagnosis."""
     from fleetdx.api.trials import Trials
     from fleetdx.formats.costs_file import read_costs
-    from fleetdx.formats.history import read_history
+    from fleetdx.formats.history import read_history, stream_history
 
     *models, history = files
     if not models and not split:
@@ -63,8 +63,10 @@ def evaluate(
     load_kernels_quickly()
     with progress("Reading the history") as report:
         trials = Trials(models, method or [], changes, prices, explained, report)
-        cases = read_history(history, columns)
-        runs = trials.retrained(cases, split) if split else trials.as_they_are(cases)
+        if split:
+            runs = trials.retrained(read_history(history, columns), split)
+        else:
+            runs = trials.as_they_are(counted(stream_history(history, columns), report))
     if html:
         from fleetdx.evaluation.html import evaluations_page
 
@@ -99,17 +101,15 @@ def tune(
     """Plot cost against the boundary (both, under `combined`) on cases that the model has not seen."""
     from fleetdx.api.verbs import load
     from fleetdx.evaluation.sweep import sweep
-    from fleetdx.formats.history import read_history
+    from fleetdx.formats.history import stream_history
 
     options.check_output(output, model, history, costs)
     options.check_output(html, model, history, costs, output)
     load_kernels_quickly()
     with progress("Reading the history") as report:
         loaded = load(model, costs=costs, method=method, cap=cap)
-        swept, prices = (
-            sweep(loaded.diagnoser, read_history(history, columns), report),
-            loaded.diagnoser.costs,
-        )
+        swept = sweep(loaded.diagnoser, counted(stream_history(history, columns), report))
+    prices = loaded.diagnoser.costs
     if output:
         chosen = swept.chosen.boundaries
         loaded.using(

@@ -14,7 +14,7 @@ from fleetdx.bayes.options import Method, Rows, TrainSettings
 from fleetdx.cli import options
 from fleetdx.cli.columns import Columns, with_columns
 from fleetdx.cli.kernels import load_kernels_quickly
-from fleetdx.cli.progress import progress
+from fleetdx.cli.progress import counted, progress
 from fleetdx.errors import InputError
 from fleetdx.messages import Diagnosis
 
@@ -132,9 +132,8 @@ def diagnose(
 
 
 def _write_json_lines(batches: Iterable[Sequence[Diagnosis]]) -> None:
-    encoder, done = Encoder(), 0
+    encoder = Encoder()
     with nullcontext(lambda *_: None) if sys.stdout.isatty() else progress("Diagnosing") as report:
-        for batch in batches:
+        for batch in counted(batches, report):
             sys.stdout.buffer.write(encoder.encode_lines(batch))
             sys.stdout.buffer.flush()
-            report(None, f"{(done := done + len(batch)):,} cases")

@@ -1,11 +1,21 @@
 """Progress of long work, on a terminal's stderr. A pipe or a log gets none."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
+from typing import TypeVar
 
+_Cases = TypeVar("_Cases", bound=Sized)
 Report = Callable[[float | None, str], None]
 """Takes the share that is done (None when the total is unknown) and what is being done."""
+
+
+def counted(parts: Iterable[_Cases], report: Report) -> Iterator[_Cases]:
+    """Each part, with a report of the cases done after it."""
+    done = 0
+    for part in parts:
+        yield part
+        report(None, f"{(done := done + len(part)):,} cases")
 
 
 @contextmanager

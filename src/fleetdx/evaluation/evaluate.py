@@ -1,19 +1,18 @@
 """What a model's verdicts cost on cases whose faults are known."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from itertools import islice, zip_longest
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
-import numpy as np
 from msgspec import Struct
 
-from fleetdx.batch import Batch, History
+from fleetdx.batch import History
 from fleetdx.bayes.diagnoser import Diagnoser
 from fleetdx.costs import Costs
+from fleetdx.evaluation.familiarity import Familiarity
 from fleetdx.evaluation.figures import figures
-from fleetdx.evaluation.misdiagnoses import Misdiagnosis, Mistake, contested, whys
+from fleetdx.evaluation.misdiagnoses import Misdiagnosis, Mistake, Specimens, contested
 from fleetdx.evaluation.reliability import Band, Reliability
 from fleetdx.evaluation.wording import money, spell_share
 from fleetdx.messages import Verdict
@@ -21,6 +20,9 @@ from fleetdx.names import Faults, key, spell_faults
 
 Checked = tuple[Verdict, Faults, Faults]
 """A verdict, the faults that it named and the real ones."""
+
+Histories = History | Iterable[History]
+"""A history, whole or a part at a time."""
 
 _CASES_AT_ONCE = 20_000
 
@@ -84,59 +86,72 @@ class Evaluation(Struct, kw_only=True):
         )
 
 
-def evaluate(
-    diagnoser: Diagnoser,
-    history: History,
-    *,
-    misdiagnoses: int = 10,
-    progress: Callable[[float, str], None] = lambda done, doing: None,
-) -> Evaluation:
+def evaluate(diagnoser: Diagnoser, history: Histories, *, misdiagnoses: int = 10) -> Evaluation:
     """Diagnose the confirmed cases, price the verdicts, and explain this many of the misdiagnoses."""
-    confirmed, costs = history.confirmed(), diagnoser.costs
-    real = truths(confirmed, diagnoser.model.faults)
-    judged: list[Checked] = []
-    reasons: Counter[str] = Counter()
-    reliability = Reliability(diagnoser.model.faults)
-    expected = 0.0
-    for start in range(0, len(real), _CASES_AT_ONCE):
-        progress(start / len(real), "Diagnosing")
-        rows = range(len(real))[start : start + _CASES_AT_ONCE]
-        found = diagnoser.judge(diagnoser.evidence(confirmed.batch.take(rows)))
-        truth = real[rows.start : rows.stop]
-        judged += zip(found.verdicts, found.faults, truth, strict=True)
-        reasons.update(filter(None, found.reasons))
-        reliability.add(found.probabilities, truth)
-        expected += float(found.expected_costs.sum())
-    totals: dict[str, Any] = figures(costs.total(judged))
-    grouped = _mistakes(judged, costs)
-    return Evaluation(
-        model=diagnoser.name,
-        **totals,
-        expected_excess=expected,
-        currency=costs.currency,
-        placeholder_prices=costs.placeholder,
-        unconfirmed=len(history) - len(confirmed),
-        seen_in_training=seen_in_training(diagnoser, confirmed.batch),
-        reasons=dict(reasons.most_common()),
-        by_fault=_by_fault(judged, costs),
-        mix={spell_faults(faults): count / len(real) for faults, count in Counter(real).most_common()},
-        reliability=reliability.bands(),
-        mistakes=[mistake for mistake, _ in grouped],
-        misdiagnoses=_explained(diagnoser, confirmed.batch, grouped, misdiagnoses),
-    )
+    tally = Tally(diagnoser, misdiagnoses)
+    for part in parts_of(history):
+        tally.add(part)
+    return tally.evaluation()
 
 
-def seen_in_training(diagnoser: Diagnoser, batch: Batch) -> bool:
-    """Whether cases that share an id with the model's examples also share their readings."""
-    if (examples := diagnoser.model.examples) is None:
-        return False
-    kept = {case_id: at for at, case_id in enumerate(examples.ids)}
-    rows = [row for row, case_id in enumerate(batch.ids) if case_id in kept]
-    here, there = (
-        diagnoser.evidence(batch.take(rows)).values,
-        examples.values[[kept[batch.ids[r]] for r in rows]],
-    )
-    return bool(rows) and bool(np.isclose(here, there, equal_nan=True).all(axis=1).mean() > 0.9)
+def parts_of(history: Histories) -> Iterator[History]:
+    """Parts small enough that their evidence and beliefs take little memory."""
+    for whole in [history] if isinstance(history, History) else history:
+        rows = range(len(whole))
+        for start in rows[::_CASES_AT_ONCE]:
+            yield whole if len(rows) <= _CASES_AT_ONCE else whole.take(rows[start : start + _CASES_AT_ONCE])
+
+
+class Tally:
+    """An evaluation while its history is read. It keeps counts, and the few cases that it may explain."""
+
+    def __init__(self, diagnoser: Diagnoser, misdiagnoses: int) -> None:
+        self._diagnoser = diagnoser
+        self._judged: Counter[Checked] = Counter()
+        self._reasons: Counter[str] = Counter()
+        self._reliability = Reliability(diagnoser.model.faults)
+        self._familiarity = Familiarity(diagnoser)
+        self._specimens = Specimens(misdiagnoses)
+        self._expected, self._unconfirmed = 0.0, 0
+
+    def add(self, part: History) -> None:
+        diagnoser, confirmed = self._diagnoser, part.confirmed()
+        self._unconfirmed += len(part) - len(confirmed)
+        if not len(confirmed):
+            return
+        real = truths(confirmed, diagnoser.model.faults)
+        found = diagnoser.judge(diagnoser.evidence(confirmed.batch))
+        judged = list(zip(found.verdicts, found.faults, real, strict=True))
+        self._judged.update(judged)
+        self._reasons.update(filter(None, found.reasons))
+        self._reliability.add(found.probabilities, real)
+        self._familiarity.add(confirmed.batch)
+        self._expected += float(found.expected_costs.sum())
+        wrong = set(filter(_is_mistake, set(judged)))
+        self._specimens.offer(confirmed.batch, ((row, c[1:]) for row, c in enumerate(judged) if c in wrong))
+
+    def evaluation(self) -> Evaluation:
+        costs, judged = self._diagnoser.costs, self._judged
+        totals: dict[str, Any] = figures(costs.total(judged))
+        mix: Counter[Faults] = Counter()
+        for (_, _, real), count in judged.items():
+            mix[real] += count
+        mistakes = _mistakes(judged, costs)
+        return Evaluation(
+            model=self._diagnoser.name,
+            **totals,
+            expected_excess=self._expected,
+            currency=costs.currency,
+            placeholder_prices=costs.placeholder,
+            unconfirmed=self._unconfirmed,
+            seen_in_training=self._familiarity.seen_in_training,
+            reasons=dict(self._reasons.most_common()),
+            by_fault=_by_fault(judged, costs),
+            mix={spell_faults(faults): count / judged.total() for faults, count in mix.most_common()},
+            reliability=self._reliability.bands(),
+            mistakes=mistakes,
+            misdiagnoses=self._specimens.explained(self._diagnoser, mistakes),
+        )
 
 
 def truths(history: History, known: Sequence[str]) -> list[Faults]:
@@ -151,9 +166,9 @@ def respelled(faults: Faults, known: Sequence[str]) -> Faults:
     return tuple(spellings.get(key(fault), fault) for fault in faults)
 
 
-def _by_fault(judged: list[Checked], costs: Costs) -> dict[str, FaultFigures]:
+def _by_fault(judged: Counter[Checked], costs: Costs) -> dict[str, FaultFigures]:
     by_fault: dict[str, FaultFigures] = defaultdict(FaultFigures)
-    for (verdict, named, real), count in Counter(judged).items():
+    for (verdict, named, real), count in judged.items():
         for fault, bill in costs.charges(verdict, named, real).items():
             if fault is not None:
                 row = by_fault[fault]
@@ -166,33 +181,16 @@ def _by_fault(judged: list[Checked], costs: Costs) -> dict[str, FaultFigures]:
     return dict(sorted(by_fault.items(), key=lambda item: (-item[1].excess, -item[1].cases, item[0])))
 
 
-def _mistakes(judged: list[Checked], costs: Costs) -> list[tuple[Mistake, list[int]]]:
-    """Each kind of mistake with the rows of its cases, costliest first."""
-    rows: dict[Checked, list[int]] = defaultdict(list)
-    for row, case in enumerate(judged):
-        rows[case].append(row)
-    found = [
-        (Mistake(named, real, len(at), costs.bill(verdict, named, real).excess * len(at)), at)
-        for (verdict, named, real), at in rows.items()
-        if verdict != "escalate" and contested(named, real)
-    ]
-    return sorted(found, key=lambda group: -group[0].excess)
+def _is_mistake(case: Checked) -> bool:
+    verdict, named, real = case
+    return verdict != "escalate" and named != real and bool(contested(named, real))
 
 
-def _explained(
-    diagnoser: Diagnoser, batch: Batch, grouped: list[tuple[Mistake, list[int]]], limit: int
-) -> list[Misdiagnosis]:
-    """A case of each kind of mistake in turn, so that a few show the range."""
-    turns = zip_longest(*([(mistake, row) for row in rows] for mistake, rows in grouped))
-    picked = list(islice((pick for turn in turns for pick in turn if pick), limit))
-    cases = batch.take([row for _, row in picked]).cases()
-    return [
-        Misdiagnosis(
-            case.case_id,
-            m.named,
-            m.real,
-            m.excess / m.cases,
-            whys(diagnoser, case, contested(m.named, m.real)),
-        )
-        for (m, _), case in zip(picked, cases, strict=True)
-    ]
+def _mistakes(judged: Counter[Checked], costs: Costs) -> list[Mistake]:
+    """Each kind of mistake, costliest first."""
+    found = (
+        Mistake(*case[1:], count, costs.bill(*case).excess * count)
+        for case, count in judged.items()
+        if _is_mistake(case)
+    )
+    return sorted(found, key=lambda mistake: -mistake.excess)

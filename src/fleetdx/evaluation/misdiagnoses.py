@@ -1,9 +1,12 @@
 """Where a verdict and what people found disagree, and the readings that led there."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import islice, zip_longest
 
 from msgspec import Struct
 
+from fleetdx.batch import Batch
 from fleetdx.bayes.diagnoser import Diagnoser
 from fleetdx.messages import Case, Why
 from fleetdx.names import OK, Faults, key
@@ -26,6 +29,41 @@ class Misdiagnosis(Struct):
     real: Faults
     excess: float
     why: dict[str, Why | None]
+
+
+class Specimens:
+    """The first cases of each kind of mistake, of which `limit` in all are to be explained."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._kept: dict[tuple[Faults, ...], list[Batch]] = defaultdict(list)
+        self._in_turn: Counter[int] = Counter()  # how many kinds have a first case, a second, and so on
+
+    def offer(self, batch: Batch, mistaken: Iterable[tuple[int, tuple[Faults, ...]]]) -> None:
+        """`mistaken` has rows of the batch, each with the faults named and the real ones."""
+        full = set()
+        for row, kind in mistaken:
+            turn = len(self._kept[kind])
+            if kind in full or sum(map(self._in_turn.__getitem__, range(turn))) >= self._limit:
+                full.add(kind)
+            else:
+                self._kept[kind].append(batch.take([row]))
+                self._in_turn[turn] += 1
+
+    def explained(self, diagnoser: Diagnoser, mistakes: Sequence[Mistake]) -> list[Misdiagnosis]:
+        """A case of each kind of mistake in turn, so that a few show the range."""
+        turns = zip_longest(*([(m, one) for one in self._kept[m.named, m.real]] for m in mistakes))
+        return [
+            Misdiagnosis(
+                case.case_id,
+                m.named,
+                m.real,
+                m.excess / m.cases,
+                whys(diagnoser, case, contested(m.named, m.real)),
+            )
+            for m, one in islice((pick for turn in turns for pick in turn if pick), self._limit)
+            for case in one.cases()
+        ]
 
 
 def contested(named: Sequence[str], real: Sequence[str]) -> list[str]:

@@ -34,9 +34,11 @@ class Reliability:
     def add(self, probabilities: Floats, real: Sequence[Faults]) -> None:
         """`probabilities` is cases by faults; later columns are not read."""
         given = probabilities[:, : len(self._columns)]
-        there = np.zeros(given.shape)
-        for case, faults in enumerate(real):
-            there[case, [self._columns[fault] for fault in faults if fault in self._columns]] = 1
+        outcomes = {faults: at for at, faults in enumerate(dict.fromkeys(real))}
+        named = np.zeros((len(outcomes), len(self._columns)))
+        for faults, at in outcomes.items():
+            named[at, [self._columns[fault] for fault in faults if fault in self._columns]] = 1
+        there = named[[outcomes[faults] for faults in real]]
         band = np.minimum((given * _BANDS).astype(int), _BANDS - 1).ravel()
         self._sums += [np.bincount(band, weights, _BANDS) for weights in (given.ravel(), there.ravel(), None)]
 

@@ -1,7 +1,7 @@
 """Cost against a model's boundaries: a curve for one, a surface for two."""
 
-from collections.abc import Callable
-from itertools import product
+from collections import Counter
+from itertools import product, repeat
 
 import numpy as np
 from msgspec import Struct
@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from fleetdx.batch import Floats, History
 from fleetdx.bayes.diagnoser import Diagnoser
-from fleetdx.bayes.diagnoses import Diagnoses
+from fleetdx.bayes.judging import Judge
+from fleetdx.costs import Costs
 from fleetdx.errors import InputError
-from fleetdx.evaluation.difference import excess_costs
-from fleetdx.evaluation.evaluate import seen_in_training, truths
-from fleetdx.names import Faults
+from fleetdx.evaluation.evaluate import Checked, Histories, parts_of, truths
+from fleetdx.evaluation.familiarity import Familiarity
 
 _TAILS = [0.005, 0.01, 0.02]  # where a miss costs far more than a repair, or far less
 _CURVE = [*_TAILS, *(step / 25 for step in range(1, 25)), *(1 - tail for tail in reversed(_TAILS))]
@@ -63,33 +63,35 @@ class Sweep(Struct):
         return f"The chosen boundary lowers the cost share by {gain:.3f} on these {self.cases:,} cases."
 
 
-def sweep(
-    diagnoser: Diagnoser, history: History, progress: Callable[[float, str], None] = lambda done, doing: None
-) -> Sweep:
+def sweep(diagnoser: Diagnoser, history: Histories) -> Sweep:
     """Price each boundary on the confirmed cases, and choose from the middle of the flat region."""
-    model, costs, batch = diagnoser.model, diagnoser.costs, history.confirmed().batch
-    real = truths(history, model.faults)
-    progress(0, "Diagnosing")
+    model, costs = diagnoser.model, diagnoser.costs
     free = replace(model, options=replace(model.options, boundary=None, independent_boundary=None))
-    diagnoses = Diagnoser(free, costs).judge(diagnoser.evidence(batch))
+    unbounded, familiarity = Diagnoser(free, costs), Familiarity(diagnoser)
     names = ["boundary", "independent_boundary"][: 2 if model.options.method == "combined" else 1]
     values = _CURVE if len(names) == 1 else _SURFACE
-    points = []
-    for at in product(values, repeat=len(names)):
-        points.append(_point(dict(zip(names, at, strict=True)), diagnoses.with_boundaries(*at), real))
-        progress(len(points) / len(values) ** len(names), "Trying boundaries")
-    best = diagnoses.with_boundaries(*min(points, key=lambda point: point.cost).boundaries.values())
-    noise = excess_costs(costs, zip(best.verdicts, best.faults, strict=True), real).std() * len(real) ** 0.5
+    tried = [{}, *(dict(zip(names, at, strict=True)) for at in product(values, repeat=len(names)))]
+    judges = [Judge(free.with_options(**boundaries), costs) for boundaries in tried]
+    judged: list[Counter[Checked]] = [Counter() for _ in tried]
+    for part in filter(len, map(History.confirmed, parts_of(history))):
+        real, diagnoses = truths(part, model.faults), unbounded.judge(unbounded.evidence(part.batch))
+        familiarity.add(part.batch)
+        for judge, counts in zip(judges, judged, strict=True):
+            found = judge.verdicts(diagnoses.evidence, diagnoses.answers, diagnoses.beliefs)
+            counts.update(zip(found.verdicts, found.faults, real, strict=True))
+    untuned, *points = map(_point, tried, judged, repeat(costs))
+    best = judged[1 + int(np.argmin([point.cost for point in points]))]
+    excesses = np.repeat([costs.bill(*case).excess for case in best], list(best.values()))
+    noise = float(excesses.std() * len(excesses) ** 0.5)
     flat = flat_region(np.reshape([point.cost for point in points], [len(values)] * len(names)), noise / 2)
     for point, inside in zip(points, flat.ravel().tolist(), strict=True):
         point.flat = inside
-    chosen, untuned = points[middle(flat)], _point({}, diagnoses, real)
-    seen = seen_in_training(diagnoser, batch)
-    return Sweep(model.options.method, len(real), names, values, points, chosen, untuned, float(noise), seen)
+    chosen, seen = points[middle(flat)], familiarity.seen_in_training
+    return Sweep(model.options.method, best.total(), names, values, points, chosen, untuned, noise, seen)
 
 
-def _point(boundaries: dict[str, float], found: Diagnoses, real: list[Faults]) -> Point:
-    bill = found.costs.total(zip(found.verdicts, found.faults, real, strict=True))
+def _point(boundaries: dict[str, float], judged: Counter[Checked], costs: Costs) -> Point:
+    bill = costs.total(judged)
     if bill.cost_share is None:
         raise InputError("there is nothing to tune: no case is confirmed, or a diagnosis costs nothing")
     counts = int(bill.false_positives), int(bill.false_negatives), int(bill.escalations)

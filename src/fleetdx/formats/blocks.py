@@ -61,6 +61,22 @@ class Origin(NamedTuple):
                     raise self.error(line, error) from None
                 self.skip(self.error(line, error))
 
+    def salvaged(self, read: Callable[[slice], _Parsed], rows: range) -> Iterator[_Parsed]:
+        """Rows that are read together. Where bad ones may be skipped, they are found by halving."""
+        try:
+            parsed = read(slice(rows.start, rows.stop))
+        except InputError as error:
+            if self.skip is None:
+                raise
+            if len(rows) == 1:
+                self.skip(error)
+                return
+        else:
+            yield parsed
+            return
+        yield from self.salvaged(read, rows[: len(rows) // 2])
+        yield from self.salvaged(read, rows[len(rows) // 2 :])
+
     def each_distinct(
         self, parse: Callable[[Any], _Parsed], cells: Sequence[Any], lines: Sequence[int]
     ) -> list[_Parsed]:
@@ -85,6 +101,9 @@ class Coded(NamedTuple):
             return cls(np.arange(len(cells), dtype=np.int32), cells)
         return cls(np.fromiter(map(index_of.__getitem__, cells), np.int32, len(cells)), list(index_of))
 
+    def take(self, rows: slice) -> "Coded":
+        return Coded.of([None if index < 0 else self.values[index] for index in self.indices[rows].tolist()])
+
 
 class Block(NamedTuple):
     origin: Origin
@@ -106,6 +125,13 @@ class Block(NamedTuple):
                 coded[reading] = Coded.of(cells[column])
         roles: dict[str, Sequence[Any]] = {role: cells[column] for role, column in layout.roles.items()}
         return cls(origin, lines, roles, layout, numbers, coded)
+
+    def take(self, rows: slice) -> "Block":
+        if len(lines := self.lines[rows]) == len(self.lines):
+            return self
+        roles = {role: cells[rows] for role, cells in self.roles.items()}
+        coded = {reading: cells.take(rows) for reading, cells in self.coded.items()}
+        return Block(self.origin, lines, roles, self.layout, self.numbers[rows].copy("F"), coded)
 
 
 def with_blank_columns(numbers: Floats, blank: Collection[int]) -> Floats:
@@ -134,3 +160,7 @@ class Messages(NamedTuple):
     lines: Sequence[int]
     roles: dict[str, Sequence[Any]]
     cases: list[Case]
+
+    def take(self, rows: slice) -> "Messages":
+        roles = {role: cells[rows] for role, cells in self.roles.items()}
+        return Messages(self.origin, self.lines[rows], roles, self.cases[rows])

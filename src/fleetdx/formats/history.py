@@ -1,9 +1,9 @@
 """Histories, cases and outcomes from files, frames and dicts."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,21 @@ from fleetdx.formats.export import write_history
 from fleetdx.formats.numerals import Numerals
 from fleetdx.formats.outcomes import read_outcomes
 from fleetdx.formats.readings import read_readings, without_na
+from fleetdx.formats.repeats import Repeats
 from fleetdx.formats.roles import read_asset, read_codes, read_faults, read_ids, read_weight
 from fleetdx.formats.sources import Source, name_of, read_blocks
 from fleetdx.formats.times import Times
-from fleetdx.names import Faults, key, spell_faults, usual_spellings
+from fleetdx.names import Faults, key, usual_spellings
 
-__all__ = ["Columns", "Source", "read_cases", "read_history", "read_outcomes", "write_history"]
+__all__ = [
+    "Columns",
+    "Source",
+    "read_cases",
+    "read_history",
+    "read_outcomes",
+    "stream_history",
+    "write_history",
+]
 
 
 def read_cases(source: Source, columns: Columns = USUAL, skip: Skip | None = None) -> Iterator[Batch]:
@@ -31,50 +40,76 @@ def read_cases(source: Source, columns: Columns = USUAL, skip: Skip | None = Non
     Case(case_id='0042', readings={'oil_kpa': 120.0, 'smoke': 1.0}, codes=['P0087'], asset=None, time=None)
     """
     numerals, times = Numerals(columns.decimal), Times(columns.day_first)
-    for block in read_blocks(
-        source, columns.roles("case_id", optional=("faults", "weight")), columns, numerals, skip
-    ):
+
+    def cases(whole: Block | Messages, rows: slice) -> Batch:
+        block = whole.take(rows)
         batch = _batch(block, numerals)
         if "time" in block.roles:
-            batch = replace(
-                batch, times=_unless_blank(times.column(block.origin, block.roles["time"], block.lines))
-            )
-        yield batch if isinstance(block, Messages) else without_na(batch)
+            read = times.column(block.origin, block.roles["time"], block.lines)
+            batch = replace(batch, times=_unless_blank(read))
+        return batch if isinstance(block, Messages) else without_na(batch)
+
+    roles = columns.roles("case_id", optional=("faults", "weight"))
+    for block in read_blocks(source, roles, columns, numerals, skip):
+        yield from block.origin.salvaged(partial(cases, block), range(len(block.lines)))
 
 
 def read_history(source: Source, columns: Columns = USUAL) -> History:
     """Every case with its outcome. A case whose `faults` is blank is unconfirmed."""
-    numerals = Numerals(columns.decimal)
-    batches: list[Batch] = []
-    lines: list[int] = []
-    names: set[str] = set()
-    cells: dict[str, list[Any]] = {"faults": [], "time": [], "weight": []}
-    origin, has_faults = Origin(name_of(source)), False
+    numerals, repeats = Numerals(columns.decimal), Repeats()
+    parts = list(_parts(source, columns, numerals, repeats))
+    origin, lines = parts[-1].origin, [line for part in parts for line in part.lines]
+    times = Times(columns.day_first).column(origin, [cell for part in parts for cell in part.times], lines)
+    weights = [cell for part in parts for cell in part.weights]
+    return History(
+        replace(without_na(Batch.join([part.history.batch for part in parts])), times=_unless_blank(times)),
+        _in_usual_spellings([faults for part in parts for faults in part.written], {}),
+        np.array(origin.each(lambda cell: read_weight(cell, numerals), weights, lines))
+        if columns.weight
+        else None,
+        {"case_id": f"{repeats.count:,} rows repeat an earlier row and are read once"}
+        if repeats.count
+        else {},
+    )
+
+
+def stream_history(source: Source, columns: Columns = USUAL) -> Iterator[History]:
+    """The same a part at a time, without times and weights. Of earlier parts it keeps ids and outcomes."""
+    for part in _parts(source, columns, Numerals(columns.decimal), Repeats()):
+        if len(part.history):
+            yield History(without_na(part.history.batch), part.history.faults)
+
+
+class _Part(NamedTuple):
+    history: History  # each fault as it was first spelled
+    origin: Origin
+    lines: Sequence[int]
+    written: Sequence[Faults | None]
+    times: Sequence[Any]
+    weights: Sequence[Any]
+
+
+def _parts(source: Source, columns: Columns, numerals: Numerals, repeats: Repeats) -> Iterator[_Part]:
+    names: dict[str, None] = {}
+    spellings: dict[str, str] = {}
+    origin, has_cases, has_faults = Origin(name_of(source)), False, False
     for block in read_blocks(source, columns.roles("case_id", "faults"), columns, numerals):
-        origin, has_faults = block.origin, has_faults or "faults" in block.roles
-        batches.append(batch := _batch(block, numerals))
-        lines += block.lines
-        for role, gathered in cells.items():
-            gathered += block.roles.get(role) or (role == "time" and batch.times) or [None] * len(batch)
-        names.update(batch.names)
+        origin, has_cases, has_faults = block.origin, True, has_faults or "faults" in block.roles
+        batch, blanks = _batch(block, numerals), [None] * len(block.lines)
+        names |= dict.fromkeys(batch.names)
         if len(names) > limits.READINGS_PER_CASE:
             raise origin.error(None, f"over the limit of {limits.READINGS_PER_CASE:,} different readings")
-    if not batches:
+        written = origin.each_distinct(read_faults, block.roles.get("faults", blanks), block.lines)
+        history = History(batch, _in_usual_spellings(written, spellings))
+        times = block.roles.get("time") or batch.times or blanks
+        cells: list[Any] = [block.lines, written, times, block.roles.get("weight", blanks)]
+        if len(rows := repeats.fresh(history, origin, block.lines, times)) < len(history):
+            history, cells = history.take(rows), [[column[row] for row in rows] for column in cells]
+        yield _Part(history, origin, *cells)
+    if not has_cases:
         raise origin.error(None, "there are no cases")
     if not has_faults:
-        raise origin.error(None, columns.roles().missing("faults", batches[0].names))
-    times = _unless_blank(Times(columns.day_first).column(origin, cells["time"], lines))
-    weights = (
-        origin.each(lambda cell: read_weight(cell, numerals), cells["weight"], lines)
-        if columns.weight
-        else None
-    )
-    history = History(
-        replace(without_na(Batch.join(batches)), times=times),
-        _in_usual_spellings(origin.each_distinct(read_faults, cells["faults"], lines)),
-        None if weights is None else np.array(weights),
-    )
-    return _without_repeats(history, origin, lines)
+        raise origin.error(None, columns.roles().missing("faults", list(names)))
 
 
 def _batch(block: Block | Messages, numerals: Numerals) -> Batch:
@@ -97,33 +132,10 @@ def _unless_blank(cells: list[Any]) -> list[Any] | None:
     return None if cells.count(None) == len(cells) else cells
 
 
-def _in_usual_spellings(outcomes: list[Faults | None]) -> list[Faults | None]:
-    usual = usual_spellings(fault for faults in outcomes if faults for fault in faults)
-    respelled = {faults: faults and tuple(usual[key(fault)] for fault in faults) for faults in set(outcomes)}
+def _in_usual_spellings(outcomes: list[Faults | None], settled: dict[str, str]) -> list[Faults | None]:
+    """`settled` has the spellings that earlier outcomes chose, and gains those of these."""
+    settled |= usual_spellings(fault for faults in outcomes if faults for fault in faults) | settled
+    respelled = {
+        faults: faults and tuple(settled[key(fault)] for fault in faults) for faults in set(outcomes)
+    }
     return [respelled[faults] for faults in outcomes]
-
-
-def _without_repeats(history: History, origin: Origin, lines: Sequence[int]) -> History:
-    """A row that repeats an earlier one is read once. An id cannot have two outcomes."""
-    ids, outcomes = history.batch.ids, history.faults
-    times_seen = Counter(ids)
-    rows = [row for row, case_id in enumerate(ids) if times_seen[case_id] > 1]
-    if not rows:
-        return history
-    confirmed: dict[str, int] = {}
-    seen, repeats = set(), set()
-    for row, case in zip(rows, history.batch.take(rows).cases(), strict=True):
-        if (faults := outcomes[row]) is not None:
-            first = confirmed.setdefault(case.case_id, row)
-            if outcomes[first] != faults:
-                raise origin.error(
-                    lines[row],
-                    f"case {case.case_id!r} is {spell_faults(faults)!r} here but "
-                    f"{spell_faults(outcomes[first] or ())!r} on {origin.unit} {lines[first]}; keep one",
-                )
-        if (content := (repr(case), faults)) in seen:
-            repeats.add(row)
-        seen.add(content)
-    if repeats:
-        history.notes["case_id"] = f"{len(repeats):,} rows repeat an earlier row and are read once"
-    return history.take([row for row in range(len(ids)) if row not in repeats])

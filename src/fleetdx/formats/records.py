@@ -1,7 +1,8 @@
 """JSON and dicts. A record with `readings` is a case message; any other is a flat row."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain, groupby, islice
 from typing import Any
@@ -20,11 +21,25 @@ _NAN = re.compile(r'"(?:[^"\\]|\\.)*+"?|NaN')  # what Python writes for a blank 
 _Numbered = tuple[int, Any]
 
 
+def is_json(text: str) -> bool:
+    return text.lstrip()[:80].lstrip("[ \t\n").startswith(("{", "]")) or _goes_on_in_lines(text)
+
+
+def _goes_on_in_lines(text: str) -> bool:
+    """Whether the second line is a record of its own, which shows JSON Lines even if the first is bad."""
+    first, _, rest = text.lstrip().partition("\n")
+    if first.startswith("[") and not first.rstrip().endswith("]"):
+        return False
+    with suppress(InputError):
+        return bool(_decoded(rest.lstrip().partition("\n")[0], dict[str, msgspec.Raw]))
+    return False
+
+
 def read_json(text: Iterator[Chunk], origin: Origin, roles: Roles) -> Iterator[Block | Messages]:
     """JSON Lines, or one document: an array of records, or a record over several lines."""
     first = next(text)
     opening = first.text.lstrip().partition("\n")[0].rstrip()
-    if opening[0] == "[" or opening[-1] in "{,":
+    if (opening[0] == "[" or opening[-1] in "{,") and not _goes_on_in_lines(first.text):
         with_first = whole_text(chain([first], text), origin.name, limits.REQUEST_BYTES)
         with origin.at(None):
             document = _decoded(with_first)
@@ -52,13 +67,15 @@ def _decoded(text: str | msgspec.Raw, kind: Any = Any) -> Any:
         return msgspec.json.decode(text, type=kind)
     except msgspec.DecodeError as error:
         raise InputError(str(error)) from None
+    except UnicodeError:
+        raise InputError("the text is not UTF-8") from None
     except RecursionError:
         raise InputError("the JSON is nested too deeply") from None
 
 
 def _record(line: str) -> dict[str, Any]:
     if len(line) > limits.MESSAGE_BYTES:
-        raise InputError(f"the line has {len(line):,} characters; the limit is {limits.MESSAGE_BYTES:,}")
+        raise InputError(f"the line is over the limit of {limits.MESSAGE_BYTES:,} characters")
     if '"readings"' not in line:
         return dict(_decoded(_NAN.sub(_null, line) if "NaN" in line else line, dict[str, Any]))
     fields = _decoded(line, dict[str, msgspec.Raw])  # a message's readings are left for its own decoder
@@ -70,8 +87,8 @@ def _record(line: str) -> dict[str, Any]:
 
 def _case_or_record(line: str, roles: Roles) -> Case | dict[str, Any]:
     """Where no outcome is wanted, a message goes straight to its decoder."""
-    if '"readings":' in line:
-        return decode_case(line.encode())
+    if '"readings":' in line and len(line) <= limits.MESSAGE_BYTES:
+        return decode_case(line.encode(errors="surrogateescape"))
     record = _record(line)
     if _is_message((0, record)):
         return case_from(record)
@@ -91,14 +108,16 @@ def _is_message(numbered: _Numbered) -> bool:
 
 def _runs(numbered: Iterable[_Numbered], origin: Origin, roles: Roles) -> Iterator[Block | Messages]:
     for are_messages, run in groupby(numbered, _is_message):
-        lines, records = zip(*run, strict=True)
-        yield (_messages if are_messages else _flat_rows)(origin, lines, records, roles)
+        rows = list(run)
+        read: Callable[[slice], Block | Messages]
+        read = partial(_messages if are_messages else _flat_rows, origin, roles, rows)
+        yield from origin.salvaged(read, range(len(rows)))
 
 
-def _messages(origin: Origin, lines: Sequence[int], records: Sequence[Any], roles: Roles) -> Messages:
+def _messages(origin: Origin, roles: Roles, numbered: Sequence[_Numbered], rows: slice) -> Messages:
+    lines, records = zip(*numbered[rows], strict=True)
     if "case_id" not in roles.required:
-        numbered = zip(lines, records, strict=True)
-        records = [r if isinstance(r, Case) else {"case_id": line, **r} for line, r in numbered]
+        records = tuple(r if isinstance(r, Case) else {"case_id": line, **r} for line, r in numbered[rows])
     cases = origin.each(lambda r: r if isinstance(r, Case) else case_from(r), records, lines)
     fields: list[Any] = [{} if isinstance(record, Case) else record for record in records]
     cells: dict[str, Sequence[Any]] = {
@@ -109,7 +128,8 @@ def _messages(origin: Origin, lines: Sequence[int], records: Sequence[Any], role
     return Messages(origin, lines, cells, cases)
 
 
-def _flat_rows(origin: Origin, lines: Sequence[int], records: Sequence[Any], roles: Roles) -> Block:
+def _flat_rows(origin: Origin, roles: Roles, numbered: Sequence[_Numbered], rows: slice) -> Block:
+    lines, records = zip(*numbered[rows], strict=True)
     header = list(dict.fromkeys(chain.from_iterable(records)))
     with origin.at(lines[0]):
         layout = Layout.of(header, roles._replace(required=tuple({"case_id"} & {*roles.required})))

@@ -1,6 +1,7 @@
 """Tells what a source is by its content, whatever its name, and hands it to its reader."""
 
 import io
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from itertools import chain, dropwhile
 from os import PathLike
@@ -15,7 +16,7 @@ from fleetdx.formats.delimited import read_delimited
 from fleetdx.formats.event_lines import are_event_lines, read_event_lines
 from fleetdx.formats.numerals import Numerals
 from fleetdx.formats.pandas_frames import read_pandas
-from fleetdx.formats.records import read_json, read_records
+from fleetdx.formats.records import is_json, read_json, read_records
 from fleetdx.formats.table_text import content_lines
 from fleetdx.formats.text import chunks, opened
 from fleetdx.messages import Case
@@ -79,13 +80,16 @@ def _read_file(
 
             yield from read_workbook(_seekable(stream, name), Origin(name, "row"), roles, columns.sheet)
         else:
-            text = dropwhile(lambda chunk: chunk.text.isspace(), chunks(stream, name, columns.encoding))
+            lenient = skip is not None and start.removeprefix(BOM_UTF8).lstrip().startswith(b"{")
+            text = dropwhile(
+                lambda chunk: chunk.text.isspace(), chunks(stream, name, columns.encoding, lenient)
+            )
             if (first := next(text, None)) is None:
                 raise InputError.at(name, None, "the file is empty")
             if not any(content_lines(first.text[:10_000])) and (second := next(text, None)):
                 first = first._replace(text=first.text + second.text)
             whole = chain([first], text)
-            if first.text.lstrip()[:80].lstrip("[ \t\n").startswith(("{", "]")):
+            if is_json(first.text):
                 yield from read_json(whole, Origin(name, skip=skip), roles)
             elif roles.required == ("case_id",) and are_event_lines(first, roles):
                 yield read_event_lines(whole, Origin(name), "stdin" if str(path) == "-" else path.stem)

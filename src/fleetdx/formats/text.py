@@ -47,15 +47,20 @@ def opened(path: Path) -> Iterator[io.BufferedReader]:
             raise InputError.at(path, None, f"the gzip file is damaged: {error}") from None
 
 
-def chunks(stream: io.BufferedReader, source: object, encoding: str | None = None) -> Iterator[Chunk]:
+def chunks(
+    stream: io.BufferedReader, source: object, encoding: str | None = None, lenient: bool = False
+) -> Iterator[Chunk]:
+    """`lenient` leaves bad lines to the reader: a bad byte becomes a surrogate, and a long line is cut."""
     line, rest = 1, ""
     try:
-        for text in _decoded(_pieces(stream), encoding):
+        for text in _decoded(_pieces(stream), encoding, "surrogateescape" if lenient else "strict"):
             if end := text.rfind("\n") + 1:
                 yield Chunk(line, rest + text[:end])
                 line, rest = line + text.count("\n"), ""
             rest += text[end:]
-            if len(rest) > LINE_CHARACTERS:
+            if lenient:
+                rest = rest[:LINE_CHARACTERS]
+            elif len(rest) > LINE_CHARACTERS:
                 raise InputError.at(
                     source, line, f"the line is over the limit of {LINE_CHARACTERS:,} characters"
                 )
@@ -100,7 +105,7 @@ def _has_more(stream: io.BufferedReader) -> bool:
         return True
 
 
-def _decoded(pieces: Iterator[bytes], encoding: str | None) -> Iterator[str]:
+def _decoded(pieces: Iterator[bytes], encoding: str | None, errors: str) -> Iterator[str]:
     """ASCII says nothing of the encoding, so the first piece that has more than ASCII decides."""
     line_ends = io.IncrementalNewlineDecoder(None, translate=True)
     decoder = None
@@ -110,18 +115,18 @@ def _decoded(pieces: Iterator[bytes], encoding: str | None) -> Iterator[str]:
         elif not encoding and piece.isascii() and b"\0" not in piece[:2]:
             text = piece.decode()
         else:
-            decoder = _decoder(encoding or _encoding_of(piece))
+            decoder = _decoder(encoding or _encoding_of(piece), errors)
             text = decoder.decode(piece).removeprefix("\ufeff")
         yield line_ends.decode(text)
     yield line_ends.decode(decoder.decode(b"", final=True) if decoder else "", final=True)
 
 
-def _decoder(encoding: str) -> codecs.IncrementalDecoder:
+def _decoder(encoding: str, errors: str) -> codecs.IncrementalDecoder:
     try:
         "".encode(encoding)
     except LookupError:
         raise InputError(f"--encoding {encoding!r} is not an encoding; try utf-8 or windows-1251") from None
-    return codecs.getincrementaldecoder(encoding)()
+    return codecs.getincrementaldecoder(encoding)(errors)
 
 
 def _encoding_of(piece: bytes) -> str:
