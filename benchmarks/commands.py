@@ -1,4 +1,8 @@
-"""Commands, start-up included: `diagnose` beside pandas with XGBoost, and the test bench."""
+"""`fleetdx diagnose` on a file, start-up included, beside a script of pandas and XGBoost.
+
+Where the script would take minutes, it is timed on the first cases, and its time past start-up is scaled
+to all of them. The table says on how many.
+"""
 
 import argparse
 import pickle
@@ -10,7 +14,11 @@ from pathlib import Path
 from benchmarks import peers, sets
 from benchmarks.sets import DataSet
 from benchmarks.tables import Table
-from benchmarks.timing import FLEETDX, command
+from benchmarks.timing import FLEETDX, Took, command
+
+FEW = 10
+RUNS_OF_A_FEW = 5
+PEER_SECONDS = 12  # past start-up, and roughly
 
 # XGBoost starts sooner where scikit-learn is not installed, so it is hidden.
 SCRIPT = """
@@ -21,9 +29,9 @@ diagnose_file(*sys.argv[1:])
 """
 
 
-def repeated(data: DataSet, cases: int, folder: Path) -> Path:
-    """The test file over and over, with new ids, which must be in its first column."""
-    header, *lines = data.test.read_text().splitlines()
+def repeated(source: Path, cases: int, folder: Path) -> Path:
+    """The file over and over, with new ids, which must be in its first column."""
+    header, *lines = source.read_text().splitlines()
     with (path := folder / "cases.csv").open("w") as file:
         print(header, file=file)
         for at, line in enumerate(islice(cycle(lines), cases)):
@@ -31,54 +39,62 @@ def repeated(data: DataSet, cases: int, folder: Path) -> Path:
     return path
 
 
-def diagnose(data: DataSet, model: Path, sizes: list[int]) -> None:
-    headings = "cases", "fleetdx s", "MB", "xgboost s", "MB", "times faster", "by the clock"
-    table, peer = (
-        Table(f"CPU seconds and memory to diagnose a file of {data.name}", *headings),
-        model.with_name("peer"),
-    )
-    peer.write_bytes(pickle.dumps(peers.best("xgboost", data)))
-    for size in sizes:
-        cases, runs = repeated(data, size, model.parent), 3 if size < 1000 else 1
-        ours = command(*FLEETDX, "diagnose", model, cases, runs=runs)
-        theirs = command(sys.executable, "-c", SCRIPT, peer, cases, runs=runs)
+class Race:
+    """The default model and the tuned peer of one set, as files."""
+
+    def __init__(self, data: DataSet, folder: Path) -> None:
+        self.data, self._folder = data, folder
+        model, peer = folder / f"{data.name}.model", folder / f"{data.name}.pickle"
+        command(*FLEETDX, "train", data.train, "-o", model)
+        peer.write_bytes(pickle.dumps(peers.best("xgboost", data)))
+        self._ours, self._theirs = (*FLEETDX, "diagnose", model), (sys.executable, "-c", SCRIPT, peer)
+        cases = self._cases(FEW)
+        turns = [(command(*self._ours, cases), command(*self._theirs, cases)) for _ in range(RUNS_OF_A_FEW)]
+        self.few: tuple[Took, Took] = tuple(map(min, zip(*turns, strict=True)))
+
+    def ours(self, size: int) -> Took:
+        return command(*self._ours, self._cases(size))
+
+    def theirs(self, size: int) -> tuple[Took, int]:
+        """The script's time for this many cases, and how many it was timed on."""
+        start, timed = self.few[1], min(size, 100)
+        while True:
+            took = command(*self._theirs, self._cases(timed))
+            cpu, clock = max(took.cpu - start.cpu, 0.05), max(took.clock - start.clock, 0.05)
+            if timed == size:
+                return took, timed
+            if cpu > PEER_SECONDS / 2:
+                scale = size / timed
+                return Took(start.cpu + cpu * scale, start.clock + clock * scale, took.megabytes), timed
+            timed = min(size, int(timed * (20 if cpu < PEER_SECONDS / 20 else PEER_SECONDS / cpu)))
+
+    def _cases(self, size: int) -> Path:
+        return repeated(self.data.test, size, self._folder)
+
+
+def compare(races: list[Race], size: int) -> None:
+    headings = "set", "fleetdx s", "MB", "xgboost s", "MB", "timed on", "times faster", "by the clock"
+    table = Table(f"CPU seconds and memory to diagnose a file of {size:,} cases", *headings)
+    for race in races:
+        ours, theirs, timed = (*race.few, FEW) if size == FEW else (race.ours(size), *race.theirs(size))
         ratios = theirs.cpu / ours.cpu, theirs.clock / ours.clock
-        table.add(size, ours.cpu, ours.megabytes, theirs.cpu, theirs.megabytes, *ratios)
-
-
-def bench(data: DataSet, model: Path, sizes: list[int]) -> None:
-    table = Table(f"The test bench on {data.name}", "command", "cases", "CPU s", "clock s", "MB")
-    for line in ["--help", "export MODEL", "export MODEL --sentences", "export MODEL -o tables"]:
-        words = [model if word == "MODEL" else word for word in line.split()]
-        table.add(line.replace(" MODEL", ""), "", *command(*FLEETDX, *words, cwd=model.parent))
-    for size in sizes:
-        cases, last = repeated(data, size, model.parent), f"c{size - 1}"
-        for line in [
-            "evaluate",
-            "evaluate --html r.html",
-            "tune",
-            "tune --method combined",
-            f"explain --steps --case {last}",
-        ]:
-            took = command(*FLEETDX, *line.split(), model, cases, cwd=model.parent)
-            table.add(line.partition(" --case")[0], size, *took)
-
-
-FIGURES = {"diagnose": diagnose, "bench": bench}
+        table.add(race.data.name, ours.cpu, ours.megabytes, theirs.cpu, theirs.megabytes, timed, *ratios)
+    table.close(last=2)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     sets.add_options(parser)
-    parser.add_argument("--figures", nargs="+", choices=FIGURES, default=list(FIGURES))
-    parser.add_argument("--cases", nargs="+", type=int, default=[10, 50_000, 500_000])
+    parser.add_argument("--cases", nargs="+", type=int, default=[FEW, 500_000])
+    parser.add_argument("--simulated", action="store_true", help="add the demo's simulated fleet to the sets")
     options = parser.parse_args()
-    for data in sets.chosen(options):
-        with tempfile.TemporaryDirectory() as folder:
-            model = Path(folder, "model.fdx")
-            command(*FLEETDX, "train", data.train, "-o", model)
-            for figure in options.figures:
-                FIGURES[figure](data, model, options.cases)
+    chosen = sets.chosen(options)
+    if options.simulated:
+        chosen.append(sets.simulated(options.cache))
+    with tempfile.TemporaryDirectory() as folder:
+        races = [Race(data, Path(folder)) for data in chosen]
+        for size in options.cases:
+            compare(races, size)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from fleetdx.messages import Change, Diagnosis, Why
 CHANGES = 5
 LEADING = 5
 CASES_AT_ONCE = 5000
+MOST_CONTRIBUTIONS = 10_000_000  # at once, which on a wide set would otherwise take gigabytes
 
 
 def diagnose(peer: Peer, ids: Sequence[str], x: np.ndarray) -> list[Diagnosis]:
@@ -63,7 +64,8 @@ def diagnose(peer: Peer, ids: Sequence[str], x: np.ndarray) -> list[Diagnosis]:
 def diagnose_file(peer_file: str, cases_file: str) -> None:
     """The script that `fleetdx diagnose` is timed against."""
     peer, encoder = pickle.loads(Path(peer_file).read_bytes()), msgspec.json.Encoder()
-    for frame in read(Path(cases_file), chunksize=CASES_AT_ONCE):
+    width = len(peer.features.names) * (len(peer.faults) + 1)
+    for frame in read(Path(cases_file), chunksize=min(CASES_AT_ONCE, max(MOST_CONTRIBUTIONS // width, 200))):
         diagnoses = diagnose(peer, frame["case_id"].tolist(), peer.features.matrix(frame))
         sys.stdout.buffer.write(encoder.encode_lines(diagnoses))
 

@@ -1,7 +1,7 @@
 """JSON and dicts. A record with `readings` is a case message; any other is a flat row."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, groupby, islice
@@ -109,9 +109,10 @@ def _is_message(numbered: _Numbered) -> bool:
 def _runs(numbered: Iterable[_Numbered], origin: Origin, roles: Roles) -> Iterator[Block | Messages]:
     for are_messages, run in groupby(numbered, _is_message):
         rows = list(run)
-        read: Callable[[slice], Block | Messages]
-        read = partial(_messages if are_messages else _flat_rows, origin, roles, rows)
-        yield from origin.salvaged(read, range(len(rows)))
+        if are_messages:
+            yield from origin.salvaged(partial(_messages, origin, roles, rows), range(len(rows)))
+        else:
+            yield from origin.salvaged(partial(_flat_rows, origin, roles, rows), range(len(rows)))
 
 
 def _messages(origin: Origin, roles: Roles, numbered: Sequence[_Numbered], rows: slice) -> Messages:
