@@ -59,7 +59,7 @@ def main() -> None:
         )
         for size in options.sizes:
             with tempfile.TemporaryDirectory() as folder:
-                csv, other = repeated(data, size, Path(folder)), Path(folder, "other")
+                csv, other = repeated(data.test, size, Path(folder)), Path(folder, "other")
                 for name, (script, convert) in RUNS.items():
                     if convert:
                         convert(csv, other)
