@@ -1,5 +1,7 @@
 import os
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -36,6 +38,15 @@ def test_a_killed_rebuild_is_recorded_and_the_next_one_succeeds(loop):
         eventually(lambda: "promoted" in decisions(loop))
     assert decisions(loop) == ["failed", "promoted"]
     assert loop.share_right(labelled("after", 20, ["doser"])) > 0.9
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="a policy of Linux")
+def test_a_rebuild_trains_only_on_an_idle_core_and_keeps_an_ordinary_thread_for_its_write(loop):
+    with periodic(loop, 0.05) as rebuilds:
+        pid = eventually(lambda: rebuilds.process, every=0.005).pid
+        eventually(lambda: os.sched_getscheduler(pid) == os.SCHED_IDLE, every=0.005)
+        policies = [os.sched_getscheduler(int(thread.name)) for thread in Path(f"/proc/{pid}/task").iterdir()]
+    assert policies.count(os.SCHED_OTHER) == 1
 
 
 def test_two_servers_on_one_ledger_make_one_model(loop):

@@ -1,7 +1,6 @@
 """Periodic rebuilds. Each runs in a process of its own, so that it can neither stall nor sink diagnosis."""
 
 import logging
-import os
 import subprocess
 import sys
 import threading
@@ -14,14 +13,14 @@ from fleetdx.costs import Costs
 from fleetdx.errors import UnavailableError
 from fleetdx.ledger import Ledger
 from fleetdx.ledger.rebuilds import Rebuilds
+from fleetdx.loop import rebuild_process
 from fleetdx.loop.rebuild import is_due, record_failure
-from fleetdx.loop.rebuild_process import Job
+from fleetdx.loop.rebuild_job import Job
 from fleetdx.messages import encode
 from fleetdx.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_NICENESS = 19
 _YEAR_SECONDS = 366 * 86_400
 
 
@@ -86,11 +85,9 @@ class PeriodicRebuilds:
 
     def _rebuild(self) -> None:
         started = time.time()
-        command = [sys.executable, "-P", "-m", Job.__module__]
+        command = [sys.executable, "-P", "-m", rebuild_process.__name__]
         with subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0) as child:
             self.process = child
-            if sys.platform != "win32":
-                os.setpriority(os.PRIO_PROCESS, child.pid, _NICENESS)
             if child.stdin and not self._stopping.is_set():
                 child.stdin.write(encode(self._job) + b"\n")  # not as arguments: URLs hold passwords
                 child.stdin.flush()

@@ -4,6 +4,7 @@ Only the last step writes, in one transaction, so a rebuild that is killed leave
 """
 
 import hashlib
+from concurrent.futures import Executor
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -39,8 +40,17 @@ def is_due(ledger: Ledger, costs: Costs) -> bool:
     return unpinned or last.mark != _mark(ledger, costs)
 
 
-def rebuild(releases: Releases, *, force: bool = False, progress: Progress | None = None) -> Rebuild:
-    """`force` passes over the gate, but not over a pin. `ConflictError` if another rebuild is running."""
+def rebuild(
+    releases: Releases,
+    *,
+    force: bool = False,
+    progress: Progress | None = None,
+    writer: Executor | None = None,
+) -> Rebuild:
+    """`force` passes over the gate, but not over a pin. `ConflictError` if another rebuild is running.
+
+    The one transaction is left to `writer`, if there is one.
+    """
     ledger = releases.ledger
     with releases.rebuilds.turn():
         started, mark, champion = (
@@ -61,7 +71,7 @@ def rebuild(releases: Releases, *, force: bool = False, progress: Progress | Non
                 Rebuild(*times, final.decision, final.reason, champion.version, version, final.figures, read),
             )
 
-        done = ledger.transact(conclude)
+        done = writer.submit(ledger.transact, conclude).result() if writer else ledger.transact(conclude)
     if done.decision == "promoted" and done.version:
         releases.announce(done.version)
     return done

@@ -1,55 +1,31 @@
-"""The process of one periodic rebuild. It reads its `Job` from stdin, and ends if its parent does."""
+"""The process of one periodic rebuild. It takes only the processor time that nothing else wants."""
 
-import logging
 import os
 import sys
-import threading
-from typing import Literal
-
-import msgspec
-from msgspec import Struct
-
-from fleetdx import logs
-from fleetdx.costs import Costs
-from fleetdx.errors import ConflictError, FleetdxError
-from fleetdx.ledger import Ledger
-from fleetdx.loop.rebuild import rebuild
-from fleetdx.loop.releases import Releases
-from fleetdx.settings import Settings
-
-log = logging.getLogger("fleetdx.loop.rebuild")
-
-
-class Job(Struct, frozen=True):
-    database_url: str
-    redis_url: str | None
-    log_level: Literal["debug", "info", "warning", "error"]
-    log_format: Literal["text", "json"]
-    costs: Costs
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 
 def main() -> None:
-    if not (line := sys.stdin.buffer.readline()):
-        return
-    job = msgspec.json.decode(line, type=Job)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    logs.configure(Settings(log_level=job.log_level, log_format=job.log_format))
-    try:
-        with Ledger.open(job.database_url) as ledger:
-            done = rebuild(Releases(ledger, job.costs, job.redis_url))
-    except ConflictError:
-        log.info("another process is rebuilding")
-    except Exception as error:
-        log.error("the rebuild stopped: %s", error, exc_info=not isinstance(error, FleetdxError))
-        sys.exit(1)
-    else:
-        level = logging.WARNING if done.decision == "held" else logging.INFO
-        log.log(level, "rebuild %s: %s", done.decision, done.reason, extra={"model": done.version})
+    # Diagnosis waits while the rebuild writes, so the thread that writes must not be kept off the processor.
+    # A priority cannot be raised again, so that thread is started first.
+    with ThreadPoolExecutor(1) as writer:
+        writer.submit(int).result()
+        _stand_back()
+        from fleetdx.loop.rebuild_job import run  # the imports alone take a second
+
+        run(writer)
 
 
-def _end_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
+def _stand_back() -> None:
+    """On Linux this is for the calling thread and those that it starts. There a merely nice thread would
+    finish its time slice, some milliseconds, before a request got the core.
+    """
+    if sys.platform != "win32":
+        os.nice(19)
+    if sys.platform == "linux":
+        with suppress(OSError):  # some sandboxes have no such policy
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
 
 if __name__ == "__main__":

@@ -35,15 +35,14 @@ def _look_again(pipeline: Pipeline, diagnoser: Diagnoser, case_ids: Sequence[str
     if not stored:
         return 0
     drafts = [Draft(r.read_case(), r.revision + 1, r.time, None, r.content) for r in stored.values()]
+    evidence = diagnoser.evidence([draft.case for draft in drafts])
     worthwhile = [
-        (draft, diagnosis)
-        for draft, diagnosis in zip(drafts, diagnoser.diagnose([draft.case for draft in drafts]), strict=True)
-        if diagnosis.verdict != "escalate" or free[diagnosis.case_id].reason == "no_model"
+        at
+        for at, verdict in enumerate(diagnoser.judge(evidence).verdicts)
+        if verdict != "escalate" or free[evidence.ids[at]].reason == "no_model"
     ]
-    diagnoses = [diagnosis for _, diagnosis in worthwhile]
-    plan = Plan(
-        [], [draft for draft, _ in worthwhile], {d.case_id: stored[d.case_id] for d in diagnoses}, now
-    )
+    diagnoses = list(diagnoser.judge(evidence.take(worthwhile))) if worthwhile else []
+    plan = Plan([], [drafts[at] for at in worthwhile], {d.case_id: stored[d.case_id] for d in diagnoses}, now)
     with pipeline.ledger.read() as db:
         ready = pipeline.complete(db, plan, diagnoses)
     with pipeline.ledger.write() as db:

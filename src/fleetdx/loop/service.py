@@ -29,7 +29,7 @@ from fleetdx.loop.settings import LoopSettings
 from fleetdx.loop.webhook import Webhook
 
 _SWEEP_AGAIN_SECONDS = (5, 600)  # for batches in flight at a change of model, and then for lapsed claims
-_EFFORT = 0.25
+_EFFORT = 0.1
 
 
 class Service:

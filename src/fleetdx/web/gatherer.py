@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import filterfalse
 from math import inf
 from typing import Generic, TypeVar
@@ -23,6 +24,7 @@ class Gatherer(Generic[_Result]):
         self, store: Callable[[Sequence[bytes]], Sequence[_Result]], clock: Callable[[], float]
     ) -> None:
         self._store = store
+        self._thread = ThreadPoolExecutor(1)  # always the same one, whose caches are warm
         self._clock = clock
         self._stuck_since = clock()
         self._failed_at = -inf
@@ -54,7 +56,7 @@ class Gatherer(Generic[_Result]):
                 shares[results] = slice(len(batch), len(batch) + len(messages))
                 batch += messages
             try:
-                stored = await asyncio.to_thread(self._store, batch)
+                stored = await asyncio.get_running_loop().run_in_executor(self._thread, self._store, batch)
             except Exception as error:
                 self._failed_at = self._clock()
                 for results in filterfalse(asyncio.Future.cancelled, shares):
