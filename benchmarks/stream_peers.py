@@ -1,6 +1,5 @@
 """The workers that `benchmarks worker` times beside fleetdx's. Each runs as a process of its own."""
 
-import gc
 import pickle
 import threading
 import time
@@ -12,6 +11,7 @@ import uvloop
 from benchmarks.peer_diagnoses import diagnose
 from fleetdx.ledger import Ledger, cases
 from fleetdx.loop.briefs import Briefer
+from fleetdx.loop.collecting import collect_seldom
 from fleetdx.loop.pipeline import Pipeline
 from fleetdx.loop.service import Service
 from fleetdx.messages import decode_case, encode
@@ -158,6 +158,5 @@ def _run_quix(handle) -> None:
         loglevel="ERROR",
     )
     app.dataframe(app.topic(f"{settings.topic_prefix}.cases", value_deserializer="bytes")).sink(Sink())
-    gc.freeze()  # as fleetdx's worker does
-    gc.set_threshold(50_000)
+    collect_seldom()  # as fleetdx's worker does
     app.run()

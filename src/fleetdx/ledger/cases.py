@@ -1,9 +1,13 @@
 """Cases and their revisions."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from itertools import starmap
+from operator import itemgetter
+from typing import Any
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import astuple
 from sqlalchemy import Connection, Result, func, select
 
 from fleetdx.ledger import bulk
@@ -15,7 +19,7 @@ from fleetdx.messages import Case, Diagnosis, Verdict, decode_case
 _DIAGNOSES = msgspec.json.Decoder(Diagnosis)
 
 
-class Revision(NamedTuple):
+class Revision(Struct, frozen=True, gc=False):
     """A row of `cases` or `revisions`."""
 
     case_id: str
@@ -48,7 +52,9 @@ class Revision(NamedTuple):
 
 _LATEST = select(cases).where(among(cases.c.case_id, bulk.texts("ids")))
 _LOCKING = _LATEST.order_by(cases.c.case_id).with_for_update()
-_EARLIER = select(*revisions.c[Revision._fields]).where(among(revisions.c.case_id, bulk.texts("ids")))
+_EARLIER = select(*revisions.c[Revision.__struct_fields__]).where(
+    among(revisions.c.case_id, bulk.texts("ids"))
+)
 
 
 def latest(db: Connection, case_ids: Collection[str]) -> dict[str, Revision]:
@@ -62,7 +68,7 @@ def lock(db: Connection, case_ids: Collection[str]) -> dict[str, Revision]:
 
 def earlier(db: Connection, case_id: str) -> list[Revision]:
     """All of a case's revisions but the latest, in order."""
-    return list(map(Revision._make, db.execute(_EARLIER.order_by(revisions.c.revision), {"ids": [case_id]})))
+    return list(starmap(Revision, db.execute(_EARLIER.order_by(revisions.c.revision), {"ids": [case_id]})))
 
 
 def earlier_messages(db: Connection, case_id: str, before: int) -> list[bytes | None]:
@@ -97,17 +103,17 @@ def diagnoses_by_digest(db: Connection, digests: Collection[str]) -> dict[str, b
 
 def add(db: Connection, rows: Iterable[Revision]) -> None:
     """New cases; `RaceError` if one is not. In order of id, so that two batches cannot deadlock."""
-    bulk.insert(db, cases, sorted(rows))
+    bulk.insert(db, cases, sorted(map(astuple, rows), key=itemgetter(0)))
 
 
 def replace(db: Connection, rows: Sequence[Revision]) -> None:
     """Overwrite the latest revisions of locked cases."""
-    bulk.upsert(db, cases, rows)
+    bulk.upsert(db, cases, list(map(astuple, rows)))
 
 
 def keep(db: Connection, superseded: Iterable[tuple[Revision, str | None]]) -> None:
     """Store revisions that are no longer the latest, each with its message's digest."""
-    bulk.insert(db, revisions, [(*row, digest) for row, digest in superseded])
+    bulk.insert(db, revisions, [(*astuple(row), digest) for row, digest in superseded])
 
 
 def lock_unchanged(db: Connection, seen: dict[str, Revision]) -> None:
@@ -117,4 +123,4 @@ def lock_unchanged(db: Connection, seen: dict[str, Revision]) -> None:
 
 
 def _by_id(found: Result[*tuple[Any, ...]]) -> dict[str, Revision]:
-    return {row.case_id: row for row in map(Revision._make, found.all())}
+    return {row.case_id: row for row in starmap(Revision, found.all())}

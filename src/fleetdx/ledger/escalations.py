@@ -1,9 +1,11 @@
 """Escalations: one row for each case that has had one."""
 
 from collections.abc import Collection, Sequence
+from itertools import starmap
 from typing import Annotated, Literal, NamedTuple
 
-from msgspec import Meta
+from msgspec import Meta, Struct
+from msgspec.structs import astuple
 from sqlalchemy import ColumnElement, Connection, Select, func, or_, select, text, tuple_, update
 
 from fleetdx.ledger import bulk
@@ -41,7 +43,7 @@ class Place(NamedTuple):
     case_id: StoredText
 
 
-class Escalation(NamedTuple):
+class Escalation(Struct, frozen=True, gc=False):
     """A row of `escalations`."""
 
     case_id: str
@@ -63,10 +65,6 @@ class Escalation(NamedTuple):
     @property
     def open(self) -> bool:
         return self.closed_at is None
-
-    @property
-    def queued(self) -> bool:
-        return self.closed_at is None and self.joined is None
 
     @property
     def place(self) -> Place:
@@ -108,8 +106,8 @@ def vacate(db: Connection, lead_ids: Collection[str]) -> None:
 
 def store(db: Connection, new: Sequence[Escalation], changed: Sequence[Escalation]) -> None:
     """In order of asset, so that two batches that open escalations cannot deadlock."""
-    bulk.upsert(db, escalations, sorted(changed, key=_by_asset))
-    bulk.insert(db, escalations, sorted(new, key=_by_asset))
+    bulk.upsert(db, escalations, _by_asset(changed))
+    bulk.insert(db, escalations, _by_asset(new))
 
 
 def queued(db: Connection, after: Place | None, limit: int, ready_by: float) -> list[Escalation]:
@@ -153,8 +151,8 @@ def _has(column: ColumnElement[str], texts: Collection[str]) -> ColumnElement[bo
     return column.is_not(None) & among(column, texts)  # the first test lets a partial index serve
 
 
-def _by_asset(escalation: Escalation) -> tuple[str, str]:
-    return escalation.leads or "", escalation.case_id
+def _by_asset(rows: Sequence[Escalation]) -> bulk.Rows:
+    return list(map(astuple, sorted(rows, key=lambda row: (row.leads or "", row.case_id))))
 
 
 def _sorted(condition: ColumnElement[bool]) -> Select[*tuple[object, ...]]:
@@ -162,4 +160,4 @@ def _sorted(condition: ColumnElement[bool]) -> Select[*tuple[object, ...]]:
 
 
 def _all(db: Connection, query: Select[*tuple[object, ...]]) -> list[Escalation]:
-    return list(map(Escalation._make, db.execute(query).all()))
+    return list(starmap(Escalation, db.execute(query).all()))

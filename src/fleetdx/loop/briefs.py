@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import cast
 
 from msgspec import Raw, Struct
@@ -61,7 +62,7 @@ class Briefer:
         return messages
 
     def _brief(self, row: Escalation, entry: Entry) -> Brief:
-        opened_at = datetime.fromtimestamp(row.opened_at, UTC)
+        opened_at = _moment(row.opened_at)
         brief = Brief(
             row.case_id, entry.row.revision, row.reason, row.asset, not row.tier, -row.rank, opened_at
         )
@@ -69,3 +70,8 @@ class Briefer:
             brief.diagnosis = entry.diagnosis
             brief.similar_cases, brief.next_check = self._advice.get(row.case_id, ((), None))
         return brief
+
+
+@lru_cache(maxsize=1)  # a batch's escalations share theirs
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

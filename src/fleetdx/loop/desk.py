@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
+from operator import mul
 
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from fleetdx.costs import Costs
@@ -30,10 +32,9 @@ class Priorities:
 
     def stake(self, entry: Entry, reason: Reason) -> float:
         """The expected repair and miss, to two figures, so that age orders the cases that are much alike."""
-        stake = 0.0
-        for fault, probability in entry.diagnosis.probabilities.items():
-            stake += probability * self._stake(fault)
-        if reason == "audit" or not entry.diagnosis.probabilities:  # an audit's place must not give it away
+        probabilities = entry.diagnosis.probabilities
+        stake: float = sum(map(mul, probabilities.values(), map(self._stake, probabilities)))
+        if reason == "audit" or not probabilities:  # an audit's place must not give it away
             stake = self._unknown
         elif reason != "unsure":  # the probabilities are in doubt
             stake = max(stake, self._unknown)
@@ -62,9 +63,9 @@ class Desk:
         tier, rank = self._priorities.tier(entry), -self._priorities.stake(entry, reason)
         old = self._stored.get(case_id)
         if old and old.open:
-            row = old._replace(reason=reason, asset=asset, model=model, tier=tier, rank=rank, joined=None)
+            row = replace(old, reason=reason, asset=asset, model=model, tier=tier, rank=rank, joined=None)
             if old.leads and (old.leads != asset or reason == "audit"):
-                self._vacated[case_id], row = "settled", row._replace(leads=None)
+                self._vacated[case_id], row = "settled", replace(row, leads=None)
         else:
             row = Escalation(case_id, reason, asset, model, tier, rank, self._now)
         self._rows[case_id] = row
@@ -77,7 +78,8 @@ class Desk:
         if (row := self.get(case_id)) and row.open:
             if row.leads:
                 self._vacated[case_id] = resolution
-            self._rows[case_id] = row._replace(
+            self._rows[case_id] = replace(
+                row,
                 joined=None,
                 leads=None,
                 owner=by or row.owner,
@@ -109,7 +111,7 @@ class Desk:
             if row.case_id not in self._rows:
                 self._stored[row.case_id] = row
                 if self._vacated[row.joined or ""] in ("settled", "fixed"):
-                    self._rows[row.case_id] = row._replace(joined=None)
+                    self._rows[row.case_id] = replace(row, joined=None)
                     self._unplaced.append(row.case_id)
                 else:
                     self.close(row.case_id, "with_lead")
@@ -121,9 +123,9 @@ class Desk:
         for row in rows:
             lead = leads.setdefault(row.asset or "", row.case_id)
             if lead == row.case_id:
-                self._rows[row.case_id] = row._replace(leads=row.asset)
+                self._rows[row.case_id] = replace(row, leads=row.asset)
             elif row.tier and row.reason not in _ALONE and not row.holder(self._now):
-                self._rows[row.case_id] = row._replace(joined=lead)
+                self._rows[row.case_id] = replace(row, joined=lead)
 
 
 def _queued(rows: Iterable[Escalation]) -> Sequence[Escalation]:

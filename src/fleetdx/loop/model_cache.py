@@ -15,7 +15,7 @@ from fleetdx.formats.model_file import load_model
 from fleetdx.ledger.database import Ledger
 from fleetdx.ledger.models import Models
 from fleetdx.loop.redis_cache import RedisCache
-from fleetdx.messages import Case
+from fleetdx.messages import Case, CaseDecoder
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +29,7 @@ class ModelCache:
         self, ledger: Ledger, costs: Costs, redis_url: str | None = None, poll_seconds: float = POLL_SECONDS
     ) -> None:
         self.current: Diagnoser | None = None
+        self.decoder = CaseDecoder()  # for the names that the model knows
         self._models = Models(ledger)
         self._costs = costs
         self._redis = RedisCache(redis_url) if redis_url else None
@@ -78,6 +79,7 @@ class ModelCache:
             except ModelError:
                 self._seen = wanted  # reading it again each second would not mend it
                 raise
+            self.decoder = CaseDecoder([*(reading.name for reading in model.readings), *model.ignored])
             self.current, self._seen = warmed(Diagnoser(model, self._costs, str(serving.version))), wanted
             log.info("took up a model", extra={"model": serving.version})
 

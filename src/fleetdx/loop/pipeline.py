@@ -29,7 +29,7 @@ from fleetdx.loop.briefs import Briefer
 from fleetdx.loop.drafts import Answer, Draft, Entry, Plan, Sent
 from fleetdx.loop.metrics import Kind, Metrics
 from fleetdx.loop.recording import BRIEFED, Recording, Rules
-from fleetdx.messages import Diagnosis, Outcome, decode_case, decode_outcome, encode
+from fleetdx.messages import CaseDecoder, Diagnosis, Outcome, decode_outcome, encode
 
 _Message = TypeVar("_Message")
 
@@ -58,6 +58,7 @@ class Pipeline:
 
     ledger: Ledger
     diagnoser: Callable[[], Diagnoser | None]
+    decoder: Callable[[], CaseDecoder]
     await_first_model: Callable[[], None]  # may be slow, so never called in a transaction
     costs: Costs
     prices: int  # the id of `costs` in the ledger
@@ -69,7 +70,7 @@ class Pipeline:
     def cases(self, messages: Sequence[bytes | None]) -> list[Result]:
         """For each message, in order, its diagnosis."""
         with self.metrics.batch("case"):
-            sent, rejects = _decoded(decode_case, messages)
+            sent, rejects = _decoded(self.decoder().for_batch(), messages)
             results = self.ledger.retrying(lambda: self._diagnose_and_store(sent)) if sent else []
         return self._in_order("case", results, rejects)
 

@@ -6,6 +6,7 @@ from math import inf
 from typing import Self, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from fleetdx import limits
@@ -116,11 +117,11 @@ class Queue:
         """Take it, or renew the claim. `ConflictError` while someone else holds it."""
         until = self._clock() + self._claim_seconds
         return self._change(
-            case_id, by, lambda row: row._replace(owner=by, claimed_until=until, deferred_until=None)
+            case_id, by, lambda row: replace(row, owner=by, claimed_until=until, deferred_until=None)
         )
 
     def release(self, case_id: str, by: str) -> Item:
-        return self._change(case_id, by, lambda row: row._replace(owner=None, claimed_until=None))
+        return self._change(case_id, by, lambda row: replace(row, owner=None, claimed_until=None))
 
     def defer(self, case_id: str, by: str, until: datetime) -> Item:
         """Release it, and keep it out of the queue until then. Trains nothing."""
@@ -128,7 +129,7 @@ class Queue:
         if time > self._clock() + 366 * totals.DAY:
             raise InputError("an escalation can be deferred by a year at most")
         return self._change(
-            case_id, by, lambda row: row._replace(owner=None, claimed_until=None, deferred_until=time)
+            case_id, by, lambda row: replace(row, owner=None, claimed_until=None, deferred_until=time)
         )
 
     def cannot_tell(self, case_id: str, by: str, note: str | None = None) -> Item:

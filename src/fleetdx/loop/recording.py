@@ -54,7 +54,8 @@ class Recording:
         judging.judge(self._db, self.books, {case_id: last[case_id].row for case_id in said}, said, self._now)
         desk, messages = self.desk(stored), _messages(said, said)
         for case_id, entry in last.items():
-            self._after_revision(desk, entry, messages.get(case_id, ()))
+            if entry.diagnosis.reason or entry.diagnosis.audit or case_id in stored:
+                self._after_revision(desk, entry, messages.get(case_id, ()))
         self.publish(desk, last, calls=self._repair_calls(last, stored))
 
     def outcomes(

@@ -111,6 +111,7 @@ class Service:
         return Pipeline(
             self.ledger,
             lambda: self.models.current,
+            lambda: self.models.decoder,
             self.models.await_first,
             costs,
             prices_id,

@@ -26,7 +26,7 @@ from fleetdx.stream.settings import WorkerSettings
 
 Handler = Callable[[list[ConsumerRecord]], None]
 
-FETCH_MESSAGES = 2_000
+FETCH_MESSAGES = 5_000
 _COUNT_SECONDS = 1.0
 _PATIENCE_SECONDS = 5.0  # for what can be done without: a count of the lag, and the group's goodbye
 _log = logging.getLogger(__name__)

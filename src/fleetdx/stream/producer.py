@@ -2,12 +2,14 @@
 
 import asyncio
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 from zlib import crc32
 
+import uvloop
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
@@ -69,9 +71,9 @@ class Producer:
 
     async def _send(self, topic: str, partition: int, records: list[Record]) -> None:
         """`send_batch` only queues, and returns the delivery to await. One at a time keeps the order."""
-        batch = self._kafka.create_batch()
+        batch, now = self._kafka.create_batch(), time.time_ns() // 10**6
         for key, value in records:
-            while batch.append(key=key, value=value, timestamp=None) is None:
+            while batch.append(key=key, value=value, timestamp=now) is None:
                 await (await self._kafka.send_batch(batch, topic, partition=partition))
                 batch = self._kafka.create_batch()
         await (await self._kafka.send_batch(batch, topic, partition=partition))
@@ -79,7 +81,7 @@ class Producer:
 
 @contextmanager
 def _loop_in_thread() -> Iterator[asyncio.AbstractEventLoop]:
-    loop = asyncio.new_event_loop()
+    loop = uvloop.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, name="kafka-producer", daemon=True)
     thread.start()
     try:

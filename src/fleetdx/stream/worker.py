@@ -1,6 +1,5 @@
 """The worker: topics in, through the pipeline, topics out."""
 
-import gc
 import logging
 import os
 import signal
@@ -14,6 +13,7 @@ import uvloop
 from aiokafka import ConsumerRecord
 
 from fleetdx.errors import UnavailableError
+from fleetdx.loop.collecting import collect_seldom
 from fleetdx.loop.pipeline import Result
 from fleetdx.loop.service import Service
 from fleetdx.stream.fetches import consume
@@ -42,8 +42,7 @@ def run_worker(settings: WorkerSettings) -> None:
         service.metrics.watch_stall(lambda: progress.trouble() is not None)
         if port := settings.metrics_port:
             stack.enter_context(serving_health(settings.metrics_host, port, service.registry, progress))
-        gc.freeze()  # a fetch makes many objects and few cycles, so collect seldom, and never what is loaded
-        gc.set_threshold(50_000)
+        collect_seldom()
         topics = [publisher.topics.cases, publisher.topics.outcomes]
         uvloop.run(consume(settings, topics, Worker(service, publisher, stopping).handle, progress, stopping))
     log.info("stopped")

@@ -1,7 +1,6 @@
 """Runs the application until it is told to stop, and then finishes the requests that it has."""
 
 import ctypes
-import gc
 import logging
 import platform
 import signal
@@ -12,6 +11,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from fleetdx.errors import InputError
+from fleetdx.loop.collecting import collect_seldom
 
 log = logging.getLogger(__name__)
 
@@ -55,8 +55,7 @@ def server_for(app: ASGIApp) -> uvicorn.Server:
 
 
 def run(app: ASGIApp, listener: socket.socket) -> None:
-    gc.freeze()  # a batch makes many objects and few cycles, so collect seldom, and never what is loaded
-    gc.set_threshold(50_000)
+    collect_seldom()
     sys.setswitchinterval(0.001)  # so that a request does not wait long behind a page or a chore
     server_for(app).run([listener])
 
