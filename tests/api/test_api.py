@@ -77,6 +77,9 @@ def test_one_dict_gives_the_diagnosis_that_it_gets_in_a_batch(model):
         {"oil_kpa": " 100 ", "smoke": "no", "model": "N/A"},
         {"Oil_kPa": 100, "smoke": 0, "model": float("nan")},
         {"oil_kpa": 100, "smoke": {"confidence": 0.01}, "model": None, "codes": ""},
+        {"oil_kpa": 100, "smoke": False, "codes": "p0087; SPN 100 FMI 1"},
+        {"oil_kpa": 100, "smoke": False, "codes": ["p0087", 7]},
+        {"oil_kpa": 100, "smoke": False, "codes": "N/A"},
     ],
 )
 def test_bare_readings_in_any_usual_form_need_no_id(model, readings):

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from fleetdx.bayes.table import Cell, Event, Row, Table
 from fleetdx.errors import InputError
 from fleetdx.formats.models import read_model, write_model
-from fleetdx.formats.table_text import parse_table, read_table, write_table
+from fleetdx.formats.table_text import parse_table, write_table
+from fleetdx.formats.text import read_text
 from fleetdx.names import key
 from tests.formats.samples import TABLE
 
@@ -32,7 +33,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_reads_as_the_clean_table(saved, form):
-    assert read_table(saved(FORMS[form])) == MEANT
+    assert parse_table(read_text(saved(FORMS[form]), 10_000), form) == MEANT
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ class Model:
 
     def __init__(self, diagnoser: Diagnoser, training: dict[str, Any] | None = None) -> None:
         self.diagnoser, self.training = diagnoser, training
-        self._rows = Rows(diagnoser.model.readings)
+        self._rows = Rows(diagnoser.model.readings, diagnoser.model.ignored)
 
     @property
     def faults(self) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any
 from fleetdx.api.arguments import as_columns
 from fleetdx.bayes.readings import Reading
 from fleetdx.formats.history import read_cases
+from fleetdx.formats.roles import read_codes
 from fleetdx.messages import Case, case_from
 from fleetdx.names import FLAGS
 
@@ -13,8 +14,11 @@ _NUMBERS = {float, int, bool, type(None)}
 
 
 class Rows:
-    def __init__(self, readings: Sequence[Reading]) -> None:
-        self._names = {reading.name for reading in readings} - {*Case.__struct_fields__, "faults"}
+    def __init__(self, readings: Sequence[Reading], ignored: Sequence[str]) -> None:
+        self._names = {*(own.name for own in readings), *ignored} - {
+            *Case.__struct_fields__,
+            "faults",
+        }
         self._labels = {label for reading in readings for label in reading.labels} | FLAGS.keys()
 
     def case(self, fields: Mapping[str, Any], columns: Mapping[str, Any] | None = None) -> Case:
@@ -29,6 +33,7 @@ class Rows:
     def _plain_row(self, fields: Mapping[str, Any]) -> Case | None:
         readings = dict(fields)
         case_id = readings.pop("case_id", "1")
+        codes = readings.pop("codes") if type(readings.get("codes")) in (str, list) else "?"
         for unread in ("faults", "asset", "time"):
             readings.pop(unread, None)
         if type(case_id) not in (str, int) or not (
@@ -36,7 +41,7 @@ class Rows:
         ):
             return None
         case = case_from({"case_id": str(case_id).strip()})
-        case.readings = readings
+        case.readings, case.codes = readings, None if codes == "?" else read_codes(codes)
         return case
 
     def _are_plain(self, readings: dict[str, Any]) -> bool:

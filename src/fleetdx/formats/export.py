@@ -59,13 +59,22 @@ def _lines(names: Sequence[str], rows: Iterable[Row], weighted: bool) -> Iterato
             "?" if case.codes is None else escaped("+".join(case.codes)),
             "" if faults is None else escaped(spell_faults(faults)),
             *([spell_number(weight)] if weighted else []),
-            *(_cell(case.readings.get(name)) for name in names),
+            *_cells(list(map(case.readings.get, names))),
         ]
+
+
+def _cells(values: list[Value]) -> list[str]:
+    """The numbers are spelled all at once, by the JSON encoder."""
+    numbers = [value if type(value) is float else None for value in values]
+    cells = encode([*numbers, None]).decode()[1:].replace("null", "").replace(".0,", ",").split(",")[:-1]
+    if numbers != values:
+        for at, value in enumerate(values):
+            if value is not numbers[at]:
+                cells[at] = _cell(value)
+    return cells
 
 
 def _cell(value: Value) -> str:
     if isinstance(value, Confidence):
         return encode(value).decode()
-    if isinstance(value, str):
-        return escaped(value)
-    return "" if value is None else spell_number(value)
+    return escaped(value) if isinstance(value, str) else spell_number(value or 0)

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from fleetdx import limits
 from fleetdx.bayes.table import Cell, Event, Row, Table
@@ -13,16 +12,12 @@ from fleetdx.formats.blocks import Origin
 from fleetdx.formats.delimited import split_line, split_rows
 from fleetdx.formats.formulas import escaped, unescaped
 from fleetdx.formats.numerals import Numerals, fraction, hand_written
-from fleetdx.formats.text import Chunk, read_text
+from fleetdx.formats.text import Chunk
 from fleetdx.names import checked, clean_faults, key, spell_faults, spell_number, usual_spellings
 
 _HEADER = re.compile(r'^ *"?! *"?([,;\t])', re.MULTILINE)
 _NAME = r"(?:`((?:[^`]|``)+)`|([^<>=]+?))"  # backticks keep a name that looks like a test
 _EVENT = re.compile(rf"{_NAME}(?: ?(<=|(?<!!)=(?!=)) ?(.+)| (is blank))?", re.DOTALL | re.IGNORECASE)
-
-
-def read_table(path: Path) -> Table:
-    return parse_table(read_text(path, limits.HELD_FILE_BYTES), path)
 
 
 def parse_table(text: str, source: object) -> Table:
