@@ -13,6 +13,7 @@ from fleetdx.formats.text import Chunk
 
 _SEPARATORS = ",;\t|"
 _WORTH_ARROW = 100_000  # characters; a smaller chunk is parsed in less time than Arrow takes to load
+_COLUMN_CHARACTERS = 50_000  # in a block: about 10,000 rows, whose diagnoses still take little memory
 
 
 def read_delimited(
@@ -22,13 +23,13 @@ def read_delimited(
     numerals.points_are_usual = separator != ";"
     waiting = [rest]  # a stack
     following = iter(lambda: waiting.pop() if waiting else next(text, None), None)
-    plain = None
+    plain, largest = None, max(len(grid.header), 8) * _COLUMN_CHARACTERS
     for chunk in following:
         if len(chunk.text) > _WORTH_ARROW:
             from fleetdx.formats.plain_rows import PlainRows
 
             plain = plain or PlainRows(separator, grid, numerals)
-            if block := plain.block(chunk):
+            if len(chunk.text) <= largest and (block := plain.block(chunk)):
                 yield block
                 continue
             if halves := chunk.halves():  # so that one odd row slows only those around it
