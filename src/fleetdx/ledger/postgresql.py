@@ -1,4 +1,4 @@
-"""A connection that notices a frozen PostgreSQL.
+"""A connection to PostgreSQL, which notices when the server freezes.
 
 A frozen server's kernel still answers, so neither keepalives nor the server's own timeouts end a wait for it.
 """
@@ -12,6 +12,11 @@ from psycopg.abc import PQGen
 _Answer = TypeVar("_Answer")
 
 SILENCE_SECONDS = 5.0
+# The server compresses each row of over 2 kB, and by default that is most of its work. Not all have lz4.
+_COMPRESS_QUICKLY = """
+    SELECT set_config(name, 'lz4', false) FROM pg_settings
+    WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)
+"""
 
 
 class WatchedConnection(psycopg.Connection[Any]):
@@ -23,6 +28,8 @@ class WatchedConnection(psycopg.Connection[Any]):
     def to(cls, address: dict[str, Any]) -> Self:
         connection = cls.connect(**address)
         connection._address = address
+        connection.execute(_COMPRESS_QUICKLY)
+        connection.commit()
         return connection
 
     def wait(self, gen: PQGen[_Answer], *others: Any, **options: Any) -> _Answer:
