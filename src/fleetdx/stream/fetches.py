@@ -27,6 +27,7 @@ from fleetdx.stream.settings import WorkerSettings
 Handler = Callable[[list[ConsumerRecord]], None]
 
 FETCH_MESSAGES = 5_000
+FETCH_WAIT_MS = 100
 _COUNT_SECONDS = 1.0
 _PATIENCE_SECONDS = 5.0  # for what can be done without: a count of the lag, and the group's goodbye
 _log = logging.getLogger(__name__)
@@ -104,6 +105,15 @@ class _App(faust.App):
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
     logger = logging.getLogger("faust.consumer")
+
+    def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
+        """A broker gets one fetch at a time, so one that waits on idle partitions holds up the busy ones.
+
+        Faust has it wait 1.5 s, and no setting for that.
+        """
+        kafka = super()._create_worker_consumer(transport)
+        kafka._fetch_max_wait_ms = FETCH_WAIT_MS
+        return kafka
 
     async def on_thread_stop(self) -> None:
         """If the broker is away, aiokafka waits for it or lets a cancellation out, and Faust would hang."""
