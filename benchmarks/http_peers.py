@@ -3,13 +3,11 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 
 from fastapi import FastAPI, Request, Response
 
-from benchmarks.stream_peers import Boosted, store_rows
+from benchmarks.stream_peers import Boosted
 from fleetdx.loop.service import Service
-from fleetdx.messages import decode_case, encode
 from fleetdx.web import server
 from fleetdx.web.gatherer import Gatherer
 from fleetdx.web.settings import ServeSettings
@@ -23,28 +21,14 @@ def fastapi(peer_file: str) -> None:
     _serve(lambda service: _in_a_thread(_same_job(service, Boosted(peer_file))))
 
 
-def fastapi_rows(peer_file: str) -> None:
-    """A lesser job: one row for each case, with no replays, escalations, audits or totals."""
-    _serve(lambda service: _in_a_thread(_one_row(service, Boosted(peer_file))))
-
-
 def fastapi_gathered(peer_file: str) -> None:
     """The same job, and lent fleetdx's gatherer too, so that only the model differs."""
     _serve(lambda service: Gatherer(_same_job(service, Boosted(peer_file)), time.monotonic).submit)
 
 
 def _same_job(service: Service, boosted: Boosted) -> Store:
-    pipeline = replace(service.pipeline, diagnoser=lambda: boosted)
+    pipeline = boosted.in_pipeline(service)
     return lambda messages: [result.json for result in pipeline.cases(messages)]
-
-
-def _one_row(service: Service, boosted: Boosted) -> Store:
-    def store(messages: list[bytes]) -> list[bytes]:
-        answers = [(d.case_id, encode(d)) for d in boosted.diagnose(list(map(decode_case, messages)))]
-        store_rows(service.ledger, messages, answers)
-        return [answer for _, answer in answers]
-
-    return store
 
 
 def _in_a_thread(store: Store) -> Submit:

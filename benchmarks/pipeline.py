@@ -2,42 +2,31 @@
 
 import argparse
 import gc
-import tempfile
 import time
 from collections.abc import Callable
-from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from benchmarks.contests import empty_ledger
 from fleetdx.bayes.diagnoser import Diagnoser
 from fleetdx.formats.history import read_cases
 from fleetdx.formats.models import read_model
+from fleetdx.loop.collecting import collect_seldom
 from fleetdx.loop.releases import Releases
 from fleetdx.loop.service import Service
 from fleetdx.loop.settings import LoopSettings
 from fleetdx.messages import decode_case, encode
-from tests.servers import Postgres, running
 
 
 def microseconds(work: Callable[[list[bytes]], object], messages: list[bytes], size: int) -> float:
     gc.collect()
-    gc.freeze()  # as the worker does, so that the collector does not walk this script's own cases
+    collect_seldom()  # as the worker does
     started = time.process_time()
     for start in range(0, len(messages), size):
         work(messages[start : start + size])
     return (time.process_time() - started) / len(messages) * 1e6
-
-
-@contextmanager
-def empty_ledger(kind: str):
-    if kind == "postgresql":
-        with running(Postgres) as server:
-            yield server.url
-    else:
-        with tempfile.TemporaryDirectory() as folder:
-            yield f"sqlite:///{folder}/fleetdx.db"
 
 
 def measure(kind: str, model, cases, size: int) -> dict[str, float]:

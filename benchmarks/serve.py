@@ -6,29 +6,29 @@ from when each request was due, so it wants a machine with nothing else to do.
 
 import argparse
 import asyncio
-import pickle
+import gc
 import re
-import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import httpx
 import numpy as np
 import uvloop
 
-from benchmarks import peers, sets, worker
-from benchmarks.pipeline import empty_ledger
+from benchmarks import contests, worker
+from benchmarks.contests import Contest, cpu_seconds
 from benchmarks.tables import Table
-from tests.commands import Commands
+from benchmarks.timing import Took
+from fleetdx.loop.model_cache import POLL_SECONDS
 from tests.servers import free_port, listening
 
 CLIENTS = 32
 BATCH = 2000
-PEERS = ("fastapi", "fastapi_rows", "fastapi_gathered")
-STEADY_SECONDS = 10
-LONGEST_REBUILD_SECONDS = 240
+PEERS = ("fastapi", "fastapi_gathered")
+STEADY_SECONDS = 6
+AFTER_SWAP_SECONDS = 2
+LONGEST_REBUILD_SECONDS = 900
 _LENGTH = re.compile(rb"content-length: (\d+)")
 
 
@@ -49,81 +49,89 @@ async def send(port: int, bodies: Iterator[tuple[float, bytes]], clients: int) -
                 assert answer.count(b'"verdict"') == body.count(b"\n") + 1, answer[:200]
                 times.append((due, time.perf_counter()))
 
-    await asyncio.gather(*(client() for _ in range(clients)))
+    gc.disable()  # the clients' own pauses are not the server's
+    try:
+        await asyncio.gather(*(client() for _ in range(clients)))
+    finally:
+        gc.enable()
     return times
 
 
+class Server:
+    def __init__(self, contest: Contest, pid: int, port: int) -> None:
+        self.contest, self.pid, self.port = contest, pid, port
+
+    def rates(self, size: int, clients: int) -> tuple[float, float]:
+        def work(messages: list[tuple[bytes, bytes]]) -> Took:
+            lines = [message for _, message in messages]
+            bodies = [(0.0, b"\n".join(lines[at : at + size])) for at in range(0, len(lines), size)]
+            cpu, clock = cpu_seconds(self.pid), time.perf_counter()
+            uvloop.run(send(self.port, iter(bodies), clients))
+            return Took(cpu_seconds(self.pid) - cpu, time.perf_counter() - clock)
+
+        work(self.contest.messages(contests.FIRST_CASES))
+        return self.contest.rates(work, size)
+
+
 @contextmanager
-def serving(contender: str, files: Path, ledger: str, histories: Sequence[Path] = ()):
+def serving(contender: str, contest: Contest, ledger: str, *, history: bool = False) -> Iterator[Server]:
     with (
-        tempfile.TemporaryDirectory() as folder,
-        empty_ledger(ledger) as url,
-        closing(Commands(Path(folder), database_url=url, port=(port := free_port()))) as commands,
+        contests.empty_ledger(ledger) as url,
+        contests.quiet_commands(database_url=url, port=(port := free_port())) as commands,
     ):
+        if history:
+            contest.install(url)  # so that there is a model to roll back to
+            commands.run("import", contest.data.train.resolve())
         if contender == "fleetdx":
-            commands.run("models", "install", files / "model")
-            if histories:
-                commands.run("models", "install", files / "model")  # so that there is one to roll back to
-            for history in histories:
-                commands.run("import", history.resolve())
+            contest.install(url)
             process = commands.start("serve")
         else:
-            process = commands.start(contender, files / "peer", command=worker.peer_command("http_peers"))
+            process = commands.start(contender, contest.peer, command=contests.peer_command("http_peers"))
         process.until(lambda: listening(port))
-        yield process.popen.pid, port
-        process.stop()
-        commands.started.clear()  # and with it the log that `close` would print
+        yield Server(contest, process.popen.pid, port)
 
 
-def rates(pid: int, port: int, messages: list[bytes], size: int, clients: int) -> tuple[float, float]:
-    """The first tenth warms the server up."""
-    bodies = [(0.0, b"\n".join(messages[at : at + size])) for at in range(0, len(messages), size)]
-    warm_up = max(1, len(bodies) // 10)
-    uvloop.run(send(port, iter(bodies[:warm_up]), clients))
-    cpu, clock = worker.cpu_seconds(pid), time.perf_counter()
-    uvloop.run(send(port, iter(bodies[warm_up:]), clients))
-    cases = len(messages) - warm_up * size
-    return cases / (worker.cpu_seconds(pid) - cpu), cases / (time.perf_counter() - clock)
+def batches(contest: Contest, ledger: str) -> tuple:
+    with serving("fleetdx", contest, ledger) as server:
+        ours = server.rates(BATCH, 2)
+    (theirs,) = worker.rates(["fleetdx"], contest, ledger)
+    return *ours, theirs[0], ours[0] / theirs[0], ours[1] / theirs[1]
 
 
-def batches(data: sets.DataSet, files: Path, ledger: str) -> tuple:
-    sent = worker.messages(data, min(60_000, 30 * 10**6 // len(worker.messages(data, 1)[0][1])))
-    with serving("fleetdx", files, ledger) as (pid, port):
-        ours, by_clock = rates(pid, port, [message for _, message in sent], BATCH, 2)
-    theirs, _ = worker.rates("fleetdx", files, sent, ledger)
-    return by_clock, ours, theirs, ours / theirs
-
-
-def singles(data: sets.DataSet, files: Path, ledger: str) -> tuple:
-    messages, found = [message for _, message in worker.messages(data, 6000)], []
+def singles(contest: Contest, ledger: str) -> tuple:
+    found = []
     for contender in ("fleetdx", *PEERS):
-        with serving(contender, files, ledger) as (pid, port):
-            some = messages[:800] if contender in PEERS[:2] else messages
-            found.append(rates(pid, port, some, 1, CLIENTS))
-    (ours, by_clock), *theirs = found
-    return ours, *(cpu for cpu, _ in theirs), by_clock / theirs[0][1], *(ours / cpu for cpu, _ in theirs)
+        with serving(contender, contest, ledger) as server:
+            found.append(server.rates(1, CLIENTS))
+    ours, *theirs = found
+    return *ours, *(cpu for cpu, _ in theirs), *(ours[by] / peer[by] for by in (0, 1) for peer in theirs)
 
 
-def latency(data: sets.DataSet, files: Path, ledger: str) -> tuple:
-    messages = [message for _, message in worker.messages(data, 6000)]
-    with serving("fleetdx", files, ledger, (data.train, data.test)) as (pid, port):
-        rate = rates(pid, port, messages, 1, CLIENTS)[1] / 2
-        times, began = uvloop.run(_through_a_rebuild(port, messages, rate))
+def latency(contest: Contest, ledger: str) -> tuple:
+    with serving("fleetdx", contest, ledger, history=True) as server:
+        rate = server.rates(1, CLIENTS)[1] / 2
+        times, began = uvloop.run(_through_a_rebuild(server, rate))
     due, answered = np.array(times).T
     waits = 1000 * (answered - due)
     steady, rebuilding = (float(np.percentile(waits[part], 99)) for part in (due < began, due >= began))
     return rate, float(due.max() - began), steady, rebuilding, rebuilding / steady
 
 
-async def _through_a_rebuild(port: int, messages: list[bytes], rate: float) -> tuple[list, float]:
+async def _through_a_rebuild(server: Server, rate: float) -> tuple[list, float]:
+    messages = [message for _, message in server.contest.messages(2000)]
+
     async def rebuild_and_swap() -> None:
-        await asyncio.sleep(STEADY_SECONDS)
+        await asyncio.sleep(start + STEADY_SECONDS - time.perf_counter())
         await api.post("/v1/rebuilds")
-        while not (done := (await api.get("/v1/rebuilds")).json()["items"]):
+        while not (done := await rebuilds()):
             await asyncio.sleep(0.5)
+        assert done[0]["decision"] not in ("failed", "held", "waiting"), done[0]
         if done[0]["decision"] != "promoted":  # a swap all the same
             (await api.post("/v1/models/rollback")).raise_for_status()
-        await asyncio.sleep(2)
+        await asyncio.sleep(POLL_SECONDS + AFTER_SWAP_SECONDS)
+
+    async def rebuilds() -> list[dict]:
+        return (await api.get("/v1/rebuilds")).json()["items"]
 
     def paced() -> Iterator[tuple[float, bytes]]:
         for n in range(int(rate * (STEADY_SECONDS + LONGEST_REBUILD_SECONDS))):
@@ -132,36 +140,32 @@ async def _through_a_rebuild(port: int, messages: list[bytes], rate: float) -> t
             yield start + n / rate, messages[n % len(messages)].replace(b'"case-', b'"%d-' % n, 1)
         raise SystemExit("the rebuild did not end in time")
 
-    async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as api:
+    url = f"http://127.0.0.1:{server.port}"
+    async with httpx.AsyncClient(base_url=url, trust_env=False, timeout=60) as api:
+        await rebuilds()  # httpx's first call would hold up the clients, which share its loop
         start, swap = time.perf_counter(), asyncio.create_task(rebuild_and_swap())
-        return await send(port, paced(), CLIENTS), start + STEADY_SECONDS
+        return await send(server.port, paced(), CLIENTS), start + STEADY_SECONDS
 
 
+_TIMES = [f"/ {peer}{by}" for by in ("", ", clock") for peer in ("fastapi", "gathered")]
 PARTS = {
-    "batches": (batches, 1, ["by the clock", "serve", "worker", "serve / worker"]),
-    "singles": (singles, 4, ["fleetdx", *PEERS, "/ fastapi, clock", *(f"/ {peer}" for peer in PEERS)]),
+    "batches": (batches, 2, ["serve", "clock", "worker", "/ worker", "/ worker, clock"]),
+    "singles": (singles, 4, ["fleetdx", "clock", "fastapi", "gathered", *_TIMES]),
     "latency": (latency, 1, ["requests/s", "rebuild, s", "p99, ms", "in a rebuild", "ratio"]),
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    sets.add_options(parser)
+    contests.add_options(parser, ledger="sqlite")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--ledger", choices=["postgresql", "sqlite"], default="sqlite")
     options = parser.parse_args()
-    chosen = sets.chosen(options)
-    with tempfile.TemporaryDirectory() as folder:
-        for data in chosen:
-            (files := Path(folder, data.name)).mkdir()
-            Commands(files).run("train", data.train.resolve(), "-o", "model")
-            (files / "peer").write_bytes(pickle.dumps(peers.best("xgboost", data)))
-        for part in options.parts:
-            measure, ratios, headings = PARTS[part]
-            table = Table(f"{part}, on {options.ledger}", "set", *headings)
-            for data in chosen:
-                table.add(data.name, *measure(data, Path(folder, data.name), options.ledger))
-            table.close(last=ratios)
+    for part in options.parts:
+        measure, ratios, headings = PARTS[part]
+        table = Table(f"{part}, on {options.ledger}", "set", *headings)
+        for contest in contests.chosen(options):
+            table.add(contest.name, *measure(contest, options.ledger))
+        table.close(last=ratios)
 
 
 if __name__ == "__main__":

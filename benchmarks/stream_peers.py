@@ -8,14 +8,14 @@ from pathlib import Path
 import faust
 import uvloop
 
-from benchmarks.peer_diagnoses import diagnose
+from benchmarks.peer_diagnoses import MOST_CONTRIBUTIONS, diagnose
 from fleetdx.ledger import Ledger, cases
 from fleetdx.loop.briefs import Briefer
 from fleetdx.loop.collecting import collect_seldom
 from fleetdx.loop.pipeline import Pipeline
 from fleetdx.loop.service import Service
-from fleetdx.messages import decode_case, encode
-from fleetdx.stream.fetches import FETCH_MESSAGES, consume
+from fleetdx.messages import CaseDecoder
+from fleetdx.stream.fetches import FETCH_MESSAGES, FETCH_WAIT_MS, consume
 from fleetdx.stream.health import Progress
 from fleetdx.stream.producer import Producer
 from fleetdx.stream.settings import WorkerSettings
@@ -27,10 +27,20 @@ class Boosted:
 
     def __init__(self, peer_file: str) -> None:
         self._peer = pickle.loads(Path(peer_file).read_bytes())
+        self.decoder = CaseDecoder(self._peer.features.names)
+        self._at_once = max(
+            MOST_CONTRIBUTIONS // (len(self._peer.features.names) * (len(self._peer.faults) + 1)), 200
+        )
+
+    def in_pipeline(self, service: Service) -> Pipeline:
+        """The same job, with the same decoding and ledger write, by fleetdx's own code."""
+        own = {"diagnoser": lambda: self, "decoder": lambda: self.decoder, "await_first_model": lambda: None}
+        return _WithoutAdvice(**vars(service.pipeline) | own)
 
     def diagnose(self, cases):
-        rows = self._peer.features.rows([case.readings for case in cases])
-        return diagnose(self._peer, [case.case_id for case in cases], rows)
+        ids, rows = [c.case_id for c in cases], self._peer.features.rows([c.readings for c in cases])
+        parts = (slice(at, at + self._at_once) for at in range(0, len(ids), self._at_once))
+        return [diagnosis for part in parts for diagnosis in diagnose(self._peer, ids[part], rows[part])]
 
 
 class _WithoutAdvice(Pipeline):
@@ -44,10 +54,8 @@ class _WithoutAdvice(Pipeline):
 
 
 def quix(peer_file: str) -> None:
-    """The same job, with the same ledger write, by fleetdx's own code."""
-    boosted = Boosted(peer_file)
     with Service.open(WorkerSettings.load()) as service:
-        pipeline = _WithoutAdvice(**vars(service.pipeline) | {"diagnoser": lambda: boosted})
+        pipeline = Boosted(peer_file).in_pipeline(service)
         service.outbox.subscribe("escalations")
 
         def handle(messages, publish):
@@ -58,32 +66,19 @@ def quix(peer_file: str) -> None:
         _run_quix(handle)
 
 
-def quix_rows(peer_file: str) -> None:
-    """A lesser job: one row for each case, with no replays, escalations, audits or totals."""
-    boosted = Boosted(peer_file)
-    with Ledger.open(WorkerSettings.load().database_url) as ledger:
-
-        def handle(messages, publish):
-            diagnoses = boosted.diagnose(list(map(decode_case, messages)))
-            answers = [(diagnosis.case_id, encode(diagnosis)) for diagnosis in diagnoses]
-            store_rows(ledger, messages, answers)
-            publish("diagnoses", answers)
-
-        _run_quix(handle)
-
-
-def floor(_: str) -> None:
+def floor(peer_file: str) -> None:
     """fleetdx's transport with no diagnosis: decode, store one row for each case, and send it on."""
-    settings = WorkerSettings.load()
+    settings, decoder = WorkerSettings.load(), Boosted(peer_file).decoder
     topics = Topics.under(settings.topic_prefix)
     with Ledger.open(settings.database_url) as ledger, Producer.open(settings) as producer:
 
         def handle(records):
-            messages = [record.value for record in records]
-            answers = [(decode_case(message).case_id, message) for message in messages]
-            store_rows(ledger, messages, answers)
-            producer.deliver(topics.diagnoses, [(case_id.encode(), answer) for case_id, answer in answers])
+            decode, now = decoder.for_batch(), time.time()
+            rows = [cases.Revision(decode(r.value).case_id, 1, None, now, now, r.value) for r in records]
+            ledger.transact(lambda db: cases.add(db, rows))
+            producer.deliver(topics.diagnoses, [(row.case_id.encode(), row.message) for row in rows])
 
+        collect_seldom()
         uvloop.run(consume(settings, [topics.cases], handle, Progress(60), threading.Event()))
 
 
@@ -108,15 +103,6 @@ def faust_agent(_: str) -> None:
             await diagnoses.send(key=case["case_id"], value=case)
 
     faust.Worker(app, loglevel="error", quiet=True).execute_from_commandline()
-
-
-def store_rows(ledger, messages, answers) -> None:
-    now = time.time()
-    rows = [
-        cases.Revision(case_id, 1, None, now, now, message, None, answer)
-        for message, (case_id, answer) in zip(messages, answers, strict=True)
-    ]
-    ledger.transact(lambda db: cases.add(db, rows))
 
 
 def _run_quix(handle) -> None:
@@ -153,7 +139,11 @@ def _run_quix(handle) -> None:
         auto_offset_reset="earliest",
         commit_every=FETCH_MESSAGES,
         commit_interval=1,
-        consumer_extra_config={"session.timeout.ms": 6000, "max.poll.interval.ms": 20_000},
+        consumer_extra_config={
+            "session.timeout.ms": 6000,
+            "max.poll.interval.ms": 20_000,
+            "fetch.wait.max.ms": FETCH_WAIT_MS,
+        },
         producer_extra_config={"enable.idempotence": False},  # Tansu has none
         loglevel="ERROR",
     )

@@ -1,120 +1,95 @@
 """Cases per CPU second of one worker, topic to ledger to topic, beside Quix Streams with XGBoost and Faust.
 
 Each contender gets a fresh broker and ledger, is warmed up, and then works off a backlog. The time is that of
-its whole process; the broker's and PostgreSQL's are not counted.
+its whole process; the broker's and PostgreSQL's are not counted. `floor` only decodes, stores and publishes.
+The Faust agent's work hardly depends on the set, so it runs on one.
 """
 
 import argparse
-import os
-import pickle
-import sys
-import tempfile
 import time
-from contextlib import closing
-from itertools import cycle, islice
-from pathlib import Path
-from statistics import geometric_mean
+from collections.abc import Sequence
+from contextlib import ExitStack
 
-from msgspec.structs import replace
-
-from benchmarks import peers, sets
-from benchmarks.pipeline import empty_ledger
-from fleetdx.formats.history import read_cases, read_history
-from fleetdx.formats.models import write_model
-from fleetdx.messages import encode
-from fleetdx.training.train import train
-from tests.commands import Commands
+from benchmarks import contests
+from benchmarks.contests import Contest, cpu_seconds
+from benchmarks.tables import Table
+from benchmarks.timing import Took
+from fleetdx.stream.fetches import FETCH_MESSAGES
 from tests.faults.verifier import rows
 from tests.kafka import Kafka
 from tests.servers import Broker, running
 
-CONTENDERS = ("fleetdx", "quix", "quix_rows", "faust_agent", "floor")
-WARM_UP = 1000
+PEERS = ("quix", "floor")
 
 
-def peer_command(module: str) -> tuple[str, ...]:
-    """Followed by a function of `benchmarks.<module>` and its one argument, this runs it from any folder."""
-    find = f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})"
-    return (
-        sys.executable,
-        "-c",
-        f"{find}; import benchmarks.{module} as m; getattr(m, sys.argv[1])(sys.argv[2])",
-    )
+class Contender:
+    """A worker on a broker and a ledger of its own."""
+
+    def __init__(self, name: str, contest: Contest, ledger: str, exits: ExitStack) -> None:
+        broker = exits.enter_context(running(Broker))
+        self._url = exits.enter_context(contests.empty_ledger(ledger))
+        settings = {"kafka_url": broker.url, "database_url": self._url, "kafka_session_seconds": 6}
+        commands = exits.enter_context(contests.quiet_commands(**settings))
+        self._kafka, self._sent = Kafka(broker.url, "fleetdx"), set()
+        self._kafka.create(partitions=4)
+        contest.install(self._url)
+        self._send(contest.messages(contests.FIRST_CASES))
+        peer = contests.peer_command("stream_peers")
+        self._process = (
+            commands.start("worker")
+            if name == "fleetdx"
+            else commands.start(name, contest.peer, command=peer)
+        )
+
+    def catch_up(self) -> None:
+        self._process.until(lambda: self._kafka.committed() == len(self._sent), 900, 0.2)
+        self._process.until(lambda: not list(rows(self._url, "SELECT id FROM outbox")))
+
+    def work_off(self, backlog: list[tuple[bytes, bytes]]) -> Took:
+        self._process.pause()
+        self._send(backlog)
+        cpu, started, answered = cpu_seconds(self._process.popen.pid), time.time(), {}
+        self._process.resume()
+        self.catch_up()
+        cpu = cpu_seconds(self._process.popen.pid) - cpu
+        self._kafka.scan("diagnoses", lambda record: answered.update({record.key: record.timestamp}))
+        assert answered.keys() == self._sent, f"{len(answered)} of {len(self._sent)} were answered"
+        return Took(cpu, max(answered.values()) / 1000 - started)
+
+    def _send(self, messages: list[tuple[bytes, bytes]]) -> None:
+        self._kafka.send("cases", messages)
+        self._sent.update(key for key, _ in messages)
 
 
-def cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-
-def messages(data: sets.DataSet, count: int) -> list[tuple[bytes, bytes]]:
-    """The test cases, repeated under new ids."""
-    cases = (case for batch in read_cases(data.test) for case in batch.cases())
-    named = (replace(case, case_id=f"case-{at}") for at, case in enumerate(islice(cycle(cases), count)))
-    return [(case.case_id.encode(), encode(case)) for case in named]
-
-
-def start(contender: str, commands: Commands, files: Path):
-    if contender == "fleetdx":
-        commands.run("models", "install", files / "model")
-        return commands.worker()
-    commands.run("migrate")
-    return commands.start(contender, files / "peer", command=peer_command("stream_peers"))
-
-
-def rates(contender: str, files: Path, sent: list, ledger: str) -> tuple[float, float]:
-    """Cases per CPU second, and per second of the clock."""
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        running(Broker) as broker,
-        empty_ledger(ledger) as url,
-        closing(Commands(Path(folder), kafka_url=broker.url, database_url=url)) as commands,
-    ):
-        kafka = Kafka(broker.url, "fleetdx")
-        kafka.create(partitions=4)
-        process = start(contender, commands, files)
-
-        def work_off(batch: list) -> None:
-            process.pause()
-            kafka.send("cases", batch)
-            process.resume()
-            process.until(lambda: not kafka.lag() and not list(rows(url, "SELECT id FROM outbox")), 900, 0.5)
-
-        work_off(sent[:WARM_UP])
-        cpu, clock = cpu_seconds(process.popen.pid), time.monotonic()
-        work_off(sent[WARM_UP:])
-        cpu, clock = cpu_seconds(process.popen.pid) - cpu, time.monotonic() - clock
-        answered = set()
-        kafka.scan("diagnoses", lambda record: answered.add(record.key))
-        assert len(answered) == len(sent), f"{contender} answered {len(answered)} of {len(sent)}"
-        process.kill()
-    return (len(sent) - WARM_UP) / cpu, (len(sent) - WARM_UP) / clock
+def rates(names: Sequence[str], contest: Contest, ledger: str) -> list[tuple[float, float]]:
+    """All start at once, since joining a group is slow, and are then timed in turn."""
+    with ExitStack() as exits:
+        contenders = [Contender(name, contest, ledger, exits) for name in names]
+        for contender in contenders:
+            contender.catch_up()
+        return [contest.rates(contender.work_off, FETCH_MESSAGES) for contender in contenders]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    sets.add_options(parser)
-    parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=CONTENDERS)
-    parser.add_argument("--ledger", choices=["postgresql", "sqlite"], default="postgresql")
-    parser.add_argument("--megabytes", type=int, default=40, help="of messages, for each set")
+    contests.add_options(parser, ledger="postgresql")
+    parser.add_argument("--agent-on", default="tep", metavar="NAME", help="the set for the Faust agent")
     options = parser.parse_args()
-    ratios = {contender: [] for contender in options.contenders}
-    for data in sets.chosen(options):
-        size = len(messages(data, 1)[0][1])
-        sent = messages(data, WARM_UP + min(100_000, options.megabytes * 10**6 // size))
-        with tempfile.TemporaryDirectory() as folder:
-            files = Path(folder)
-            write_model(train(read_history(data.train)).model, files / "model")
-            (files / "peer").write_bytes(pickle.dumps(peers.best("xgboost", data)))
-            found = {}
-            for contender in options.contenders:
-                share = sent[: WARM_UP + len(sent) // 4] if contender == "faust_agent" else sent
-                found[contender], by_clock = rates(contender, files, share, options.ledger)
-                ratios[contender].append(found[options.contenders[0]] / found[contender])
-                line = f"{found[contender]:>8,.0f} a CPU second, {by_clock:>7,.0f} by the clock"
-                print(f"{data.name:<12}{contender:<13}{line}", flush=True)
-    for contender in options.contenders[1:]:
-        print(f"{options.contenders[0]} / {contender}: {geometric_mean(ratios[contender]):.2f}")
+    times = [f"/ {peer}{by}" for by in ("", ", clock") for peer in PEERS]
+    table = Table(f"Cases per CPU second, on {options.ledger}", "set", "fleetdx", "clock", *PEERS, *times)
+    beside_agent = []
+    for contest in contests.chosen(options):
+        ours, *theirs = rates(["fleetdx", *PEERS], contest, options.ledger)
+        ratios = [ours[by] / peer[by] for by in (0, 1) for peer in theirs]
+        table.add(contest.name, *ours, *(cpu for cpu, _ in theirs), *ratios)
+        if contest.name == options.agent_on:
+            (agent,) = rates(["faust_agent"], contest, "sqlite")
+            beside_agent.append((contest.name, agent[0], ours[0] / agent[0], ours[1] / agent[1]))
+    table.close(last=len(times))
+    for row in beside_agent:
+        Table("An ordinary Faust agent that does nothing", "set", "agent", "/ agent", "/ agent, clock").add(
+            *row
+        )
 
 
 if __name__ == "__main__":

@@ -55,13 +55,15 @@ class Kafka:
 
     def lag(self, group=None):
         """How many cases and outcomes the group has not committed."""
+        done = self.committed(group)
+        return sum(asyncio.run(self._ends(self._partitions_of("cases", "outcomes"))).values()) - done
+
+    def committed(self, group=None):
         partitions = self._partitions_of("cases", "outcomes")
-        group = group or self.prefix
         commits = self._with_admin(
-            lambda admin: admin.list_consumer_group_offsets(group, partitions=partitions)
+            lambda admin: admin.list_consumer_group_offsets(group or self.prefix, partitions=partitions)
         )
-        done = sum(max(0, commit.offset) for commit in commits.values())
-        return sum(asyncio.run(self._ends(partitions)).values()) - done
+        return sum(max(0, commit.offset) for commit in commits.values())
 
     def members(self):
         """How many members the group has, or None while it rebalances."""

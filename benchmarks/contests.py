@@ -1,0 +1,121 @@
+"""What the worker's and `serve`'s benchmarks share: a set's model, peer and messages, and the timing."""
+
+import argparse
+import hashlib
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import count, cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
+
+import fleetdx
+from benchmarks import peers, sets
+from benchmarks.timing import Took
+from fleetdx.costs import DEFAULT_COSTS
+from fleetdx.formats.history import read_cases
+from fleetdx.formats.models import read_model
+from fleetdx.ledger import Ledger
+from fleetdx.loop.releases import Releases
+from fleetdx.messages import encode
+from tests.commands import Commands
+from tests.servers import Postgres, running
+
+SECONDS = 1.0  # of CPU time, that a contender is timed for at least
+MOST_BYTES = 60 * 10**6  # of messages in one round
+MOST_CASES = 80_000
+FIRST_CASES = 50
+
+
+class Contest:
+    def __init__(self, data: sets.DataSet) -> None:
+        self.data, self.name = data, data.name
+        self._cases = [case for batch in read_cases(data.test) for case in batch.cases()]
+        self._numbers = count()
+
+    @cached_property
+    def model(self) -> Path:
+        """The default model, which is kept until fleetdx's source changes."""
+        source = b"".join(map(Path.read_bytes, sorted(Path(fleetdx.__file__).parent.rglob("*.py"))))
+        path = self.data.cached(f"fleetdx-{hashlib.sha256(source).hexdigest()[:8]}.model").resolve()
+        if not path.exists():
+            Commands(path.parent).run("train", self.data.train.resolve(), "-o", path)
+        return path
+
+    @cached_property
+    def peer(self) -> Path:
+        path = self.data.cached("xgboost-best.pickle").resolve()
+        path.write_bytes(pickle.dumps(peers.best("xgboost", self.data)))
+        return path
+
+    def install(self, url: str) -> None:
+        with Ledger.open(url) as ledger:
+            Releases(ledger, DEFAULT_COSTS).install(read_model(self.model))
+
+    def messages(self, size: int) -> list[tuple[bytes, bytes]]:
+        """The test cases, repeated under ids that have not been used, each with its key."""
+        named = (replace(c, case_id=f"case-{next(self._numbers)}") for c in islice(cycle(self._cases), size))
+        return [(case.case_id.encode(), encode(case)) for case in named]
+
+    def rates(self, work: Callable[[list[tuple[bytes, bytes]]], Took], unit: int) -> tuple[float, float]:
+        """Cases per CPU second, and per second of the clock, in the first round that is long enough.
+
+        The contender must have been warmed up. A round of over `unit` cases is a multiple of it.
+        """
+        most = min(MOST_BYTES // len(self.messages(1)[0][1]), MOST_CASES)
+        size = FIRST_CASES
+        while (took := work(self.messages(size))).cpu < SECONDS and size < most:
+            wanted = min(size * 2 * SECONDS / max(took.cpu, 0.01), most)
+            size = -int(-wanted // unit) * unit if wanted > unit else int(wanted)
+        return size / took.cpu, size / took.clock
+
+
+def add_options(parser: argparse.ArgumentParser, ledger: str) -> None:
+    sets.add_options(parser)
+    parser.add_argument("--simulated", action="store_true", help="add the demo's simulated fleet to the sets")
+    parser.add_argument("--ledger", choices=["postgresql", "sqlite"], default=ledger)
+
+
+def chosen(options: argparse.Namespace) -> Iterator[Contest]:
+    yield from map(Contest, sets.chosen(options))
+    if options.simulated:
+        yield Contest(sets.simulated(options.cache))
+
+
+@contextmanager
+def empty_ledger(kind: str) -> Iterator[str]:
+    if kind == "postgresql":
+        with running(Postgres) as server:
+            yield server.url
+    else:
+        with TemporaryDirectory() as folder:
+            yield f"sqlite:///{folder}/fleetdx.db"
+
+
+@contextmanager
+def quiet_commands(**settings: object) -> Iterator[Commands]:
+    """What they start is killed at the end, as nothing that it stored is wanted."""
+    with TemporaryDirectory() as folder:
+        commands = Commands(Path(folder), **settings)
+        try:
+            yield commands
+        finally:
+            for process in commands.started:
+                process.kill()
+
+
+def peer_command(module: str) -> tuple[str, ...]:
+    """Followed by a function of `benchmarks.<module>` and its one argument, this runs it from any folder."""
+    find = f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})"
+    call = f"import benchmarks.{module} as m; getattr(m, sys.argv[1])(sys.argv[2])"
+    return sys.executable, "-c", f"{find}; {call}"
+
+
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
