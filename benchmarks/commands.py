@@ -5,14 +5,13 @@ to all of them. The table says on how many.
 """
 
 import argparse
-import pickle
 import sys
 import tempfile
 from itertools import cycle, islice
 from pathlib import Path
 
-from benchmarks import peers, sets
-from benchmarks.sets import DataSet
+from benchmarks import contests, sets
+from benchmarks.contests import Contest
 from benchmarks.tables import Table
 from benchmarks.timing import FLEETDX, Took, command
 
@@ -40,14 +39,12 @@ def repeated(source: Path, cases: int, folder: Path) -> Path:
 
 
 class Race:
-    """The default model and the tuned peer of one set, as files."""
+    """The two commands on one set. They take turns on a few cases, which is nearly all start-up."""
 
-    def __init__(self, data: DataSet, folder: Path) -> None:
-        self.data, self._folder = data, folder
-        model, peer = folder / f"{data.name}.model", folder / f"{data.name}.pickle"
-        command(*FLEETDX, "train", data.train, "-o", model)
-        peer.write_bytes(pickle.dumps(peers.best("xgboost", data)))
-        self._ours, self._theirs = (*FLEETDX, "diagnose", model), (sys.executable, "-c", SCRIPT, peer)
+    def __init__(self, contest: Contest, folder: Path) -> None:
+        self.data, self._folder = contest.data, folder
+        self._ours = (*FLEETDX, "diagnose", contest.model)
+        self._theirs = (sys.executable, "-c", SCRIPT, contest.peer)
         cases = self._cases(FEW)
         turns = [(command(*self._ours, cases), command(*self._theirs, cases)) for _ in range(RUNS_OF_A_FEW)]
         self.few: tuple[Took, Took] = tuple(map(min, zip(*turns, strict=True)))
@@ -88,11 +85,8 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", type=int, default=[FEW, 500_000])
     parser.add_argument("--simulated", action="store_true", help="add the demo's simulated fleet to the sets")
     options = parser.parse_args()
-    chosen = sets.chosen(options)
-    if options.simulated:
-        chosen.append(sets.simulated(options.cache))
     with tempfile.TemporaryDirectory() as folder:
-        races = [Race(data, Path(folder)) for data in chosen]
+        races = [Race(contest, Path(folder)) for contest in contests.chosen(options)]
         for size in options.cases:
             compare(races, size)
 
