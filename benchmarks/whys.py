@@ -25,9 +25,7 @@ def faithful(diagnoser: Diagnoser, batch: Batch) -> list[bool]:
     batch = batch.take(np.sort(rng.permutation(len(batch))[:MOST_CASES]))
     columns = {reading.name: at for at, reading in enumerate(model.readings)}
     used = np.zeros(len(columns), bool)
-    used[[columns[event.reading] for at in range(model.table_count) for event in model.table(at).events]] = (
-        True
-    )
+    used[[columns[n] for table in model.tables() for event in table.events for n in event.readings]] = True
     values, trials, unsupported = diagnoser.evidence(batch).values, [], 0
     for row, diagnosis in enumerate(diagnoser.diagnose(batch)):
         for fault in diagnosis.faults:
@@ -64,7 +62,7 @@ def export_error(diagnoser: Diagnoser, batch: Batch) -> float:
 
 def _formula(table: Table, readings: dict, cap: float) -> Counter:
     """Each hypothesis's probability, with nothing of the engine. Every reading is certain or unknown."""
-    holds = [_holds(event, readings.get(event.reading)) for event in table.events]
+    holds = [_holds(event, readings) for event in table.events]
     logs = []
     for row in table.rows:
         cells = _applied(table.events, row, holds)
@@ -89,11 +87,14 @@ def _applied(events: list[Event], row: Row, holds: list[bool | None]) -> Iterato
         yield next((Cell(tc, r) for matches, tc, r in own if matches), others)
 
 
-def _holds(event: Event, value: float | str | None) -> bool | None:
+def _holds(event: Event, readings: dict) -> bool | None:
+    value = readings.get(event.reading)
     if event.test == "blank":
         return value is None
-    if value is None:
+    if None in map(readings.get, event.readings):
         return None
+    for factor, name in event.terms:
+        value -= factor * readings[name]
     if event.test == "=":
         return key(value) == key(event.value) if isinstance(value, str) else value == as_number(event.value)
     return value <= event.value if event.test == "<=" else value > 0.5

@@ -23,6 +23,9 @@ def _factor(table, row, readings, cap):
 
     for at, cell in row.cells.items():
         event, (value, sure) = table.events[at], _sent(readings.get(table.events[at].reading))
+        for factor, name in event.terms:
+            other, also = _sent(readings.get(name))
+            value, sure = None if None in (value, other) else value - factor * other, sure * also
         if event.test == "blank":
             product *= times(value is None, *cell)
         elif value is not None and event.test == "=":

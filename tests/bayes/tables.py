@@ -16,6 +16,9 @@ EVENTS = [
     *(Event(name) for name in "abcd"),
     *(Event("oil", "<=", cut) for cut in (100.0, 140.0, 200.0)),
     *(Event("model", "=", label) for label in "XYZ"),
+    *(Event("oil", "<=", cut, ((0.125, "rpm"),)) for cut in (0.0, 40.0)),
+    Event("oil", "<=", 200.0, ((0.125, "rpm"), (-2.0, "heat"))),
+    Event("rpm", "<=", 0.0, ((8.0, "heat"),)),
     Event("oil", "blank"),
     Event("model", "blank"),
 ]
@@ -41,6 +44,8 @@ readings = st.fixed_dictionaries(
     optional={
         **dict.fromkeys("abcd", st.none() | st.booleans() | st.builds(Confidence, _shares)),
         "oil": _perhaps_doubted(st.sampled_from([50.0, 100.0, 120.0, 140.0, 170.0, 300.0])),
+        "rpm": _perhaps_doubted(st.sampled_from([600.0, 800.0, 1600.0])),
+        "heat": _perhaps_doubted(st.sampled_from([20.0, 90.0])),
         "model": _perhaps_doubted(st.sampled_from("WXYZ")),
     },
 )

@@ -41,7 +41,7 @@ def test_each_form_reads_as_the_clean_table(saved, form):
     [
         ("case_id,faults\n1,ok\n", "not a model file, nor table text"),
         ("!,a,b\nh,1,1\n", "line 1: the header is `!`, an empty cell"),
-        ("#\n!,,a,A\nh,1,1,1\n", "line 2: columns 3 and 4 are both 'A'"),
+        ("#\n!,,a,A\nh,1,1,1\n", "line 2: columns 3 and 4 are both 'a'"),
         ("!,,a > 3\nh,1,1\n", "line 1: 'a > 3' is not an event"),
         ("!,,a >= 3\nh,1,1\n", "is not an event"),
         ("!,,a != x\nh,1,1\n", "is not an event"),
@@ -67,17 +67,19 @@ names = (
     .map(lambda text: " ".join(text.split()))
     .filter(bool)
 )
+numbers = st.floats(allow_nan=False, allow_infinity=False)
 events = st.one_of(
-    st.builds(Event, names, st.sampled_from(["plain", "blank"]), st.none()),
-    st.builds(Event, names, st.just("<="), st.floats(allow_nan=False, allow_infinity=False)),
-    st.builds(Event, names, st.just("="), names),
+    st.builds(Event, names, st.sampled_from(["plain", "blank"]), st.none(), st.just(())),
+    st.builds(Event, names, st.just("<="), numbers, st.just(())),
+    st.builds(Event, st.just("x"), st.just("<="), numbers, st.tuples(st.tuples(numbers.filter(bool), names))),
+    st.builds(Event, names, st.just("="), names, st.just(())),
 )
 cells = st.builds(Cell, st.floats(0, 1), st.floats(0, 1))
 
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @given(
-    st.lists(events, min_size=1, max_size=3, unique_by=lambda e: key(e.reading)),
+    st.lists(events, min_size=1, max_size=3, unique_by=lambda e: key(e.readings[-1])),
     names,
     st.floats(1e-9, 1e9),
     cells,

@@ -38,9 +38,30 @@ class Leading(NamedTuple):
         return cls(np.empty(size), np.full(shape, -1), np.zeros(shape, np.int64), np.zeros(shape))
 
 
-def leading(credits: Credits, prior: float, probabilities: Floats, entries: Array, shown: Leading) -> None:
-    """Fill in these entries: scale the changes to lead from prior to probability, pick the largest."""
+def leading(
+    credits: Credits, subjects: Array, prior: float, probabilities: Floats, entries: Array, shown: Leading
+) -> None:
+    """Fill in these entries: scale the changes to lead from prior to probability, pick the largest.
+
+    A relation's change counts for its first reading, which `subjects` gives.
+    """
+    if len(subjects):
+        _sum_by_reading(credits.changes, subjects)
     _pick(*credits, prior, probabilities, entries, *shown)
+
+
+@compiled
+def _sum_by_reading(changes: Array, subjects: Array) -> None:
+    """The sum is left with the reading or the relation that did most for it, whose event is then shown."""
+    first, holders = changes.shape[1] - len(subjects), np.empty(changes.shape[1], np.int64)
+    for own in changes:
+        for subject in subjects:
+            holders[subject] = subject
+        for relation, subject in enumerate(subjects, first):
+            holder, total = holders[subject], own[holders[subject]] + own[relation]
+            holders[subject] = relation if abs(own[relation]) > abs(own[holder]) else holder
+            own[holder], own[relation] = 0.0, 0.0
+            own[holders[subject]] = total
 
 
 @compiled

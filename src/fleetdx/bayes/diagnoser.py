@@ -8,7 +8,7 @@ import numpy as np
 from fleetdx.batch import Batch, Floats
 from fleetdx.bayes.catalogue import Features
 from fleetdx.bayes.diagnoses import Diagnoses
-from fleetdx.bayes.evidence import Evidence, Reader
+from fleetdx.bayes.evidence import Answers, Evidence, Reader
 from fleetdx.bayes.exclusive import weigher
 from fleetdx.bayes.flat import FlatTable, FlatWeigher
 from fleetdx.bayes.judging import Judge
@@ -36,11 +36,11 @@ class Diagnoser:
 
     def __init__(self, model: Model, costs: Costs = DEFAULT_COSTS, name: str | None = "local") -> None:
         self.model, self.costs, self.name = model, costs, name
-        self.reader = Reader(model.readings, model.ignored, skip_other_labels=model.is_trained)
+        self.reader = Reader(model.asked, model.ignored, skip_other_labels=model.is_trained)
         self._features = Features(model.settings.catalogue) if model.settings.catalogue else None
         self._critical = frozenset(clean_codes(costs.critical_codes))
         self._weighing, self._judge = weighing(model), Judge(model, costs)
-        self._explainer = Explainer(self._weighing, model.readings, list(model.priors.values()))
+        self._explainer = Explainer(self._weighing, model.asked, list(model.priors.values()))
 
     def diagnose(self, cases: Batch | Sequence[Case]) -> Diagnoses:
         """Each case's verdict, with its why."""
@@ -56,9 +56,9 @@ class Diagnoser:
             self._features.expanded(batch) if self._features else batch, self._critical
         )
 
-    def judge(self, evidence: Evidence) -> Diagnoses:
+    def judge(self, evidence: Evidence, answers: Answers | None = None) -> Diagnoses:
         """Each case's verdict. The whys are worked out only if they are read."""
-        answers = self.reader.answers(evidence)
+        answers = answers or self.reader.answers(evidence)
         beliefs = self._weighing.believe(answers)
         judged = self._judge.verdicts(evidence, answers, beliefs)
         return Diagnoses(
@@ -78,7 +78,7 @@ class Diagnoser:
     def table_probabilities(self, evidence: Evidence, table: int = 0) -> Floats:
         """Cases by hypotheses: what one table gives by the formula alone, before any calibration."""
         model, (part, outcomes) = self.model, self.model.part(table)
-        shares = weigher(part, model.readings, model.options.cap).shares(self.reader.answers(evidence))
+        shares = weigher(part, model.asked, model.options.cap).shares(self.reader.answers(evidence))
         naming = [[*(fault in outcome for fault in model.faults), not outcome] for outcome in outcomes]
         probabilities: Floats = shares @ np.array(naming, np.float64)
         return probabilities
@@ -86,10 +86,10 @@ class Diagnoser:
     def steps(self, case: Case, table: int = 0) -> Iterator[Step]:
         """The formula on one table, an event at a time. Unknown events are skipped."""
         model, rows = self.model, self.model.table(table)
-        flat = FlatTable.of(rows, model.readings, [0] * len(rows.rows))
+        flat = FlatTable.of(rows, model.asked, [0] * len(rows.rows))
         answers, weights = self.reader.answers(self.evidence([case])), flat.weights
-        for at, high, confidence, logs in FlatWeigher(flat, model.readings, model.options.cap).steps(answers):
-            reading, weights = model.readings[at], weights * np.exp(logs)
+        for at, high, confidence, logs in FlatWeigher(flat, model.asked, model.options.cap).steps(answers):
+            reading, weights = model.asked[at], weights * np.exp(logs)
             if reading.kind == "label" and high != UNKNOWN:
                 label = [*reading.labels, "another"][answers.bins[0, at]]
                 yield Step(Event(reading.name, "=", label), confidence, weights)

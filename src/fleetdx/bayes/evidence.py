@@ -13,6 +13,7 @@ from fleetdx.batch import Batch, Floats, Indices
 from fleetdx.bayes.compiled import Array, compiled
 from fleetdx.bayes.packing import Packer
 from fleetdx.bayes.readings import UNKNOWN, Reading
+from fleetdx.bayes.relations import Relations
 from fleetdx.limits import NAME_CHARACTERS
 from fleetdx.messages import Case
 from fleetdx.names import as_number, key, spell_number
@@ -56,7 +57,7 @@ class Evidence:
 
 
 class Answers(NamedTuple):
-    """Each reading's bin, and the confidence that it lies there."""
+    """The bin of each reading and then of each relation, and the confidence that it lies there."""
 
     bins: Array
     confidences: Floats = CERTAIN
@@ -73,19 +74,23 @@ class Reader:
     """
 
     def __init__(
-        self, readings: Sequence[Reading], ignored: Sequence[str] = (), skip_other_labels: bool = True
+        self, asked: Sequence[Reading], ignored: Sequence[str] = (), skip_other_labels: bool = True
     ) -> None:
+        self._relations = Relations(asked)
+        readings = asked[: self._relations.first]
         self._readings, self._skip_other_labels = readings, skip_other_labels
         self._by_key = dict.fromkeys(map(key, ignored), _IGNORED)
         self._by_key |= {key(reading.name): at for at, reading in enumerate(readings)}
         self._by_code = {r.code or r.name.upper(): at for at, r in enumerate(readings) if r.is_yes_no}
         self._codes = np.array([at for at, reading in enumerate(readings) if reading.code], np.intp)
         self._labelled = {at for at, reading in enumerate(readings) if reading.kind == "label"}
+        self._measured = {at for at, r in enumerate(readings) if r.kind == "number" and r.cuts}
+        self._measured.update(self._relations.sources.ravel().tolist())
         self._plain = [at for at, reading in enumerate(readings) if reading.kind == "confidence"]
-        cuts = [np.arange(len(r.labels)) + 0.5 if r.labels else r.cuts for r in readings]
+        cuts = [np.arange(len(r.labels)) + 0.5 if r.labels else r.cuts for r in asked]
         self._cuts = np.concatenate([*cuts, [np.inf]])
         self._starts = np.cumsum([0, *map(len, cuts)])
-        self._yes_no = np.array([reading.is_yes_no for reading in readings])
+        self._yes_no = np.array([reading.is_yes_no for reading in asked])
         self._position = lru_cache(maxsize=65_536)(lambda name: self._by_key.get(key(name), _STRANGER))
         self._layout = lru_cache(maxsize=16)(self._find_layout)
         self.knows = lru_cache(maxsize=65_536)(lambda name: self._position(name) != _STRANGER)
@@ -116,10 +121,13 @@ class Reader:
         return Evidence(sheet.values, sheet.confidences, batch.ids, strangers, unknown_code, critical_code)
 
     def answers(self, evidence: Evidence) -> Answers:
-        bins = np.empty(evidence.values.shape, np.uint16)
-        _find_bins(evidence.values, self._cuts, self._starts, bins)
+        bins, relations = np.empty((len(evidence), len(self._yes_no)), np.uint16), self._relations
+        _find_bins(evidence.values, self._cuts, self._starts, 0, bins)
+        if len(relations.sources):
+            _find_bins(relations.values(evidence.values), self._cuts, self._starts, relations.first, bins)
         confidences = evidence.confidences
         if confidences.size:  # 0.2 that a flag is true is 0.8 that it is false
+            confidences = relations.confidences(confidences)
             doubted = self._yes_no & (confidences < 0.5) & (bins != UNKNOWN)
             bins[doubted] ^= 1
             confidences = np.where(doubted, 1 - confidences, confidences)
@@ -161,7 +169,7 @@ class Reader:
         given = ~np.isnan(numbers) if texts is None else ~np.isnan(numbers) | (texts.indices >= 0)
         if confidences is not None:  # a confidence without a value is the confidence in "true"
             bare = ~given & ~np.isnan(confidences)
-            if at >= 0 and self._readings[at].kind == "number" and self._readings[at].cuts:
+            if at in self._measured:
                 sheet.list_stranger(bare, name)  # it is no measurement
             else:
                 numbers, given = np.where(bare, 1.0, numbers), given | bare
@@ -188,7 +196,9 @@ class Reader:
             if cell != cell or (isinstance(cell, str) and not cell.strip()):
                 continue
             value = reading.label_bin(cell) if reading.labels else as_number(str(cell))
-            if value is None and not reading.cuts:  # all that is asked of it is whether it is blank
+            if (
+                value is None and not reading.cuts and at not in self._measured
+            ):  # all that is asked of it is whether it is blank
                 value = 0.0
             unusable[index] = other = value is None or (bool(reading.labels) and value == len(reading.labels))
             values[index] = nan if value is None or (other and self._skip_other_labels) else value
@@ -238,14 +248,14 @@ def _copy_known(numbers: Array, sources: Array, values: Array) -> None:
 
 
 @compiled
-def _find_bins(values: Array, cuts: Array, starts: Array, bins: Array) -> None:
+def _find_bins(values: Array, cuts: Array, starts: Array, offset: int, bins: Array) -> None:
     # Binary searches without a branch, for a block of cases at once, so that their memory reads overlap.
     own, found = np.empty(_BLOCK), np.empty(_BLOCK, np.uint64)
     for start in range(0, len(values), _BLOCK):
         block, answered = values[start : start + _BLOCK], bins[start : start + _BLOCK]
         for reading in range(values.shape[1]):
-            first = np.uint64(starts[reading])
-            span = np.uint64(starts[reading + 1]) - first
+            first = np.uint64(starts[offset + reading])
+            span = np.uint64(starts[offset + reading + 1]) - first
             for case in range(len(block)):
                 own[case], found[case] = block[case, reading], first
             while span > 0:
@@ -255,4 +265,4 @@ def _find_bins(values: Array, cuts: Array, starts: Array, bins: Array) -> None:
                     found[case] += step * np.uint64(cuts[found[case] + half] < own[case])
                 span -= step
             for case in range(len(block)):
-                answered[case, reading] = UNKNOWN if np.isnan(own[case]) else found[case] - first
+                answered[case, offset + reading] = UNKNOWN if np.isnan(own[case]) else found[case] - first

@@ -60,8 +60,8 @@ class Exclusive:
 
 
 def pulls(calibration: Calibration) -> Floats:
-    """How far each part moves the log odds, as its share of an outcome goes from small to all."""
-    own: Floats = calibration.slopes[:-1, 0].reshape(-1, 2) @ [4, 1]
+    """How many times its own log odds each part counts, as its share goes from small to all."""
+    own: Floats = calibration.slopes[:-1, 0].reshape(-1, 2) @ [1, 0.25]
     return own
 
 

@@ -50,9 +50,10 @@ def only_flags(readings: Sequence[Reading]) -> bool:
 def fit_of(symptoms: Symptoms, readings: Sequence[Reading], may_be_ok: bool) -> Fit:
     """A written table fits while the accepted faults explain as many abnormal events as they leave."""
     labels = np.array([readings[at].kind == "label" for at in symptoms.readings], bool)
+    sent = sum(not reading.terms for reading in readings)
     has_symptoms = (symptoms.strengths[:, ~labels] > 0.5).any(axis=1)
     return Fit(
-        importance=np.full(len(readings), 1 / max(len(readings), 1)),
+        importance=np.full(sent, 1 / max(sent, 1)),
         least_known=(0.25, 0.0),
         surprises=((symptoms.leaks < EXPLAINS) & ~labels).astype(np.float64),
         allowance=1.0,
@@ -80,7 +81,7 @@ def _measure(
     present, explained = np.empty(len(events), np.int64), np.empty(len(events), np.bool_)
     for case in range(len(bins)):
         showing, any_flag, share = 0, False, 0.0
-        for reading in range(bins.shape[1]):
+        for reading in range(len(importance)):
             share += importance[reading] * (bins[case, reading] != UNKNOWN)
             any_flag |= bins[case, reading] == 1
         known[case] = share

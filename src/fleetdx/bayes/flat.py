@@ -29,8 +29,8 @@ class FlatTable(Struct, frozen=True, tag="flat"):
 
     @classmethod
     def of(cls, table: Table, readings: Sequence[Reading], outcomes: Sequence[int]) -> "FlatTable":
-        positions = {key(reading.name): at for at, reading in enumerate(readings)}
-        events = [(at := positions[key(e.reading)], *readings[at].bins_of(e)) for e in table.events]
+        positions = {(key(reading.name), reading.terms): at for at, reading in enumerate(readings)}
+        events = [(at := positions[key(e.reading), e.terms], *readings[at].bins_of(e)) for e in table.events]
         confidence, relevance = np.zeros((2, len(events), len(table.rows)))
         for column, row in enumerate(table.rows):
             for event, cell in row.cells.items():

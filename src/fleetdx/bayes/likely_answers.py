@@ -30,7 +30,8 @@ class LikelyAnswers:
 
     @classmethod
     def of(cls, diagnoser: Diagnoser, diagnoses: Diagnoses) -> "LikelyAnswers":
-        neighbours, named, bins = Neighbours.of(diagnoser), diagnoser.model.named, diagnoses.answers.bins
+        neighbours, named = Neighbours.of(diagnoser), diagnoser.model.named
+        bins = np.ascontiguousarray(diagnoses.answers.bins[:, : len(diagnoser.model.readings)])
         members = named.members[0].copy()
         members[named.naming[:, -1], 0] = len(named.faults)
         nearest = neighbours.nearest(bins, _NEIGHBOURS).examples

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from fleetdx.bayes.beliefs import Weighing
 from fleetdx.bayes.exclusive import Exclusive, Weigher, weigher
 from fleetdx.bayes.independent import Combined, Independent
@@ -25,7 +23,7 @@ def weighing(model: Model, weighers: Sequence[Weigher] = ()) -> Weighing:
 
 
 def _method(model: Model, weighers: Sequence[Weigher]) -> Weighing:
-    readings, outcomes, cap = model.readings, model.named, model.options.cap
+    readings, outcomes, cap = model.asked, model.named, model.options.cap
 
     def exclusive() -> Weighing:
         own = weighers or [weigher(part, readings, cap) for part in model.parts]
@@ -44,9 +42,8 @@ def _method(model: Model, weighers: Sequence[Weigher]) -> Weighing:
         case "combined":
             return Combined(exclusive(), independent())
         case "subtract":
-            return Subtraction(exclusive(), model.symptoms, outcomes)
+            return Subtraction(exclusive(), model)
         case "asymmetric":
-            yes_no = np.array([reading.is_yes_no for reading in readings], bool)
-            return Asymmetric(exclusive(), model.symptoms, outcomes, yes_no)
+            return Asymmetric(exclusive(), model)
         case "sets":
             return Sets(model.symptoms, model.set_priors, readings)

@@ -19,6 +19,7 @@ from fleetdx.bayes.folding import folded
 from fleetdx.bayes.forest import Forest
 from fleetdx.bayes.options import Options, TrainSettings
 from fleetdx.bayes.readings import Reading, readings_of
+from fleetdx.bayes.relations import Relations
 from fleetdx.bayes.sets import SetPriors, set_priors
 from fleetdx.bayes.symptoms import Symptoms, symptoms_of
 from fleetdx.bayes.table import Table
@@ -51,24 +52,34 @@ class Model(Struct, frozen=True, dict=True, eq=False):
     per_model: dict[int, "Model"] = {}  # by the label of `settings.per_model`
     per_fault: bool = False  # the parts come fault by fault, and their rows name it or its absence
     beats_people: bool = True
+    relations: list[Reading] = []
 
     @classmethod
     def of_table(cls, table: Table) -> "Model":
         """A table written by hand is a model of one table."""
         if not sum(row.weight for row in table.rows) > 0:
             raise InputError("the table has no row with a weight above 0")
-        readings = readings_of(table.events)
+        asked = readings_of(table.events)
+        readings = [reading for reading in asked if not reading.terms]
         usual = usual_spellings(fault for row in table.rows for fault in row.faults)
         named = [clean_faults(usual[key(fault)] for fault in row.faults) for row in table.rows]
         positions = {outcome: at for at, outcome in enumerate(dict.fromkeys(named))}
         outcomes = Outcomes(list(positions))
-        flat = FlatTable.of(table, readings, [positions[outcome] for outcome in named])
+        flat = FlatTable.of(table, asked, [positions[outcome] for outcome in named])
         priors = np.bincount(flat.outcomes, flat.weights) / flat.weights.sum()
-        symptoms = symptoms_of(flat, readings, outcomes)
-        fit = fit_of(symptoms, readings, outcomes.may_be_ok)
-        return cls(
-            readings, list(positions), priors, [flat], flat, symptoms, set_priors(outcomes, priors), fit
-        )
+        symptoms = symptoms_of(flat, asked, outcomes)
+        fit = fit_of(symptoms, asked, outcomes.may_be_ok)
+        learned = flat, symptoms, set_priors(outcomes, priors), fit
+        return cls(readings, list(positions), priors, [flat], *learned, relations=asked[len(readings) :])
+
+    @cached_property
+    def asked(self) -> list[Reading]:
+        """All that the tables may ask about."""
+        return [*self.readings, *self.relations]
+
+    @cached_property
+    def related(self) -> Relations:
+        return Relations(self.asked)
 
     @cached_property
     def named(self) -> Outcomes:
@@ -115,7 +126,7 @@ class Model(Struct, frozen=True, dict=True, eq=False):
 
     def table(self, table: int) -> Table:
         part, outcomes = self.part(table)
-        return part.table(self.readings, outcomes)
+        return part.table(self.asked, outcomes)
 
     def tables(self) -> list[Table]:
         return [self.table(table) for table in range(self.table_count)]
@@ -123,4 +134,4 @@ class Model(Struct, frozen=True, dict=True, eq=False):
     def profiles(self) -> Table:
         """The folded rows: one for each fault, and one for `ok`."""
         hypotheses: list[Faults] = [*((fault,) for fault in self.faults), ()]
-        return folded(self.means, self.named).table(self.readings, hypotheses)
+        return folded(self.means, self.named).table(self.asked, hypotheses)

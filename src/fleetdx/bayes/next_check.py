@@ -4,8 +4,6 @@ Similar cases show which readings would tell the likely outcomes apart, and give
 The model then judges the case with each answer, and the fall in expected cost is what the check saves.
 """
 
-from math import inf, nan
-
 import numpy as np
 from msgspec import Struct
 
@@ -14,7 +12,6 @@ from fleetdx.bayes.compiled import Array
 from fleetdx.bayes.diagnoser import Diagnoser
 from fleetdx.bayes.evidence import Evidence
 from fleetdx.bayes.likely_answers import LikelyAnswers
-from fleetdx.bayes.readings import UNKNOWN, Reading
 from fleetdx.names import key
 
 _ANSWERS = 4  # equally likely ones, for each reading that is priced up
@@ -47,10 +44,12 @@ def _best(diagnoser: Diagnoser, evidence: Evidence) -> list[NextCheck | None]:
     cases, readings = _shortlist(likely.separation() * np.sqrt(model.fit.importance), prices)
     if not len(cases):
         return [None] * len(evidence)
-    what_if, asked = evidence.take(cases.repeat(_ANSWERS)), readings.repeat(_ANSWERS)
-    answers = zip(asked.tolist(), likely.answers(cases, readings, _ANSWERS).ravel().tolist(), strict=True)
-    what_if.values[np.arange(len(asked)), asked] = [_value(model.readings[r], at) for r, at in answers]
-    then = diagnoser.judge(what_if).expected_costs.reshape(-1, _ANSWERS).mean(axis=1)
+    copies, asked = cases.repeat(_ANSWERS), readings.repeat(_ANSWERS)
+    what_if = now.answers.take(
+        copies
+    )  # the reading's relations stay unknown: a neighbour's value would break them
+    what_if.bins[np.arange(len(asked)), asked] = likely.answers(cases, readings, _ANSWERS).ravel()
+    then = diagnoser.judge(evidence.take(copies), what_if).expected_costs.reshape(-1, _ANSWERS).mean(axis=1)
     savings = (np.maximum(now.expected_costs[cases] - then, 0) - prices[readings]).round(5)
     best: list[NextCheck | None] = [None] * len(evidence)
     for case, reading, saving in zip(cases.tolist(), readings.tolist(), savings.tolist(), strict=True):
@@ -76,12 +75,3 @@ def _shortlist(promise: Floats, prices: Floats) -> tuple[Array, Array]:
         to_beat[better] = promise[cases, best][better]
     found = np.nonzero(listed)
     return found[0], found[1]
-
-
-def _value(reading: Reading, at: int) -> float:
-    """A value that falls in the reading's bin."""
-    if at == UNKNOWN:
-        return nan
-    if reading.kind != "number":
-        return at
-    return reading.cuts[at] if at < len(reading.cuts) else inf

@@ -64,7 +64,7 @@ class PerModel:
             foreign = common[cases, :-1] > 0.5
             foreign[:, faults] = False
             theirs = (foreign @ symptoms.strengths > 0) & (symptoms.readings != self._reading)
-            left, _ = without(answers.take(cases), symptoms, theirs)
+            left, _ = without(answers.take(cases), self._model, theirs)
             # Tables that never saw a healthy case, or the foreign fault, would name something regardless.
             own_symptoms = symptoms.strengths[faults].any(axis=0) & (symptoms.readings != self._reading)
             worth = symptoms.present(left.bins) @ own_symptoms | ~foreign.any(axis=1) & (

@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from fleetdx.bayes.table import Event
+from fleetdx.bayes.table import Event, Terms, spell_terms
 from fleetdx.errors import InputError
 from fleetdx.names import as_number, clean_codes, key, spell_number
 
@@ -26,12 +26,16 @@ _CODE = re.compile(r"[PBCU][0-3][0-9A-F]{3}|SPN\d+-FMI\d+")
 
 
 class Reading(Struct, frozen=True, dict=True, omit_defaults=True):
-    """`confidence` is a table text's plain event, which takes a bare number as its confidence."""
+    """`confidence` is a table text's plain event, which takes a bare number as its confidence.
+
+    With `terms` it is a relation: the reading of that name, less the terms.
+    """
 
     name: str
     kind: Kind
     cuts: tuple[float, ...] = ()
     labels: tuple[str, ...] = ()
+    terms: Terms = ()
 
     @property
     def is_yes_no(self) -> bool:
@@ -73,7 +77,7 @@ class Reading(Struct, frozen=True, dict=True, omit_defaults=True):
         if high == UNKNOWN:
             return Event(self.name, "blank")
         if self.kind == "number":
-            return Event(self.name, "<=", self.cuts[high])
+            return Event(self.name, "<=", self.cuts[high], self.terms)
         return Event(self.name, "=", self.labels[high]) if self.kind == "label" else Event(self.name)
 
     def answer(self, high: int, actual: int) -> str:
@@ -90,15 +94,18 @@ class Reading(Struct, frozen=True, dict=True, omit_defaults=True):
             return str(self.event(actual)) if actual < len(self.labels) else f"{self.name} is another"
         if high == UNKNOWN:
             return f"{self.name} is not blank"
-        return f"{self.name} {'<=' if actual <= high else '>'} {spell_number(self.cuts[high])}"
+        bound = spell_number(self.cuts[high]) + spell_terms(self.terms)
+        return f"{self.name} {'<=' if actual <= high else '>'} {bound}"
 
 
 def readings_of(events: Sequence[Event]) -> list[Reading]:
-    """The readings that a table's events ask about, in column order."""
-    asked: dict[str, list[Event]] = {}
+    """The readings that a table's events ask about, in column order, and then the relations among them."""
+    asked: dict[tuple[str, Terms], list[Event]] = {}
     for event in events:
-        asked.setdefault(key(event.reading), []).append(event)
-    return [_reading_of(own) for own in asked.values()]
+        for name in event.readings if event.terms else ():
+            asked.setdefault((key(name), ()), []).append(Event(name, "<="))
+        asked.setdefault((key(event.reading), event.terms), []).append(event)
+    return sorted(map(_reading_of, asked.values()), key=lambda reading: bool(reading.terms))
 
 
 def _reading_of(events: list[Event]) -> Reading:
@@ -110,4 +117,4 @@ def _reading_of(events: list[Event]) -> Reading:
         return Reading(name, "label", labels=tuple({key(str(v)): str(v) for v in values}.values()))
     if tests == {"plain"}:
         return Reading(name, "confidence", YES_NO)
-    return Reading(name, "number", tuple(sorted(set(map(float, values)))))
+    return Reading(name, "number", tuple(sorted(set(map(float, values)))), terms=events[0].terms)

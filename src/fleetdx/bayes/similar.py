@@ -65,7 +65,7 @@ class Neighbours:
     _built: ClassVar[WeakKeyDictionary[Diagnoser, "Neighbours"]] = WeakKeyDictionary()
 
     def __init__(self, model: Model, bins: Array, outcomes: Array) -> None:
-        self.bins, self.outcomes = np.ascontiguousarray(bins.T), outcomes
+        self.bins, self.outcomes = np.ascontiguousarray(bins.T[: len(model.readings)]), outcomes
         self.labelled = np.array([reading.kind == "label" for reading in model.readings], bool)
         tables = [_ranks(reading, own) for reading, own in zip(model.readings, self.bins, strict=True)]
         self._starts, self._table = np.cumsum([0, *map(len, tables)]), np.concatenate(tables)
@@ -98,7 +98,7 @@ class Neighbours:
 
     def _ranked(self, bins: Array) -> Array:
         last = np.diff(self._starts) - 1
-        ranks: Array = self._table[self._starts[:-1] + np.minimum(bins, last)]
+        ranks: Array = self._table[self._starts[:-1] + np.minimum(bins[:, : len(last)], last)]
         return ranks
 
 
@@ -118,7 +118,7 @@ def _imagined(model: Model) -> tuple[Array, Array]:
     outcomes = rng.choice(len(model.outcomes), _IMAGINED, p=model.outcome_priors)
     unexplained = np.log(np.maximum(1 - symptoms.strengths, 1e-12))
     absent = (1 - symptoms.leaks) * np.exp(model.named.naming[outcomes, :-1] @ unexplained)
-    bins, draws = np.tile(symptoms.normal, (_IMAGINED, 1)), rng.random((_IMAGINED, len(model.readings)))
+    bins, draws = np.tile(symptoms.normal, (_IMAGINED, 1)), rng.random((_IMAGINED, len(model.asked)))
     for symptom in np.argsort(absent.mean(axis=0)):  # a rarer one lies farther out, and has the last word
         reading, low, high = symptoms.events[symptom].item()
         shown = draws[:, reading] >= absent[:, symptom]

@@ -3,12 +3,12 @@
 import numpy as np
 
 from fleetdx.batch import Floats
-from fleetdx.bayes.beliefs import Beliefs, Outcomes, Weighing
+from fleetdx.bayes.beliefs import Beliefs, Weighing
 from fleetdx.bayes.compiled import Array
 from fleetdx.bayes.credits import SUBTRACTED, Credits
 from fleetdx.bayes.evidence import Answers
+from fleetdx.bayes.model import Model
 from fleetdx.bayes.readings import UNKNOWN
-from fleetdx.bayes.symptoms import Symptoms
 
 _TOP = 0.1  # of the leading hypothesis's probability
 _MOST_HIDDEN = 4  # how many faults may be found behind the top ones
@@ -19,9 +19,10 @@ _SURE = 0.75  # each with this confidence
 class Subtraction:
     """Flips an event only where it points against this fault, toward another top one, and is abnormal."""
 
-    def __init__(self, exclusive: Weighing, symptoms: Symptoms, outcomes: Outcomes) -> None:
-        self._exclusive, self._symptoms, self._outcomes = exclusive, symptoms, outcomes
-        self._points_to = (symptoms.strengths > 0.5).astype(np.float32)
+    def __init__(self, exclusive: Weighing, model: Model) -> None:
+        self._exclusive, self._model = exclusive, model
+        self._symptoms, self._outcomes = model.symptoms, model.named
+        self._points_to = (model.symptoms.strengths > 0.5).astype(np.float32)
 
     def believe(self, answers: Answers) -> Beliefs:
         first = self._exclusive.believe(answers)
@@ -75,14 +76,15 @@ class Subtraction:
         own, pointing = self._points_to[faults] > 0, top @ self._points_to
         # A fault that shows nothing of its own would win only because its rivals' symptoms were taken away.
         distinct = (own & (pointing == 1) & self._symptoms.present(answers.bins)).any(axis=1, keepdims=True)
-        return without(answers, self._symptoms, (pointing > 0) & ~own & distinct)
+        return without(answers, self._model, (pointing > 0) & ~own & distinct)
 
 
 class Asymmetric(Subtraction):
     """Csub = C * TCone / (TCone + TCrest). It takes a false flag for normal, even where it is not."""
 
-    def __init__(self, exclusive: Weighing, symptoms: Symptoms, outcomes: Outcomes, yes_no: Array) -> None:
-        super().__init__(exclusive, symptoms, outcomes)
+    def __init__(self, exclusive: Weighing, model: Model) -> None:
+        super().__init__(exclusive, model)
+        symptoms, yes_no = model.symptoms, np.array([reading.is_yes_no for reading in model.asked], bool)
         self._inverted = yes_no[symptoms.readings] & (symptoms.events["low"] == 0)
         self._confidences = np.where(self._inverted, 1 - symptoms.rates, symptoms.rates)
 
@@ -100,13 +102,16 @@ class Asymmetric(Subtraction):
         opposite = np.where(self._inverted[events], 0, symptoms.normal[readings])
         bins[cases, readings] = np.where(left < 0.5, opposite, bins[cases, readings])
         confidences[cases, readings] = np.maximum(left, 1 - left)
+        self._model.related.forget(bins, answers.bins)
         return Answers(bins, confidences), np.isin(np.arange(len(bins)), cases)
 
 
-def without(answers: Answers, symptoms: Symptoms, flipped: Array) -> tuple[Answers, Array]:
+def without(answers: Answers, model: Model, flipped: Array) -> tuple[Answers, Array]:
     """The answers with the `flipped` symptoms that show put back to normal, and which cases had any."""
+    symptoms = model.symptoms
     flipped = flipped & symptoms.present(answers.bins)
     cases, events = np.nonzero(flipped)
     bins, readings = answers.bins.copy(), symptoms.readings[events]
     bins[cases, readings] = symptoms.normal[readings]
+    model.related.forget(bins, answers.bins)
     return Answers(bins, answers.confidences), flipped.sum(axis=1) > 0

@@ -1,10 +1,12 @@
 """A table as people read and write it: events across, weighted rows down."""
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from fleetdx.names import Faults, spell_number
 
 Test = Literal["plain", "<=", "=", "blank"]
+Terms = tuple[tuple[float, str], ...]  # each a factor and a reading
 
 
 class Event(NamedTuple):
@@ -14,11 +16,22 @@ class Event(NamedTuple):
     ('smoke', 'oil_kpa <= 140', 'model = FH16')
     >>> str(Event("hail", "blank"))
     'hail is blank'
+    >>> str(Event("oil_kpa", "<=", 40.0, ((0.1, "rpm"), (-2.0, "oil_c"))))
+    'oil_kpa <= 40 + 0.1*rpm - 2*oil_c'
     """
 
     reading: str
     test: Test = "plain"
     value: float | str | None = None
+    terms: Terms = ()  # added to the value of a `<=`
+
+    @property
+    def readings(self) -> list[str]:
+        return [self.reading, *(name for _, name in self.terms)]
+
+    def renamed(self, spell: Callable[[str], str]) -> "Event":
+        terms = tuple((factor, spell(name)) for factor, name in self.terms)
+        return self._replace(reading=spell(self.reading), terms=terms)
 
     def __str__(self) -> str:
         if self.test == "plain":
@@ -26,7 +39,13 @@ class Event(NamedTuple):
         if self.test == "blank":
             return f"{self.reading} is blank"
         value = spell_number(self.value) if isinstance(self.value, float) else self.value
-        return f"{self.reading} {self.test} {value}"
+        return f"{self.reading} {self.test} {value}{spell_terms(self.terms)}"
+
+
+def spell_terms(terms: Terms) -> str:
+    return "".join(
+        f" {'-' if factor < 0 else '+'} {spell_number(abs(factor))}*{name}" for factor, name in terms
+    )
 
 
 class Cell(NamedTuple):

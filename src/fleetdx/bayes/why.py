@@ -13,6 +13,7 @@ from fleetdx.bayes.compiled import Array, compiled
 from fleetdx.bayes.credits import SUBTRACTED, Leading, leading
 from fleetdx.bayes.evidence import Answers, Evidence
 from fleetdx.bayes.readings import UNKNOWN, Reading
+from fleetdx.bayes.relations import Relations
 from fleetdx.messages import Change, Confidence, Value, Why
 
 DECIMALS = 5
@@ -32,6 +33,9 @@ class Explanations(NamedTuple):
 class Explainer:
     def __init__(self, weighing: Weighing, readings: Sequence[Reading], priors: Sequence[float]) -> None:
         self._weighing, self._readings, self._priors = weighing, readings, priors
+        relations = Relations(readings)
+        self._subjects = relations.sources[:, 0].copy()
+        self._sent = np.append(np.arange(relations.first), self._subjects)  # whose value each shows
         self._names = np.array([reading.name for reading in readings], object)
         self._numeric = np.array([reading.kind == "number" for reading in readings], bool)
         self._step = max(_CELLS_AT_ONCE // max(len(readings), 1), 16)
@@ -47,14 +51,15 @@ class Explainer:
             for start in range(0, len(entries), self._step):
                 some = entries[start : start + self._step]
                 credits = self._weighing.credit(answers.take(cases[some]), hypothesis)
-                leading(credits, self._priors[hypothesis], reached, some, shown)
+                leading(credits, self._subjects, self._priors[hypothesis], reached, some, shown)
         return Explanations(cases, hypotheses, reached, shown)
 
     def whys(self, explanations: Explanations, evidence: Evidence, answers: Answers) -> list[Why]:
         """The explanations as messages. They add up after rounding too."""
         cases, _, probabilities, shown = explanations
+        given = answers.bins, evidence.values, evidence.confidences
         priors, rests, ends, readings, events, values, changes, unusual = _shown_in_a_row(
-            cases, probabilities, *shown, answers.bins, evidence.values, evidence.confidences, self._numeric
+            cases, probabilities, *shown, *given, self._numeric, self._sent
         )
         sent: list[Value] = values[0].tolist()
         if len(unusual):
@@ -85,6 +90,7 @@ def _shown_in_a_row(
     case_values: Array,
     confidences: Array,
     numeric: Array,
+    sent: Array,
 ) -> tuple[Array, ...]:
     """Each why's rounded prior and rest, and where its changes end in the row of all of them.
 
@@ -111,8 +117,8 @@ def _shown_in_a_row(
             side = high + (actual > high) if plain and high < SUBTRACTED else actual
             readings[at], events[at] = reading, reading << 32 | high << 16 | side
             values[0, at], values[1, at] = (
-                case_values[case, reading],
-                confidences[case, reading] if confidences.size else 1.0,
+                case_values[case, sent[reading]],
+                confidences[case, sent[reading]] if confidences.size else 1.0,
             )
             changes[at] = units(top_changes[entry, rank]) / UNIT
             rest -= units(top_changes[entry, rank])

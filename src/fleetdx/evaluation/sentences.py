@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from fleetdx.bayes.table import Cell, Event, Table
+from fleetdx.bayes.table import Cell, Event, Table, spell_terms
 from fleetdx.names import spell_number
 
 _HEAVIEST = 5  # of a fault's rows in each table are tried
@@ -25,7 +25,11 @@ class Rule(NamedTuple):
     @property
     def merit(self) -> float:
         """Heavy, right and short."""
-        return self.share * self.purity**4 / (2 + len(self.signs) + len(self.absent) / 10)
+        return (
+            self.share
+            * self.purity**4
+            / (2 + sum(1 + sign.count("*") for sign in self.signs) + len(self.absent) / 10)
+        )
 
     def __str__(self) -> str:
         conditions = [f"{reading} is {state}" for reading, state in self.signs.items() if state != "present"]
@@ -89,7 +93,8 @@ def _conditions(events: Sequence[Event], cells: _Cells) -> tuple[dict[str, str],
     by_reading: dict[str, dict[Event, bool]] = defaultdict(dict)
     for at, (confidence, relevance) in cells:
         if abs(confidence - 0.5) * relevance >= _CLEAR:
-            by_reading[events[at].reading][events[at]] = confidence > 0.5
+            less = spell_terms(tuple((-factor, name) for factor, name in events[at].terms))
+            by_reading[events[at].reading + less][events[at]] = confidence > 0.5
     absent = [reading for reading, answers in by_reading.items() if answers.get(Event(reading)) is False]
     return {
         reading: _state(answers) for reading, answers in by_reading.items() if reading not in absent

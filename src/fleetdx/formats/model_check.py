@@ -15,17 +15,21 @@ def misfits(model: Model) -> Iterator[str]:
     """The parts of the model that do not fit the rest."""
     readings, faults, events = len(model.readings), len(model.faults), model.symptoms.events
     width = 2 if model.per_fault else len(model.outcomes)
-    if not all(_table_fits(part, readings, width) for part in model.parts):
+    asked = len(model.asked)
+    if model.related.first != readings or not all(relation.terms for relation in model.relations):
+        yield "relations"
+    if not all(_table_fits(part, asked, width) for part in model.parts):
         yield "tables"
-    if not _table_fits(model.means, readings, len(model.outcomes)):
+    if not _table_fits(model.means, asked, len(model.outcomes)):
         yield "profiles"
-    if not _index(events["reading"], readings):
+    symptomatic = readings if model.is_trained else asked
+    if not _index(events["reading"], symptomatic):
         yield "symptoms"
     if model.examples and not _index(model.examples.outcomes, len(model.outcomes)):
         yield "examples"
     symptoms, fit, priors = model.symptoms, model.fit, model.set_priors
     shapes = [
-        ("symptoms", [symptoms.normal], (readings,)),
+        ("symptoms", [symptoms.normal], (symptomatic,)),
         ("symptoms", [symptoms.leaks, fit.surprises], events.shape),
         ("symptoms", [symptoms.strengths], (faults, len(events))),
         ("limits", [fit.importance], (readings,)),
@@ -37,7 +41,7 @@ def misfits(model: Model) -> Iterator[str]:
     ]
     yield from (what for what, arrays, shape in shapes if any(array.shape != shape for array in arrays))
     for own in model.per_model.values():
-        yield from misfits(own) if own.readings == model.readings else ["readings"]
+        yield from misfits(own) if own.asked == model.asked else ["readings"]
 
 
 def _table_fits(table: FlatTable | Forest, readings: int, width: int) -> bool:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from fleetdx import limits
-from fleetdx.bayes.table import Cell, Event, Row, Table
+from fleetdx.bayes.table import Cell, Event, Row, Table, Terms
 from fleetdx.errors import InputError
 from fleetdx.formats.blocks import Origin
 from fleetdx.formats.delimited import split_line, split_rows
@@ -18,6 +18,8 @@ from fleetdx.names import checked, clean_faults, key, spell_faults, spell_number
 _HEADER = re.compile(r'^ *"?! *"?([,;\t])', re.MULTILINE)
 _NAME = r"(?:`((?:[^`]|``)+)`|([^<>=]+?))"  # backticks keep a name that looks like a test
 _EVENT = re.compile(rf"{_NAME}(?: ?(<=|(?<!!)=(?!=)) ?(.+)| (is blank))?", re.DOTALL | re.IGNORECASE)
+_FACTOR = r" ?([+-]) ?([\d.,]+(?:e[+-]?\d+)?) ?\* ?"
+_TERM = re.compile(rf"{_FACTOR}(?:`((?:[^`]|``)+)`|([^`*]+?))(?=$|{_FACTOR})", re.IGNORECASE)
 
 
 def parse_table(text: str, source: object) -> Table:
@@ -73,9 +75,11 @@ def split_cells(line: str) -> list[str]:
 def parse_event(text: str) -> Event:
     """
     >>> parse_event("oil_kpa<=140")
-    Event(reading='oil_kpa', test='<=', value=140.0)
+    Event(reading='oil_kpa', test='<=', value=140.0, terms=())
+    >>> parse_event("oil_kpa <= 40 + 0.1*rpm - 2*oil_c").terms
+    ((0.1, 'rpm'), (-2.0, 'oil_c'))
     """
-    text = unescaped(" ".join(checked(text, "an event", 4 * limits.NAME_CHARACTERS).split()))
+    text = unescaped(" ".join(checked(text, "an event", 10 * limits.NAME_CHARACTERS).split()))
     if not (parts := _EVENT.fullmatch(text)):
         raise InputError(
             f"{text!r} is not an event; write `name`, `name <= 140`, `name = label` or `name is blank`"
@@ -85,17 +89,30 @@ def parse_event(text: str) -> Event:
     if test == "=":
         return Event(reading, "=", value)
     if test == "<=":
-        if (bound := _bound(value)) is None:
-            raise InputError(f"in {text!r}, {value!r} is not a number")
-        return Event(reading, "<=", bound)
+        return Event(reading, "<=", *_bound(value, text))
     return Event(reading, "blank" if blank else "plain")
 
 
-def _bound(text: str) -> float | None:
+def _bound(text: str, event: str) -> tuple[float, Terms]:
+    found = list(_TERM.finditer(text))
+    number = text[: found[0].start()] if found else text
+    if number + "".join(term[0] for term in found) != text:
+        raise InputError(f"in {event!r}, {text!r} is not a number followed by terms such as `+ 0.1*rpm`")
+    terms = [
+        (_number(t[1] + t[2], event), checked(t[4] or t[3].replace("``", "`"), "a reading's name"))
+        for t in found
+    ]
+    return _number(number, event), tuple(term for term in terms if term[0])
+
+
+def _number(text: str, event: str) -> float:
     try:
-        return Numerals().read(text)
+        number = Numerals().read(text)
     except InputError:
         raise InputError(f"{text!r} could be thousands or decimals; write it with no comma") from None
+    if number is None:
+        raise InputError(f"in {event!r}, {text!r} is not a number")
+    return number
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -109,16 +126,15 @@ def _events(header: list[str]) -> list[Event]:
     if len(header) < 3 or key(header[1]) not in ("", "weight"):
         raise InputError("the header is `!`, an empty cell over the weights, then the events: `!,,evA,evB`")
     events = list(map(parse_event, header[2:]))
-    usual = usual_spellings(event.reading for event in events)
+    usual = usual_spellings(name for event in events for name in event.readings)
     if len(usual) > limits.READINGS_PER_CASE:
         raise InputError(f"{len(usual):,} readings; the limit is {limits.READINGS_PER_CASE:,}")
-    seen: dict[tuple[str, str, str], int] = {}
+    events = [event.renamed(lambda name: usual[key(name)]) for event in events]
+    seen: dict[Event, int] = {}
     for column, event in enumerate(events, 3):
-        if (
-            first := seen.setdefault((key(event.reading), event.test, key(str(event.value))), column)
-        ) != column:
+        if (first := seen.setdefault(event._replace(value=key(str(event.value))), column)) != column:
             raise InputError(f"columns {first} and {column} are both {str(event)!r}; remove one")
-    return [event._replace(reading=usual[key(event.reading)]) for event in events]
+    return events
 
 
 def _row(cells: list[str], events: list[Event]) -> Row:
@@ -146,9 +162,11 @@ def _cell(text: str, event: Event) -> Cell:
 
 
 def _spell_event(event: Event) -> str:
-    if re.search(r"[<>=`]|(?i: is blank)$|!$", event.reading):
-        event = event._replace(reading="`{}`".format(event.reading.replace("`", "``")))
-    return escaped(" ".join(str(event).split()))
+    def quoted(name: str) -> str:
+        unsafe = re.search(r"[<>=`]|(?i: is blank)$|!$", name) or (event.terms and "*" in name)
+        return "`{}`".format(name.replace("`", "``")) if unsafe else name
+
+    return escaped(" ".join(str(event.renamed(quoted)).split()))
 
 
 def _spell_cell(cell: Cell | None) -> str:

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from fleetdx.batch import Floats
 from fleetdx.bayes.calibration import Calibration, features, softmax
 from fleetdx.bayes.compiled import Array
+from fleetdx.bayes.exclusive import pulls
 
 _PULL = 3.0  # toward trusting the tables as they are; it matters only when cases are few
+_SHARPEST = 1.5  # times the tables' own log odds
 
 
 class Target(NamedTuple):
@@ -40,7 +43,10 @@ def calibrated(shares: Sequence[Floats], target: Target, usual: Floats) -> Calib
     trusting[: len(plain) - 1 : 2] = 1 / len(shares)
     fixed = np.broadcast_to(offsets, shape).reshape(-1, shape[-1])
     slopes = _newton(inputs, fixed, target.truth.ravel(), np.repeat(target.weights, each), trusting)
-    return Calibration(np.ascontiguousarray(slopes.reshape(2, -1).T), offsets, log_priors, usual)
+    fitted = Calibration(np.ascontiguousarray(slopes.reshape(2, -1).T), offsets, log_priors, usual)
+    # Folds that are almost never wrong reward any sharpening. That gains little on cases like theirs, and
+    # makes the model sure and wrong on others, as when a shuffled history hides its runs.
+    return replace(fitted, slopes=fitted.slopes * _SHARPEST / max(pulls(fitted).sum(), _SHARPEST))
 
 
 def _newton(inputs: Array, offsets: Floats, truth: Array, weights: Floats, start: Floats) -> Floats:

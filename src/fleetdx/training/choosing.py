@@ -76,13 +76,16 @@ class Chooser:
     def _rows(self, mixes: list[Mix], learned_priors: Floats) -> Choice:
         """Calibrate each mix on the cases as they are, and on copies that have lost readings."""
         cases, model, size = self._cases, self._whole, len(self._cases.bins)
-        bins = np.vstack([cases.bins, blanked(cases.bins, self._rng.uniform(*_BLANKED, size), self._rng)])
+        sent, copies = slice(len(model.readings)), cases.bins.copy()
+        copies[:, sent] = blanked(cases.bins[:, sent], self._rng.uniform(*_BLANKED, size), self._rng)
+        model.related.forget(copies, cases.bins)
+        bins = np.vstack([cases.bins, copies])
         shares = self._trial.shares(cases._replace(bins=bins, folds=np.tile(cases.folds, 2)))
         position = {outcome: at for at, outcome in enumerate(model.outcomes)}
         truth, weights = np.tile([position[f] for f in cases.faults], 2), np.tile(cases.weights * size, 2)
         if size <= FEW_CASES:  # an outcome that no other fold holds would teach that the tables mislead
             weights = weights * np.tile(spread_over_folds(truth[:size], cases.folds), 2)
-        usual = model.fit.importance * (cases.weights @ (cases.bins != UNKNOWN))
+        usual = model.fit.importance * (cases.weights @ (cases.bins[:, sent] != UNKNOWN))
         target = Target(truth, weights, missing(bins, usual), learned_priors, model.outcome_priors)
 
         def calibration(mix: Mix) -> Calibration:

@@ -97,7 +97,7 @@ def _reading(name: str, cells: _Cells, is_label: bool) -> tuple[Reading | None, 
         return Reading(name, "flag", YES_NO), "flag" + stray
     if len(values) == size >= _ENOUGH and (np.diff(numbers) == 1).all():
         return None, "set aside: it only numbers the rows"
-    return Reading(name, "number", _cuts(values, counts)), "number" + stray
+    return Reading(name, "number", cuts_of(values, counts)), "number" + stray
 
 
 def _label(name: str, cells: _Cells, size: int) -> tuple[Reading | None, str]:
@@ -119,7 +119,7 @@ def _label(name: str, cells: _Cells, size: int) -> tuple[Reading | None, str]:
     return Reading(name, "label", labels=tuple(usual[label] for label in kept)), f"{len(kept)} labels{rare}"
 
 
-def _cuts(values: Floats, counts: Array) -> tuple[float, ...]:
+def cuts_of(values: Floats, counts: Array) -> tuple[float, ...]:
     """Cuts about as many cases apart, and in the widest gaps, each with as few digits as will do."""
     below = np.arange(len(values) - 1)
     if len(below) > MOST_CUTS:

@@ -25,7 +25,7 @@ def telling_blanks(sample: Sample) -> Array:
     """By reading: whether being blank says more about the outcome than chance would."""
     telling = np.zeros(len(sample.readings), bool)
     freedom = max(int(np.count_nonzero(sample.totals)) - 1, 1)
-    for reading in np.flatnonzero((sample.bins == UNKNOWN).any(axis=0)).tolist():
+    for reading in np.flatnonzero((sample.unrelated().bins == UNKNOWN).any(axis=0)).tolist():
         blank = sample.counts(reading)[-1]
         telling[reading] = 2 * gain(blank, sample.totals) > freedom + 5 * np.sqrt(2 * freedom) + 10
     return telling

@@ -12,6 +12,7 @@ from fleetdx.bayes.evidence import Reader
 from fleetdx.bayes.options import TrainSettings
 from fleetdx.errors import InputError
 from fleetdx.names import Faults, clean_codes, clean_faults, key, usual_spellings
+from fleetdx.training import relations
 from fleetdx.training.columns import Found, find_readings
 from fleetdx.training.events import telling_blanks
 from fleetdx.training.minimised import is_clear_cut
@@ -61,12 +62,24 @@ def prepared(history: History, settings: TrainSettings, rng: np.random.Generator
     )
     sample = replace(sample, telling_blanks=telling_blanks(sample))
     sample = replace(sample, clear_cut=len(sample) <= FEW_CASES and is_clear_cut(sample))
+    if not (sample.clear_cut or settings.relevance or settings.rows == "folded"):
+        sample = _with_relations(sample, batch, reader, rng)
     return Prepared(
         History(batch, faults, history.weights),
         columns,
         reader,
         sample,
         _relevant(sample, settings.relevance, rng),
+    )
+
+
+def _with_relations(sample: Sample, batch: Batch, reader: Reader, rng: np.random.Generator) -> Sample:
+    some, _ = sample.thinned(relations.MOST_CASES, rng)
+    if not (found := relations.find_relations(sample.take(some), reader.evidence(batch.take(some)).values)):
+        return sample
+    asked, blanks = [*sample.readings, *found], np.pad(sample.telling_blanks, (0, len(found)))
+    return replace(
+        sample, readings=asked, bins=_bins(batch, Reader(asked), len(asked)), telling_blanks=blanks
     )
 
 

@@ -43,9 +43,12 @@ def cap(asked: Rows) -> float:
 
 
 def _minimised(sample: Sample, tables: int, rng: np.random.Generator) -> list[Part]:
-    """Half cut where it is best and half at the best of a few chance cuts; calibration weighs the halves."""
-    halves = (tables - tables // 2, 0), (tables // 2, 4)
-    return [minimised(sample, trees, cuts_tried, rng) for trees, cuts_tried in halves if trees]
+    """Half cut where it is best and half at the best of a few chance cuts; calibration weighs the halves.
+
+    The second half asks about no relation, so it stands unknown readings better.
+    """
+    halves = (sample, tables - tables // 2, 0), (sample.unrelated(), tables // 2, 4)
+    return [minimised(own, trees, cuts_tried, rng) for own, trees, cuts_tried in halves if trees]
 
 
 def _per_fault(sample: Sample, tables: int, rng: np.random.Generator) -> list[Part]:

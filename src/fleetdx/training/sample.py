@@ -10,13 +10,14 @@ from fleetdx.batch import Floats, History
 from fleetdx.bayes.beliefs import Outcomes
 from fleetdx.bayes.compiled import Array
 from fleetdx.bayes.readings import UNKNOWN, Reading
+from fleetdx.bayes.relations import Relations
 
 FEW_CASES = 250  # up to which chance shapes a tree, and a row for every case is quick to weigh
 
 
 @dataclass(frozen=True)
 class Sample:
-    readings: Sequence[Reading]
+    readings: Sequence[Reading]  # and then the relations among them
     named: Outcomes
     bins: Array  # cases by readings
     outcomes: Array
@@ -29,6 +30,17 @@ class Sample:
 
     def take(self, rows: Array) -> "Sample":
         return replace(self, bins=self.bins[rows], outcomes=self.outcomes[rows], weights=self.weights[rows])
+
+    @cached_property
+    def related(self) -> Relations:
+        return Relations(self.readings)
+
+    def unrelated(self) -> "Sample":
+        """Without the relations."""
+        own = slice(self.related.first)
+        return replace(
+            self, readings=self.readings[own], bins=self.bins[:, own], telling_blanks=self.telling_blanks[own]
+        )
 
     def narrowed(self) -> "Sample":
         """These cases, knowing only of the outcomes that they hold, and of each of their faults alone."""

@@ -89,8 +89,7 @@ class _Learner:
     ) -> tuple[Model, Choice, list[tuple[Verdict, Faults]]]:
         if len(np.unique(fold)) < 2:  # two or three cases
             fold = np.arange(len(fold)) % FOLDS
-        importance, priors = gains(taught) + 1e-9, _shares(sample, mix)
-        importance /= importance.sum()
+        importance, priors = _importance(taught), _shares(sample, mix)
         whole, mixes, learned = (
             self._profiled(taught, priors, importance),
             rows.candidates(self.settings.rows, sample),
@@ -119,6 +118,7 @@ class _Learner:
 
     def _profiled(self, sample: Sample, priors: Floats, importance: Floats) -> Model:
         """A model as yet without tables."""
+        relations, sample = sample.readings[sample.related.first :], sample.unrelated()
         settings, (symptoms, means) = self.settings, profiles(sample)
         return Model(
             readings=list(sample.readings),
@@ -133,6 +133,7 @@ class _Learner:
                 "exclusive", rows.cap(settings.rows), settings.boundary, settings.independent_boundary
             ),
             settings=settings,
+            relations=list(relations),
         )
 
     def _tables(self, sample: Sample, kinds: Iterable[Rows], count: int) -> tuple[list[Rows], list[Part]]:
@@ -146,6 +147,15 @@ class _Learner:
         return Cases(
             cases.bins[kept], cases.folds[kept], [cases.faults[at] for at in kept], weights / weights.sum()
         )
+
+
+def _importance(sample: Sample) -> Floats:
+    """By reading: what it says alone, or its part of what a relation says."""
+    own, related = gains(sample) + 1e-9, sample.related
+    parts = own[related.first :] / np.count_nonzero(related.factors, axis=1)
+    np.maximum.at(own, related.sources, parts[:, None])
+    importance: Floats = own[: related.first] / own[: related.first].sum()
+    return importance
 
 
 def _shares(sample: Sample, weights: Floats) -> Floats:

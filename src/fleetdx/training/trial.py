@@ -48,7 +48,7 @@ class Fold:
 
     @classmethod
     def of(cls, model: Model, kinds: list[Rows]) -> "Fold":
-        own = [weigher(part, model.readings, model.options.cap) for part in model.parts]
+        own = [weigher(part, model.asked, model.options.cap) for part in model.parts]
         return cls(model, kinds, own)
 
     def only(self, kinds: Sequence[Rows]) -> list[Weigher]:
