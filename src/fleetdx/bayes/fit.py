@@ -86,9 +86,9 @@ def _measure(
             any_flag |= bins[case, reading] == 1
         known[case] = share
         for symptom in range(len(events)):
-            actual = bins[case, events[symptom]["reading"]]
-            present[showing], explained[showing] = symptom, False
-            showing += (events[symptom]["low"] <= actual) & (actual <= events[symptom]["high"])
+            event, present[np.uint64(showing)] = events[symptom], symptom
+            showing += np.uint16(bins[case, event["reading"]] - event["low"]) <= event["high"] - event["low"]
+        explained[:showing] = False
         for fault in range(repairs.shape[1]):
             if repairs[case, fault]:
                 support, possible = 0.0, 0.0

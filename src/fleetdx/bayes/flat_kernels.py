@@ -11,6 +11,7 @@ from fleetdx.bayes.compiled import Array, compiled
 from fleetdx.bayes.readings import UNKNOWN
 
 _FAR_BEHIND = 25  # a row this far under the top one, in log weight, is negligible
+_CASES = 64  # that share a column's lines while those are in the cache
 
 
 class Columns(NamedTuple):
@@ -82,17 +83,17 @@ def apply_lines(columns: Columns, lines: Array, logs: Array) -> None:
 
 
 @compiled
-def _lines_of(
-    bins: Array, confidences: Array, case: int, columns: Columns, lines: Lines, found: Array
-) -> None:
-    """Each column's line, or -1 where the case is not sure of the reading and the formula must be applied."""
-    for column in range(len(found)):
-        reading = columns.readings[column]
-        found[column] = lines.line_of_bin[
-            lines.first_bin[column] + ((np.int64(bins[case, reading]) + 1) & UNKNOWN)
-        ]
-        if confidences.size and confidences[case, reading] < 1:
-            found[column] = -1
+def _lines_of(bins: Array, confidences: Array, columns: Columns, lines: Lines) -> Array:
+    """Cases by columns: the line, or -1 where the reading is in doubt and the formula must be applied."""
+    found = np.empty((len(bins), len(columns.readings)), np.int32)
+    for column in range(len(columns.readings)):
+        reading, own = np.uint64(columns.readings[column]), lines.line_of_bin[lines.first_bin[column] :]
+        for case in range(len(bins)):
+            found[case, column] = own[np.uint16(bins[case, reading] + 1)]
+        for case in range(len(confidences)):
+            if confidences[case, reading] < 1:
+                found[case, column] = -1
+    return found
 
 
 @compiled
@@ -106,16 +107,22 @@ def _apply_doubted(
 @compiled
 def weigh(bins: Array, confidences: Array, columns: Columns, lines: Lines, logs: Array) -> None:
     """Add to `logs`, which is cases by rows, the log factors of each case's readings."""
-    found, table = np.empty(len(columns.readings), np.int64), lines.logs
-    for case in range(len(bins)):
-        _lines_of(bins, confidences, case, columns, lines, found)
-        for column in range(len(found)):
-            line = found[column]
-            if line < 0:
-                _apply_doubted(bins, confidences, case, columns, column, logs[case])
-            else:
+    found, table = _lines_of(bins, confidences, columns, lines), lines.logs
+    for first in range(0, found.shape[1], 4):  # four columns at a time, whose lines stay in the cache
+        for case in range(len(bins)):
+            if first + 4 <= found.shape[1] and not confidences.size:
+                a, b = np.uint32(found[case, first]), np.uint32(found[case, first + 1])
+                c, d = np.uint32(found[case, first + 2]), np.uint32(found[case, first + 3])
                 for row in range(logs.shape[1]):
-                    logs[case, row] += table[line, row]
+                    logs[case, row] += table[a, row] + table[b, row] + table[c, row] + table[d, row]
+                continue
+            for column in range(first, min(first + 4, found.shape[1])):
+                line = found[case, column]
+                if line < 0:
+                    _apply_doubted(bins, confidences, case, columns, column, logs[case])
+                else:
+                    for row in range(logs.shape[1]):
+                        logs[case, row] += table[line, row]
 
 
 @compiled
@@ -145,11 +152,10 @@ def credit_in_order(
     changes: Array,
 ) -> None:
     """Each reading gets the change in the named rows' probability as it is applied."""
-    found, logs = np.empty(len(columns.readings), np.int64), np.empty((1, len(named)))
+    every, logs = _lines_of(bins, confidences, columns, lines), np.empty((1, len(named)))
     sides = np.empty((1, 2))
     for case in range(len(bins)):
-        _lines_of(bins, confidences, case, columns, lines, found)
-        before = 0.0
+        found, before = every[case], 0.0
         for column in range(-1, len(found)):
             if column >= 0 and found[column] < 0:
                 _apply_doubted(bins, confidences, case, columns, column, logs[0])
@@ -176,34 +182,43 @@ def credit_at_the_end(
     changes: Array,
 ) -> None:
     """Each reading gets what it adds to the log odds of the named rows, given all the other readings."""
-    found, table, rows = np.empty(len(columns.readings), np.int64), lines.logs, len(named)
-    pull, doubted, tops, totals = np.empty(rows), np.empty(rows), np.empty(2), np.empty(2)
+    found, table, rows = _lines_of(bins, confidences, columns, lines), lines.logs, len(named)
+    doubted, pulls = np.empty(rows), logs
     for case in range(len(bins)):
-        tops[0], tops[1], totals[0], totals[1] = -np.inf, -np.inf, 0.0, 0.0
-        for row in range(rows):
-            tops[named[row]] = max(tops[named[row]], logs[case, row])
-        for row in range(rows):
-            behind = tops[named[row]] - logs[case, row]
-            pull[row] = np.exp(-behind) if behind < 8 else 0.0
-            totals[named[row]] += pull[row]
-        if not totals[0] * totals[1] > 0:
-            continue
-        odds = tops[1] - tops[0] + np.log(totals[1] / totals[0])
+        _pull(logs, case, named, prior, share)
+    for start in range(0, len(bins), _CASES):
+        for column in range(found.shape[1]):
+            reading = np.uint64(columns.readings[column])
+            for case in range(start, min(start + _CASES, len(bins))):
+                own, line, change = np.uint64(case), found[case, column], 0.0
+                if line < 0:
+                    doubted[:] = 0.0
+                    _apply_doubted(bins, confidences, case, columns, column, doubted)
+                    for row in range(rows):
+                        change += pulls[own, row] * doubted[row]
+                else:
+                    for row in range(rows):
+                        change += pulls[own, row] * table[np.uint32(line), row]
+                changes[own, reading] += change
+
+
+@compiled
+def _pull(logs: Array, case: int, named: Array, prior: float, share: float) -> None:
+    """Replace each row's log weight with how far its log factors move the named rows' probability."""
+    top, rival, total, rivals = -np.inf, -np.inf, 0.0, 0.0
+    for row in range(len(named)):
+        top = max(top, logs[case, row] if named[row] else -np.inf)
+        rival = max(rival, -np.inf if named[row] else logs[case, row])
+    for row in range(len(named)):
+        behind = (top if named[row] else rival) - logs[case, row]
+        logs[case, row] = np.exp(-behind) if behind < 8 else 0.0
+        total, rivals = total + logs[case, row] * named[row], rivals + logs[case, row] * (1 - named[row])
+    if total * rivals > 0:
+        odds = top - rival + np.log(total / rivals)
         moved, reached = odds - np.log(prior / (1 - prior)), 1 / (1 + np.exp(-odds))
         scale = share * ((reached - prior) / moved if abs(moved) > 1e-6 else prior * (1 - prior))
-        totals[0], totals[1] = -scale / totals[0], scale / totals[1]
-        for row in range(rows):
-            pull[row] *= totals[named[row]]
-        _lines_of(bins, confidences, case, columns, lines, found)
-        for column in range(len(found)):
-            line, change = found[column], 0.0
-            if line < 0:
-                for row in range(rows):
-                    doubted[row] = 0.0
-                _apply_doubted(bins, confidences, case, columns, column, doubted)
-                for row in range(rows):
-                    change += pull[row] * doubted[row]
-            else:
-                for row in range(rows):
-                    change += pull[row] * table[line, row]
-            changes[case, columns.readings[column]] += change
+        total, rivals = scale / total, -scale / rivals
+    else:
+        total, rivals = 0.0, 0.0
+    for row in range(len(named)):
+        logs[case, row] *= total if named[row] else rivals

@@ -13,7 +13,7 @@ from fleetdx.bayes import forest_kernels as kernels
 from fleetdx.bayes.compiled import Array
 from fleetdx.bayes.credits import Credits
 from fleetdx.bayes.evidence import Answers
-from fleetdx.bayes.readings import Reading
+from fleetdx.bayes.readings import UNKNOWN, Reading
 from fleetdx.bayes.table import Cell, Row, Table
 from fleetdx.names import Faults
 
@@ -77,6 +77,7 @@ class Forest(Struct, frozen=True, tag="forest"):
 class ForestWeigher:
     def __init__(self, forest: Forest, readings: Sequence[Reading], cap: float) -> None:
         self._forest, self._cap = forest, cap
+        self._nodes = kernels.compact(forest.nodes)
         self._enumerated = np.array([reading.kind == "label" for reading in readings], bool)
         self._weights = self._node_weights(forest.weights)
         inner = np.flatnonzero(forest.nodes["child"])
@@ -84,14 +85,20 @@ class ForestWeigher:
         self._parents[forest.nodes["child"][inner]] = self._parents[forest.nodes["child"][inner] + 1] = inner
         lightest = self._weights.min() / self._weights.max()
         self._floor = max(_NEGLIGIBLE * lightest, 1e-14)
-        self._pruned: dict[bytes, tuple[Array, Array]] = {}
+        leaves = (forest.nodes["child"] == 0).astype(np.float64)
+        kernels.sum_up(self._nodes, forest.first_row, np.zeros_like(forest.weights), leaves)
+        self._most_paths = kernels.TREES * int(leaves[forest.roots].max())  # that one case can have at once
+        self._pruned: dict[bytes, tuple[Array, ...]] = {}
 
     def shares(self, answers: Answers) -> Floats:
         """Cases by outcomes: the outcome's share of a table's weight, averaged over the tables."""
         forest, shares = self._forest, np.zeros((len(answers.bins), self._forest.width))
-        rows = forest.first_row, forest.weights, forest.outcomes
+        rows = forest.first_row, forest.weights, forest.outcomes, self._weights
         labels = self._enumerated, self._parents
-        kernels.weigh(*answers, forest.roots, forest.nodes, *rows, *labels, self._cap, self._floor, shares)
+        # Under a large cap a mismatch is not negligible, so every reading is in doubt.
+        sure = _sure_bins(answers) if self._cap < self._floor else np.full_like(answers.bins, UNKNOWN)
+        trees = self._most_paths, forest.roots, self._nodes
+        kernels.weigh(*answers, sure, *trees, *rows, *labels, self._cap, self._floor, shares)
         return shares
 
     def credit(self, answers: Answers, named: Array, share: float, credits: Credits) -> None:
@@ -99,12 +106,27 @@ class ForestWeigher:
         forest = self._forest
         if (marked := named.tobytes()) not in self._pruned:
             own = self._node_weights(forest.weights * named[forest.outcomes])
-            kept, sources = np.empty_like(forest.nodes), np.empty(len(forest.nodes), np.uint32)
-            size = kernels.prune(forest.roots, forest.nodes, own, self._weights, kept, sources)
-            self._pruned[marked] = kept[:size].copy(), self._weights[sources[:size]].astype(np.float32)
-        kernels.credit(*answers, len(forest.roots), *self._pruned[marked], share, *credits)
+            roots, kept, sources = (
+                forest.roots.copy(),
+                np.empty_like(self._nodes),
+                np.empty(len(own), np.uint32),
+            )
+            sources = sources[: kernels.prune(roots, self._nodes, own, self._weights, kept, sources)]
+            shares, weights = np.array(
+                [own[sources] / self._weights[sources], self._weights[sources]], np.float32
+            )
+            self._pruned[marked] = roots, kept[: len(sources)].copy(), shares, weights
+        kernels.credit(
+            *answers, _sure_bins(answers), self._most_paths, *self._pruned[marked], share, *credits
+        )
 
     def _node_weights(self, row_weights: Array) -> Floats:
         weights = np.zeros(len(self._forest.nodes))
-        kernels.sum_up(self._forest.nodes, self._forest.first_row, row_weights, weights)
+        kernels.sum_up(self._nodes, self._forest.first_row, row_weights, weights)
         return weights
+
+
+def _sure_bins(answers: Answers) -> Array:
+    if not answers.confidences.size:
+        return answers.bins
+    return np.where(answers.confidences < 1, np.uint16(UNKNOWN), answers.bins)

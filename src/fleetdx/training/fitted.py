@@ -16,11 +16,12 @@ from fleetdx.bayes.readings import EVENT, UNKNOWN, Reading
 from fleetdx.training.events import best_cuts, most_telling
 from fleetdx.training.sample import Sample, blanked
 
-_MOST_READINGS, _MOST_ROWS, _ROWS_PER_OUTCOME, _CASES_PER_ROW = 128, 144, 6, 8
+_READINGS_PER_FAULT, _READINGS = 3, (48, 128)  # the second is the least and the most
+_MOST_ROWS, _ROWS_PER_OUTCOME, _CASES_PER_ROW = 144, 6, 8
 _CUTS_BY_GAIN, _EVEN_CUTS = 4, 20
-_STEPS, _BATCH, _RATE, _SPREAD = 400, 256, 0.03, 0.1
+_STEPS, _BATCH, _RATE, _SPREAD = 250, 256, 0.05, 0.1
 _OWN_DECAY, _SHARED_DECAY = 0.3, 0.05
-_MOST_BLANKED = 0.4  # half the cases of a step lose up to this share of their readings
+_MOST_BLANKED = 0.3  # half the cases of a step lose up to this share of their readings
 _CURVES = 3  # a number's cells follow its value, its square and its rank
 
 
@@ -47,7 +48,7 @@ def fitted(sample: Sample, rng: np.random.Generator) -> FlatTable:
     most = np.minimum(counts // _CASES_PER_ROW, _MOST_ROWS // np.count_nonzero(counts))
     rows_each = np.clip(most, counts > 0, _ROWS_PER_OUTCOME)
     outcomes = np.repeat(np.arange(len(counts), dtype=np.int32), rows_each)
-    asked = most_telling(sample, _MOST_READINGS)
+    asked = most_telling(sample, int(np.clip(_READINGS_PER_FAULT * len(sample.named.faults), *_READINGS)))
     columns = [_column(sample.readings[at], sample.counts(at)[:-1]) for at in asked]
     weights = sample.totals[outcomes] / rows_each[outcomes]
     events = [

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fleetdx.bayes.compiled import Array, compiled
+from fleetdx.bayes.forest_kernels import BLANK
 from fleetdx.bayes.readings import UNKNOWN
 
-BLANK = 255  # the unknown bin, in a byte
 NUMBER, LABEL, FLAG = 0, 1, 2
 
 

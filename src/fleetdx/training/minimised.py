@@ -8,9 +8,9 @@ import numpy as np
 
 from fleetdx.bayes.compiled import Array
 from fleetdx.bayes.forest import Forest
-from fleetdx.bayes.forest_kernels import NODE
+from fleetdx.bayes.forest_kernels import BLANK, NODE
 from fleetdx.bayes.readings import Reading
-from fleetdx.training.growing import BLANK, FLAG, LABEL, NUMBER, grow
+from fleetdx.training.growing import FLAG, LABEL, NUMBER, grow
 from fleetdx.training.sample import Sample
 
 _TRIED = 0.2  # of the readings, at each split
