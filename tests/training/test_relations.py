@@ -82,3 +82,24 @@ def test_any_name_in_a_term_reads_back(name):
 def test_a_bound_that_is_not_a_number_and_terms_is_refused(bound):
     with pytest.raises(InputError, match="is not a number"):
         parse_event(f"oil <= {bound}")
+
+
+def test_a_fault_that_two_unrelated_readings_show_only_together_is_found():
+    rng = random.Random(0)
+    pairs = [(rng.uniform(0, 100), rng.uniform(0, 10)) for _ in range(400)]
+    model = trained([({"load": a, "age": b}, ("shaft",) * (a + 10 * b > 120)) for a, b in pairs])
+    for load, age, faults in [(95, 3.5, ["shaft"]), (35, 9.5, ["shaft"]), (95, 1.5, []), (15, 9.5, [])]:
+        diagnosis = diagnose(model, {"load": load, "age": age})
+        assert (diagnosis.reason, diagnosis.faults) == (None, faults)
+    assert {"load", "age"} == {model.relations[0].name, model.relations[0].terms[0][1]}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_numbers_that_say_nothing_make_no_relation(seed):
+    rng = random.Random(seed)
+    loads = [rng.gauss(0, 1) for _ in range(120)]
+    cases = [
+        ({f"n{at}": load + rng.gauss(0, 0.3) for at in range(150)}, rng.choice([(), ("f",)]))
+        for load in loads
+    ]
+    assert not trained(cases).relations

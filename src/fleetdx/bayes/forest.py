@@ -88,7 +88,7 @@ class ForestWeigher:
         leaves = (forest.nodes["child"] == 0).astype(np.float64)
         kernels.sum_up(self._nodes, forest.first_row, np.zeros_like(forest.weights), leaves)
         self._most_paths = kernels.TREES * int(leaves[forest.roots].max())  # that one case can have at once
-        self._pruned: dict[bytes, tuple[Array, ...]] = {}
+        self._pruned: dict[bytes, tuple[Array, Array, Array, Array]] = {}
 
     def shares(self, answers: Answers) -> Floats:
         """Cases by outcomes: the outcome's share of a table's weight, averaged over the tables."""
@@ -97,8 +97,18 @@ class ForestWeigher:
         labels = self._enumerated, self._parents
         # Under a large cap a mismatch is not negligible, so every reading is in doubt.
         sure = _sure_bins(answers) if self._cap < self._floor else np.full_like(answers.bins, UNKNOWN)
-        trees = self._most_paths, forest.roots, self._nodes
-        kernels.weigh(*answers, sure, *trees, *rows, *labels, self._cap, self._floor, shares)
+        kernels.weigh(
+            *answers,
+            sure,
+            self._most_paths,
+            forest.roots,
+            self._nodes,
+            *rows,
+            *labels,
+            self._cap,
+            self._floor,
+            shares,
+        )
         return shares
 
     def credit(self, answers: Answers, named: Array, share: float, credits: Credits) -> None:

@@ -98,7 +98,7 @@ def _start(roots: Array, cases: int, width: int, lanes: Array) -> int:
 
 
 @compiled
-def _set(lanes: Array, at: int, node: int, row: int, path: int) -> None:
+def _set(lanes: Array, at: int | np.uint64, node: int, row: int, path: int) -> None:
     lane = lanes[np.uint64(at)]
     lane["node"], lane["row"], lane["path"] = node, row, path
 

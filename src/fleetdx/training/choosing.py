@@ -71,13 +71,15 @@ class Chooser:
         # A calibration that turns the tables upside down has learned only how the folds were cut.
         sound = choice.method == "sets" or pulls(choice.calibration).sum() > 0
         saved = self._people - self._run(choice).excess
-        return replace(choice, beats_people=bool(sound and self._mean(saved) > self._error(saved)))
+        # A few lucky verdicts show no error at all, so one mistake more is allowed for.
+        doubt = self._error(saved) + min(self._trial.costs.repair, self._trial.costs.miss) / len(saved)
+        return replace(choice, beats_people=bool(sound and self._mean(saved) > doubt))
 
     def _rows(self, mixes: list[Mix], learned_priors: Floats) -> Choice:
         """Calibrate each mix on the cases as they are, and on copies that have lost readings."""
         cases, model, size = self._cases, self._whole, len(self._cases.bins)
         sent, copies = slice(len(model.readings)), cases.bins.copy()
-        copies[:, sent] = blanked(cases.bins[:, sent], self._rng.uniform(*_BLANKED, size), self._rng)
+        copies[:, sent] = blanked(cases.bins[:, sent], self._rng.uniform(*_BLANKED, (size, 1)), self._rng)
         model.related.forget(copies, cases.bins)
         bins = np.vstack([cases.bins, copies])
         shares = self._trial.shares(cases._replace(bins=bins, folds=np.tile(cases.folds, 2)))

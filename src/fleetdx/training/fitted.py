@@ -16,12 +16,14 @@ from fleetdx.bayes.readings import EVENT, UNKNOWN, Reading
 from fleetdx.training.events import best_cuts, most_telling
 from fleetdx.training.sample import Sample, blanked
 
-_READINGS_PER_FAULT, _READINGS = 3, (48, 128)  # the second is the least and the most
+_READINGS_PER_FAULT, _READINGS, _MOST_RELATIONS = 3, (64, 128), 24
 _MOST_ROWS, _ROWS_PER_OUTCOME, _CASES_PER_ROW = 144, 6, 8
 _CUTS_BY_GAIN, _EVEN_CUTS = 4, 20
-_STEPS, _BATCH, _RATE, _SPREAD = 250, 256, 0.05, 0.1
-_OWN_DECAY, _SHARED_DECAY = 0.3, 0.05
-_MOST_BLANKED = 0.3  # half the cases of a step lose up to this share of their readings
+_STEPS, _BATCH, _SPREAD = 300, 256, 0.1
+_RATES = (0.035, 0.12)  # the least and the most: the fewer the cases, the less noise a step has
+_DECAY = 0.2  # of a row's own parameters, toward those that it shares
+_SPARSITY = 0.2  # what a parameter's size adds to the log loss of the whole history
+_MOST_BLANKED = 0.4  # half the cases of a step lose up to this share of their readings
 _CURVES = 3  # a number's cells follow its value, its square and its rank
 
 
@@ -38,6 +40,7 @@ class _Column(NamedTuple):
 class _Layout(NamedTuple):
     starts: Array  # by column: its first event
     enumerated: Array
+    needs: Array  # by column: how many readings must be known for it
     centres: Array  # by event: the log odds from which its cells start
     curves: Array
     parameters: Array  # by event: its first parameter, and one past its last
@@ -48,7 +51,10 @@ def fitted(sample: Sample, rng: np.random.Generator) -> FlatTable:
     most = np.minimum(counts // _CASES_PER_ROW, _MOST_ROWS // np.count_nonzero(counts))
     rows_each = np.clip(most, counts > 0, _ROWS_PER_OUTCOME)
     outcomes = np.repeat(np.arange(len(counts), dtype=np.int32), rows_each)
-    asked = most_telling(sample, int(np.clip(_READINGS_PER_FAULT * len(sample.named.faults), *_READINGS)))
+    telling, first = most_telling(sample, len(sample.readings)), sample.related.first
+    most_readings = int(np.clip(_READINGS_PER_FAULT * len(sample.named.faults), *_READINGS))
+    asked = [at for at in telling if at < first][:most_readings]
+    asked += [at for at in telling if first <= at < first + _MOST_RELATIONS]
     columns = [_column(sample.readings[at], sample.counts(at)[:-1]) for at in asked]
     weights = sample.totals[outcomes] / rows_each[outcomes]
     events = [
@@ -61,7 +67,7 @@ def fitted(sample: Sample, rng: np.random.Generator) -> FlatTable:
         segments = np.empty((len(sample), len(asked)), np.uint16)
         for at, (bins, column) in enumerate(zip(sample.bins.T[asked], columns, strict=True)):
             segments[:, at] = np.append(column.segments, UNKNOWN)[np.minimum(bins, len(column.segments))]
-        layout = _layout(columns, [sample.readings[at].kind == "label" for at in asked])
+        layout = _layout(columns, [sample.readings[at] for at in asked])
         confidence, weights = _descend(layout, segments, sample, outcomes, weights, rng)
     weights *= sample.totals.sum() / weights.sum()
     return FlatTable(
@@ -105,7 +111,7 @@ def _standardised(cuts: Floats, shares: Floats) -> Floats:
     return values
 
 
-def _layout(columns: list[_Column], enumerated: list[bool]) -> _Layout:
+def _layout(columns: list[_Column], readings: list[Reading]) -> _Layout:
     curves, parameters, used = [], [], 0
     for column in columns:
         count, width = column.curves.shape
@@ -116,7 +122,8 @@ def _layout(columns: list[_Column], enumerated: list[bool]) -> _Layout:
     rates = np.clip(np.concatenate([column.rates for column in columns]), 1e-3, 1 - 1e-3)
     return _Layout(
         np.cumsum([0, *(len(column.highs) for column in columns)]),
-        np.array(enumerated),
+        np.array([reading.kind == "label" for reading in readings]),
+        np.array([1 + len(reading.terms) for reading in readings], np.float32),
         np.log(rates / (1 - rates)).astype(np.float32),
         np.concatenate(curves).astype(np.float32),
         np.concatenate(parameters),
@@ -143,12 +150,13 @@ def _descend(
         np.empty((len(state), rows), np.float32),
     )
     lines = np.empty((np.diff(layout.starts).max() + 1, rows), np.float32)
-    decay = np.where(np.arange(len(sharing)) < rows, _OWN_DECAY, _SHARED_DECAY).astype(np.float32)
     # Rare outcomes are drawn more often than they occur. Calibration puts their priors right again.
     chances = sample.weights / np.sqrt(sample.totals[sample.outcomes])
     chances /= chances.sum()
+    fastest = float(np.clip(2 / np.sqrt(len(sample)), *_RATES))
     for step, cases in enumerate(rng.choice(len(sample), (_STEPS, _BATCH), p=chances)):
-        some = blanked(segments[cases], rng.uniform(-_MOST_BLANKED, _MOST_BLANKED, _BATCH), rng)
+        kept = 1 - np.maximum(rng.uniform(-_MOST_BLANKED, _MOST_BLANKED, (_BATCH, 1)), 0).astype(np.float32)
+        some = blanked(segments[cases], 1 - kept**layout.needs, rng)
         own = state @ sharing
         _log_odds(layout, own, odds)
         inverse = 1 + np.exp(odds)  # 1 / (1 - TC)
@@ -160,17 +168,38 @@ def _descend(
         errors = (weighed - right / right.sum(axis=1, keepdims=True)) / _BATCH
         _gradient(layout, some, errors, 1 - 1 / inverse, lines, gradient)
         gradient[-1] = errors.sum(axis=0)
-        shared = gradient @ sharing.T
-        mean += 0.1 * (shared - mean)
-        square += 0.01 * (shared * shared + 1e-30 - square)
-        rate = _RATE * min(1, 2 * (1 - step / _STEPS))
-        state -= (
-            rate * (1 - 0.99 ** (step + 1)) ** 0.5 / (1 - 0.9 ** (step + 1)) * mean / (np.sqrt(square) + 1e-4)
-        )
-        state[:-1] *= 1 - rate * decay
+        rate = fastest * min(1, 2 * (1 - step / _STEPS))
+        _adam(state, gradient @ sharing.T, mean, square, step, rate, rows, _SPARSITY / len(sample))
     own = state @ sharing
     _log_odds(layout, own, odds)
     return 1 / (1 + np.exp(-odds.astype(np.float64))), np.exp(own[-1].astype(np.float64))
+
+
+@compiled
+def _adam(
+    state: Array,
+    gradient: Array,
+    mean: Array,
+    square: Array,
+    step: int,
+    rate: float,
+    rows: int,
+    sparsity: float,
+) -> None:
+    """One step. All but the last parameter, which is the rows' log weights, are drawn toward 0."""
+    small = np.float32
+    unbias, unbias_square = small(1 / (1 - 0.9 ** (step + 1))), small(1 / (1 - 0.99 ** (step + 1)))
+    for parameter in range(len(state)):
+        drawn = parameter < len(state) - 1
+        cut, kept = small(sparsity * drawn), small(1 - rate * _DECAY * drawn)
+        for at in range(state.shape[1]):
+            own = gradient[parameter, at]
+            mean[parameter, at] += small(0.1) * (own - mean[parameter, at])
+            square[parameter, at] += small(0.01) * (own * own + small(1e-30) - square[parameter, at])
+            stride = small(rate) / (np.sqrt(square[parameter, at] * unbias_square) + small(1e-4))
+            moved = state[parameter, at] - stride * unbias * mean[parameter, at]
+            moved *= kept if at < rows else small(1)
+            state[parameter, at] = moved - min(max(moved, -stride * cut), stride * cut)
 
 
 @compiled

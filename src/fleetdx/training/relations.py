@@ -4,26 +4,24 @@ A valve that opens further than its temperature calls for is a fault, though nei
 Trees need many cases to follow such a slope in steps.
 """
 
-from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
 from fleetdx.batch import Floats
-from fleetdx.bayes.compiled import Array
 from fleetdx.bayes.readings import Reading
 from fleetdx.bayes.relations import Relations
 from fleetdx.training.columns import cuts_of
 from fleetdx.training.events import gain
 from fleetdx.training.sample import Sample
+from fleetdx.training.slopes import Spread
 
 MOST_CASES = 8000
 _FEWEST_CASES, _FEWEST_CUTS, _MOST_BLANK, _MOST_NUMBERS = 100, 10, 0.25, 512
-_MOST_TERMS, _MOST_RELATIONS = 3, 32
-_EACH_LEAVES, _ALL_LEAVE = 0.8, 0.5  # at most, of the variance: each term, and all of them
-_EXACT = 1e-5  # of the variance: what is left is rounding
+_MOST_RELATIONS = 32
 _DIGITS = 4
 _QUANTILES = 32
-_SIGNIFICANT = 3.0  # log likelihood ratio
+_BEYOND_ALONE, _BEYOND_CHANCE = 3.0, 6.0  # log likelihood ratios
 
 
 def find_relations(sample: Sample, values: Floats) -> list[Reading]:
@@ -34,22 +32,16 @@ def find_relations(sample: Sample, values: Floats) -> list[Reading]:
     if len(numbers) < 2 or len(sample) < _FEWEST_CASES:
         return []
     names, values = [readings[at].name for at in numbers], np.ascontiguousarray(values[:, numbers])
-    covariance, spreads = _within_outcomes(values, sample.outcomes)
-    found = [
-        Reading(
-            names[first],
-            "number",
-            terms=tuple(
-                (float(f"{slope * spreads[first] / spreads[at]:.{_DIGITS}g}"), names[at])
-                for at, slope in zip(others, slopes.tolist(), strict=True)
-            ),
-        )
-        for first, others, slopes in _regressions(covariance)
-    ]
+    spread = Spread(values, sample.outcomes)
+    sums = chain(spread.residuals(), spread.discriminants())
+    spelled = (_relation([names[at] for at in own], weights / spread.units[own]) for own, weights in sums)
+    found = list(dict.fromkeys(r for r in spelled if all(0 < abs(factor) < np.inf for factor, _ in r.terms)))
     relations = Relations([*(readings[at] for at in numbers), *found])
     left = relations.values(values)
     alone = _says(values, sample)[relations.sources].max(axis=1)
-    worth = np.maximum(_says(left, sample) - alone - _SIGNIFICANT, 0).sum(axis=1)
+    # The folds see these cases too, so a relation picked by chance would look as good to them.
+    chance = np.log(max(len(found), 1) * len(sample.named)) + _BEYOND_CHANCE
+    worth = np.maximum(_says(left, sample) - np.maximum(alone + _BEYOND_ALONE, chance), 0).sum(axis=1)
 
     return [
         Reading(found[at].name, "number", cuts, terms=found[at].terms)
@@ -59,44 +51,9 @@ def find_relations(sample: Sample, values: Floats) -> list[Reading]:
     ]
 
 
-def _within_outcomes(values: Floats, outcomes: Array) -> tuple[Floats, Floats]:
-    """The covariance about each outcome's own mean, in these spreads. Far cases count less."""
-    ordered, known = np.sort(values, axis=0), ~np.isnan(values)
-    ends = ordered[(np.outer([0.005, 0.995], known.sum(axis=0) - 1)).round().astype(int), range(len(known.T))]
-    units = np.abs(ends).max(axis=0) + 1e-300  # so that no square overflows
-    apart = np.where(known, np.clip(values, *ends) / units, 0)
-    for outcome in np.unique(outcomes):
-        own = outcomes == outcome
-        apart[own] -= known[own] * apart[own].sum(axis=0) / np.maximum(known[own].sum(axis=0), 1)
-    spreads = apart.std(axis=0) + 1e-12
-    apart /= spreads
-    apart /= np.sqrt(np.maximum((apart**2).mean(axis=1, keepdims=True), 1))
-    return apart.T @ apart / len(apart), spreads * units
-
-
-def _regressions(covariance: Floats) -> Iterator[tuple[int, list[int], Array]]:
-    """For each number that a few others predict well: those others, best first, and their slopes."""
-    variances, seen = covariance.diagonal(), set[frozenset[int]]()
-    for first, variance in enumerate(variances.tolist()):
-        others: list[int] = []
-        taken = np.zeros((0, len(covariance)))  # what each term adds, given those before it
-        while len(others) < _MOST_TERMS:
-            shared, own = covariance[first] - taken[:, first] @ taken, variances - (taken**2).sum(axis=0)
-            gains = np.where(own > _EXACT, shared**2 / np.maximum(own, _EXACT), 0)
-            gains[first] = 0
-            best = int(gains.argmax())
-            if gains[best] <= (1 - _EACH_LEAVES) * own[first] or own[first] < _EXACT:
-                break
-            others.append(best)
-            taken = np.vstack([taken, (covariance[best] - taken[:, best] @ taken) / np.sqrt(own[best])])
-        left, members = variance - (taken[:, first] ** 2).sum(), frozenset([first, *others])
-        if others and left < _ALL_LEAVE * variance and members not in seen:
-            seen.add(members)
-            yield (
-                first,
-                others,
-                np.linalg.solve(covariance[np.ix_(others, others)], covariance[others, first]),
-            )
+def _relation(names: list[str], weights: Floats) -> Reading:
+    factors = [float(f"{-weight / weights[0]:.{_DIGITS}g}") for weight in weights[1:]]
+    return Reading(names[0], "number", terms=tuple(zip(factors, names[1:], strict=True)))
 
 
 def _says(values: Floats, sample: Sample) -> Floats:

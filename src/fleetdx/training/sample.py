@@ -78,9 +78,9 @@ class Sample:
         )
 
 
-def blanked(bins: Array, shares: Floats, rng: np.random.Generator) -> Array:
-    """These bins, with each case's share of them made unknown."""
-    return np.where(rng.random(bins.shape, np.float32) < shares[:, None], np.uint16(UNKNOWN), bins)
+def blanked(bins: Array, chances: Array, rng: np.random.Generator) -> Array:
+    """These bins, each made unknown at its chance."""
+    return np.where(rng.random(bins.shape, np.float32) < chances, np.uint16(UNKNOWN), bins)
 
 
 def folds(history: History, count: int) -> Array:
