@@ -27,6 +27,7 @@ from fleetdx.training.trial import Cases, Fold, Trial
 
 FOLDS = 4
 _MOST_CHOOSING, _MOST_CHOOSING_CELLS = 16_000, 400_000  # held-out cases to choose on; the same times outcomes
+_MANY_CASES = 2000  # past which half as many tables guide the folds as well, in half the time
 _MOST_EXAMPLES = 2048
 _FEWEST_PER_MODEL, _MOST_MODELS = 50, 32  # cases that earn a model of machine its own tables; such models
 Progress = Callable[[float, str], None]
@@ -95,12 +96,11 @@ class _Learner:
             rows.candidates(self.settings.rows, sample),
             {},
         )
+        tables = self.settings.tables
+        count = max(tables // 2, min(tables, 2)) if len(sample) > _MANY_CASES else tables
         for at in np.unique(fold).tolist():
             report(0.05 + 0.15 * at, f"learning on fold {at + 1} of {FOLDS}")
             some = taught.take(np.flatnonzero(fold != at))
-            count = max(
-                self.settings.tables // 2, min(self.settings.tables, 2)
-            )  # as good a guide, in half the time
             kinds, parts = self._tables(some, dict.fromkeys(kind for own in mixes for kind in own), count)
             learned[at] = Fold.of(replace(self._profiled(some, priors, importance), parts=parts), kinds)
         report(0.65, "choosing by held-out cost")
@@ -113,7 +113,7 @@ class _Learner:
         choice = chooser.choose(mixes, _shares(sample, sample.weights))
         held_out = trial.run(every, choice.rows, choice.settled).verdicts
         report(0.75, "learning on every case")
-        _, parts = self._tables(taught, choice.rows, self.settings.tables)
+        _, parts = self._tables(taught, choice.rows, tables)
         return replace(choice.settled(whole), parts=parts), choice, held_out
 
     def _profiled(self, sample: Sample, priors: Floats, importance: Floats) -> Model:
