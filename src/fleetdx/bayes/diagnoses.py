@@ -1,7 +1,7 @@
 """The diagnoses of a batch, held in columns and made into messages only when they are read."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import overload
@@ -12,7 +12,7 @@ from fleetdx.batch import Floats
 from fleetdx.bayes.beliefs import Beliefs
 from fleetdx.bayes.compiled import Array, compiled
 from fleetdx.bayes.evidence import Answers, Evidence
-from fleetdx.bayes.judging import Judge, Verdicts
+from fleetdx.bayes.judging import Verdicts
 from fleetdx.bayes.model import Model
 from fleetdx.bayes.why import DECIMALS, UNIT, Explainer, Explanations, units
 from fleetdx.costs import Costs
@@ -62,14 +62,6 @@ class Diagnoses(Sequence[Diagnosis]):
         """The why of each fault to repair, else of the leading hypothesis."""
         wanted = _to_explain(self.probabilities, self.judged.repairs)
         return self.explainer.explain(self.answers, self.probabilities, *wanted)
-
-    def with_boundaries(
-        self, boundary: float | None, independent_boundary: float | None = None
-    ) -> "Diagnoses":
-        """The same beliefs, judged at other boundaries."""
-        model = self.model.with_options(boundary=boundary, independent_boundary=independent_boundary)
-        judged = Judge(model, self.costs).verdicts(self.evidence, self.answers, self.beliefs)
-        return replace(self, model=model, judged=judged)
 
     def __len__(self) -> int:
         return len(self.evidence)

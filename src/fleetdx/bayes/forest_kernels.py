@@ -89,30 +89,48 @@ def _next(at: int, node: Any, actual: int) -> np.uint32:
 
 
 @compiled
-def _start(roots: Array, cases: int, width: int, lanes: Array) -> int:
+def _start(roots: Array, cases: int, width: int, lanes: Array) -> np.uint64:
     """A lane for each tree and case. Its path's number is its position."""
     for tree in range(len(roots)):
         for case in range(cases):
             _set(lanes, tree * cases + case, roots[tree], case * width, tree * cases + case)
-    return len(roots) * cases
+    return np.uint64(len(roots) * cases)
 
 
 @compiled
-def _set(lanes: Array, at: int | np.uint64, node: int, row: int, path: int) -> None:
+def _set(lanes: Array, at: Any, node: int, row: int, path: int) -> None:
     lane = lanes[np.uint64(at)]
     lane["node"], lane["row"], lane["path"] = node, row, path
 
 
 @compiled
-def _sort_out(nodes: Array, sure: Array, lanes: Array, count: int, waiting: Array) -> tuple[int, int]:
-    """Move the lanes that wait to `waiting`. Returns how many go on, and how many wait."""
-    going = np.uint64(0)
-    for at in range(np.uint64(count)):
+def _place(
+    nodes: Array,
+    sure: Array,
+    node: int,
+    row: int,
+    path: Any,
+    lanes: Array,
+    going: Any,
+    waiting: Array,
+    waited: Any,
+) -> tuple[np.uint64, np.uint64]:
+    """Add a lane to those that go on, or to those that wait. Returns how many there are of each."""
+    goes = np.uint64((sure[row + nodes[node]["reading"]] != UNKNOWN) & (nodes[node]["jump"] > 0))
+    _set(lanes, going, node, row, path)
+    _set(waiting, waited, node, row, path)
+    return going + goes, waited + np.uint64(1) - goes
+
+
+@compiled
+def _sort_out(
+    nodes: Array, sure: Array, lanes: Array, count: Any, waiting: Array
+) -> tuple[np.uint64, np.uint64]:
+    going, waited = np.uint64(0), np.uint64(0)
+    for at in range(count):
         node, row, path = lanes[at]["node"], lanes[at]["row"], lanes[at]["path"]
-        _set(lanes, going, node, row, path)
-        _set(waiting, np.uint64(at) - going, node, row, path)
-        going += np.uint64((sure[row + nodes[node]["reading"]] != UNKNOWN) & (nodes[node]["jump"] > 0))
-    return int(going), count - int(going)
+        going, waited = _place(nodes, sure, node, row, path, lanes, going, waiting, waited)
+    return going, waited
 
 
 @compiled
@@ -148,12 +166,13 @@ def weigh(
                 factors[path], origins[path], totals[path] = 1.0, path, 0.0
             while count:
                 for _ in range(_STEPS):
-                    for at in range(np.uint64(count)):
+                    for at in range(count):
                         here, node = lanes[at]["node"], nodes[lanes[at]["node"]]
                         lanes[at]["node"] = _next(here, node, sure[lanes[at]["row"] + node["reading"]])
                 count, waited = _sort_out(nodes, sure, lanes, count, waiting)
-                for at in range(np.uint64(waited)):
-                    here, row, own = waiting[at]["node"], waiting[at]["row"], waiting[at]["path"]
+                while waited:
+                    waited -= np.uint64(1)
+                    here, row, own = waiting[waited]["node"], waiting[waited]["row"], waiting[waited]["path"]
                     node, leaves[own] = nodes[here], here
                     if node["jump"] == 0:
                         continue
@@ -167,14 +186,15 @@ def weigh(
                     fails = _fails(actual, node)
                     if factors[own] * mismatch >= floor:
                         factors[paths], origins[paths] = factors[own] * mismatch, origins[own]
-                        _set(lanes, count, here + node["jump"] + 1 - fails, row, paths)
-                        count, paths = count + 1, paths + 1
+                        other = here + node["jump"] + np.uint32(1 - fails)
+                        count, waited = _place(nodes, sure, other, row, paths, lanes, count, waiting, waited)
+                        paths += np.uint64(1)
                     factors[own] *= match
-                    _set(lanes, count, here + node["jump"] + fails, row, own)
-                    count += 1
-            for path in range(np.uint64(paths)):
+                    taken = here + node["jump"] + fails
+                    count, waited = _place(nodes, sure, taken, row, own, lanes, count, waiting, waited)
+            for path in range(paths):
                 totals[origins[path]] += factors[path] * node_weights[leaves[path]]
-            for path in range(np.uint64(paths)):
+            for path in range(paths):
                 factor, case = factors[path] / (totals[origins[path]] * len(roots)), cases[origins[path]]
                 row, end = first_row[leaves[path]], first_row[leaves[path] + np.uint32(1)]
                 while row < end:
@@ -210,7 +230,7 @@ def credit(
             flows[:paths] = share / len(roots)
             while count:
                 for _ in range(_STEPS):
-                    for at in range(np.uint64(count)):
+                    for at in range(count):
                         here, node = lanes[at]["node"], nodes[lanes[at]["node"]]
                         cell = lanes[at]["row"] + node["reading"]
                         taken = _next(here, node, sure[cell])
@@ -219,8 +239,9 @@ def credit(
                         own_changes[cell] += move
                         largest[cell] = max(largest[cell], _ranked(move, node))
                 count, waited = _sort_out(nodes, sure, lanes, count, waiting)
-                for at in range(np.uint64(waited)):
-                    here, row, own = waiting[at]["node"], waiting[at]["row"], waiting[at]["path"]
+                while waited:
+                    waited -= np.uint64(1)
+                    here, row, own = waiting[waited]["node"], waiting[waited]["row"], waiting[waited]["path"]
                     node = nodes[here]
                     if node["jump"] == 0:
                         continue
@@ -237,13 +258,14 @@ def credit(
                         move += np.float32(astray * (shares[other] - shares[taken]))
                         move *= np.float32(actual != UNKNOWN)
                         flows[own], flows[paths] = flow - astray, astray
-                        _set(lanes, count, other, row, paths)
-                        followed = int(astray * len(roots) > _FAINT * share)
-                        count, paths = count + followed, paths + followed
+                        if astray * len(roots) > _FAINT * share:
+                            count, waited = _place(
+                                nodes, sure, other, row, paths, lanes, count, waiting, waited
+                            )
+                            paths += np.uint64(1)
                     own_changes[cell] += move
                     largest[cell] = max(largest[cell], _ranked(move, node))
-                    _set(lanes, count, taken, row, own)
-                    count += 1
+                    count, waited = _place(nodes, sure, taken, row, own, lanes, count, waiting, waited)
         for cell in range(np.uint64(len(shown))):
             high = UNKNOWN if largest[cell] & BLANK == BLANK else largest[cell] & BLANK
             shown[cell] = high if largest[cell] > BLANK else shown[cell]
