@@ -117,8 +117,9 @@ class FlatWeigher:
         for column, reading in enumerate(columns.readings.tolist()):
             events = slice(columns.starts[column], columns.starts[column + 1])
             edges = {0, *columns.low[events].tolist(), *(columns.high[events] + 1).tolist()}
-            firsts = sorted(edge for edge in edges if edge < readings[reading].size)
-            within = np.searchsorted(firsts, np.arange(-1, readings[reading].size), side="right")
+            size = readings[reading].size
+            firsts = sorted(edge for edge in edges if edge < size)
+            within = np.array(firsts).searchsorted(np.arange(-1, size), side="right")
             line_of_bin += (len(lines) + within).tolist()
             first_bin.append(len(line_of_bin))
             lines += [(column, actual) for actual in (UNKNOWN, *firsts)]

@@ -22,6 +22,7 @@ from fleetdx.training.trial import Cases, Trial, Tried
 
 _BLANKED = (0.05, 0.45)  # the range of the share of readings that a calibration case's copy loses
 _TRUSTS = (1.0, 0.7, 0.5)
+_ENOUGH_TO_DROP = 1200  # cases, on which a method that is far behind shows it
 _MOST_PAIR_CELLS = 20_000  # faults times readings, past which the independent method is slow
 
 # A history cannot price what it does not hold. These bound what is paid on it to be ready for more.
@@ -107,9 +108,10 @@ class Chooser:
             for method in _methods(self._whole)
             for trust in (_TRUSTS if method == "sets" else _TRUSTS[:1])
         ]
+        margin = _FOR_DOUBLES[0] * self._mean(self._people * self._faulty)
+        choices = self._contenders(choices, margin)
         best, excess = self._cheapest(choices)
         least = excess[choices.index(best)]
-        margin = _FOR_DOUBLES[0] * self._mean(self._people * self._faulty)
         if (
             self._whole.fit.importance @ [reading.is_yes_no for reading in self._whole.readings]
             < _MOSTLY_FLAGS
@@ -125,6 +127,16 @@ class Chooser:
         on_doubles = np.array([self._run(own, both).excess.mean() for own, _ in level])
         at = int(np.argmin([cost for _, cost in level] + _DOUBLES * on_doubles))
         return level[at][0] if on_doubles[at] < self._trial.by_people(both).mean() else best
+
+    def _contenders(self, choices: list[Choice], margin: float) -> list[Choice]:
+        """Without those that a part of a long history already shows to cost more than the first, by far."""
+        if len(self._cases.bins) < 2 * _ENOUGH_TO_DROP:
+            return choices
+        some = self._cases.take(np.linspace(0, len(self._cases.bins) - 1, _ENOUGH_TO_DROP).astype(int))
+        part = Chooser(self._trial, some, self._whole, self._rng)
+        excess = [part._run(choice).excess for choice in choices]
+        more = [part._mean(own - excess[0]) - 3 * part._error(own - excess[0]) for own in excess]
+        return [choice for choice, own in zip(choices, more, strict=True) if own <= margin]
 
     def _limits(self, choice: Choice) -> Choice:
         """How much may stay unexplained. Known faults' cases, left unexplained, stand in for a new one's."""

@@ -128,17 +128,17 @@ def cuts_of(values: Floats, counts: Array) -> tuple[float, ...]:
         inner = np.abs(reached[:-1] / reached[-1] - 0.5) < 0.495
         gaps = np.argpartition((values[:-1] / 2 - values[1:] / 2) * inner, _GAPS)[:_GAPS]
         below = np.union1d(gaps, np.minimum(np.searchsorted(reached, wanted), len(values) - 2))
-    return tuple(map(_round_between, values[below].tolist(), values[below + 1].tolist()))
+    return _round_between(values[below], values[below + 1])
 
 
-def _round_between(low: float, high: float) -> float:
+def _round_between(lows: Floats, highs: Floats) -> tuple[float, ...]:
     """
-    >>> _round_between(138.2, 142.9), _round_between(3.0, 4.0)
+    >>> _round_between(np.array([138.2, 3.0]), np.array([142.9, 4.0]))
     (140.0, 3.5)
     """
-    middle, slack = low / 2 + high / 2, high / 4 - low / 4
-    if low < middle < high:
-        for digits in range(1, 17):
-            if abs((cut := float(f"{middle:.{digits}g}")) - middle) <= slack:
-                return cut
-    return low
+    middles, slacks = lows / 2 + highs / 2, highs / 4 - lows / 4
+    with np.errstate(all="ignore"):
+        units = 10 ** (np.floor(np.log10(np.abs(middles))) - np.arange(17)[:, None])
+        digits = 1 + (np.abs(np.rint(middles / units) * units - middles) <= slacks).argmax(axis=0)
+    cuts = np.array([float(f"{m:.{d}g}") for m, d in zip(middles.tolist(), digits.tolist(), strict=True)])
+    return tuple(np.where((lows < cuts) & (cuts < highs), cuts, lows).tolist())

@@ -5,20 +5,48 @@ import heapq
 import numpy as np
 
 from fleetdx.batch import Floats
-from fleetdx.bayes.compiled import Array
+from fleetdx.bayes.compiled import Array, compiled
 from fleetdx.bayes.readings import UNKNOWN
 from fleetdx.training.sample import Sample
 
 
-def entropy(counts: Floats) -> Floats:
-    """The entropy of the counts along the last axis, times their sum."""
-    total = counts.sum(axis=-1)
-    result: Floats = total * np.log(total + 1e-12) - (counts * np.log(np.abs(counts) + 1e-12)).sum(axis=-1)
-    return result
-
-
 def gain(yes: Floats, whole: Floats) -> Floats:
-    return entropy(whole) - entropy(yes) - entropy(np.maximum(whole - yes, 0))
+    """The entropy that a split removes, times the count. The last axis holds the counts of each outcome."""
+    both = np.empty((2, *np.broadcast_shapes(yes.shape, whole.shape)))
+    both[0], both[1] = yes, whole
+    gains = np.empty(both.shape[1:-1])
+    flat = both.reshape(2, gains.size, both.shape[-1])
+    _gains(flat[0], flat[1], gains.reshape(-1))
+    return gains
+
+
+@compiled
+def _gains(yes: Array, whole: Array, gains: Array) -> None:
+    for at in range(len(gains)):
+        gains[at] = entropy_left(whole[at], whole[at]) - entropy_left(whole[at], yes[at])
+
+
+@compiled
+def entropy_left(whole: Array, part: Array) -> float:
+    """The entropy left in `part` and in the rest of `whole`, times their weights."""
+    entropy, inside, outside = 0.0, 0.0, 0.0
+    for slot in range(len(whole)):
+        entropy -= _x_log_x(part[slot]) + _x_log_x(whole[slot] - part[slot])
+        inside += part[slot]
+        outside += whole[slot] - part[slot]
+    return entropy + _x_log_x(inside) + _x_log_x(outside)
+
+
+_SMALL = np.arange(4096.0)
+_X_LOG_X = _SMALL * np.log(np.maximum(_SMALL, 1))
+
+
+@compiled
+def _x_log_x(x: float) -> float:
+    whole = int(x)
+    if whole == x and 0 <= whole < len(_X_LOG_X):  # unweighted cases: a look-up is several times faster
+        return float(_X_LOG_X[whole])
+    return float(x * np.log(x)) if x > 1e-9 else 0.0
 
 
 def telling_blanks(sample: Sample) -> Array:

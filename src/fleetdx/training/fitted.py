@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetdx.batch import Floats
-from fleetdx.bayes.calibration import softmax
 from fleetdx.bayes.compiled import Array, compiled
 from fleetdx.bayes.flat import FlatTable
 from fleetdx.bayes.readings import EVENT, UNKNOWN, Reading
@@ -123,7 +122,7 @@ def _layout(columns: list[_Column], readings: list[Reading]) -> _Layout:
     return _Layout(
         np.cumsum([0, *(len(column.highs) for column in columns)]),
         np.array([reading.kind == "label" for reading in readings]),
-        np.array([1 + len(reading.terms) for reading in readings], np.float32),
+        np.array([1 + len(reading.terms) for reading in readings]),
         np.log(rates / (1 - rates)).astype(np.float32),
         np.concatenate(curves).astype(np.float32),
         np.concatenate(parameters),
@@ -154,18 +153,17 @@ def _descend(
     chances = sample.weights / np.sqrt(sample.totals[sample.outcomes])
     chances /= chances.sum()
     fastest = float(np.clip(2 / np.sqrt(len(sample)), *_RATES))
+    powers = np.arange(layout.needs.max() + 1, dtype=np.float32)
     for step, cases in enumerate(rng.choice(len(sample), (_STEPS, _BATCH), p=chances)):
         kept = 1 - np.maximum(rng.uniform(-_MOST_BLANKED, _MOST_BLANKED, (_BATCH, 1)), 0).astype(np.float32)
-        some = blanked(segments[cases], 1 - kept**layout.needs, rng)
+        some = blanked(segments[cases], (1 - kept**powers).take(layout.needs, axis=1), rng)
         own = state @ sharing
         _log_odds(layout, own, odds)
         inverse = 1 + np.exp(odds)  # 1 / (1 - TC)
         logs = np.tile(own[-1], (_BATCH, 1))
         _weigh(layout, some, odds, -np.log(inverse), lines, logs)
-        logs = np.maximum(logs - logs.max(axis=1, keepdims=True), -30)
-        weighed = softmax(logs)
-        right = weighed * (outcomes == sample.outcomes[cases, None])
-        errors = (weighed - right / right.sum(axis=1, keepdims=True)) / _BATCH
+        errors = np.exp(logs)
+        _errors(errors, outcomes, sample.outcomes[cases])
         _gradient(layout, some, errors, 1 - 1 / inverse, lines, gradient)
         gradient[-1] = errors.sum(axis=0)
         rate = fastest * min(1, 2 * (1 - step / _STEPS))
@@ -218,7 +216,10 @@ def _log_odds(layout: _Layout, state: Array, odds: Array) -> None:
 
 @compiled
 def _weigh(layout: _Layout, segments: Array, odds: Array, if_not: Array, lines: Array, logs: Array) -> None:
-    """Add each case's log factors: `if_not` for an event that fails, and `odds` more for one that holds."""
+    """Add each case's log factors: `if_not` for an event that fails, and `odds` more for one that holds.
+
+    The logs are left as how far each row is behind the top one.
+    """
     rows = logs.shape[1]
     for column in range(segments.shape[1]):
         first, count = layout.starts[column], layout.starts[column + 1] - layout.starts[column]
@@ -240,6 +241,25 @@ def _weigh(layout: _Layout, segments: Array, odds: Array, if_not: Array, lines: 
             if segment != UNKNOWN:
                 for row in range(rows):
                     logs[case, row] += lines[segment, row]
+    for case in range(len(logs)):
+        top = logs[case, 0]
+        for row in range(rows):
+            top = max(top, logs[case, row])
+        for row in range(rows):
+            logs[case, row] = max(logs[case, row] - top, np.float32(-30))
+
+
+@compiled
+def _errors(weights: Array, outcomes: Array, truth: Array) -> None:
+    """Replace each row's weight with the slope of the mean log loss in its logarithm."""
+    for case in range(len(weights)):
+        total, right = np.float32(0), np.float32(0)
+        for row in range(len(outcomes)):
+            total += weights[case, row]
+            right += weights[case, row] * np.float32(outcomes[row] == truth[case])
+        wrong, less = np.float32(1 / (total * len(weights))), np.float32(1 / (right * len(weights)))
+        for row in range(len(outcomes)):
+            weights[case, row] *= wrong - less * np.float32(outcomes[row] == truth[case])
 
 
 @compiled

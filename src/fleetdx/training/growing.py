@@ -5,6 +5,7 @@ import numpy as np
 from fleetdx.bayes.compiled import Array, compiled
 from fleetdx.bayes.forest_kernels import BLANK
 from fleetdx.bayes.readings import UNKNOWN
+from fleetdx.training.events import entropy_left
 
 NUMBER, LABEL, FLAG = 0, 1, 2
 
@@ -99,45 +100,22 @@ def _best_event(
         for slot in range(len(known)):
             under[slot] = counts[used[at], slot] + under[slot] * (kind != LABEL)
         if not cuts_tried or at == certain or np.random.random() * choices < cuts_tried - 1:
-            score = -_entropy(known, under)
+            score = -entropy_left(known, under)
             if score > best:
                 best, low, high = score, used[at], used[at]
                 if kind == NUMBER:  # midway between the bins in use
                     low, high = 0, (used[at] + used[at + 1] - 1) // 2
                 elif kind == FLAG:
                     low, high = 1, 1
-    best = max(best + _entropy(known, known), 1e-12) if choices else 0.0
+    best = max(best + entropy_left(known, known), 1e-12) if choices else 0.0
     if blank_tells:
         for slot in range(len(known)):
             under[slot] = counts[BLANK, slot]
             known[slot] += under[slot]
-        gain = _entropy(known, known) - _entropy(known, under)
+        gain = entropy_left(known, known) - entropy_left(known, under)
         if gain > max(best, 1e-6):
             best, low, high = gain, BLANK, BLANK
     return best, low, high
-
-
-@compiled
-def _entropy(whole: Array, part: Array) -> float:
-    """The entropy left in `part` and in the rest of `whole`, times their weights."""
-    entropy, inside, outside = 0.0, 0.0, 0.0
-    for slot in range(len(whole)):
-        entropy -= _x_log_x(part[slot]) + _x_log_x(whole[slot] - part[slot])
-        inside += part[slot]
-        outside += whole[slot] - part[slot]
-    return entropy + _x_log_x(inside) + _x_log_x(outside)
-
-
-_SMALL = np.arange(4096.0)
-_X_LOG_X = _SMALL * np.log(np.maximum(_SMALL, 1))
-
-
-@compiled
-def _x_log_x(x: float) -> float:
-    whole = int(x)
-    if whole == x and whole < len(_X_LOG_X):  # unweighted cases: a look-up is several times faster
-        return float(_X_LOG_X[whole])
-    return float(x * np.log(x)) if x > 1e-9 else 0.0
 
 
 @compiled

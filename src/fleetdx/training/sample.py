@@ -80,7 +80,7 @@ class Sample:
 
 def blanked(bins: Array, chances: Array, rng: np.random.Generator) -> Array:
     """These bins, each made unknown at its chance."""
-    return np.where(rng.random(bins.shape, np.float32) < chances, np.uint16(UNKNOWN), bins)
+    return bins | (rng.random(bins.shape, np.float32) < chances) * np.uint16(UNKNOWN)
 
 
 def folds(history: History, count: int) -> Array:

@@ -142,11 +142,7 @@ class _Learner:
 
     def _thinned(self, cases: Cases, sample: Sample) -> Cases:
         most = min(_MOST_CHOOSING, max(_MOST_CHOOSING_CELLS // len(sample.named), 4 * len(sample.named)))
-        kept, stands_for = sample.thinned(most, self.rng)
-        weights = cases.weights[kept] * stands_for
-        return Cases(
-            cases.bins[kept], cases.folds[kept], [cases.faults[at] for at in kept], weights / weights.sum()
-        )
+        return cases.take(*sample.thinned(most, self.rng))
 
 
 def _importance(sample: Sample) -> Floats:

@@ -31,6 +31,12 @@ class Cases(NamedTuple):
     faults: Sequence[Faults]
     weights: Floats
 
+    def take(self, rows: Array, stands_for: Floats | float = 1.0) -> "Cases":
+        weights = self.weights[rows] * stands_for
+        return Cases(
+            self.bins[rows], self.folds[rows], [self.faults[at] for at in rows], weights / weights.sum()
+        )
+
 
 class Tried(NamedTuple):
     verdicts: list[tuple[Verdict, Faults]]
