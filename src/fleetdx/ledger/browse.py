@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Column, ColumnElement, Row, Select, select, tuple_
+from sqlalchemy import Column, ColumnElement, Row, Select, bindparam, select, tuple_
 
 from fleetdx.ledger.cases import latest
 from fleetdx.ledger.cursors import StoredNumber, StoredText, cursor_of, place_of
@@ -75,12 +75,13 @@ class Browse:
         """Assets that start with `prefix`. One probe of the index finds each, however many cases it has."""
         asset = cases.c.asset
         query = select(asset).order_by(asset).limit(1)
+        following = query.where(asset > bindparam("after"))
         found: list[str] = []
         with self._ledger.read() as db:
             name = db.scalar(query.where(asset >= checked(prefix, "the search")))
             while name is not None and name.startswith(prefix) and len(found) < limit:
                 found.append(name)
-                name = db.scalar(query.where(asset > name))
+                name = db.scalar(following, {"after": name})
         return found
 
     def leanings(self, case_ids: Collection[str]) -> dict[str, list[tuple[str, float]]]:
@@ -116,7 +117,7 @@ class Browse:
         self, query: Select[*tuple[Any, ...]], order: list[str], limit: int
     ) -> tuple[list[Row[*tuple[Any, ...]]], str | None]:
         with self._ledger.read() as db:
-            rows = list(db.execute(query.limit(limit + 1)))
+            rows = list(db.execute(query.limit(limit + 1)).all())
         more = cursor_of([getattr(rows[limit - 1], name) for name in order]) if rows[limit:] else None
         return rows[:limit], more
 

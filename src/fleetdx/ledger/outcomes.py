@@ -87,7 +87,8 @@ def confirm(db: Connection, new: Sequence[Confirmation], corrected: Sequence[Con
 def confirmations_after(db: Connection, position: int, limit: int) -> list[tuple[int, Confirmation]]:
     """The next confirmations in the order in which they were made, each with its position."""
     query = select(confirmations.c.id, *_CONFIRMATION).where(confirmations.c.id > position)
-    return [(row[0], Confirmation._make(row[1:])) for row in db.execute(query.order_by("id").limit(limit))]
+    rows = db.execute(query.order_by("id").limit(limit)).all()
+    return [(row[0], Confirmation._make(row[1:])) for row in rows]
 
 
 def position_before_last(db: Connection, count: int) -> int:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -43,6 +44,12 @@ def confirmed_cases(ledger: Ledger, latest: int | None = None) -> Iterator[Confi
         names = faults.every(db)
         shares = _shares(db, names)
         position = 0 if latest is None else outcomes.position_before_last(db, latest)
+
+    @lru_cache(maxsize=4096)
+    def sorted_out(verdict: Verdict | None, said: str | None, real: str) -> tuple[Faults, Faults, float]:
+        found, named = names.of(split(real)), names.of(split(said))
+        return found, named, shares.get((Stratum.of(verdict, named), found), 1.0) if verdict else 1.0
+
     while True:
         with ledger.read() as db:
             page = outcomes.confirmations_after(db, position, _PAGE)
@@ -51,8 +58,7 @@ def confirmed_cases(ledger: Ledger, latest: int | None = None) -> Iterator[Confi
             return
         position = page[-1][0]
         for _, row in page:
-            found, named = names.of(split(row.faults)), names.of(split(row.named))
-            share = shares.get((Stratum.of(row.verdict, named), found), 1.0) if row.verdict else 1.0
+            found, named, share = sorted_out(row.verdict, row.named, row.faults)
             case, times = judged[row.case_id].read_case(), (row.time, row.confirmed_at)
             yield Confirmed(case, found, row.weight, *times, _kind(row), row.verdict, named, row.model, share)
 

@@ -1,6 +1,7 @@
 """The OpenAPI document, and a page that shows it without a script or an outside request."""
 
 import json
+from functools import lru_cache
 from importlib.metadata import version
 from typing import Any
 
@@ -29,6 +30,7 @@ def show_reference(request: Request) -> Response:
     return page(request, "docs.html", api=_document(request.app))
 
 
+@lru_cache(maxsize=1)
 def _document(app: FastAPI) -> dict[str, Any]:
     """FastAPI's, with the definitions that msgspec leaves in each schema moved to its components."""
     made = get_openapi(
