@@ -43,6 +43,10 @@ class LightGBM:
     def predict(self, x):
         return _by_class(self.booster.predict(x, num_threads=1))
 
+    @staticmethod
+    def ready(x):
+        return x
+
     def explain(self, x):
         """Cases by classes by features, and the bias last. They add up to the margins."""
         return self.booster.predict(x, pred_contrib=True, num_threads=1).reshape(len(x), -1, x.shape[1] + 1)
@@ -75,12 +79,15 @@ class XGBoost:
     def predict(self, x):
         return _by_class(self.booster.inplace_predict(x))
 
-    def explain(self, x):
-        matrix = xgboost.DMatrix(x, nthread=1)
+    @staticmethod
+    def ready(x):
+        return xgboost.DMatrix(x, nthread=1)
+
+    def explain(self, matrix):
         found = self.booster.predict(
             matrix, pred_contribs=True, approx_contribs=True, validate_features=False
         )
-        return found.reshape(len(x), -1, x.shape[1] + 1)
+        return found.reshape(len(found), -1, found.shape[-1])
 
 
 @dataclass

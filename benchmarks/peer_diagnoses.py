@@ -19,7 +19,7 @@ MOST_CONTRIBUTIONS = 10_000_000  # at once, which on a wide set would otherwise 
 
 def diagnose(peer: Peer, ids: Sequence[str], x: np.ndarray) -> list[Diagnosis]:
     """One call of each model gives both the margins and the why. Only the leading hypothesis is explained."""
-    contributions = [model.explain(x) for model in peer.models]
+    contributions = peer.contributions(x)
     found = peer.judge(np.array([_probabilities(each.sum(axis=2)) for each in contributions]))
     hypotheses, names, cases = [*peer.faults, "ok"], peer.features.names, np.arange(len(x))
     leading = np.argsort(-found.probabilities, axis=1)[:, :LEADING]
@@ -64,8 +64,7 @@ def diagnose(peer: Peer, ids: Sequence[str], x: np.ndarray) -> list[Diagnosis]:
 def diagnose_file(peer_file: str, cases_file: str) -> None:
     """The script that `fleetdx diagnose` is timed against."""
     peer, encoder = pickle.loads(Path(peer_file).read_bytes()), msgspec.json.Encoder()
-    width = len(peer.features.names) * (len(peer.faults) + 1)
-    for frame in read(Path(cases_file), chunksize=min(CASES_AT_ONCE, max(MOST_CONTRIBUTIONS // width, 200))):
+    for frame in read(Path(cases_file), chunksize=min(CASES_AT_ONCE, peer.most_cases)):
         diagnoses = diagnose(peer, frame["case_id"].tolist(), peer.features.matrix(frame))
         sys.stdout.buffer.write(encoder.encode_lines(diagnoses))
 

@@ -24,6 +24,7 @@ from fleetdx.names import Faults, clean_faults
 
 FOLDS = 4
 MOST_FAULTS_NAMED = 5
+MOST_CONTRIBUTIONS = 10_000_000
 TEMPERATURES = np.geomspace(0.25, 4, 33)
 
 
@@ -103,6 +104,15 @@ class Peer:
             else tempered[0] @ ~self.outcomes.any(axis=1)
         )
         return Judgement(verdicts, named, np.min(expected, axis=0), np.column_stack([marginal, healthy]))
+
+    def contributions(self, x: np.ndarray) -> list[np.ndarray]:
+        ready = self.models[0].ready(x)
+        return [model.explain(ready) for model in self.models]
+
+    @property
+    def most_cases(self) -> int:
+        """To explain at once: on a wide set, more would take gigabytes."""
+        return max(MOST_CONTRIBUTIONS // (len(self.features.names) * (len(self.faults) + 1)), 200)
 
     def bill(self, test: Path, costs: Costs = DEFAULT_COSTS) -> Bill:
         frame = read(test)

@@ -18,7 +18,6 @@ from benchmarks.timing import Took, once, per_case
 BATCH = 5000
 SLOW_BATCH = 200  # enough for LightGBM, whose explanations gain nothing from more
 SINGLES = 200
-MOST_CONTRIBUTIONS = 10_000_000  # in one of XGBoost's batches, which on a wide set would take gigabytes
 
 
 class Entrants:
@@ -33,12 +32,7 @@ class Entrants:
         self.model = fleetdx.train(data.train)
         cases = peers.read(data.test).drop(columns="faults")
         self.frame = cases.sample(BATCH, replace=len(cases) < BATCH, random_state=0, ignore_index=True).copy()
-        width = len(self.xgboost.features.names) * (len(self.xgboost.faults) + 1)
-        self.theirs = self.frame[: max(SLOW_BATCH, MOST_CONTRIBUTIONS // width)]
-
-
-def contributions(peer: peers.Peer, x) -> list:
-    return [model.explain(x) for model in peer.models]
+        self.theirs = self.frame[: self.xgboost.most_cases]
 
 
 def batches(entrants: list[Entrants]) -> None:
@@ -48,10 +42,10 @@ def batches(entrants: list[Entrants]) -> None:
         few = e.frame[:SLOW_BATCH]
         ours = per_case(lambda e=e: e.model.diagnose(e.frame).verdicts, BATCH)
         xgboost = per_case(
-            lambda e=e: contributions(e.xgboost, e.xgboost.features.matrix(e.theirs)), len(e.theirs)
+            lambda e=e: e.xgboost.contributions(e.xgboost.features.matrix(e.theirs)), len(e.theirs)
         )
         x = e.lightgbm.features.matrix(few)
-        _add(table, e, ours, xgboost, per_case(lambda e=e, x=x: contributions(e.lightgbm, x), SLOW_BATCH))
+        _add(table, e, ours, xgboost, per_case(lambda e=e, x=x: e.lightgbm.contributions(x), SLOW_BATCH))
     table.close(last=2 * len(rivals))
 
 
@@ -75,7 +69,7 @@ def singles(entrants: list[Entrants]) -> None:
     table = _rates("Cases per CPU second, one dict at a time", "the faster peer")
 
     def theirs(peer: peers.Peer, rows: list[dict]) -> Took:
-        return per_case(lambda: [contributions(peer, peer.features.rows([row])) for row in rows], SINGLES)
+        return per_case(lambda: [peer.contributions(peer.features.rows([row])) for row in rows], SINGLES)
 
     for e in entrants:
         rows = e.frame[:SINGLES].to_dict("records")

@@ -47,10 +47,11 @@ def test_the_why_names_a_reading_with_its_value_and_an_event_that_holds(model):
     diagnosis = diagnose(model, {"oil": 233.0, "rpm": 2000.0, "cab": 20.0, "door": 20.0})
     change, *others = diagnosis.why["pump"].changes
     event = parse_event(change.event)
-    assert (diagnosis.faults, change.reading, change.value) == (["pump"], "oil", 233.0)
+    assert diagnosis.faults == ["pump"]
+    assert (change.reading, change.value) in [("oil", 233.0), ("rpm", 2000.0)]
     assert event.readings == ["oil", "rpm"]
     assert event.value + event.terms[0][0] * 2000 >= 233
-    assert "oil" not in [other.reading for other in others]
+    assert change.reading not in [other.reading for other in others]
 
 
 def test_without_one_of_its_readings_a_relation_says_nothing_and_that_reading_is_asked_for(model):

@@ -16,7 +16,7 @@ from fleetdx.bayes.readings import UNKNOWN, Reading
 
 Part = FlatTable | Forest
 Weigher = FlatWeigher | ForestWeigher
-_LEAST_SAY = 0.3  # of the part that counts most
+_LEAST_SAY = 0.1  # of the part that counts most
 
 
 def weigher(part: Part, readings: Sequence[Reading], cap: float) -> Weigher:

@@ -33,9 +33,7 @@ class Explanations(NamedTuple):
 class Explainer:
     def __init__(self, weighing: Weighing, readings: Sequence[Reading], priors: Sequence[float]) -> None:
         self._weighing, self._readings, self._priors = weighing, readings, priors
-        relations = Relations(readings)
-        self._subjects = relations.sources[:, 0].copy()
-        self._sent = np.append(np.arange(relations.first), self._subjects)  # whose value each shows
+        self._sources = Relations(readings).sources
         self._names = np.array([reading.name for reading in readings], object)
         self._numeric = np.array([reading.kind == "number" for reading in readings], bool)
         self._step = max(_CELLS_AT_ONCE // max(len(readings), 1), 16)
@@ -51,7 +49,7 @@ class Explainer:
             for start in range(0, len(entries), self._step):
                 some = entries[start : start + self._step]
                 credits = self._weighing.credit(answers.take(cases[some]), hypothesis)
-                leading(credits, self._subjects, self._priors[hypothesis], reached, some, shown)
+                leading(credits, self._sources, self._priors[hypothesis], reached, some, shown)
         return Explanations(cases, hypotheses, reached, shown)
 
     def whys(self, explanations: Explanations, evidence: Evidence, answers: Answers) -> list[Why]:
@@ -59,7 +57,7 @@ class Explainer:
         cases, _, probabilities, shown = explanations
         given = answers.bins, evidence.values, evidence.confidences
         priors, rests, ends, readings, events, values, changes, unusual = _shown_in_a_row(
-            cases, probabilities, *shown, *given, self._numeric, self._sent
+            cases, probabilities, *shown, *given, self._numeric
         )
         sent: list[Value] = values[0].tolist()
         if len(unusual):
@@ -84,13 +82,13 @@ def _shown_in_a_row(
     probabilities: Array,
     priors: Array,
     top_readings: Array,
+    top_asked: Array,
     top_events: Array,
     top_changes: Array,
     bins: Array,
     case_values: Array,
     confidences: Array,
     numeric: Array,
-    sent: Array,
 ) -> tuple[Array, ...]:
     """Each why's rounded prior and rest, and where its changes end in the row of all of them.
 
@@ -111,14 +109,15 @@ def _shown_in_a_row(
         for rank, reading in enumerate(top_readings[entry]):
             if reading < 0:
                 break
-            high, actual = top_events[entry, rank], np.int64(bins[case, reading])
+            asked, high = top_asked[entry, rank], top_events[entry, rank]
+            actual = np.int64(bins[case, asked])
             plain = numeric[reading] and actual != UNKNOWN
             # Of a number's bin only its side of the cut matters, which keeps the distinct events few.
             side = high + (actual > high) if plain and high < SUBTRACTED else actual
-            readings[at], events[at] = reading, reading << 32 | high << 16 | side
+            readings[at], events[at] = reading, asked << 32 | high << 16 | side
             values[0, at], values[1, at] = (
-                case_values[case, sent[reading]],
-                confidences[case, sent[reading]] if confidences.size else 1.0,
+                case_values[case, reading],
+                confidences[case, reading] if confidences.size else 1.0,
             )
             changes[at] = units(top_changes[entry, rank]) / UNIT
             rest -= units(top_changes[entry, rank])
