@@ -32,7 +32,7 @@ _FOR_DOUBLES = (
 )  # of what people would cost on the faulty cases, and of what the cheapest method does
 _MOSTLY_FLAGS = 0.9  # of the importance. Flags and codes do add up as symptoms, so only the first bound holds
 _DOUBLES = 0.15  # of the cases, among methods within that margin
-_FOR_UNKNOWN = 0.005  # of the model's cost
+_FOR_UNKNOWN = 0.0075  # of the model's cost
 _FOR_UNKNOWN_BY_SETS = 0.015  # of what people would cost, where symptoms explain the history so well
 _UNKNOWN = 0.05  # of the faults to come are taken to be new
 
