@@ -61,7 +61,7 @@ class Verdicts:
 
 class Judge:
     def __init__(self, model: Model, costs: Costs) -> None:
-        self._model, self._chooser = model, Chooser(model.faults, costs)
+        self._model, self._chooser = model, Chooser(model.faults, costs, model.fit.least_saving)
         self._unseen = Unseen(model)
         fit_counts = model.is_trained or model.options.method != "exclusive"  # else it is the formula alone
         self._limits = np.array([model.fit.least_known, model.fit.most_surprise], np.float64)

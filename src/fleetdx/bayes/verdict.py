@@ -24,7 +24,8 @@ class Choices(NamedTuple):
 
 
 class Chooser:
-    def __init__(self, faults: Sequence[str], costs: Costs) -> None:
+    def __init__(self, faults: Sequence[str], costs: Costs, least_saving: float = 0.0) -> None:
+        self._least_saving = least_saving
         self._prices = np.array([costs.prices(fault) for fault in faults], np.float64).reshape(-1, 3)
         self._case = float(costs.diagnose), float(costs.retest)
 
@@ -34,7 +35,10 @@ class Chooser:
         repairs = np.zeros((size, len(self._prices)), bool) if passed is None else passed[:, :-1].copy()
         acting, escalating = np.empty(size), np.empty(size)
         _choose(*beliefs[:4], self._prices, *self._case, passed is None, repairs, acting, escalating)
-        unsure = acting >= escalating if passed is None else passed.sum(axis=1) == 0
+        if passed is None:
+            unsure = acting >= escalating * (1 - self._least_saving * repairs.any(axis=1))
+        else:
+            unsure = passed.sum(axis=1) == 0
         return Choices(repairs, acting, escalating, unsure)
 
     def _past_boundaries(self, beliefs: Beliefs, options: Options) -> Array | None:

@@ -13,9 +13,6 @@ from fleetdx.bayes.exclusive import pulls
 
 _PULL = 3.0  # toward trusting the tables as they are; it matters only when cases are few
 _SHARPEST = 1.5  # times the tables' own log odds
-# Of the log odds that the folds ask for. They hold no new fault, whose cases crowd just past the boundary,
-# where doubt costs known faults next to nothing.
-_KEPT = 0.93
 
 
 class Target(NamedTuple):
@@ -49,7 +46,7 @@ def calibrated(shares: Sequence[Floats], target: Target, usual: Floats) -> Calib
     fitted = Calibration(np.ascontiguousarray(slopes.reshape(2, -1).T), offsets, log_priors, usual)
     # Folds that are almost never wrong reward any sharpening. That gains little on cases like theirs, and
     # makes the model sure and wrong on others, as when a shuffled history hides its runs.
-    return replace(fitted, slopes=fitted.slopes * _SHARPEST / max(pulls(fitted).sum(), _SHARPEST / _KEPT))
+    return replace(fitted, slopes=fitted.slopes * _SHARPEST / max(pulls(fitted).sum(), _SHARPEST))
 
 
 def _newton(inputs: Array, offsets: Floats, truth: Array, weights: Floats, start: Floats) -> Floats:

@@ -23,6 +23,7 @@ from fleetdx.training.trial import Cases, Trial, Tried
 _BLANKED = (0.05, 0.45)  # the range of the share of readings that a calibration case's copy loses
 _TRUSTS = (1.0, 0.7, 0.5)
 _ENOUGH_TO_DROP = 1200  # cases, on which a method that is far behind shows it
+_PAST_DOUBT = 5  # standard errors, by which a model is right more often than the commonest hypothesis
 _MOST_PAIR_CELLS = 20_000  # faults times readings, past which the independent method is slow
 
 # A history cannot price what it does not hold. These bound what is paid on it to be ready for more.
@@ -66,15 +67,26 @@ class Chooser:
     def __init__(self, trial: Trial, cases: Cases, whole: Model, rng: np.random.Generator) -> None:
         self._trial, self._cases, self._whole, self._rng = trial, cases, whole, rng
         self._people, self._faulty = trial.by_people(cases), np.array(list(map(bool, cases.faults)))
+        position = {outcome: at for at, outcome in enumerate(whole.outcomes)}
+        self._truth = np.array([position[faults] for faults in cases.faults])
 
     def choose(self, mixes: list[Mix], learned_priors: Floats) -> Choice:
         choice = self._limits(self._method(self._rows(mixes, learned_priors)))
         # A calibration that turns the tables upside down has learned only how the folds were cut.
         sound = choice.method == "sets" or pulls(choice.calibration).sum() > 0
-        saved = self._people - self._run(choice).excess
+        return replace(choice, beats_people=bool(sound and self._beats_people(self._run(choice))))
+
+    def _beats_people(self, tried: Tried) -> bool:
+        """The saving must be beyond chance, unless it is past doubt that the model knows something."""
+        saved, named = self._people - tried.excess, self._whole.named
+        real = named.naming[self._truth]
+        usual = real[:, (self._cases.weights @ real).argmax()]
+        ahead = real[np.arange(len(real)), tried.leading] - usual.astype(np.float64)
+        if self._mean(ahead) > _PAST_DOUBT * (self._error(ahead) + 1 / len(ahead)):
+            return self._mean(saved) > 0
         # A few lucky verdicts show no error at all, so one mistake more is allowed for.
-        doubt = self._error(saved) + min(self._trial.costs.repair, self._trial.costs.miss) / len(saved)
-        return replace(choice, beats_people=bool(sound and self._mean(saved) > doubt))
+        mistake = min(self._trial.costs.repair, self._trial.costs.miss)
+        return self._mean(saved) > self._error(saved) + mistake / len(saved)
 
     def _rows(self, mixes: list[Mix], learned_priors: Floats) -> Choice:
         """Calibrate each mix on the cases as they are, and on copies that have lost readings."""
@@ -84,8 +96,7 @@ class Chooser:
         model.related.forget(copies, cases.bins)
         bins = np.vstack([cases.bins, copies])
         shares = self._trial.shares(cases._replace(bins=bins, folds=np.tile(cases.folds, 2)))
-        position = {outcome: at for at, outcome in enumerate(model.outcomes)}
-        truth, weights = np.tile([position[f] for f in cases.faults], 2), np.tile(cases.weights * size, 2)
+        truth, weights = np.tile(self._truth, 2), np.tile(cases.weights * size, 2)
         if size <= FEW_CASES:  # an outcome that no other fold holds would teach that the tables mislead
             weights = weights * np.tile(spread_over_folds(truth[:size], cases.folds), 2)
         usual = model.fit.importance * (cases.weights @ (cases.bins[:, sent] != UNKNOWN))

@@ -11,6 +11,8 @@ from fleetdx.training.sample import Sample
 _LEAST_KNOWN = np.array([0.25, 0.125])  # for `ok` and for a repair: of what the history's cases know
 _BEYOND = (1.3, 3.0)  # times, and then plus, the most seen: a limit that costs nothing
 _WEAKEST, _SLACK = 0.02, 0.7  # a fault needs this much of the support that its weakest cases have
+# A new fault's cases crowd just past the boundary of a repair, where a known fault's save next to nothing.
+_LEAST_SAVING = 0.12
 
 
 def fit_of_history(sample: Sample, symptoms: Symptoms, importance: Floats) -> Fit:
@@ -23,7 +25,7 @@ def fit_of_history(sample: Sample, symptoms: Symptoms, importance: Floats) -> Fi
     no_healthy = not sample.named.may_be_ok
     support = _least_support(symptoms, sample) if no_healthy else np.full(len(symptoms.strengths), -1.0)
     needs_any_flag = no_healthy and only_flags(sample.readings)
-    return Fit(importance, (for_ok, for_repair), surprises, 0.0, (np.inf, np.inf), support, needs_any_flag)
+    return Fit(importance, (for_ok, for_repair), surprises, 0.0, (np.inf, np.inf), support, needs_any_flag, _LEAST_SAVING)
 
 
 def most_surprise(surprises: Floats, added: Floats, unknown: Floats, worth: float, budget: float) -> float:

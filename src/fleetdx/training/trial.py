@@ -41,6 +41,7 @@ class Cases(NamedTuple):
 class Tried(NamedTuple):
     verdicts: list[tuple[Verdict, Faults]]
     excess: Floats  # over perfect diagnosis
+    leading: Array  # the likeliest hypothesis
     misfit: Misfit
 
 
@@ -80,16 +81,17 @@ class Trial:
     def run(self, cases: Cases, kinds: Sequence[Rows], settled: Callable[[Model], Model]) -> Tried:
         """Diagnose each case with its fold's model, once `settled` has given that the choices so far."""
         verdicts: list[tuple[Verdict, Faults]] = [("escalate", ())] * len(cases.bins)
-        found = Misfit.zeros(len(cases.bins))
+        found, leading = Misfit.zeros(len(cases.bins)), np.zeros(len(cases.bins), np.int64)
         for fold, rows in self._pieces(cases):
             model, answers = settled(fold.model), Answers(cases.bins[rows])
             beliefs = weighing(model, fold.only(kinds)).believe(answers)
             judged = Judge(model, self.costs).verdicts(Evidence(CERTAIN), answers, beliefs)
+            leading[rows] = beliefs.probabilities.argmax(axis=1)
             for whole, own in zip(found, judged.misfit, strict=True):
                 whole[rows] = own
             for row, verdict, faults in zip(rows.tolist(), judged.verdicts, judged.faults, strict=True):
                 verdicts[row] = verdict, faults
-        return Tried(verdicts, self.excess(verdicts, cases.faults), found)
+        return Tried(verdicts, self.excess(verdicts, cases.faults), leading, found)
 
     def excess(self, verdicts: Sequence[tuple[Verdict, Faults]], real: Sequence[Faults]) -> Floats:
         return np.array([self._excess(*own, faults) for own, faults in zip(verdicts, real, strict=True)])
