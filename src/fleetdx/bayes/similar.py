@@ -21,8 +21,7 @@ from fleetdx.names import Faults
 RANKS = 128  # a known value's rank is below this
 NO_RANK = 255
 _UNLIKE = RANKS // 2 - 1  # values half of the examples apart are as unlike as two labels
-_WEIGHT = 10_000  # what the readings' whole weights add up to
-_SLAB = 64  # cases whose distances fit the processor's cache
+_WEIGHT = 1000  # what the readings' whole weights add up to, so that a distance fits 16 bits
 _IMAGINED = 1024
 
 
@@ -70,7 +69,7 @@ class Neighbours:
         tables = [_ranks(reading, own) for reading, own in zip(model.readings, self.bins, strict=True)]
         self._starts, self._table = np.cumsum([0, *map(len, tables)]), np.concatenate(tables)
         self.ranks = np.ascontiguousarray(self._ranked(bins).T)
-        self._weights = np.rint(model.fit.importance * _WEIGHT).astype(np.int32)
+        self._weights = np.diff(np.rint(model.fit.importance.cumsum() * _WEIGHT), prepend=0).astype(np.uint16)
 
     @classmethod
     def of(cls, diagnoser: Diagnoser) -> "Neighbours":
@@ -85,16 +84,8 @@ class Neighbours:
         return built
 
     def nearest(self, bins: Array, count: int) -> Nearest:
-        size, ranks = len(self.outcomes), self._ranked(bins)
-        count, shift = min(count, size), size.bit_length()
-        keys, best = np.empty((_SLAB, size), np.int64), np.empty((len(bins), count), np.int64)
-        for start in range(0, len(bins), _SLAB):
-            own = keys[: len(some := ranks[start : start + _SLAB])]
-            _distances(some, self.ranks, self._weights, self.labelled, shift, own)
-            own.partition(count - 1, axis=1)
-            best[start : start + _SLAB] = np.sort(own[:, :count], axis=1)
-        farthest = (ranks != NO_RANK) @ self._weights[:, None].astype(np.float64) * _UNLIKE
-        return Nearest(best & (2**shift - 1), (farthest - (best >> shift)) / np.maximum(farthest, 1))
+        ranks, count = self._ranked(bins), min(count, len(self.outcomes))
+        return Nearest(*_nearest(ranks, self.ranks, self._weights, self.labelled, count))
 
     def _ranked(self, bins: Array) -> Array:
         last = np.diff(self._starts) - 1
@@ -127,23 +118,42 @@ def _imagined(model: Model) -> tuple[Array, Array]:
 
 
 @compiled
-def _distances(
-    cases: Array, examples: Array, weights: Array, labelled: Array, shift: int, keys: Array
-) -> None:
-    """Each key is a distance with its example's position in the low bits, so that sorting keeps both."""
-    sums = np.empty(examples.shape[1], np.int32)
+def _nearest(
+    cases: Array, examples: Array, weights: Array, labelled: Array, count: int
+) -> tuple[Array, Array]:
+    """Of two examples that are as near, the earlier comes first."""
+    found, similarities = np.empty((len(cases), count), np.int64), np.empty((len(cases), count))
+    sums, least = np.empty(examples.shape[1], np.uint16), np.empty(count, np.int64)
     for case in range(len(cases)):
-        sums[:] = 0
-        for reading in range(len(examples)):
-            rank, weight, row = cases[case, reading], weights[reading], examples[reading]
-            if rank == NO_RANK or weight == 0:
-                continue
-            if labelled[reading]:
-                for example in range(len(sums)):
-                    sums[example] += np.int32(weight * _UNLIKE) * np.int32(row[example] != rank)
-            else:
-                for example in range(len(sums)):
-                    apart = np.uint8(max(row[example], rank) - min(row[example], rank))
-                    sums[example] += np.int32(weight * min(apart, np.uint8(_UNLIKE)))
+        farthest = _distances(cases[case], examples, weights, labelled, sums)
+        least[:] = to_beat = 1 << 16
         for example in range(len(sums)):
-            keys[case, example] = np.int64(sums[example]) << shift | example
+            if sums[example] < to_beat:
+                at = count - 1
+                while at and least[at - 1] > sums[example]:
+                    least[at], found[case, at] = least[at - 1], found[case, at - 1]
+                    at -= 1
+                least[at], found[case, at] = sums[example], example
+                to_beat = least[-1]
+        for at in range(count):
+            similarities[case, at] = (farthest - least[at]) / max(farthest, 1)
+    return found, similarities
+
+
+@compiled
+def _distances(case: Array, examples: Array, weights: Array, labelled: Array, sums: Array) -> int:
+    """Fills `sums` with each example's distance, and returns the greatest that one could be."""
+    sums[:], farthest = 0, 0
+    for reading in range(len(examples)):
+        rank, weight, row = case[reading], weights[reading], examples[reading]
+        if rank == NO_RANK or weight == 0:
+            continue
+        farthest += int(weight) * _UNLIKE
+        if labelled[reading]:
+            for example in range(len(sums)):
+                sums[example] += np.uint16(weight * _UNLIKE) * np.uint16(row[example] != rank)
+        else:
+            for example in range(len(sums)):
+                apart = np.uint8(max(row[example], rank) - min(row[example], rank))
+                sums[example] += np.uint16(weight * min(apart, np.uint8(_UNLIKE)))
+    return farthest

@@ -25,7 +25,16 @@ def fit_of_history(sample: Sample, symptoms: Symptoms, importance: Floats) -> Fi
     no_healthy = not sample.named.may_be_ok
     support = _least_support(symptoms, sample) if no_healthy else np.full(len(symptoms.strengths), -1.0)
     needs_any_flag = no_healthy and only_flags(sample.readings)
-    return Fit(importance, (for_ok, for_repair), surprises, 0.0, (np.inf, np.inf), support, needs_any_flag, _LEAST_SAVING)
+    return Fit(
+        importance,
+        (for_ok, for_repair),
+        surprises,
+        0.0,
+        (np.inf, np.inf),
+        support,
+        needs_any_flag,
+        _LEAST_SAVING,
+    )
 
 
 def most_surprise(surprises: Floats, added: Floats, unknown: Floats, worth: float, budget: float) -> float:
