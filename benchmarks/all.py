@@ -65,7 +65,8 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
     sets.chosen(options)  # refuses a wrong folder, and makes a cache for the parts to share
-    which = ["--sets", *options.sets] if options.sets else ["--simulated"]
+    which = ["--sets", *options.sets] if options.sets else []
+    which += ["--simulated"] * options.simulated
     print(hardware())
     print(", ".join([f"Python {platform.python_version()}", *map(installed, LIBRARIES)]))
     if failed := failures(options.parts, [options.data, "--cache", options.cache, *which]):

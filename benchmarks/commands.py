@@ -83,7 +83,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     sets.add_options(parser)
     parser.add_argument("--cases", nargs="+", type=int, default=[FEW, 500_000])
-    parser.add_argument("--simulated", action="store_true", help="add the demo's simulated fleet to the sets")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         races = [Race(contest, Path(folder)) for contest in contests.chosen(options)]

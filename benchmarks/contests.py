@@ -77,14 +77,11 @@ class Contest:
 
 def add_options(parser: argparse.ArgumentParser, ledger: str) -> None:
     sets.add_options(parser)
-    parser.add_argument("--simulated", action="store_true", help="add the demo's simulated fleet to the sets")
     parser.add_argument("--ledger", choices=["postgresql", "sqlite"], default=ledger)
 
 
 def chosen(options: argparse.Namespace) -> Iterator[Contest]:
-    yield from map(Contest, sets.chosen(options))
-    if options.simulated:
-        yield Contest(sets.simulated(options.cache))
+    return map(Contest, sets.chosen(options))
 
 
 @contextmanager

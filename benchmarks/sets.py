@@ -77,6 +77,7 @@ def simulated(cache: Path) -> DataSet:
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", type=Path, help="a folder of data sets")
     parser.add_argument("--sets", nargs="+", metavar="NAME", help="only these data sets")
+    parser.add_argument("--simulated", action="store_true", help="add the demo's simulated fleet to the sets")
     parser.add_argument(
         "--cache",
         type=Path,
@@ -92,4 +93,4 @@ def chosen(options: argparse.Namespace) -> list[DataSet]:
     found = [DataSet(f, options.cache) for f in folders if not options.sets or f.name in options.sets]
     if not found:
         raise SystemExit(f"{options.data} has no such folder with a train.csv")
-    return found
+    return [*found, simulated(options.cache)] if options.simulated else found

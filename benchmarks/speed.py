@@ -108,12 +108,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     sets.add_options(parser)
     parser.add_argument("--figures", nargs="+", choices=FIGURES, default=list(FIGURES))
-    parser.add_argument("--simulated", action="store_true", help="add the demo's simulated fleet to the sets")
     options = parser.parse_args()
-    chosen = sets.chosen(options)
-    if options.simulated:
-        chosen.append(sets.simulated(options.cache))
-    entrants = list(map(Entrants, chosen))
+    entrants = list(map(Entrants, sets.chosen(options)))
     for figure in options.figures:
         FIGURES[figure](entrants)
 

@@ -64,9 +64,9 @@ class Neighbours:
     _built: ClassVar[WeakKeyDictionary[Diagnoser, "Neighbours"]] = WeakKeyDictionary()
 
     def __init__(self, model: Model, bins: Array, outcomes: Array) -> None:
-        self.bins, self.outcomes = np.ascontiguousarray(bins.T[: len(model.readings)]), outcomes
+        self.bins, self.outcomes = np.ascontiguousarray(bins.T), outcomes
         self.labelled = np.array([reading.kind == "label" for reading in model.readings], bool)
-        tables = [_ranks(reading, own) for reading, own in zip(model.readings, self.bins, strict=True)]
+        tables = [_ranks(reading, own) for reading, own in zip(model.readings, self.bins, strict=False)]
         self._starts, self._table = np.cumsum([0, *map(len, tables)]), np.concatenate(tables)
         self.ranks = np.ascontiguousarray(self._ranked(bins).T)
         self._weights = np.diff(np.rint(model.fit.importance.cumsum() * _WEIGHT), prepend=0).astype(np.uint16)

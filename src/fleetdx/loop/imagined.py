@@ -39,7 +39,19 @@ def imagined_cases(table: Model, wanted: Sequence[int], fleet: Sequence[Case]) -
             if not reading.code or any(key(name) == key(reading.name) for name in case.readings):
                 measured = evidence.values[seen[:, at] == shown, at].tolist()
                 case = _with_reading(case, reading.name, _value(reading, shown, measured, random))
+        for at in range(len(table.readings), len(table.asked)):
+            case = _with_relation(case, diagnoser, at, int(described.bins[at, number]), random)
         yield case, outcome
+
+
+def _with_relation(case: Case, diagnoser: Diagnoser, at: int, shown: int, random: Random) -> Case:
+    """The case with a relation's first reading moved, so that the relation falls in this bin."""
+    model, evidence = diagnoser.model, diagnoser.evidence([case])
+    if diagnoser.reader.answers(evidence).bins[0, at] in (shown, UNKNOWN):
+        return case
+    relation, own = model.asked[at], at - len(model.readings)
+    terms = evidence.values[0, model.related.sources[own, 0]] - model.related.values(evidence.values)[0, own]
+    return _with_reading(case, relation.name, float(terms) + _near_the_cuts(relation, shown, random))
 
 
 def _with_code(case: Case, code: str, active: bool) -> Case:
@@ -59,6 +71,10 @@ def _value(reading: Reading, shown: int, measured: Sequence[float], random: Rand
         return bool(shown)
     if measured or not reading.cuts:
         return random.choice(measured or [0.0])
+    return _near_the_cuts(reading, shown, random)
+
+
+def _near_the_cuts(reading: Reading, shown: int, random: Random) -> float:
     first, last = reading.cuts[0], reading.cuts[-1]
     edges = [first - (abs(first) or 1) / 10, *reading.cuts, last + (abs(last) or 1) / 10]
     return random.uniform(edges[shown], edges[shown + 1])
