@@ -64,4 +64,4 @@ class Outcomes:
 
     def beliefs(self, shares: Floats) -> Beliefs:
         """P(h) is the share of the outcomes that name h."""
-        return Beliefs(shares @ self._sums, shares, self.members, np.zeros(len(shares), bool))
+        return Beliefs(shares.dot(self._sums), shares, self.members, np.zeros(len(shares), bool))

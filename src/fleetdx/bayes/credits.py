@@ -38,7 +38,7 @@ class Leading(NamedTuple):
         shape = (size, SHOWN)
         return cls(
             np.empty(size),
-            np.full(shape, -1),
+            np.empty(shape, np.int64),
             np.zeros(shape, np.int64),
             np.zeros(shape, np.int64),
             np.zeros(shape),
@@ -101,6 +101,7 @@ def _pick(
     readings = changes.shape[1] - len(sources)
     involved, largest, asked = np.empty(readings), np.empty(readings), np.arange(readings)
     for case in range(len(changes)):
+        top_readings[entries[case]] = -1
         _sum_by_reading(changes[case], sources, involved, largest, asked)
         entry, up, down = entries[case], 0.0, 0.0
         for reading in range(readings):

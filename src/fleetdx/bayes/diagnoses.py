@@ -14,7 +14,7 @@ from fleetdx.bayes.compiled import Array, compiled
 from fleetdx.bayes.evidence import Answers, Evidence
 from fleetdx.bayes.judging import Verdicts
 from fleetdx.bayes.model import Model
-from fleetdx.bayes.why import DECIMALS, UNIT, Explainer, Explanations, units
+from fleetdx.bayes.why import UNIT, Explainer, Explanations, units
 from fleetdx.costs import Costs
 from fleetdx.messages import Diagnosis, Reason, Verdict, Why
 from fleetdx.names import OK, Faults
@@ -67,14 +67,14 @@ class Diagnoses(Sequence[Diagnosis]):
         return len(self.evidence)
 
     def __iter__(self) -> Iterator[Diagnosis]:
-        hypotheses, size = np.array([*self.model.faults, OK], object), len(self)
+        hypotheses, size = [*self.model.faults, OK], len(self)
         explained, strangers = self.explanations, self.evidence.strangers
         whys: list[dict[str, Why]] = [{} for _ in range(size)]
         spelled = self.explainer.whys(explained, self.evidence, self.answers)
-        for case, name, why in zip(
-            explained.cases.tolist(), hypotheses[explained.hypotheses], spelled, strict=True
+        for case, at, why in zip(
+            explained.cases.tolist(), explained.hypotheses.tolist(), spelled, strict=True
         ):
-            whys[case][name] = why
+            whys[case][hypotheses[at]] = why
         return map(
             Diagnosis,
             self.evidence.ids or [""] * size,
@@ -83,7 +83,7 @@ class Diagnoses(Sequence[Diagnosis]):
             self.verdicts,
             map(list, self.faults),
             self.reasons,
-            self.expected_costs.round(DECIMALS).tolist(),
+            _rounded(self.expected_costs).tolist(),
             self._leading(hypotheses),
             [False] * size,
             whys,
@@ -101,10 +101,16 @@ class Diagnoses(Sequence[Diagnosis]):
     def _messages(self) -> list[Diagnosis]:
         return list(self)
 
-    def _leading(self, hypotheses: Array) -> list[dict[str, float]]:
+    def _leading(self, hypotheses: list[str]) -> list[dict[str, float]]:
         ends, listed, probabilities = _to_list(self.probabilities, *self.explanations[:2])
-        pairs = list(zip(hypotheses[listed].tolist(), probabilities.tolist(), strict=True))
+        pairs = list(zip(map(hypotheses.__getitem__, listed.tolist()), probabilities.tolist(), strict=True))
         return [dict(pairs[start:end]) for start, end in pairwise(ends.tolist())]
+
+
+@compiled
+def _rounded(costs: Floats) -> Floats:
+    rounded: Floats = np.rint(costs * UNIT) / UNIT
+    return rounded
 
 
 @compiled

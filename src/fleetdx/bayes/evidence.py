@@ -222,7 +222,8 @@ class _Sheet:
     """Evidence while it is being filled in."""
 
     def __init__(self, cases: int, readings: int, left_out: dict[int, list[str]]) -> None:
-        self.values, self.confidences = np.full((cases, readings), nan), CERTAIN
+        self.values, self.confidences = np.empty((cases, readings)), CERTAIN
+        self.values.fill(nan)
         self.strangers = defaultdict(list, {row: list(names) for row, names in left_out.items()})
 
     def list_stranger(self, rows: Array, name: str) -> None:

@@ -90,7 +90,7 @@ class FlatWeigher:
             kernels.credit_in_order(*given, self._log_weights, rows, share, credits.changes)
         else:
             kernels.credit_at_the_end(*given, self._logs(answers), rows, prior, share, credits.changes)
-        credits.events[:, self._columns.readings] = events
+        kernels.mark(self._columns.readings, events, credits.events)
 
     def steps(self, answers: Answers) -> Iterator[tuple[int, int, float, Floats]]:
         """For one case, each event that is applied: its reading, last bin, confidence and log factors."""
@@ -106,9 +106,7 @@ class FlatWeigher:
 
     def _logs(self, answers: Answers) -> Floats:
         """Cases by rows: the log weights once every reading is applied."""
-        logs = self._log_weights[None].repeat(len(answers.bins), axis=0)
-        kernels.weigh(*answers, self._columns, self._lines, logs)
-        return logs
+        return kernels.weigh(*answers, self._columns, self._lines, self._log_weights)
 
     def _tabulate(self, readings: Sequence[Reading]) -> kernels.Lines:
         """Neighbouring bins that answer every event alike share a line."""

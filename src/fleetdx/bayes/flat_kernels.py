@@ -105,8 +105,12 @@ def _apply_doubted(
 
 
 @compiled
-def weigh(bins: Array, confidences: Array, columns: Columns, lines: Lines, logs: Array) -> None:
-    """Add to `logs`, which is cases by rows, the log factors of each case's readings."""
+def weigh(bins: Array, confidences: Array, columns: Columns, lines: Lines, start: Array) -> Array:
+    """Cases by rows: the log weights, from these at the start."""
+    logs = np.empty((len(bins), len(start)))
+    for case in range(len(bins)):
+        for row in range(len(start)):
+            logs[case, row] = start[row]
     found, table = _lines_of(bins, confidences, columns, lines), lines.logs
     for first in range(0, found.shape[1], 4):  # four columns at a time, whose lines stay in the cache
         for case in range(len(bins)):
@@ -123,6 +127,14 @@ def weigh(bins: Array, confidences: Array, columns: Columns, lines: Lines, logs:
                 else:
                     for row in range(logs.shape[1]):
                         logs[case, row] += table[line, row]
+    return logs
+
+
+@compiled
+def mark(readings: Array, events: Array, shown: Array) -> None:
+    for case in range(len(shown)):
+        for column in range(len(readings)):
+            shown[case, readings[column]] = events[column]
 
 
 @compiled

@@ -18,16 +18,16 @@ from fleetdx.costs import Costs
 from fleetdx.messages import Reason, Verdict
 from fleetdx.names import Faults, key
 
-# Where several hold, the last is given.
+# `Unseen` gives the code of a poor fit.
 _REASONS: list[Reason | None] = [
     None,
+    "poor_fit",
     "unknown_code",
     "critical_code",
     "unsure",
-    "poor_fit",
     "too_few_readings",
 ]
-_UNKNOWN_CODE, _CRITICAL_CODE, _UNSURE, _POOR_FIT, _TOO_FEW_READINGS = range(1, len(_REASONS))
+_POOR_FIT, _UNKNOWN_CODE, _CRITICAL_CODE, _UNSURE, _TOO_FEW_READINGS = range(1, len(_REASONS))
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Judge:
         model = self._model
         choices = self._chooser.choose(beliefs, model.options)
         found = misfit(model.fit, model.symptoms, answers.bins, choices.repairs)
-        escalations = self._unseen.cases(evidence.values, answers.bins) * np.uint8(_POOR_FIT)
+        escalations = self._unseen.cases(evidence.values, answers.bins)
         for code, cases in (_UNKNOWN_CODE, evidence.unknown_code), (_CRITICAL_CODE, evidence.critical_code):
             if cases:
                 escalations[list(cases)] = code

@@ -18,7 +18,8 @@ class Unseen:
         self._states, self._ranges = _unseen_states(model), _ranges(model)
 
     def cases(self, values: Floats, bins: Array) -> Array:
-        found = np.zeros(len(bins), bool)
+        """1 for each case that has such a reading, else 0."""
+        found = np.zeros(len(bins), np.uint8)
         _find(values, bins, self._states, self._ranges, found)
         return found
 

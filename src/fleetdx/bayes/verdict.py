@@ -25,24 +25,22 @@ class Choices(NamedTuple):
 
 class Chooser:
     def __init__(self, faults: Sequence[str], costs: Costs, least_saving: float = 0.0) -> None:
-        self._least_saving = least_saving
         self._prices = np.array([costs.prices(fault) for fault in faults], np.float64).reshape(-1, 3)
-        self._case = float(costs.diagnose), float(costs.retest)
+        self._case = float(costs.diagnose), float(costs.retest), float(least_saving)
 
     def choose(self, beliefs: Beliefs, options: Options) -> Choices:
         probabilities = beliefs.probabilities
         size, passed = len(probabilities), self._past_boundaries(beliefs, options)
         repairs = np.zeros((size, len(self._prices)), bool) if passed is None else passed[:, :-1].copy()
         acting, escalating = np.empty(size), np.empty(size)
-        _choose(*beliefs[:4], self._prices, *self._case, passed is None, repairs, acting, escalating)
-        if passed is None:
-            unsure = acting >= escalating * (1 - self._least_saving * repairs.any(axis=1))
-        else:
-            unsure = passed.sum(axis=1) == 0
-        return Choices(repairs, acting, escalating, unsure)
+        unsure = np.empty(size, bool)
+        _choose(*beliefs[:4], self._prices, *self._case, passed is None, repairs, acting, escalating, unsure)
+        return Choices(repairs, acting, escalating, unsure if passed is None else passed.sum(axis=1) == 0)
 
     def _past_boundaries(self, beliefs: Beliefs, options: Options) -> Array | None:
         """With a boundary, the hypotheses above it are accepted, and a case with none is escalated."""
+        if options.boundary is None and options.independent_boundary is None:
+            return None
         runs = beliefs.runs or (beliefs.probabilities,)
         given: list[float | None] = [options.boundary, options.independent_boundary]
         if options.method == "independent" and options.independent_boundary is not None:
@@ -83,10 +81,12 @@ def _choose(
     prices: Array,
     diagnose: float,
     retest: float,
+    least_saving: float,
     free: bool,
     repairs: Array,
     acting: Array,
     escalating: Array,
+    unsure: Array,
 ) -> None:
     faults = len(prices)
     extra, doubted, trial = np.empty(faults), np.empty(_MOST_IN_DOUBT, np.int64), np.empty(faults, np.bool_)
@@ -117,3 +117,4 @@ def _choose(
                 acting[case] = max(cost, 0.0)
                 for fault in range(faults):
                     repairs[case, fault] = trial[fault]
+        unsure[case] = acting[case] >= escalating[case] * (1 - least_saving * repairs[case].any())

@@ -34,7 +34,7 @@ class Explainer:
     def __init__(self, weighing: Weighing, readings: Sequence[Reading], priors: Sequence[float]) -> None:
         self._weighing, self._readings, self._priors = weighing, readings, priors
         self._sources = Relations(readings).sources
-        self._names = np.array([reading.name for reading in readings], object)
+        self._names = [reading.name for reading in readings]
         self._numeric = np.array([reading.kind == "number" for reading in readings], bool)
         self._step = max(_CELLS_AT_ONCE // max(len(readings), 1), 16)
         self._event = lru_cache(maxsize=1 << 17)(self._spell_event)
@@ -42,13 +42,12 @@ class Explainer:
     def explain(
         self, answers: Answers, probabilities: Floats, cases: Array, hypotheses: Array
     ) -> Explanations:
-        reached = probabilities[cases, hypotheses]
-        shown = Leading.empty(len(cases))
+        reached, shown = np.empty(len(cases)), Leading.empty(len(cases))
         for hypothesis in set(hypotheses.tolist()):
-            entries = (hypotheses == hypothesis).nonzero()[0]
+            entries, rows = _entries_of(hypothesis, cases, hypotheses, probabilities, reached)
             for start in range(0, len(entries), self._step):
                 some = entries[start : start + self._step]
-                credits = self._weighing.credit(answers.take(cases[some]), hypothesis)
+                credits = self._weighing.credit(answers.take(rows[start : start + self._step]), hypothesis)
                 leading(credits, self._sources, self._priors[hypothesis], reached, some, shown)
         return Explanations(cases, hypotheses, reached, shown)
 
@@ -64,7 +63,7 @@ class Explainer:
             spelled = readings[unusual].tolist(), *values[:, unusual].tolist()
             for at, reading, number, confidence in zip(unusual.tolist(), *spelled, strict=True):
                 sent[at] = _value(self._readings[reading], number, confidence)
-        names = self._names[readings].tolist()
+        names = map(self._names.__getitem__, readings.tolist())
         every = list(map(Change, names, map(self._event, events.tolist()), sent, changes.tolist()))
         own = [every[start:end] for start, end in pairwise(ends.tolist())]
         return list(map(Why, priors.tolist(), rests.tolist(), own))
@@ -74,6 +73,19 @@ class Explainer:
         if high == SUBTRACTED:
             return f"{reading.name} is put down to another fault"
         return reading.answer(high, actual)
+
+
+@compiled
+def _entries_of(
+    hypothesis: int, cases: Array, hypotheses: Array, probabilities: Array, reached: Array
+) -> tuple[Array, Array]:
+    """The entries of one hypothesis, and their cases. Fills in the probability that each reached."""
+    entries, rows, count = np.empty(len(cases), np.int64), np.empty(len(cases), np.int64), 0
+    for entry in range(len(cases)):
+        if hypotheses[entry] == hypothesis:
+            entries[count], rows[count], count = entry, cases[entry], count + 1
+            reached[entry] = probabilities[cases[entry], hypothesis]
+    return entries[:count], rows[:count]
 
 
 @compiled

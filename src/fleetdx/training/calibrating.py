@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from fleetdx.batch import Floats
-from fleetdx.bayes.calibration import Calibration, features, softmax
+from fleetdx.bayes.calibration import Calibration, features
 from fleetdx.bayes.compiled import Array
 from fleetdx.bayes.exclusive import pulls
 
@@ -37,7 +37,8 @@ class Target(NamedTuple):
 def calibrated(shares: Sequence[Floats], target: Target, usual: Floats) -> Calibration:
     log_priors, shape = np.log(target.learned_priors), shares[0].shape
     offsets, each = np.log(target.priors) - log_priors, target.truth[0].size
-    plain = features(shares, log_priors).reshape(-1, target.truth.size, shape[-1])
+    stacked = np.array(shares).reshape(len(shares), shape[0], -1)
+    plain = features(stacked, log_priors.ravel()).reshape(-1, target.truth.size, shape[-1])
     inputs = np.concatenate([plain, plain * np.repeat(target.missing, each)[:, None]], dtype=np.float32)
     trusting = np.zeros(len(inputs))
     trusting[: len(plain) - 1 : 2] = 1 / len(shares)
@@ -54,7 +55,9 @@ def _newton(inputs: Array, offsets: Floats, truth: Array, weights: Floats, start
     wanted = inputs[:, cases, truth] @ weights
 
     def loss_at(slopes: Floats) -> tuple[float, Floats]:
-        probabilities = softmax(offsets + np.tensordot(slopes.astype(np.float32), inputs, 1))
+        scores = offsets + np.tensordot(slopes.astype(np.float32), inputs, 1)
+        probabilities = np.exp(scores - scores.max(axis=1, keepdims=True))
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
         misfit = -weights @ np.log(probabilities[cases, truth] + 1e-300)
         return float(misfit + _PULL / 2 * np.sum((slopes - start) ** 2)), probabilities
 
