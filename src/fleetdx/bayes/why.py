@@ -69,10 +69,12 @@ class Explainer:
         return list(map(Why, priors.tolist(), rests.tolist(), own))
 
     def _spell_event(self, packed: int) -> str:
-        reading, high, actual = self._readings[packed >> 32], packed >> 16 & 0xFFFF, packed & 0xFFFF
+        further, at, high, actual = (packed >> shift & 0xFFFF for shift in (48, 32, 16, 0))
+        reading, asked = self._readings[at], self._readings[at + further]
         if high == SUBTRACTED:
             return f"{reading.name} is put down to another fault"
-        return reading.answer(high, actual)
+        event = asked.answer(high, actual)
+        return event if asked.name == reading.name else f"{reading.name}, in {event}"
 
 
 @compiled
@@ -126,7 +128,7 @@ def _shown_in_a_row(
             plain = numeric[reading] and actual != UNKNOWN
             # Of a number's bin only its side of the cut matters, which keeps the distinct events few.
             side = high + (actual > high) if plain and high < SUBTRACTED else actual
-            readings[at], events[at] = reading, asked << 32 | high << 16 | side
+            readings[at], events[at] = reading, (asked - reading) << 48 | reading << 32 | high << 16 | side
             values[0, at], values[1, at] = (
                 case_values[case, reading],
                 confidences[case, reading] if confidences.size else 1.0,

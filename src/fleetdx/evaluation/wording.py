@@ -48,6 +48,6 @@ def spell_change(change: Change) -> str:
     >>> spell_change(Change("smoke", "not smoke", False, -0.2))
     '-0.200 not smoke'
     """
-    measured = change.event.startswith((f"{change.reading} <", f"{change.reading} >"))
+    measured = change.event.startswith(tuple(change.reading + then for then in (" <", " >", ", in ")))
     value = f" ({spell_value(change.value)})" if measured or isinstance(change.value, Confidence) else ""
     return f"{change.change:+.3f} {change.event}{value}"
