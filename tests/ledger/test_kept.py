@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from fleetdx.costs import Costs, FaultCosts
 from fleetdx.ledger import Ledger
 from fleetdx.ledger.backup import restore
 from fleetdx.ledger.migrate import HEAD
@@ -18,14 +19,23 @@ def test_the_current_schema_has_a_kept_ledger():
     assert (KEPT / f"{HEAD}.db.gz").exists()
 
 
-@pytest.fixture(params=sorted(KEPT.glob("*.db.gz")), ids=lambda path: path.name)
-def kept_file(request, tmp_path):
-    (path := tmp_path / "kept.db").write_bytes(gzip.decompress(request.param.read_bytes()))
-    return path
+@pytest.fixture(params=["in place", "restored to PostgreSQL"])
+def kept(request, tmp_path):
+    """Gives the URL of a working copy of the named ledger."""
+
+    def url_of(name):
+        (path := tmp_path / "kept.db").write_bytes(gzip.decompress((KEPT / f"{name}.db.gz").read_bytes()))
+        if request.param == "in place":
+            return f"sqlite:///{path}"
+        with Ledger.open(url := request.getfixturevalue("postgres_url")) as ledger:
+            restore(path, ledger, lambda *_: None)
+        return url
+
+    return url_of
 
 
-def carry_on(url):
-    with Workshops(url) as workshops:
+def test_a_ledger_with_revisions_and_corrections_carries_on(kept):
+    with Workshops(kept("0001")) as workshops:
         workshop = workshops.open()
         assert workshop.waiting() == {"lead": "unsure"}
         assert workshop.queue.followers("lead") == ["follower"]
@@ -44,11 +54,24 @@ def carry_on(url):
         assert workshop.service.reports.mistakes() == []
 
 
-def test_a_kept_ledger_carries_on(kept_file):
-    carry_on(f"sqlite:///{kept_file}")
+def test_a_ledger_with_renamed_faults_open_escalations_and_undelivered_messages_carries_on(kept):
+    with Workshops(kept("0001-renamed")) as workshops:
+        workshop = workshops.open(
+            Costs(diagnose=80, repair=400, miss=900, currency="EUR", faults={"turbo": FaultCosts(1500)})
+        )
+        assert workshop.waiting() == {"back": "repeat_fault", "unfixed": "not_fixed", "claimed": "unsure"}
+        assert workshop.queue.item("claimed").owner == "north"
+        assert workshop.queue.followers("claimed") == ["follower"]
+        assert workshop.service.outbox.waiting() == {"escalations": 3, "webhook": 7}
+        with workshop.service.outbox.pending("escalations") as messages:
+            assert sorted(case_id for case_id, _ in messages) == []
+        workshops.now += 60  # the process that held them has lost its lease
+        with workshop.service.outbox.pending("escalations") as messages:
+            assert sorted(case_id for case_id, _ in messages) == ["back", "claimed", "unfixed"]
 
-
-def test_a_kept_ledger_restores_to_postgresql_and_carries_on(kept_file, postgres_url):
-    with Ledger.open(postgres_url) as ledger:
-        restore(kept_file, ledger, lambda *_: None)
-    carry_on(postgres_url)
+        assert workshop.service.faults.names() == ["injector", "Turbocharger"]
+        assert workshop.record("misspelled").outcome.faults == ("injector",)
+        assert workshop.report()["cost"] == 1500 + 400 + (400 + 1500 + 900 + 80)
+        workshop.outcome("wrong", ["turbo"], time=day(1))
+        assert workshop.record("wrong").outcome.faults == ("Turbocharger",)
+        assert workshop.report()["cost"] == 1500 + 400 + 1500
