@@ -17,12 +17,12 @@ from msgspec.structs import replace
 import fleetdx
 from benchmarks import peers, sets
 from benchmarks.timing import Took
-from fleetdx.costs import DEFAULT_COSTS
+from fleetdx.domain.costs import DEFAULT_COSTS
+from fleetdx.domain.messages import encode
 from fleetdx.formats.history import read_cases
 from fleetdx.formats.models import read_model
 from fleetdx.ledger import Ledger
-from fleetdx.loop.releases import Releases
-from fleetdx.messages import encode
+from fleetdx.rebuilds.releases import Releases
 from tests.commands import Commands
 from tests.servers import Postgres, running
 

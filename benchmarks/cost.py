@@ -14,11 +14,11 @@ from benchmarks import peers, sets, whys
 from benchmarks.learners import LEARNERS
 from benchmarks.sets import DataSet
 from benchmarks.tables import Table
-from fleetdx.batch import History
-from fleetdx.bayes.diagnoser import Diagnoser
-from fleetdx.bayes.model import Model
-from fleetdx.bayes.options import TrainSettings
-from fleetdx.costs import DEFAULT_COSTS, Costs
+from fleetdx.domain.batch import History
+from fleetdx.domain.costs import DEFAULT_COSTS, Costs
+from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.engine.model.model import Model
+from fleetdx.engine.model.options import TrainSettings
 from fleetdx.evaluation.evaluate import Evaluation, evaluate
 from fleetdx.formats.history import read_history
 from fleetdx.training.train import train

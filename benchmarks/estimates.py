@@ -8,14 +8,14 @@ from collections import Counter
 from datetime import UTC, datetime
 
 from benchmarks.year import history_before, played
-from fleetdx.bayes.model import Model
-from fleetdx.costs import DEFAULT_COSTS
 from fleetdx.demo.fleet import Fleet
-from fleetdx.loop.backtest import Sandbox
-from fleetdx.loop.rebuild import rebuild
-from fleetdx.loop.replay import Labelled
-from fleetdx.loop.settings import LoopSettings
-from fleetdx.names import OK
+from fleetdx.domain.costs import DEFAULT_COSTS
+from fleetdx.domain.names import OK
+from fleetdx.engine.model.model import Model
+from fleetdx.rebuilds.rebuild import rebuild
+from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.simulation.backtest import Sandbox
+from fleetdx.simulation.playback import Labelled
 
 COMMON = 0.05
 

@@ -11,8 +11,8 @@ import pandas as pd
 
 from benchmarks.tables import Table
 from benchmarks.timing import FLEETDX, command, once, per_case
-from fleetdx.batch import Batch, History
-from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx.domain.batch import Batch, History
+from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.evaluation.evaluate import evaluate
 from fleetdx.training.train import train
 

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from fastapi import FastAPI, Request, Response
 
 from benchmarks.stream_peers import Boosted
-from fleetdx.loop.service import Service
+from fleetdx.runtime.service import Service
 from fleetdx.web import server
 from fleetdx.web.gatherer import Gatherer
 from fleetdx.web.settings import ServeSettings

@@ -18,10 +18,10 @@ from rich.progress import track
 
 from benchmarks.tables import Table
 from fleetdx.demo.fleet import Fleet
-from fleetdx.loop.releases import Releases
-from fleetdx.loop.service import Service
-from fleetdx.loop.settings import LoopSettings
-from fleetdx.messages import Outcome, encode
+from fleetdx.domain.messages import Outcome, encode
+from fleetdx.rebuilds.releases import Releases
+from fleetdx.runtime.service import Service
+from fleetdx.runtime.service_settings import LoopSettings
 from fleetdx.training.train import train
 from tests.commands import Commands
 

@@ -7,9 +7,9 @@ from statistics import geometric_mean, mean
 import numpy as np
 
 from benchmarks import sets
-from fleetdx.bayes.diagnoser import Diagnoser
-from fleetdx.bayes.evidence import Evidence
-from fleetdx.bayes.next_check import next_checks
+from fleetdx.advice.next_check import next_checks
+from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.engine.readings.evidence import Evidence
 from fleetdx.formats.history import read_history
 from fleetdx.training.train import train
 

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from benchmarks.peers import Peer, read
-from fleetdx.messages import Change, Diagnosis, Why
+from fleetdx.domain.messages import Change, Diagnosis, Why
 
 CHANGES = 5
 LEADING = 5

@@ -19,8 +19,8 @@ import pandas as pd
 
 from benchmarks import sets
 from benchmarks.learners import LEARNERS
-from fleetdx.costs import DEFAULT_COSTS, Bill, Costs
-from fleetdx.names import Faults, clean_faults
+from fleetdx.domain.costs import DEFAULT_COSTS, Bill, Costs
+from fleetdx.domain.names import Faults, clean_faults
 
 FOLDS = 4
 MOST_FAULTS_NAMED = 5

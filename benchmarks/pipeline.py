@@ -10,14 +10,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmarks.contests import empty_ledger
-from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx.domain.messages import decode_case, encode
+from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.formats.history import read_cases
 from fleetdx.formats.models import read_model
-from fleetdx.loop.collecting import collect_seldom
-from fleetdx.loop.releases import Releases
-from fleetdx.loop.service import Service
-from fleetdx.loop.settings import LoopSettings
-from fleetdx.messages import decode_case, encode
+from fleetdx.rebuilds.releases import Releases
+from fleetdx.runtime.garbage_collection import collect_seldom
+from fleetdx.runtime.service import Service
+from fleetdx.runtime.service_settings import LoopSettings
 
 
 def microseconds(work: Callable[[list[bytes]], object], messages: list[bytes], size: int) -> float:

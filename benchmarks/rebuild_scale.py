@@ -11,10 +11,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from fleetdx.batch import Batch, History
-from fleetdx.loop.importing import import_history
-from fleetdx.loop.service import Service
-from fleetdx.loop.settings import LoopSettings
+from fleetdx.domain.batch import Batch, History
+from fleetdx.pipeline.imports import import_history
+from fleetdx.runtime.service import Service
+from fleetdx.runtime.service_settings import LoopSettings
 
 READINGS, FAULTS, SYMPTOMS = 100, 10, 4
 PAGE = 20_000
@@ -40,7 +40,7 @@ def history(first: int, count: int) -> History:
 def fill(url: str, first: int, end: int) -> None:
     with Service.open(LoopSettings(database_url=url, redis_url=None)) as service:
         for start in range(first, end, PAGE):
-            import_history(service.pipeline, history(start, min(PAGE, end - start)))
+            import_history(service.recorder, history(start, min(PAGE, end - start)))
 
 
 def measured(url: str) -> str:

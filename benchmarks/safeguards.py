@@ -10,14 +10,14 @@ from random import Random
 import httpx
 
 from benchmarks.year import history_before
-from fleetdx.costs import DEFAULT_COSTS
 from fleetdx.demo.fleet import Fleet
+from fleetdx.domain.costs import DEFAULT_COSTS
+from fleetdx.domain.messages import Outcome
 from fleetdx.ledger import Ledger
-from fleetdx.loop.backtest import Sandbox
-from fleetdx.loop.releases import Releases
-from fleetdx.loop.replay import Labelled
-from fleetdx.loop.settings import LoopSettings
-from fleetdx.messages import Outcome
+from fleetdx.rebuilds.releases import Releases
+from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.simulation.backtest import Sandbox
+from fleetdx.simulation.playback import Labelled
 from fleetdx.training.train import train
 from tests.commands import Commands
 from tests.servers import Broker, Postgres, Redis, eventually, running

@@ -20,7 +20,7 @@ from benchmarks import contests, worker
 from benchmarks.contests import Contest, cpu_seconds
 from benchmarks.tables import Table
 from benchmarks.timing import Took
-from fleetdx.loop.model_cache import POLL_SECONDS
+from fleetdx.rebuilds.model_cache import POLL_SECONDS
 from tests.servers import free_port, listening
 
 CLIENTS = 32

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fleetdx.names import spell_faults
+from fleetdx.domain.names import spell_faults
 
 NOT_READINGS = ("case_id", "faults", "asset", "time")
 

@@ -9,14 +9,14 @@ import faust
 import uvloop
 
 from benchmarks.peer_diagnoses import MOST_CONTRIBUTIONS, diagnose
+from fleetdx.domain.messages import CaseDecoder
+from fleetdx.escalations.briefs import Briefer
 from fleetdx.ledger import Ledger, cases
-from fleetdx.loop.briefs import Briefer
-from fleetdx.loop.collecting import collect_seldom
-from fleetdx.loop.pipeline import Pipeline
-from fleetdx.loop.service import Service
-from fleetdx.messages import CaseDecoder
+from fleetdx.pipeline.pipeline import Pipeline
+from fleetdx.runtime.garbage_collection import collect_seldom
+from fleetdx.runtime.service import Service
 from fleetdx.stream.fetches import FETCH_MESSAGES, FETCH_WAIT_MS, consume
-from fleetdx.stream.health import Progress
+from fleetdx.stream.health import Liveness
 from fleetdx.stream.producer import Producer
 from fleetdx.stream.settings import WorkerSettings
 from fleetdx.stream.topics import Topics
@@ -79,7 +79,7 @@ def floor(peer_file: str) -> None:
             producer.deliver(topics.diagnoses, [(row.case_id.encode(), row.message) for row in rows])
 
         collect_seldom()
-        uvloop.run(consume(settings, [topics.cases], handle, Progress(60), threading.Event()))
+        uvloop.run(consume(settings, [topics.cases], handle, Liveness(60), threading.Event()))
 
 
 def faust_agent(_: str) -> None:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fleetdx.batch import Batch
-from fleetdx.bayes.diagnoser import Diagnoser
-from fleetdx.bayes.evidence import Evidence
-from fleetdx.bayes.table import Cell, Event, Row, Table
+from fleetdx.domain.batch import Batch
+from fleetdx.domain.names import as_number, key
+from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.engine.readings.evidence import Evidence
+from fleetdx.engine.tables.table import Cell, Event, Row, Table
 from fleetdx.formats.table_text import parse_table, write_table
-from fleetdx.names import as_number, key
 
 MOST_CASES = 3000
 EXPORTED_CASES = 20

@@ -13,14 +13,14 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import peers
-from fleetdx.costs import DEFAULT_COSTS
 from fleetdx.demo.fleet import YEAR, Fleet
 from fleetdx.demo.trucks import CODE_DESCRIPTIONS
-from fleetdx.loop.backtest import Sandbox
-from fleetdx.loop.replay import Entrance, Labelled, Replay, sizes
-from fleetdx.loop.settings import LoopSettings
-from fleetdx.messages import Case, Diagnosis, Outcome
-from fleetdx.names import spell_faults
+from fleetdx.domain.costs import DEFAULT_COSTS
+from fleetdx.domain.messages import Case, Diagnosis, Outcome
+from fleetdx.domain.names import spell_faults
+from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.simulation.backtest import Sandbox
+from fleetdx.simulation.playback import Entrance, Labelled, Playback, sizes
 
 FLEETS = {"clean": 1.0, "noisy": 1.5}
 DELAY = timedelta(days=7)
@@ -64,8 +64,8 @@ def history_before(fleet: Fleet, size: int, new_fault_at: float = 1) -> list[Lab
     return list(new.cases(size))
 
 
-def played(entrance: Entrance, year: list[Labelled], periods: int, rebuilds: bool) -> Replay:
-    replay, start = Replay(entrance, DEFAULT_COSTS, DELAY), 0
+def played(entrance: Entrance, year: list[Labelled], periods: int, rebuilds: bool) -> Playback:
+    replay, start = Playback(entrance, DEFAULT_COSTS, DELAY), 0
     for size in sizes(len(year), periods):
         if start and rebuilds:
             replay.rebuild()
@@ -75,7 +75,7 @@ def played(entrance: Entrance, year: list[Labelled], periods: int, rebuilds: boo
 
 def with_fleetdx(
     history: list[Labelled], year: list[Labelled], periods: int, rebuilds: bool, seed: int
-) -> Replay:
+) -> Playback:
     settings = LoopSettings() if rebuilds else LoopSettings(audit_rate=0)
     with Sandbox.open(settings, DEFAULT_COSTS, seed) as sandbox:
         sandbox.load(history)
@@ -83,7 +83,7 @@ def with_fleetdx(
         return played(sandbox, year, periods, rebuilds)
 
 
-def show(name: str, replay: Replay) -> None:
+def show(name: str, replay: Playback) -> None:
     tally = replay.tally
     escalated = tally.bill.escalations / tally.bill.cases
     shares = " ".join(f"{period.tally.cost_share:.2f}" for period in replay.periods)

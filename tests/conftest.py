@@ -9,6 +9,7 @@ import pytest
 
 from tests.commands import Commands
 from tests.servers import Broker, Postgres, Redis, running
+from tests.workshop import Workshops
 
 
 def pytest_configure():
@@ -98,3 +99,21 @@ def fleet_model(tmp_path_factory):
     from tests.fleet_model import write_fleet_model  # slow to import, and few tests need it
 
     return write_fleet_model(tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture
+def workshops(database_url):
+    with Workshops(database_url) as workshops:
+        yield workshops
+
+
+@pytest.fixture
+def sqlite_workshops(sqlite_url):
+    """For rules that do not depend on the database."""
+    with Workshops(sqlite_url) as workshops:
+        yield workshops
+
+
+@pytest.fixture
+def workshop(workshops):
+    return workshops.open().install()

@@ -4,9 +4,9 @@ import csv
 import random
 from datetime import UTC, datetime, timedelta
 
-from fleetdx.bayes.diagnoser import Diagnoser
-from fleetdx.bayes.model import Model
-from fleetdx.costs import DEFAULT_COSTS
+from fleetdx.domain.costs import DEFAULT_COSTS
+from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.engine.model.model import Model
 from fleetdx.formats.table_text import parse_table
 
 TABLE = "!,,smoke,knock\nturbo,1,1,0\ninjector,1,0,1\nok,2,0,0\n"

@@ -2,14 +2,14 @@
 
 from typing import get_args
 
-from fleetdx.bayes.diagnoser import Diagnoser
-from fleetdx.bayes.model import Model
-from fleetdx.bayes.next_check import next_checks
-from fleetdx.bayes.options import Method
-from fleetdx.bayes.similar import similar_cases
+from fleetdx.advice.next_check import next_checks
+from fleetdx.advice.similar import similar_cases
 from fleetdx.demo.fleet import Fleet
+from fleetdx.domain.messages import Case
+from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.engine.model.model import Model
+from fleetdx.engine.model.options import Method
 from fleetdx.formats.model_file import dump_model, load_model
-from fleetdx.messages import Case
 from fleetdx.training.train import train
 
 if __name__ == "__main__":

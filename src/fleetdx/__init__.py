@@ -14,14 +14,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from fleetdx.errors import FleetdxError, InputError, ModelError
+from fleetdx.domain.errors import FleetdxError, InputError, ModelError
 
 if TYPE_CHECKING:
-    from fleetdx.api.model import Model
-    from fleetdx.api.results import Diagnoses
-    from fleetdx.api.verbs import evaluate, load, train
+    from fleetdx.domain.messages import Diagnosis
     from fleetdx.evaluation.evaluate import Evaluation
-    from fleetdx.messages import Diagnosis
+    from fleetdx.library.model import Model
+    from fleetdx.library.results import Diagnoses
+    from fleetdx.library.verbs import evaluate, load, train
 
 __all__ = [
     "Diagnoses",
@@ -37,13 +37,13 @@ __all__ = [
 ]
 
 _HOMES = {  # imported on first use, so that the command line starts at once
-    "Diagnoses": "api.results",
-    "Diagnosis": "messages",
+    "Diagnoses": "library.results",
+    "Diagnosis": "domain.messages",
     "Evaluation": "evaluation.evaluate",
-    "Model": "api.model",
-    "evaluate": "api.verbs",
-    "load": "api.verbs",
-    "train": "api.verbs",
+    "Model": "library.model",
+    "evaluate": "library.verbs",
+    "load": "library.verbs",
+    "train": "library.verbs",
 }
 
 if not TYPE_CHECKING:

@@ -3,10 +3,10 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from fleetdx.cli import show_models
+from fleetdx.cli.display import show_models
 from fleetdx.cli.main import app
 from fleetdx.demo.fleet import Fleet
-from fleetdx.errors import InputError
+from fleetdx.domain.errors import InputError
 from fleetdx.formats.history import write_history
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import asdict
 
-from fleetdx.bayes.options import Catalogue, TrainSettings
+from fleetdx.engine.model.options import Catalogue, TrainSettings
 from fleetdx.formats.models import read_model
 from tests.commands import FLEETDX
 

@@ -7,14 +7,14 @@ import httpx
 import pytest
 from rich.console import Console
 
-from fleetdx.cli.show_demo import screen
-from fleetdx.costs import DEFAULT_COSTS
+from fleetdx.cli.display.show_demo import screen
 from fleetdx.demo.play import play_year
+from fleetdx.domain.costs import DEFAULT_COSTS
 from fleetdx.formats.history import write_history
-from fleetdx.loop.backtest import Sandbox
-from fleetdx.loop.replay import Replay
-from fleetdx.loop.settings import LoopSettings
-from tests.loop.rebuilding import history_of, labelled
+from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.simulation.backtest import Sandbox
+from fleetdx.simulation.playback import Playback
+from tests.rebuilds.rebuilding import history_of, labelled
 from tests.servers import eventually, listening
 
 
@@ -70,7 +70,7 @@ def test_the_screen_ends_on_a_why_and_the_periods_with_names_as_text():
     cases = labelled("[red]\x1b[2J", 200, days=(0, 200))
     console = Console(file=StringIO(), force_terminal=True, color_system=None, width=80, height=24)
     with Sandbox.open(LoopSettings(), DEFAULT_COSTS) as sandbox:
-        replay = Replay(sandbox, DEFAULT_COSTS, timedelta(0))
+        replay = Playback(sandbox, DEFAULT_COSTS, timedelta(0))
         with screen(console, replay) as audience:
             play_year(replay, cases, len(cases), None, audience)
     shown = console.file.getvalue()

@@ -2,7 +2,7 @@ from statistics import mean
 
 from fleetdx.demo.fleet import Fleet
 from fleetdx.demo.trucks import CODE_DESCRIPTIONS, NEW_FAULT, SENSORS
-from fleetdx.messages import decode_case, encode
+from fleetdx.domain.messages import decode_case, encode
 
 YEAR = list(Fleet().cases(4000))
 

@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from fleetdx.demo.fleet import Fleet
-from fleetdx.messages import encode
+from fleetdx.domain.messages import encode
 from tests.deploy.compose import compose_up, configuration
 from tests.deploy.loopback import DEPLOY, ROOT, output_of
 from tests.deploy.prometheus import panel_queries

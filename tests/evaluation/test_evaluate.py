@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from fleetdx.costs import Costs, FaultCosts
-from fleetdx.evaluation.comparison import errors_by_fault
+from fleetdx.domain.costs import Costs, FaultCosts
+from fleetdx.domain.wording import probability
 from fleetdx.evaluation.evaluate import FaultFigures, evaluate
-from fleetdx.evaluation.wording import probability
-from fleetdx.formats import text
 from fleetdx.formats.history import read_history, stream_history
+from fleetdx.formats.tabular import text
+from fleetdx.reports.comparison import errors_by_fault
 from tests import garage
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fleetdx.errors import InputError
+from fleetdx.domain.errors import InputError
 from fleetdx.evaluation.evaluate import evaluate
 from fleetdx.evaluation.sweep import flat_region, middle, sweep
 from fleetdx.formats.history import read_history

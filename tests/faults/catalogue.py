@@ -9,13 +9,13 @@ from tests.faults.rig import PARTITIONS, SESSION_SECONDS, WORKERS
 from tests.servers import eventually
 
 STEPS = {
-    "decoded": ("before", "fleetdx.loop.drafts:plan"),
-    "diagnosed": ("before", "fleetdx.loop.pipeline:Pipeline.store"),
-    "written": ("after", "fleetdx.loop.pipeline:Pipeline.store"),
+    "decoded": ("before", "fleetdx.pipeline.drafts:plan"),
+    "diagnosed": ("before", "fleetdx.pipeline.revisions:Reviser.store"),
+    "written": ("after", "fleetdx.pipeline.revisions:Reviser.store"),
     "committed": ("before", "fleetdx.stream.publishing:Publisher.cases"),
     "published": ("after", "fleetdx.stream.publishing:Publisher.cases"),
     "offsets_committed": ("after", "fleetdx.stream.health:Progress.finished"),
-    "outcome_written": ("after", "fleetdx.loop.recording:Recording.outcomes"),
+    "outcome_written": ("after", "fleetdx.pipeline.recording:Recording.outcomes"),
     "escalation_published": ("before", "fleetdx.ledger.outbox:Outbox.delivered"),
 }
 

@@ -7,9 +7,9 @@ import sys
 
 import fleetdx.stream.worker
 import fleetdx.web.app  # noqa: F401
-from fleetdx.bayes.diagnoser import Diagnoser
-from fleetdx.bayes.model import Model
 from fleetdx.cli.main import main
+from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.engine.model.model import Model
 from fleetdx.formats.table_text import parse_table
 
 Diagnoser(Model.of_table(parse_table("!,,smoke\nturbo,1,1\nok,1,0\n", "a table"))).warm_up()

@@ -1,6 +1,6 @@
 import pytest
 
-from fleetdx.formats import arrow, delimited, text
+from fleetdx.formats.tabular import arrow, delimited, text
 
 
 @pytest.fixture

@@ -23,12 +23,13 @@ import msgspec
 import pyarrow.csv
 import pyarrow.parquet
 
-from fleetdx.errors import FleetdxError
-from fleetdx.formats import delimited, side_files, text
+from fleetdx.domain.errors import FleetdxError
+from fleetdx.domain.messages import Outcome, decode_case, decode_outcome, encode
+from fleetdx.formats import side_files
 from fleetdx.formats.costs_file import read_costs
 from fleetdx.formats.history import read_cases, read_history, read_outcomes
 from fleetdx.formats.models import read_model
-from fleetdx.messages import Outcome, decode_case, decode_outcome, encode
+from fleetdx.formats.tabular import delimited, text
 from tests.formats.samples import CASES, CLEAN, COSTS, TABLE, as_workbook, rows
 
 WORDS = r""", ; " ' ` # ! = <= + - / . : [ ] { } \ ? 0 1,234 1.234 (1) é ² null true NaN 1e999 -0 1e308

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import openpyxl
 
-from fleetdx.messages import Case
+from fleetdx.domain.messages import Case
 
 CLEAN = """\
 case_id,asset,time,model,oil_kpa,egt,smoke,codes,faults

@@ -1,7 +1,7 @@
 import pytest
 
-from fleetdx.costs import DEFAULT_COSTS, Costs, FaultCosts
-from fleetdx.errors import InputError
+from fleetdx.domain.costs import DEFAULT_COSTS, Costs, FaultCosts
+from fleetdx.domain.errors import InputError
 from fleetdx.formats.costs_file import costs_from, read_costs
 from tests.formats.samples import COSTS
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from fleetdx.batch import Batch, History
-from fleetdx.errors import InputError
+from fleetdx.domain.batch import Batch, History
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.messages import Case, Confidence
 from fleetdx.formats.atomic import replacing
 from fleetdx.formats.history import Columns, read_history, write_history
-from fleetdx.messages import Case, Confidence
 from tests.formats.samples import CASES, FAULTS, rows
 
 TEXTS = ["=cmd()", "@SUM(A1)", "-x", "'=quoted", "<script>alert(1)</script>", 'say "hi", twice', "two\nlines"]

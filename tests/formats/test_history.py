@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from fleetdx.batch import Batch
-from fleetdx.errors import InputError
+from fleetdx.domain.batch import Batch
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.messages import decode_case
 from fleetdx.formats.history import Columns, read_cases, read_history
 from fleetdx.formats.model_file import dump_model
-from fleetdx.messages import decode_case
 from fleetdx.training.train import train
 from tests.formats.samples import CASES, CLEAN, FAULTS, as_csv, as_workbook, rows
 

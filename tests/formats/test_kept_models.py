@@ -7,7 +7,7 @@ import pytest
 
 from fleetdx.formats.model_file import FORMAT_VERSION
 from fleetdx.formats.models import read_model
-from tests.training.workshop import diagnose
+from tests.training.histories import diagnose
 
 KEPT = Path(__file__).with_name("kept")
 

@@ -8,7 +8,7 @@ import zipfile
 import openpyxl
 import pytest
 
-from fleetdx import limits
+from fleetdx.domain import limits
 
 
 def endless_line():
@@ -54,7 +54,7 @@ OVER = {
 }
 READ = """
 import sys
-from fleetdx.errors import InputError
+from fleetdx.domain.errors import InputError
 from fleetdx.formats.history import read_history
 try:
     read_history(sys.argv[1])

@@ -1,11 +1,11 @@
 import pytest
 from msgspec.structs import replace
 
-from fleetdx.bayes.diagnoser import Diagnoser
-from fleetdx.errors import ModelError
+from fleetdx.domain.errors import ModelError
+from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.formats.model_file import FORMAT_VERSION, MAGIC, dump_model, load_model
-from tests.bayes.tables import ONE_EACH, diagnoser
-from tests.training.workshop import history, mixed_history, trained
+from tests.engine.tables import ONE_EACH, diagnoser
+from tests.training.histories import history, mixed_history, trained
 
 STORED = dump_model(diagnoser(ONE_EACH).model)
 

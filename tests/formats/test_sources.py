@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fleetdx.errors import InputError
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.messages import Case, Confidence, Outcome, decode_case
 from fleetdx.formats.history import Columns, read_cases, read_history, read_outcomes
-from fleetdx.messages import Case, Confidence, Outcome, decode_case
 from tests.formats.samples import CASES, CLEAN, FAULTS, as_workbook
 
 MESSAGES = [

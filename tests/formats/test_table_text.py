@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fleetdx.bayes.table import Cell, Event, Row, Table
-from fleetdx.errors import InputError
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.names import key
+from fleetdx.engine.tables.table import Cell, Event, Row, Table
 from fleetdx.formats.models import read_model, write_model
 from fleetdx.formats.table_text import parse_table, write_table
-from fleetdx.formats.text import read_text
-from fleetdx.names import key
+from fleetdx.formats.tabular.text import read_text
 from tests.formats.samples import TABLE
 
 MEANT = Table(

@@ -1,10 +1,11 @@
 import pytest
 from sqlalchemy import select
 
-from fleetdx.errors import ConflictError, InputError, UnavailableError
-from fleetdx.ledger import Ledger, bulk, schema
+from fleetdx.domain.errors import ConflictError, InputError, UnavailableError
+from fleetdx.ledger import Ledger
 from fleetdx.ledger.backup import back_up, restore
-from tests.loop.workshop import TURBO, UNSURE, Workshops
+from fleetdx.ledger.sql import bulk, schema
+from tests.workshop import TURBO, UNSURE, Workshops
 
 
 def quiet(*_):

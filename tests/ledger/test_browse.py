@@ -5,7 +5,7 @@ from sqlalchemy import event
 
 from fleetdx.ledger import Ledger
 from fleetdx.ledger.browse import Browse
-from fleetdx.ledger.cursors import cursor_of
+from fleetdx.ledger.sql.cursors import cursor_of
 
 LISTINGS = {
     "recent": lambda browse: browse.recent(cursor_of((1.0, "a")), 10),

@@ -3,10 +3,11 @@ from contextlib import ExitStack
 import pytest
 from sqlalchemy import event
 
-from fleetdx.errors import InputError, UnavailableError
-from fleetdx.ledger import Ledger, postgresql
-from tests.loop.workshop import Workshops
+from fleetdx.domain.errors import InputError, UnavailableError
+from fleetdx.ledger import Ledger
+from fleetdx.ledger.sql import postgresql
 from tests.servers import Postgres, free_port, running
+from tests.workshop import Workshops
 
 CASES = [{"case_id": number, "readings": {"note": "x" * 5000}} for number in range(20)]
 

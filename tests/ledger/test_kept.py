@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from fleetdx.costs import Costs, FaultCosts
+from fleetdx.domain.costs import Costs, FaultCosts
 from fleetdx.ledger import Ledger
 from fleetdx.ledger.backup import restore
-from fleetdx.ledger.migrate import HEAD
-from fleetdx.loop.confirmed import confirmed_cases
-from tests.loop.workshop import TURBO, UNSURE, Workshops, day
+from fleetdx.ledger.sql.migrate import HEAD
+from fleetdx.rebuilds.confirmed import confirmed_cases
+from tests.workshop import TURBO, UNSURE, Workshops, day
 
 KEPT = Path(__file__).with_name("kept")
 

@@ -6,10 +6,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import create_engine, func, inspect, select, text
 
-from fleetdx.errors import InputError
-from fleetdx.ledger import Ledger, schema
-from fleetdx.ledger.engines import parse_url
-from fleetdx.ledger.migrate import VERSION_TABLE
+from fleetdx.domain.errors import InputError
+from fleetdx.ledger import Ledger
+from fleetdx.ledger.sql import schema
+from fleetdx.ledger.sql.engines import parse_url
+from fleetdx.ledger.sql.migrate import VERSION_TABLE
 
 OPEN = "import sys; from fleetdx.ledger import Ledger; print(flush=True); input(); Ledger.open(sys.argv[1])"
 KILLED = """

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from fleetdx.errors import ConflictError, NotFoundError
+from fleetdx.domain.errors import ConflictError, NotFoundError
 from fleetdx.ledger import Ledger
 from fleetdx.ledger.models import InService, Models, NewVersion, add_version, lock_service, put_in_service
 from fleetdx.ledger.rebuilds import Comparison, Figures, Rebuild, Rebuilds, record

@@ -1,8 +1,8 @@
 import pytest
 
-from fleetdx.errors import NotFoundError
-from fleetdx.loop.confirmed import confirmed_cases
-from tests.loop.workshop import DAY, HEALTHY, TURBO, UNSURE, Workshops
+from fleetdx.domain.errors import NotFoundError
+from fleetdx.rebuilds.confirmed import confirmed_cases
+from tests.workshop import DAY, HEALTHY, TURBO, UNSURE, Workshops
 
 
 def test_old_unconfirmed_cases_are_pruned_and_never_counted_again(database_url):

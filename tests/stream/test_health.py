@@ -2,8 +2,8 @@ import httpx
 import pytest
 from prometheus_client import CollectorRegistry, Counter
 
-from fleetdx.errors import InputError
-from fleetdx.stream.health import Progress, serving_health
+from fleetdx.domain.errors import InputError
+from fleetdx.stream.health import Liveness, serving_health
 from tests.servers import free_port
 
 
@@ -15,7 +15,7 @@ class Clock:
 
 
 def test_an_idle_worker_stays_well_for_as_long_as_the_broker_says_that_nothing_waits():
-    progress = Progress(60, clock := Clock())
+    progress = Liveness(60, clock := Clock())
     for clock.now in range(0, 1000, 50):
         assert progress.trouble() is None
         progress.counted(0)
@@ -24,7 +24,7 @@ def test_an_idle_worker_stays_well_for_as_long_as_the_broker_says_that_nothing_w
 
 
 def test_a_backlog_is_well_while_fetches_finish_and_not_once_they_stop():
-    progress = Progress(60, clock := Clock())
+    progress = Liveness(60, clock := Clock())
     progress.counted(5_000)
     progress.took(2_000)
     clock.now = 50
@@ -39,7 +39,7 @@ def test_a_backlog_is_well_while_fetches_finish_and_not_once_they_stop():
 
 def test_a_stalled_worker_fails_its_health_check_but_is_alive_and_gives_its_metrics():
     Counter("seen", "", registry=(registry := CollectorRegistry())).inc()
-    progress = Progress(60, clock := Clock())
+    progress = Liveness(60, clock := Clock())
     port = free_port()
     with serving_health("127.0.0.1", port, registry, progress):
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as http:

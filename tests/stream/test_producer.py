@@ -3,7 +3,7 @@ import zlib
 
 import pytest
 
-from fleetdx.errors import InputError, UnavailableError
+from fleetdx.domain.errors import InputError, UnavailableError
 from fleetdx.stream.producer import Producer
 from fleetdx.stream.settings import KafkaSettings
 from tests.kafka import TOPICS, Kafka

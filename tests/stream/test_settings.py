@@ -1,6 +1,6 @@
 import pytest
 
-from fleetdx.errors import InputError
+from fleetdx.domain.errors import InputError
 from fleetdx.stream.settings import KafkaSettings, WorkerSettings
 
 

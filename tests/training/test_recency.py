@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fleetdx.bayes.options import TrainSettings
-from fleetdx.costs import DEFAULT_COSTS
+from fleetdx.domain.costs import DEFAULT_COSTS
+from fleetdx.engine.model.options import TrainSettings
 from fleetdx.training.recency import aged, ages_in_days, best_half_life, recency, steadied
-from fleetdx.training.sample import folds
-from tests.loop.rebuilding import history_of, labelled
+from fleetdx.training.samples.sample import folds
+from tests.rebuilds.rebuilding import history_of, labelled
 
 DAY = 86_400
 

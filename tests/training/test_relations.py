@@ -2,17 +2,17 @@ import random
 
 import pytest
 
-from fleetdx.bayes.diagnoser import Diagnoser
-from fleetdx.bayes.model import Model
-from fleetdx.bayes.next_check import next_checks
-from fleetdx.bayes.table import Event, Row, Table
-from fleetdx.costs import DEFAULT_COSTS
-from fleetdx.errors import InputError
-from fleetdx.evaluation.sentences import sentences
+from fleetdx.advice.next_check import next_checks
+from fleetdx.domain.costs import DEFAULT_COSTS
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.messages import Case
+from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.engine.model.model import Model
+from fleetdx.engine.tables.table import Event, Row, Table
 from fleetdx.formats.model_file import dump_model, load_model
 from fleetdx.formats.table_text import parse_event, parse_table, write_table
-from fleetdx.messages import Case
-from tests.training.workshop import diagnose, history, trained
+from fleetdx.reports.sentences import sentences
+from tests.training.histories import diagnose, history, trained
 
 
 def engines(size=600, seed=0, scale=1.0):

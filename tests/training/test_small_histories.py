@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from fleetdx.messages import Confidence
-from tests.training.workshop import diagnose, mixed_history, trained
+from fleetdx.domain.messages import Confidence
+from tests.training.histories import diagnose, mixed_history, trained
 
 SENSORS = {"pump": ("oil", 100, 300), "turbo": ("boost", 80, 200), "rail": ("egt", 700, 450)}
 

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from fleetdx.errors import InputError
+from fleetdx.domain.errors import InputError
 from fleetdx.formats.history import read_history
 from fleetdx.training.splits import by_time, in_halves
 from tests import garage

@@ -5,18 +5,18 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from fleetdx.batch import Batch, History
-from fleetdx.bayes.diagnoser import Diagnoser
-from fleetdx.bayes.options import Catalogue, Method, Rows, TrainSettings
-from fleetdx.costs import DEFAULT_COSTS
-from fleetdx.errors import InputError
+from fleetdx.domain.batch import Batch, History
+from fleetdx.domain.costs import DEFAULT_COSTS
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.messages import Case, Confidence
+from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.engine.model.options import Catalogue, Method, RowKind, TrainSettings
 from fleetdx.formats.model_file import dump_model
 from fleetdx.formats.table_text import write_table
-from fleetdx.messages import Case, Confidence
-from fleetdx.training.sample import folds
+from fleetdx.training.samples.sample import folds
 from fleetdx.training.train import train
-from tests.bayes import formula
-from tests.training.workshop import diagnose, flag_history, flags, history, mixed_history, trained
+from tests.engine import formula
+from tests.training.histories import diagnose, flag_history, flags, history, mixed_history, trained
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def test_each_trained_table_gives_the_plain_formula_on_its_export(rows, cap):
 
 @pytest.mark.parametrize(
     "settings",
-    [*({"rows": rows} for rows in get_args(Rows)), *({"method": m} for m in get_args(Method))],
+    [*({"rows": rows} for rows in get_args(RowKind)), *({"method": m} for m in get_args(Method))],
     ids=str,
 )
 def test_every_kind_of_rows_and_every_method_beats_people_and_explains_itself(settings):
@@ -233,7 +233,7 @@ def test_any_small_odd_history_trains_and_diagnoses(seed):
         ({name: rng.choice(own) for name, own in columns.items()}, outcomes[at % (2 + seed % 3)])
         for at in range(rng.choice([2, 3, 5, 30]))
     ]
-    model = trained(cases, rows=get_args(Rows)[seed % 6], tables=rng.choice([1, 3]))
+    model = trained(cases, rows=get_args(RowKind)[seed % 6], tables=rng.choice([1, 3]))
     diagnoses = Diagnoser(model).diagnose(history(cases).batch)
     assert np.isfinite(diagnoses.probabilities).all()
     assert len(list(diagnoses)) == len(cases)

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import httpx
 
-from fleetdx.bayes.model import Model
+from fleetdx.engine.model.model import Model
 from fleetdx.formats.table_text import parse_table
 from fleetdx.ledger.tokens import Tokens
 from fleetdx.web.app import create_app

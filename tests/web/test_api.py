@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from fleetdx.demo.fleet import Fleet
-from fleetdx.messages import encode
+from fleetdx.domain.messages import encode
 from tests.web.serving import HEALTHY, OIL_PUMP, case, model
 
 

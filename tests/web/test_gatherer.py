@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from fleetdx.errors import UnavailableError
+from fleetdx.domain.errors import UnavailableError
 from fleetdx.web.gatherer import BATCH_MESSAGES, Gatherer
 
 

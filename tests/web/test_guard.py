@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from fleetdx.errors import InputError
+from fleetdx.domain.errors import InputError
 from fleetdx.ledger.tokens import Tokens
 from fleetdx.web import api, console
 from fleetdx.web.access import Keyring, given_tokens

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fleetdx import limits
+from fleetdx.domain import limits
 from fleetdx.web import intake
 from fleetdx.web.gatherer import BATCH_MESSAGES
 from tests.servers import Postgres, eventually, running

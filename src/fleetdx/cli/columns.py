@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fleetdx.formats.columns import Columns
+from fleetdx.formats.tabular.columns import Columns
 
 __all__ = ["Columns", "with_columns"]
 

@@ -5,9 +5,9 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from fleetdx.cli import bench, demo, diagnose, ledger, models, serve, worker
+from fleetdx.cli.commands import bench, demo, diagnose, ledger, models, serve, worker
 from fleetdx.cli.startup import start_quickly
-from fleetdx.errors import FleetdxError
+from fleetdx.domain.errors import FleetdxError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for commands in (demo, diagnose, bench, ledger, models, serve, worker):
@@ -42,6 +42,6 @@ def main() -> None:
 
 
 def _fail(cause: str) -> NoReturn:
-    from fleetdx.logs import redacted
+    from fleetdx.domain.redaction import redacted
 
     sys.exit(f"fleetdx: {redacted(cause)}")

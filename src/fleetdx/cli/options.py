@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from fleetdx.bayes.options import Method
-from fleetdx.errors import InputError
+from fleetdx.domain.errors import InputError
+from fleetdx.engine.model.options import Method
 
 ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file or a table text.")]
 HistoryArgument = Annotated[
@@ -55,7 +55,7 @@ def for_a_person(as_json: bool) -> bool:
 
 
 def print_json(records: Iterable[object]) -> None:
-    from fleetdx.messages import encode
+    from fleetdx.domain.messages import encode
 
     for record in records:
         typer.echo(encode(record))

@@ -9,10 +9,10 @@ import msgspec
 from msgspec import Struct
 from prometheus_client.parser import text_string_to_metric_families
 
-from fleetdx.errors import InputError, UnavailableError
+from fleetdx.domain.errors import InputError, UnavailableError
+from fleetdx.domain.messages import Case, Diagnosis, Outcome, encode
+from fleetdx.domain.redaction import redacted
 from fleetdx.ledger.rebuilds import Rebuild
-from fleetdx.logs import redacted
-from fleetdx.messages import Case, Diagnosis, Outcome, encode
 
 _Found = TypeVar("_Found")
 _POLL_SECONDS = 0.1

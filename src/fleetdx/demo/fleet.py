@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 from random import Random
 from typing import NamedTuple
 
-from fleetdx.batch import Batch, History
 from fleetdx.demo.trucks import FAULTS, HARMLESS_CODES, MODELS, NEW_FAULT, SENSORS, Fault, TruckModel
-from fleetdx.messages import Case, Value
-from fleetdx.names import Faults
+from fleetdx.domain.batch import Batch, History
+from fleetdx.domain.messages import Case, Value
+from fleetdx.domain.names import Faults
 
 YEAR = timedelta(days=365)
 _HEALTHY = 0.35  # of the cases: a warning lamp or a driver's complaint, with nothing behind it

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from fleetdx.demo.fleet import Fleet
 from fleetdx.ledger.rebuilds import Rebuild
-from fleetdx.loop.replay import Judged, Labelled, Period, Replay, sizes
+from fleetdx.simulation.playback import Labelled, Playback, PlayedCase, PlayedPeriod, sizes
 
 YEAR_CASES = 12_000
 _MOST_PERIODS = 12
@@ -22,9 +22,9 @@ _STEPS_A_SECOND = 8
 
 
 class Audience(Protocol):
-    def judged(self, cases: Sequence[Judged]) -> None: ...
+    def judged(self, cases: Sequence[PlayedCase]) -> None: ...
 
-    def ended(self, period: Period) -> None: ...
+    def ended(self, period: PlayedPeriod) -> None: ...
 
     def rebuilding(self) -> None: ...
 
@@ -32,7 +32,7 @@ class Audience(Protocol):
 
 
 def play_year(
-    replay: Replay, cases: Iterable[Labelled], size: int, rate: float | None, audience: Audience
+    replay: Playback, cases: Iterable[Labelled], size: int, rate: float | None, audience: Audience
 ) -> None:
     """`size` cases in periods, with a rebuild between each two. `rate` is in cases a second."""
     remaining = iter(cases)
@@ -44,7 +44,7 @@ def play_year(
             audience.rebuilt(replay.rebuild())
 
 
-def play_feed(replay: Replay, seed: int, size: int | None, rate: float, audience: Audience) -> None:
+def play_feed(replay: Playback, seed: int, size: int | None, rate: float, audience: Audience) -> None:
     """Cases that happen now, without end unless there is a `size`. The server rebuilds when it sees fit."""
     remaining = islice(_years(seed), size)
     for played in count(0, _FEED_PERIOD):
@@ -54,7 +54,7 @@ def play_feed(replay: Replay, seed: int, size: int | None, rate: float, audience
         _play(replay, islice(remaining, _FEED_PERIOD), rate, audience)
 
 
-def _play(replay: Replay, cases: Iterable[Labelled], rate: float | None, audience: Audience) -> None:
+def _play(replay: Playback, cases: Iterable[Labelled], rate: float | None, audience: Audience) -> None:
     steps = (
         replay.period(cases, max(1, min(round(rate / _STEPS_A_SECOND), 500)))
         if rate

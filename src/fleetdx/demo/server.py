@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 
 from fleetdx.demo import server_process
 from fleetdx.demo.trucks import CODE_DESCRIPTIONS
-from fleetdx.errors import UnavailableError
-from fleetdx.loop.replay import seed_audits
+from fleetdx.domain.errors import UnavailableError
+from fleetdx.simulation.playback import seed_audits
 
 _URL = re.compile(r"serving at (http://\S+)\n")
 _STOP_SECONDS = 3

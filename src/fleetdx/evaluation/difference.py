@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetdx.batch import Floats
-from fleetdx.costs import Costs
-from fleetdx.messages import Verdict
-from fleetdx.names import Faults
+from fleetdx.domain.batch import Floats
+from fleetdx.domain.costs import Costs
+from fleetdx.domain.messages import Verdict
+from fleetdx.domain.names import Faults
 
 STANDARD_ERRORS = 2.0
 
-Judged = tuple[Verdict, Faults]
+NamedVerdict = tuple[Verdict, Faults]
 
 
-def excess_costs(costs: Costs, verdicts: Iterable[Judged], real: Iterable[Faults | None]) -> Floats:
+def excess_costs(costs: Costs, verdicts: Iterable[NamedVerdict], real: Iterable[Faults | None]) -> Floats:
     """Each confirmed case's cost over the perfect one."""
 
     @cache
-    def excess(judged: Judged, faults: Faults) -> float:
+    def excess(judged: NamedVerdict, faults: Faults) -> float:
         return costs.bill(*judged, faults).excess
 
     return np.array([excess(*case) for case in zip(verdicts, real, strict=True)], dtype=np.float64)

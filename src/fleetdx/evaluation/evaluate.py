@@ -7,16 +7,16 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from fleetdx.batch import History
-from fleetdx.bayes.diagnoser import Diagnoser
-from fleetdx.costs import Costs
+from fleetdx.domain.batch import History
+from fleetdx.domain.costs import Costs
+from fleetdx.domain.messages import Verdict
+from fleetdx.domain.names import Faults, key, spell_faults
+from fleetdx.domain.wording import money, spell_share
+from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.evaluation.familiarity import Familiarity
 from fleetdx.evaluation.figures import figures
-from fleetdx.evaluation.misdiagnoses import Misdiagnosis, Mistake, Specimens, contested
+from fleetdx.evaluation.misdiagnoses import Misdiagnosis, MistakeGroup, Specimens, contested
 from fleetdx.evaluation.reliability import Band, Reliability
-from fleetdx.evaluation.wording import money, spell_share
-from fleetdx.messages import Verdict
-from fleetdx.names import Faults, key, spell_faults
 
 Checked = tuple[Verdict, Faults, Faults]
 """A verdict, the faults that it named and the real ones."""
@@ -65,7 +65,7 @@ class Evaluation(Struct, kw_only=True):
     by_fault: dict[str, FaultFigures]
     mix: dict[str, float]  # each outcome's share of the cases
     reliability: list[Band]
-    mistakes: list[Mistake]
+    mistakes: list[MistakeGroup]
     misdiagnoses: list[Misdiagnosis]
 
     @property
@@ -186,10 +186,10 @@ def _is_mistake(case: Checked) -> bool:
     return verdict != "escalate" and named != real and bool(contested(named, real))
 
 
-def _mistakes(judged: Counter[Checked], costs: Costs) -> list[Mistake]:
+def _mistakes(judged: Counter[Checked], costs: Costs) -> list[MistakeGroup]:
     """Each kind of mistake, costliest first."""
     found = (
-        Mistake(*case[1:], count, costs.bill(*case).excess * count)
+        MistakeGroup(*case[1:], count, costs.bill(*case).excess * count)
         for case, count in judged.items()
         if _is_mistake(case)
     )

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fleetdx.batch import Batch
-from fleetdx.bayes.diagnoser import Diagnoser
+from fleetdx.domain.batch import Batch
+from fleetdx.engine.diagnoser import Diagnoser
 
 
 class Familiarity:

@@ -1,6 +1,6 @@
 """A bill as the JSON that every report holds."""
 
-from fleetdx.costs import Bill
+from fleetdx.domain.costs import Bill
 
 _FIGURES = (
     *("cases", "cost_perfect", "cost_human", "cost", "cost_share", "savings"),

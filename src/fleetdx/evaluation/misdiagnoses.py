@@ -6,13 +6,13 @@ from itertools import islice, zip_longest
 
 from msgspec import Struct
 
-from fleetdx.batch import Batch
-from fleetdx.bayes.diagnoser import Diagnoser
-from fleetdx.messages import Case, Why
-from fleetdx.names import OK, Faults, key
+from fleetdx.domain.batch import Batch
+from fleetdx.domain.messages import Case, Why
+from fleetdx.domain.names import OK, Faults, key
+from fleetdx.engine.diagnoser import Diagnoser
 
 
-class Mistake(Struct):
+class MistakeGroup(Struct):
     """All the cases on which `named` was said and `real` was found. Empty is `ok`."""
 
     named: Faults
@@ -50,7 +50,7 @@ class Specimens:
                 self._kept[kind].append(batch.take([row]))
                 self._in_turn[turn] += 1
 
-    def explained(self, diagnoser: Diagnoser, mistakes: Sequence[Mistake]) -> list[Misdiagnosis]:
+    def explained(self, diagnoser: Diagnoser, mistakes: Sequence[MistakeGroup]) -> list[Misdiagnosis]:
         """A case of each kind of mistake in turn, so that a few show the range."""
         turns = zip_longest(*([(m, one) for one in self._kept[m.named, m.real]] for m in mistakes))
         return [

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from fleetdx.batch import Floats
-from fleetdx.names import Faults
+from fleetdx.domain.batch import Floats
+from fleetdx.domain.names import Faults
 
 _BANDS = 10
 

@@ -8,11 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from fleetdx.batch import Floats, History
-from fleetdx.bayes.diagnoser import Diagnoser
-from fleetdx.bayes.judging import Judge
-from fleetdx.costs import Costs
-from fleetdx.errors import InputError
+from fleetdx.domain.batch import Floats, History
+from fleetdx.domain.costs import Costs
+from fleetdx.domain.errors import InputError
+from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.engine.verdict.stage import VerdictStage
 from fleetdx.evaluation.evaluate import Checked, Histories, parts_of, truths
 from fleetdx.evaluation.familiarity import Familiarity
 
@@ -71,7 +71,7 @@ def sweep(diagnoser: Diagnoser, history: Histories) -> Sweep:
     names = ["boundary", "independent_boundary"][: 2 if model.options.method == "combined" else 1]
     values = _CURVE if len(names) == 1 else _SURFACE
     tried = [{}, *(dict(zip(names, at, strict=True)) for at in product(values, repeat=len(names)))]
-    judges = [Judge(free.with_options(**boundaries), costs) for boundaries in tried]
+    judges = [VerdictStage(free.with_options(**boundaries), costs) for boundaries in tried]
     judged: list[Counter[Checked]] = [Counter() for _ in tried]
     for part in filter(len, map(History.confirmed, parts_of(history))):
         real, diagnoses = truths(part, model.faults), unbounded.judge(unbounded.evidence(part.batch))

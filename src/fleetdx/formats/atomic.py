@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from fleetdx.errors import InputError
+from fleetdx.domain.errors import InputError
 
 
 @contextmanager

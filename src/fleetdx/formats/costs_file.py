@@ -9,13 +9,13 @@ from typing import Any
 
 import msgspec
 
-from fleetdx import limits
-from fleetdx.costs import DEFAULT_COSTS, Costs, FaultCosts, Price
-from fleetdx.errors import InputError
-from fleetdx.formats.blocks import Origin
-from fleetdx.formats.numerals import Numerals
-from fleetdx.formats.text import read_text
-from fleetdx.names import checked, clean_codes, clean_faults, key
+from fleetdx.domain import limits
+from fleetdx.domain.costs import DEFAULT_COSTS, Costs, FaultCosts, Price
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.names import checked, clean_codes, clean_faults, key
+from fleetdx.formats.tabular.blocks import Origin
+from fleetdx.formats.tabular.numerals import Numerals
+from fleetdx.formats.tabular.text import read_text
 
 _NEEDED = ("diagnose", "repair", "miss")
 _FIELDS = [field for field in Costs.__struct_fields__ if field != "placeholder"]

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from fleetdx import limits
-from fleetdx.errors import InputError
-from fleetdx.formats.blocks import Messages, Origin
-from fleetdx.formats.columns import Roles
-from fleetdx.formats.grid import TITLE_ROWS
-from fleetdx.formats.numerals import fraction, hand_written
+from fleetdx.domain import limits
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.messages import Case, Confidence, Value
+from fleetdx.domain.names import key
 from fleetdx.formats.table_text import content_lines, parse_event, split_cells
-from fleetdx.formats.text import Chunk, whole_text
-from fleetdx.messages import Case, Confidence, Value
-from fleetdx.names import key
+from fleetdx.formats.tabular.blocks import MessageBlock, Origin
+from fleetdx.formats.tabular.columns import Roles
+from fleetdx.formats.tabular.grid import TITLE_ROWS
+from fleetdx.formats.tabular.numerals import fraction, hand_written
+from fleetdx.formats.tabular.text import Chunk, whole_text
 
 _HEADER = ["event", "confidence"]
 
@@ -26,7 +26,7 @@ def are_event_lines(first: Chunk, roles: Roles) -> bool:
     return list(map(key, cells)) == _HEADER or hand_written(cells[1]) is not None
 
 
-def read_event_lines(text: Iterator[Chunk], origin: Origin, case_id: str) -> Messages:
+def read_event_lines(text: Iterator[Chunk], origin: Origin, case_id: str) -> MessageBlock:
     readings: dict[str, Value] = {}
     seen: dict[str, int] = {}
     for number, line in content_lines(whole_text(text, origin.name, limits.MESSAGE_BYTES)):
@@ -37,7 +37,7 @@ def read_event_lines(text: Iterator[Chunk], origin: Origin, case_id: str) -> Mes
             if (first := seen.setdefault(key(name), number)) != number:
                 raise InputError(f"{name!r} is also on line {first}")
             readings[name] = value
-    return Messages(origin, [1], {}, [Case(case_id, readings)])
+    return MessageBlock(origin, [1], {}, [Case(case_id, readings)])
 
 
 def _reading(cells: list[str]) -> tuple[str, Value]:

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat
 from pathlib import Path
 
-from fleetdx.batch import History
+from fleetdx.domain.batch import History
+from fleetdx.domain.messages import Case, Confidence, Value, encode
+from fleetdx.domain.names import Faults, spell_faults, spell_number
 from fleetdx.formats.atomic import replacing
-from fleetdx.formats.columns import READING_PREFIX, Columns, Layout
-from fleetdx.formats.formulas import escaped
-from fleetdx.messages import Case, Confidence, Value, encode
-from fleetdx.names import Faults, spell_faults, spell_number
+from fleetdx.formats.tabular.columns import READING_PREFIX, Columns, Layout
+from fleetdx.formats.tabular.formulas import escaped
 
-Row = tuple[Case, Faults | None, float]  # the last is its weight
+HistoryRow = tuple[Case, Faults | None, float]  # the last is its weight
 
 
 def write_history(history: History, path: Path) -> None:
@@ -31,7 +31,7 @@ def history_csv(history: History) -> Iterator[str]:
     return rows_csv(history.batch.names, rows, weighted=history.weights is not None)
 
 
-def rows_csv(names: Sequence[str], rows: Iterable[Row], *, weighted: bool) -> Iterator[str]:
+def rows_csv(names: Sequence[str], rows: Iterable[HistoryRow], *, weighted: bool) -> Iterator[str]:
     """The file's text, a piece at a time. `names` are those of the readings."""
     roles = ["case_id", "asset", "time", "codes", "faults", *(["weight"] if weighted else [])]
     lines = chain([[*roles, *(_heading(name, roles) for name in names)]], _lines(names, rows, weighted))
@@ -50,7 +50,7 @@ def _heading(reading: str, roles: list[str]) -> str:
     )
 
 
-def _lines(names: Sequence[str], rows: Iterable[Row], weighted: bool) -> Iterator[list[str]]:
+def _lines(names: Sequence[str], rows: Iterable[HistoryRow], weighted: bool) -> Iterator[list[str]]:
     for case, faults, weight in rows:
         yield [
             escaped(case.case_id),

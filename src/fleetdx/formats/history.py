@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fleetdx import limits
-from fleetdx.batch import Batch, History
-from fleetdx.formats.blocks import Block, Messages, Origin, Skip
-from fleetdx.formats.columns import USUAL, Columns
+from fleetdx.domain import limits
+from fleetdx.domain.batch import Batch, History
+from fleetdx.domain.names import Faults, key, usual_spellings
 from fleetdx.formats.export import write_history
-from fleetdx.formats.numerals import Numerals
 from fleetdx.formats.outcomes import read_outcomes
-from fleetdx.formats.readings import read_readings, without_na
-from fleetdx.formats.repeats import Repeats
-from fleetdx.formats.roles import read_asset, read_codes, read_faults, read_ids, read_weight
 from fleetdx.formats.sources import Source, name_of, read_blocks
-from fleetdx.formats.times import Times
-from fleetdx.names import Faults, key, usual_spellings
+from fleetdx.formats.tabular.blocks import Block, MessageBlock, Origin, Skip
+from fleetdx.formats.tabular.columns import USUAL, Columns
+from fleetdx.formats.tabular.numerals import Numerals
+from fleetdx.formats.tabular.readings import read_readings, without_na
+from fleetdx.formats.tabular.repeated_rows import RepeatedRows
+from fleetdx.formats.tabular.roles import read_asset, read_codes, read_faults, read_ids, read_weight
+from fleetdx.formats.tabular.times import Times
 
 __all__ = [
     "Columns",
@@ -41,13 +41,13 @@ def read_cases(source: Source, columns: Columns = USUAL, skip: Skip | None = Non
     """
     numerals, times = Numerals(columns.decimal), Times(columns.day_first)
 
-    def cases(whole: Block | Messages, rows: slice) -> Batch:
+    def cases(whole: Block | MessageBlock, rows: slice) -> Batch:
         block = whole.take(rows)
         batch = _batch(block, numerals)
         if "time" in block.roles:
             read = times.column(block.origin, block.roles["time"], block.lines)
             batch = replace(batch, times=_unless_blank(read))
-        return batch if isinstance(block, Messages) else without_na(batch)
+        return batch if isinstance(block, MessageBlock) else without_na(batch)
 
     roles = columns.roles("case_id", optional=("faults", "weight"))
     for block in read_blocks(source, roles, columns, numerals, skip):
@@ -56,7 +56,7 @@ def read_cases(source: Source, columns: Columns = USUAL, skip: Skip | None = Non
 
 def read_history(source: Source, columns: Columns = USUAL) -> History:
     """Every case with its outcome. A case whose `faults` is blank is unconfirmed."""
-    numerals, repeats = Numerals(columns.decimal), Repeats()
+    numerals, repeats = Numerals(columns.decimal), RepeatedRows()
     parts = list(_parts(source, columns, numerals, repeats))
     origin, lines = parts[-1].origin, [line for part in parts for line in part.lines]
     times = Times(columns.day_first).column(origin, [cell for part in parts for cell in part.times], lines)
@@ -75,7 +75,7 @@ def read_history(source: Source, columns: Columns = USUAL) -> History:
 
 def stream_history(source: Source, columns: Columns = USUAL) -> Iterator[History]:
     """The same a part at a time, without times and weights. Of earlier parts it keeps ids and outcomes."""
-    for part in _parts(source, columns, Numerals(columns.decimal), Repeats()):
+    for part in _parts(source, columns, Numerals(columns.decimal), RepeatedRows()):
         if len(part.history):
             yield History(without_na(part.history.batch), part.history.faults)
 
@@ -89,7 +89,7 @@ class _Part(NamedTuple):
     weights: Sequence[Any]
 
 
-def _parts(source: Source, columns: Columns, numerals: Numerals, repeats: Repeats) -> Iterator[_Part]:
+def _parts(source: Source, columns: Columns, numerals: Numerals, repeats: RepeatedRows) -> Iterator[_Part]:
     names: dict[str, None] = {}
     spellings: dict[str, str] = {}
     origin, has_cases, has_faults = Origin(name_of(source)), False, False
@@ -112,9 +112,9 @@ def _parts(source: Source, columns: Columns, numerals: Numerals, repeats: Repeat
         raise origin.error(None, columns.roles().missing("faults", list(names)))
 
 
-def _batch(block: Block | Messages, numerals: Numerals) -> Batch:
+def _batch(block: Block | MessageBlock, numerals: Numerals) -> Batch:
     """The block's cases. Their times come later, since other blocks can show how to read them."""
-    if isinstance(block, Messages):
+    if isinstance(block, MessageBlock):
         if len(set[str]().union(*(case.readings for case in block.cases))) > limits.READINGS_PER_CASE:
             raise block.origin.error(
                 None, f"over the limit of {limits.READINGS_PER_CASE:,} different readings"

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fleetdx.bayes.compiled import Array
-from fleetdx.bayes.flat import FlatTable
-from fleetdx.bayes.forest import Forest
-from fleetdx.bayes.model import Model
-from fleetdx.bayes.sets import MOST_TOGETHER
+from fleetdx.engine.compiled import Array
+from fleetdx.engine.methods.sets import MOST_TOGETHER
+from fleetdx.engine.model.model import Model
+from fleetdx.engine.tables.flat import FlatTable
+from fleetdx.engine.tables.forest import Forest
 
 
 def misfits(model: Model) -> Iterator[str]:

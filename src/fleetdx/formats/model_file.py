@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from fleetdx.bayes.forest_kernels import NODE
-from fleetdx.bayes.model import Model
-from fleetdx.bayes.readings import EVENT
-from fleetdx.errors import ModelError
+from fleetdx.domain.errors import ModelError
+from fleetdx.engine.model.model import Model
+from fleetdx.engine.readings.reading import EVENT
+from fleetdx.engine.tables.forest_kernels import NODE
 from fleetdx.formats.model_check import misfits
 
 MAGIC = b"\x89FLEETDX"

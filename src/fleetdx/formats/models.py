@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from fleetdx import limits
-from fleetdx.bayes.model import Model
+from fleetdx.domain import limits
+from fleetdx.engine.model.model import Model
 from fleetdx.formats.atomic import replacing
-from fleetdx.formats.blocks import Origin
 from fleetdx.formats.model_file import MAGIC, dump_model, load_model
 from fleetdx.formats.table_text import parse_table
-from fleetdx.formats.text import chunks, opened, whole_text
+from fleetdx.formats.tabular.blocks import Origin
+from fleetdx.formats.tabular.text import chunks, opened, whole_text
 
 
 def read_model(path: Path) -> Model:

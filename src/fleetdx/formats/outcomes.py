@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from fleetdx.errors import InputError
-from fleetdx.formats.blocks import Block
-from fleetdx.formats.columns import USUAL, Columns
-from fleetdx.formats.numerals import Numerals
-from fleetdx.formats.roles import read_faults, read_ids, text_of
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.messages import Outcome, decode_outcome, encode
+from fleetdx.domain.names import as_number
 from fleetdx.formats.sources import Source, read_blocks
-from fleetdx.formats.times import Times
-from fleetdx.messages import Outcome, decode_outcome, encode
-from fleetdx.names import as_number
+from fleetdx.formats.tabular.blocks import Block
+from fleetdx.formats.tabular.columns import USUAL, Columns
+from fleetdx.formats.tabular.numerals import Numerals
+from fleetdx.formats.tabular.roles import read_faults, read_ids, text_of
+from fleetdx.formats.tabular.times import Times
 
 _OWN = {name: name for name in ("fixed", "revision", "by", "note")}
 

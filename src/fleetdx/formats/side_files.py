@@ -7,17 +7,17 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from fleetdx.bayes.options import Catalogue
-from fleetdx.errors import InputError
-from fleetdx.formats.blocks import Block, Origin
-from fleetdx.formats.columns import Columns, Roles
-from fleetdx.formats.numerals import Numerals
-from fleetdx.formats.readings import read_readings
-from fleetdx.formats.roles import read_codes, read_faults, text_of, written
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.limits import NOTE_CHARACTERS
+from fleetdx.domain.messages import Value
+from fleetdx.domain.names import checked, key, usual_spellings
+from fleetdx.engine.model.options import Catalogue
 from fleetdx.formats.sources import Source, name_of, read_blocks
-from fleetdx.limits import NOTE_CHARACTERS
-from fleetdx.messages import Value
-from fleetdx.names import checked, key, usual_spellings
+from fleetdx.formats.tabular.blocks import Block, Origin
+from fleetdx.formats.tabular.columns import Columns, Roles
+from fleetdx.formats.tabular.numerals import Numerals
+from fleetdx.formats.tabular.readings import read_readings
+from fleetdx.formats.tabular.roles import read_codes, read_faults, text_of, written
 
 
 def read_catalogue(source: Source) -> Catalogue:

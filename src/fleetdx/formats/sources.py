@@ -8,18 +8,18 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
-from fleetdx import limits
-from fleetdx.errors import InputError
-from fleetdx.formats.blocks import Block, Messages, Origin, Skip
-from fleetdx.formats.columns import Columns, Roles
-from fleetdx.formats.delimited import read_delimited
+from fleetdx.domain import limits
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.messages import Case
 from fleetdx.formats.event_lines import are_event_lines, read_event_lines
-from fleetdx.formats.numerals import Numerals
-from fleetdx.formats.pandas_frames import read_pandas
-from fleetdx.formats.records import is_json, read_json, read_records
 from fleetdx.formats.table_text import content_lines
-from fleetdx.formats.text import chunks, opened
-from fleetdx.messages import Case
+from fleetdx.formats.tabular.blocks import Block, MessageBlock, Origin, Skip
+from fleetdx.formats.tabular.columns import Columns, Roles
+from fleetdx.formats.tabular.delimited import read_delimited
+from fleetdx.formats.tabular.numerals import Numerals
+from fleetdx.formats.tabular.pandas_frames import read_pandas
+from fleetdx.formats.tabular.records import is_json, read_json, read_records
+from fleetdx.formats.tabular.text import chunks, opened
 
 Source = Any
 """A path, "-" for standard input, a pandas, Polars or Arrow frame, or one or many dicts."""
@@ -42,7 +42,7 @@ def name_of(source: Source) -> str:
 
 def read_blocks(
     source: Source, roles: Roles, columns: Columns, numerals: Numerals, skip: Skip | None = None
-) -> Iterator[Block | Messages]:
+) -> Iterator[Block | MessageBlock]:
     """No block is empty. Rows that are not in a file need no id: they are numbered."""
     if isinstance(source, str | PathLike):
         return _read_file(Path(source), roles, columns, numerals, skip)
@@ -52,7 +52,7 @@ def read_blocks(
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         return read_pandas(source, origin, roles)
     if hasattr(source, "__arrow_c_stream__") and hasattr(source, "schema"):
-        from fleetdx.formats.arrow import read_frame
+        from fleetdx.formats.tabular.arrow import read_frame
 
         return read_frame(source, origin, roles, numerals)
     if isinstance(source, Mapping | Case):
@@ -64,7 +64,7 @@ def read_blocks(
 
 def _read_file(
     path: Path, roles: Roles, columns: Columns, numerals: Numerals, skip: Skip | None
-) -> Iterator[Block | Messages]:
+) -> Iterator[Block | MessageBlock]:
     name = name_of(path)
     with opened(path) as stream:
         start = stream.peek(8)
@@ -72,11 +72,11 @@ def _read_file(
             if start.startswith(magic):
                 raise InputError.at(name, None, f"it is {kind}; give CSV, JSON Lines, Parquet, .xlsx or .gz")
         if start.startswith(b"PAR1"):
-            from fleetdx.formats.arrow import read_parquet
+            from fleetdx.formats.tabular.arrow import read_parquet
 
             yield from read_parquet(_seekable(stream, name), Origin(name, "row"), roles, numerals)
         elif start.startswith(b"PK\x03\x04"):
-            from fleetdx.formats.workbook import read_workbook
+            from fleetdx.formats.tabular.workbook import read_workbook
 
             yield from read_workbook(_seekable(stream, name), Origin(name, "row"), roles, columns.sheet)
         else:

@@ -5,15 +5,15 @@ import io
 import re
 from collections.abc import Iterator
 
-from fleetdx import limits
-from fleetdx.bayes.table import Cell, Event, Row, Table, Terms
-from fleetdx.errors import InputError
-from fleetdx.formats.blocks import Origin
-from fleetdx.formats.delimited import split_line, split_rows
-from fleetdx.formats.formulas import escaped, unescaped
-from fleetdx.formats.numerals import Numerals, fraction, hand_written
-from fleetdx.formats.text import Chunk
-from fleetdx.names import checked, clean_faults, key, spell_faults, spell_number, usual_spellings
+from fleetdx.domain import limits
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.names import checked, clean_faults, key, spell_faults, spell_number, usual_spellings
+from fleetdx.engine.tables.table import Cell, Event, Row, Table, Terms
+from fleetdx.formats.tabular.blocks import Origin
+from fleetdx.formats.tabular.delimited import split_line, split_rows
+from fleetdx.formats.tabular.formulas import escaped, unescaped
+from fleetdx.formats.tabular.numerals import Numerals, fraction, hand_written
+from fleetdx.formats.tabular.text import Chunk
 
 _HEADER = re.compile(r'^ *"?! *"?([,;\t])', re.MULTILINE)
 _NAME = r"(?:`((?:[^`]|``)+)`|([^<>=]+?))"  # backticks keep a name that looks like a test

@@ -1,5 +1,5 @@
 """The SQL store of cases, diagnoses, outcomes, escalations and models."""
 
-from fleetdx.ledger.database import Ledger
+from fleetdx.ledger.sql.database import Ledger
 
 __all__ = ["Ledger"]

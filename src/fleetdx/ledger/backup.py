@@ -1,21 +1,20 @@
 """A backup is a whole ledger in one SQLite file, whichever database it came from or goes to."""
 
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, delete, select
 
-from fleetdx.errors import ConflictError, InputError
-from fleetdx.ledger import bulk, schema
-from fleetdx.ledger.database import Ledger
+from fleetdx.domain.errors import ConflictError, InputError
+from fleetdx.domain.progress import OpenEndedProgress
+from fleetdx.ledger.sql import bulk, schema
+from fleetdx.ledger.sql.database import Ledger
 
-Progress = Callable[[float | None, str], None]
 _PAGE = 2000
 _FEW_AT_ONCE = {schema.models: 1, schema.outbox: 16}  # their rows are large
 
 
-def back_up(ledger: Ledger, path: Path, progress: Progress) -> int:
+def back_up(ledger: Ledger, path: Path, progress: OpenEndedProgress) -> int:
     """Write one moment's state while the ledger stays in use. Returns the number of rows."""
     if path.exists():
         raise InputError(f"{path} exists, and a backup never overwrites; choose another name")
@@ -28,7 +27,7 @@ def back_up(ledger: Ledger, path: Path, progress: Progress) -> int:
     return rows
 
 
-def restore(path: Path, ledger: Ledger, progress: Progress) -> int:
+def restore(path: Path, ledger: Ledger, progress: OpenEndedProgress) -> int:
     """Fill an empty ledger, in one transaction. Returns the number of rows."""
     with Ledger.open_existing(_url(path)) as backup, backup.snapshot() as source, ledger.write() as target:
         for table in (schema.cases, schema.models, schema.tokens):
@@ -37,7 +36,7 @@ def restore(path: Path, ledger: Ledger, progress: Progress) -> int:
         return _copy(source, target, progress)
 
 
-def _copy(source: Connection, target: Connection, progress: Progress) -> int:
+def _copy(source: Connection, target: Connection, progress: OpenEndedProgress) -> int:
     tables, copied = schema.metadata.sorted_tables, 0
     for table in reversed(tables):
         target.execute(delete(table))

@@ -8,13 +8,13 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Column, ColumnElement, Row, Select, bindparam, select, tuple_
 
+from fleetdx.domain.messages import Diagnosis, Verdict
+from fleetdx.domain.names import Faults, checked
 from fleetdx.ledger.cases import latest
-from fleetdx.ledger.cursors import StoredNumber, StoredText, cursor_of, place_of
-from fleetdx.ledger.database import Ledger
 from fleetdx.ledger.outcomes import split
-from fleetdx.ledger.schema import cases, confirmations, escalations
-from fleetdx.messages import Diagnosis, Verdict
-from fleetdx.names import Faults, checked
+from fleetdx.ledger.sql.cursors import StoredNumber, StoredText, cursor_of, place_of
+from fleetdx.ledger.sql.database import Ledger
+from fleetdx.ledger.sql.schema import cases, confirmations, escalations
 
 _LAST_CHARACTER = "\U0010ffff"
 _IS_OPEN = (escalations.c.case_id == cases.c.case_id) & escalations.c.closed_at.is_(None)

@@ -3,18 +3,18 @@
 from collections.abc import Collection, Iterable, Sequence
 from itertools import starmap
 from operator import itemgetter
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 from sqlalchemy import Connection, Result, func, select
 
-from fleetdx.ledger import bulk
-from fleetdx.ledger.bulk import among
-from fleetdx.ledger.database import RaceError
-from fleetdx.ledger.schema import cases, revisions
-from fleetdx.messages import Case, Diagnosis, Verdict, decode_case
+from fleetdx.domain.messages import Case, Diagnosis, Verdict, decode_case
+from fleetdx.ledger.sql import bulk
+from fleetdx.ledger.sql.bulk import among
+from fleetdx.ledger.sql.database import RaceError
+from fleetdx.ledger.sql.schema import cases, revisions
 
 _DIAGNOSES = msgspec.json.Decoder(Diagnosis)
 
@@ -48,6 +48,18 @@ class Revision(Struct, frozen=True, gc=False):
 
     def read_diagnosis(self) -> Diagnosis:
         return _DIAGNOSES.decode(self.diagnosis or b"")
+
+
+class Entry(Struct, gc=False):
+    """A revision with its case and diagnosis decoded."""
+
+    row: Revision
+    case: Case
+    diagnosis: Diagnosis
+
+    @classmethod
+    def of(cls, row: Revision) -> Self:
+        return cls(row, row.read_case(), row.read_diagnosis())
 
 
 _LATEST = select(cases).where(among(cases.c.case_id, bulk.texts("ids")))

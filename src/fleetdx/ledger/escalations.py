@@ -8,11 +8,11 @@ from msgspec import Meta, Struct
 from msgspec.structs import astuple
 from sqlalchemy import ColumnElement, Connection, Select, func, or_, select, text, tuple_, update
 
-from fleetdx.ledger import bulk
-from fleetdx.ledger.bulk import among
-from fleetdx.ledger.cursors import StoredText
-from fleetdx.ledger.schema import QUEUED, escalations
-from fleetdx.messages import Reason
+from fleetdx.domain.messages import Reason
+from fleetdx.ledger.sql import bulk
+from fleetdx.ledger.sql.bulk import among
+from fleetdx.ledger.sql.cursors import StoredText
+from fleetdx.ledger.sql.schema import QUEUED, escalations
 
 Resolution = Literal[
     "confirmed",  # an outcome named the faults
@@ -151,7 +151,7 @@ def _has(column: ColumnElement[str], texts: Collection[str]) -> ColumnElement[bo
     return column.is_not(None) & among(column, texts)  # the first test lets a partial index serve
 
 
-def _by_asset(rows: Sequence[Escalation]) -> bulk.Rows:
+def _by_asset(rows: Sequence[Escalation]) -> bulk.SqlRows:
     return list(map(astuple, sorted(rows, key=lambda row: (row.leads or "", row.case_id))))
 
 

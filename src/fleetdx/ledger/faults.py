@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 from sqlalchemy import Connection, select, update
 
-from fleetdx.costs import Costs
-from fleetdx.ledger import bulk
-from fleetdx.ledger.bulk import among
-from fleetdx.ledger.schema import faults
-from fleetdx.names import Faults, key
+from fleetdx.domain.costs import Costs
+from fleetdx.domain.names import Faults, key
+from fleetdx.ledger.sql import bulk
+from fleetdx.ledger.sql.bulk import among
+from fleetdx.ledger.sql.schema import faults
 
 
 class FaultNames:

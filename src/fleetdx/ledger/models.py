@@ -7,11 +7,11 @@ from typing import Any, Literal
 from msgspec import Struct
 from sqlalchemy import Column, Connection, Row, func, insert, select, update
 
-from fleetdx.errors import NotFoundError
-from fleetdx.ledger.database import Ledger
-from fleetdx.ledger.schema import in_service, models
+from fleetdx.domain.errors import NotFoundError
+from fleetdx.ledger.sql.database import Ledger
+from fleetdx.ledger.sql.schema import in_service, models
 
-Source = Literal["rebuild", "install"]
+VersionSource = Literal["rebuild", "install"]
 _KEEP_HELD_OUT = 10  # versions; these verdicts grow with the ledger, and only a champion's are read
 _LARGEST_VERSION = 2**31 - 1
 
@@ -29,7 +29,7 @@ class Version(Struct, frozen=True):
 
     version: int
     created_at: datetime
-    source: Source
+    source: VersionSource
     note: str
     cases: int | None
     cost_share: float | None
@@ -39,7 +39,7 @@ class Version(Struct, frozen=True):
 
 class NewVersion(Struct, frozen=True):
     file: bytes
-    source: Source
+    source: VersionSource
     note: str
     cases: int | None = None
     cost_share: float | None = None

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, or_, select
 
-from fleetdx.ledger import bulk
-from fleetdx.ledger.bulk import among
-from fleetdx.ledger.schema import confirmations, outcomes
-from fleetdx.messages import Outcome, Verdict, decode_outcome, encode
-from fleetdx.names import Faults
+from fleetdx.domain.messages import Outcome, Verdict, decode_outcome, encode
+from fleetdx.domain.names import Faults
+from fleetdx.ledger.sql import bulk
+from fleetdx.ledger.sql.bulk import among
+from fleetdx.ledger.sql.schema import confirmations, outcomes
 
 
 class StoredOutcome(NamedTuple):

@@ -5,9 +5,9 @@ from hashlib import blake2b
 import msgspec
 from sqlalchemy import Connection, select
 
-from fleetdx.costs import Costs
-from fleetdx.ledger import bulk
-from fleetdx.ledger.schema import prices
+from fleetdx.domain.costs import Costs
+from fleetdx.ledger.sql import bulk
+from fleetdx.ledger.sql.schema import prices
 
 
 def number(content: bytes) -> int:

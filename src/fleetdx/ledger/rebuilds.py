@@ -11,9 +11,9 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Connection, Row, func, insert, select
 
-from fleetdx.errors import ConflictError, UnavailableError
-from fleetdx.ledger.database import Ledger
-from fleetdx.ledger.schema import rebuilds
+from fleetdx.domain.errors import ConflictError, UnavailableError
+from fleetdx.ledger.sql.database import Ledger
+from fleetdx.ledger.sql.schema import rebuilds
 
 Decision = Literal[
     "promoted",
@@ -63,7 +63,7 @@ class Rebuild(Struct, frozen=True):
     id: int = 0
 
 
-class Summary(Struct, frozen=True):
+class RebuildSummary(Struct, frozen=True):
     """For each decision that was ever made: how often, and when last."""
 
     counts: dict[Decision, int]
@@ -85,11 +85,11 @@ class Rebuilds:
     def last(self) -> Rebuild | None:
         return next(iter(self.recent(1)), None)
 
-    def summary(self) -> Summary:
+    def summary(self) -> RebuildSummary:
         query = select(rebuilds.c.decision, func.count(), func.max(rebuilds.c.finished_at))
         with self._ledger.read() as db:
             rows = db.execute(query.group_by(rebuilds.c.decision)).all()
-        return Summary({row[0]: row[1] for row in rows}, {row[0]: _time(row[2]) for row in rows})
+        return RebuildSummary({row[0]: row[1] for row in rows}, {row[0]: _time(row[2]) for row in rows})
 
     @contextmanager
     def turn(self) -> Iterator[None]:

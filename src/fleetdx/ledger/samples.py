@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import Row, func, select, tuple_
 
-from fleetdx.ledger.database import Ledger
-from fleetdx.ledger.schema import cases, confirmations
-from fleetdx.messages import Case, decode_case
+from fleetdx.domain.messages import Case, decode_case
+from fleetdx.ledger.sql.database import Ledger
+from fleetdx.ledger.sql.schema import cases, confirmations
 
 _ARRIVAL = cases.c["received_at", "case_id"]
 _DIAGNOSED = select(*_ARRIVAL, func.coalesce(cases.c.merged, cases.c.message).label("case")).where(

@@ -8,10 +8,10 @@ from typing import Literal
 from msgspec import Struct
 from sqlalchemy import delete, insert, select
 
-from fleetdx.errors import ConflictError, InputError, NotFoundError
-from fleetdx.ledger.database import Ledger, RaceError
-from fleetdx.ledger.schema import tokens
-from fleetdx.names import checked
+from fleetdx.domain.errors import ConflictError, InputError, NotFoundError
+from fleetdx.domain.names import checked
+from fleetdx.ledger.sql.database import Ledger, RaceError
+from fleetdx.ledger.sql.schema import tokens
 
 Role = Literal["read", "send", "diagnose", "administer"]
 

@@ -1,24 +1,21 @@
 """Running sums, so that no report has to read the cases."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import Literal
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
+from msgspec.structs import astuple
 from sqlalchemy import Connection, Integer, bindparam, func, literal_column, select
 
-from fleetdx.ledger import bulk
-from fleetdx.ledger.schema import totals
+from fleetdx.domain.costs import Bill
+from fleetdx.domain.sums import Sums
+from fleetdx.ledger.sql import bulk
+from fleetdx.ledger.sql.schema import totals
+from fleetdx.ledger.sums import AuditSums, CaseSums, HistorySums, MistakeSums, QueueSums
 
-Part = Literal[
-    "verdict",  # by day and verdict: diagnoses, audits, and the bills of confirmed cases
-    "stratum",  # the same for all days, by verdict and the fault that it named
-    "fault",  # by day and for all days: each fault's share of the bills
-    "audit",  # by day: how many were drawn against its budget
-    "mistake",  # misdiagnoses, by `confirmations.mistake`
-    "queue",  # escalations in the queue, by reason
-    "ledger",  # imported cases, and changes to what a rebuild would read
-]
-Key = tuple[Part, int, str, str]  # part, day, name, measure
+_Sums = TypeVar("_Sums", bound=Sums)
+
 ALL_DAYS = 2**31 - 1
 DAY = 86_400
 _DECIMALS = 7  # hides what floating point leaves of an amount that was added and taken away
@@ -32,43 +29,78 @@ _BY_PERIOD = (
 )
 
 
-class Sums(dict[str, float]):
-    """Amounts by measure. What was never counted is 0."""
+@dataclass(frozen=True)
+class Account(Generic[_Sums]):
+    """One part of the totals: sums of one type, by day and by name. What was never counted is 0."""
 
-    def __missing__(self, measure: str) -> float:
-        return 0.0
+    part: str
+    kind: type[_Sums]
 
-    def add(self, other: Mapping[str, float]) -> None:
-        for measure, amount in other.items():
-            self[measure] += amount
+    def by_period(self, db: Connection, days: range) -> dict[int, dict[str, _Sums]]:
+        """The sums of each step of `days` that has any, by its first day and then by name."""
+        wanted = {"part": self.part, "start": days.start, "last": days.stop - 1, "step": days.step}
+        stored: dict[tuple[int, str], dict[str, float]] = defaultdict(dict)
+        for period, name, measure, amount in db.execute(_BY_PERIOD, wanted).all():
+            stored[days[period], name][measure] = round(amount, _DECIMALS) + 0.0
+        found: dict[int, dict[str, _Sums]] = defaultdict(lambda: defaultdict(self.kind))
+        for (day, name), measures in stored.items():
+            found[day][name] = _from_measures(self.kind(), measures)
+        return found
 
+    def of_day(self, db: Connection, day: int) -> dict[str, _Sums]:
+        return self.by_period(db, range(day, day + 1))[day]
 
-def add(db: Connection, amounts: Mapping[Key, float]) -> None:
-    """Call last in a transaction: every writer wants these rows, and they stay locked until it ends."""
-    bulk.accumulate(db, totals, [(*key, float(amount)) for key, amount in amounts.items() if amount])
-
-
-def by_period(db: Connection, part: Part, days: range) -> dict[int, dict[str, Sums]]:
-    """The sums of each step of `days` that has any, by its first day and then by name."""
-    wanted = {"part": part, "start": days.start, "last": days.stop - 1, "step": days.step}
-    found: dict[int, dict[str, Sums]] = defaultdict(lambda: defaultdict(Sums))
-    for period, name, measure, amount in db.execute(_BY_PERIOD, wanted).all():
-        found[days[period]][name][measure] = round(amount, _DECIMALS) + 0.0
-    return found
-
-
-def of_day(db: Connection, part: Part, day: int) -> dict[str, Sums]:
-    return by_period(db, part, range(day, day + 1))[day]
+    def overall(self, db: Connection) -> dict[str, _Sums]:
+        """The sums over all days, by name."""
+        return self.of_day(db, ALL_DAYS)
 
 
-def overall(db: Connection, part: Part) -> dict[str, Sums]:
-    """The sums over all days, by name."""
-    return of_day(db, part, ALL_DAYS)
+VERDICTS = Account("verdict", CaseSums)  # by day and verdict
+STRATA = Account("stratum", CaseSums)  # for all days, by verdict and the fault that it named
+FAULTS = Account("fault", Bill)  # by day and for all days: each fault's share of the bills
+AUDITS = Account("audit", AuditSums)  # by day, against its budget
+MISTAKES = Account("mistake", MistakeSums)  # by `confirmations.mistake`
+QUEUE = Account("queue", QueueSums)  # by reason
+HISTORY = Account("ledger", HistorySums)
+
+
+class Postings:
+    """Additions to the totals, gathered so that each row is written once."""
+
+    def __init__(self) -> None:
+        self._amounts: dict[tuple[str, int, str, str], float] = defaultdict(float)
+
+    def add(self, account: Account[_Sums], sums: _Sums, name: str = "", day: int = ALL_DAYS) -> None:
+        for measure, amount in _measures(sums):
+            self._amounts[account.part, day, name, measure] += amount
+
+    def write(self, db: Connection) -> None:
+        """Call last in a transaction: every writer wants these rows, and they stay locked until it ends."""
+        bulk.accumulate(db, totals, [(*key, amount) for key, amount in self._amounts.items() if amount])
 
 
 def last_day(db: Connection, until: int = ALL_DAYS) -> int | None:
     """The latest day, up to `until`, on which a case was diagnosed."""
     day: int | None = db.scalar(
-        select(func.max(totals.c.day)).where(totals.c.part == "verdict", totals.c.day <= until)
+        select(func.max(totals.c.day)).where(totals.c.part == VERDICTS.part, totals.c.day <= until)
     )
     return day
+
+
+def _measures(sums: Sums, prefix: str = "") -> Iterator[tuple[str, float]]:
+    for name, amount in zip(sums.__struct_encode_fields__, astuple(sums), strict=True):
+        if isinstance(amount, Sums):
+            yield from _measures(amount, prefix + name)
+        elif amount:
+            yield prefix + name, amount
+
+
+def _from_measures(zero: _Sums, measures: Mapping[str, float], prefix: str = "") -> _Sums:
+    return type(zero)(
+        *(
+            _from_measures(part, measures, prefix + name)
+            if isinstance(part, Sums)
+            else measures.get(prefix + name, 0.0)
+            for name, part in zip(zero.__struct_encode_fields__, astuple(zero), strict=True)
+        )
+    )

@@ -20,8 +20,8 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from mode import Service, ServiceT
 
-from fleetdx.errors import UnavailableError
-from fleetdx.stream.health import Progress
+from fleetdx.domain.errors import UnavailableError
+from fleetdx.stream.health import Liveness
 from fleetdx.stream.settings import WorkerSettings
 
 Handler = Callable[[list[ConsumerRecord]], None]
@@ -37,7 +37,7 @@ async def consume(
     settings: WorkerSettings,
     topics: Sequence[str],
     handle: Handler,
-    progress: Progress,
+    progress: Liveness,
     stop: threading.Event,
 ) -> None:
     """Call `handle` on a thread with one fetch at a time. On `stop`, finish it and leave the group."""
@@ -125,7 +125,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
 class _Consumer(driver.Consumer):
     logger = logging.getLogger("faust.consumer")
 
-    def __init__(self, app: faust.App, handle: Handler, progress: Progress) -> None:
+    def __init__(self, app: faust.App, handle: Handler, progress: Liveness) -> None:
         self._handle = handle
         self._progress = progress
         self.busy = asyncio.Lock()
@@ -187,7 +187,7 @@ class _Consumer(driver.Consumer):
         """aiokafka already starts each assignment from the commits, and Faust dies if this seek is slow."""
 
     def verify_event_path(self, now: float, tp: TP) -> None:
-        """Faust would report that its streams, which are not used, are idle. `Progress` does this job."""
+        """Faust would report that its streams, which are not used, are idle. `Liveness` does this job."""
 
     @Service.task
     async def _count_unread(self) -> None:

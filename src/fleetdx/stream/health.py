@@ -10,10 +10,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
-from fleetdx.errors import InputError
+from fleetdx.domain.errors import InputError
 
 
-class Progress:
+class Liveness:
     """A worker is well if it has lately finished a fetch, or heard from the broker that nothing waits."""
 
     def __init__(self, stall_seconds: float, clock: Callable[[], float] = time.monotonic) -> None:
@@ -50,7 +50,7 @@ class Progress:
 
 
 @contextmanager
-def serving_health(host: str, port: int, registry: CollectorRegistry, progress: Progress) -> Iterator[None]:
+def serving_health(host: str, port: int, registry: CollectorRegistry, progress: Liveness) -> Iterator[None]:
     """Answer `/metrics`, `/healthz` and `/livez` on threads of their own, however busy the worker is."""
 
     class Handler(BaseHTTPRequestHandler):

@@ -13,11 +13,11 @@ import uvloop
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
-from fleetdx.errors import UnavailableError
+from fleetdx.domain.errors import UnavailableError
 from fleetdx.stream.settings import KafkaSettings
 from fleetdx.stream.topics import ensure_topics
 
-Record = tuple[bytes, bytes]
+KeyedMessage = tuple[bytes, bytes]
 """A key and a value."""
 
 _Answer = TypeVar("_Answer")
@@ -43,7 +43,7 @@ class Producer:
             finally:
                 producer._wait(producer._kafka.stop())
 
-    def deliver(self, topic: str, records: Sequence[Record]) -> None:
+    def deliver(self, topic: str, records: Sequence[KeyedMessage]) -> None:
         """Return once every in-sync replica has the records, or raise `UnavailableError`."""
         if records:
             self._wait(self._deliver(topic, records))
@@ -62,14 +62,14 @@ class Producer:
         )
         await self._kafka.start()
 
-    async def _deliver(self, topic: str, records: Sequence[Record]) -> None:
+    async def _deliver(self, topic: str, records: Sequence[KeyedMessage]) -> None:
         partitions = len(await self._kafka.partitions_for(topic))
         shares = defaultdict(list)
         for record in records:
             shares[crc32(record[0]) % partitions].append(record)  # aiokafka's murmur2 is slow Python
         await asyncio.gather(*(self._send(topic, partition, share) for partition, share in shares.items()))
 
-    async def _send(self, topic: str, partition: int, records: list[Record]) -> None:
+    async def _send(self, topic: str, partition: int, records: list[KeyedMessage]) -> None:
         """`send_batch` only queues, and returns the delivery to await. One at a time keeps the order."""
         batch, now = self._kafka.create_batch(), time.time_ns() // 10**6
         for key, value in records:

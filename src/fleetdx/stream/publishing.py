@@ -3,19 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from fleetdx.errors import UnavailableError
+from fleetdx.domain.errors import UnavailableError
 from fleetdx.ledger.outbox import Channel, Outbox
-from fleetdx.loop.chores import repeating
-from fleetdx.loop.pipeline import Result
-from fleetdx.loop.service import Service
-from fleetdx.stream.producer import Producer, Record
-from fleetdx.stream.rejects import Origin, reject
+from fleetdx.pipeline.pipeline import Result
+from fleetdx.runtime.chores import repeating
+from fleetdx.runtime.service import Service
+from fleetdx.stream.producer import KeyedMessage, Producer
+from fleetdx.stream.rejects import MessageOrigin, reject
 from fleetdx.stream.settings import KafkaSettings
 from fleetdx.stream.throttle import throttled_logs
 from fleetdx.stream.topics import Topics
 
 Messages = Sequence[bytes | None]
-Whence = Callable[[int], tuple[bytes | None, Origin]]
+Whence = Callable[[int], tuple[bytes | None, MessageOrigin]]
 """The key and origin of the message at a position. It is asked only for rejects."""
 
 _OUTBOX_SECONDS = 0.5
@@ -23,8 +23,8 @@ _PARCELS = 8  # each holds the escalations of one batch
 _FRAMING_BYTES = 2_000  # a batch's header, a record's, and the longest key
 
 
-def _posted(_: int) -> tuple[None, Origin]:
-    return None, Origin("http")
+def _posted(_: int) -> tuple[None, MessageOrigin]:
+    return None, MessageOrigin("http")
 
 
 class Publisher:
@@ -73,12 +73,12 @@ class Publisher:
             rejects.append(reject(key, messages[at], results[at].error or "", origin, self._limit))
         self._producer.deliver(self.topics.rejects, rejects)
 
-    def _deliver(self, topic: str, records: list[Record]) -> None:
+    def _deliver(self, topic: str, records: list[KeyedMessage]) -> None:
         """A record that Kafka would refuse for ever must not hold up those behind it."""
         self._producer.deliver(topic, [record for record in records if len(record[1]) <= self._limit])
         error = "the answer is too large for Kafka; it is in the ledger, at /v1/cases/{id}"
         too_large = [
-            reject(k, v, error, Origin(topic), self._limit) for k, v in records if len(v) > self._limit
+            reject(k, v, error, MessageOrigin(topic), self._limit) for k, v in records if len(v) > self._limit
         ]
         self._producer.deliver(self.topics.rejects, too_large)
 

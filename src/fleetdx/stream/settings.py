@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from pydantic import Field, SecretStr
 
-from fleetdx.errors import InputError
-from fleetdx.loop.settings import LoopSettings
-from fleetdx.settings import Settings
+from fleetdx.domain.errors import InputError
+from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.runtime.settings import Settings
 
 _BROKER = re.compile(r"(?:kafka://)?((?:[\w.-]+|\[[\da-fA-F:]+\]))(:\d{1,5})?/?")
 _KAFKA_NAME = r"^[a-zA-Z0-9._-]{1,200}$"

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import TopicAlreadyExistsError, for_code
 
-from fleetdx.errors import InputError
+from fleetdx.domain.errors import InputError
 from fleetdx.stream.settings import KafkaSettings
 
 _USUAL_REPLICATION = 3

@@ -12,14 +12,14 @@ from typing import TypeVar
 import uvloop
 from aiokafka import ConsumerRecord
 
-from fleetdx.errors import UnavailableError
-from fleetdx.loop.collecting import collect_seldom
-from fleetdx.loop.pipeline import Result
-from fleetdx.loop.service import Service
+from fleetdx.domain.errors import UnavailableError
+from fleetdx.pipeline.pipeline import Result
+from fleetdx.runtime.garbage_collection import collect_seldom
+from fleetdx.runtime.service import Service
 from fleetdx.stream.fetches import consume
-from fleetdx.stream.health import Progress, serving_health
+from fleetdx.stream.health import Liveness, serving_health
 from fleetdx.stream.publishing import Messages, Publisher, Whence, publishing
-from fleetdx.stream.rejects import Origin
+from fleetdx.stream.rejects import MessageOrigin
 from fleetdx.stream.settings import WorkerSettings
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def run_worker(settings: WorkerSettings) -> None:
     """Work until SIGTERM or SIGINT, then finish the fetch in hand and leave the group."""
     settings.client_options()  # refuse bad settings before a ledger is made
     stopping = _stop_on_signals()
-    progress = Progress(settings.stall_seconds)
+    progress = Liveness(settings.stall_seconds)
     with ExitStack() as stack:
         service = stack.enter_context(Service.open(settings))
         publisher = stack.enter_context(publishing(service))
@@ -71,8 +71,10 @@ class Worker:
         publish: Callable[[Messages, list[Result], Whence], None],
         records: Sequence[ConsumerRecord],
     ) -> None:
-        def whence(at: int) -> tuple[bytes | None, Origin]:
-            return records[at].key, Origin(records[at].topic, records[at].partition, records[at].offset)
+        def whence(at: int) -> tuple[bytes | None, MessageOrigin]:
+            return records[at].key, MessageOrigin(
+                records[at].topic, records[at].partition, records[at].offset
+            )
 
         messages = [record.value for record in records]
         results = self._patiently(lambda: store(messages))

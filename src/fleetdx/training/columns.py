@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetdx import limits
-from fleetdx.batch import Batch, Floats
-from fleetdx.bayes.compiled import Array
-from fleetdx.bayes.readings import YES_NO, Reading
-from fleetdx.names import as_number, key, spell_number, usual_spellings
+from fleetdx.domain import limits
+from fleetdx.domain.batch import Batch, Floats
+from fleetdx.domain.names import as_number, key, spell_number, usual_spellings
+from fleetdx.engine.compiled import Array
+from fleetdx.engine.readings.reading import YES_NO, Reading
 
 MOST_CUTS, _GAPS = 254, 8
 MOST_LABELS = 254  # the commonest; a rarer one is diagnosed like one never seen
@@ -26,7 +26,7 @@ class Found(NamedTuple):
     notes: dict[str, str]
 
 
-class _Cells(NamedTuple):
+class _ColumnCells(NamedTuple):
     numbers: Floats
     texts: Counter[str]
 
@@ -61,7 +61,7 @@ def find_readings(batch: Batch, ignore: Iterable[str] = (), labelled: Iterable[s
     return found
 
 
-def _cells(batch: Batch, columns: list[int]) -> _Cells:
+def _cells(batch: Batch, columns: list[int]) -> _ColumnCells:
     numbers, texts = [], Counter[str]()
     for column in columns:
         own = batch.numbers[:, column]
@@ -75,10 +75,10 @@ def _cells(batch: Batch, columns: list[int]) -> _Cells:
             indices, spellings = batch.texts[column]
             counts = np.bincount(indices[indices >= 0], minlength=len(spellings)).tolist()
             texts.update({text: n for text, n in zip(spellings, counts, strict=True) if n and text.strip()})
-    return _Cells(np.concatenate(numbers), texts)
+    return _ColumnCells(np.concatenate(numbers), texts)
 
 
-def _reading(name: str, cells: _Cells, is_label: bool) -> tuple[Reading | None, str]:
+def _reading(name: str, cells: _ColumnCells, is_label: bool) -> tuple[Reading | None, str]:
     spelled = {text: number for text in cells.texts if (number := as_number(text)) is not None}
     numbers = np.concatenate(
         [cells.numbers, np.repeat(list(spelled.values()), [cells.texts[t] for t in spelled])]
@@ -100,7 +100,7 @@ def _reading(name: str, cells: _Cells, is_label: bool) -> tuple[Reading | None, 
     return Reading(name, "number", cuts_of(values, counts)), "number" + stray
 
 
-def _label(name: str, cells: _Cells, size: int) -> tuple[Reading | None, str]:
+def _label(name: str, cells: _ColumnCells, size: int) -> tuple[Reading | None, str]:
     values, repeats = np.unique(cells.numbers, return_counts=True)
     texts = cells.texts + Counter(dict(zip(map(spell_number, values), repeats.tolist(), strict=True)))
     counts, usual = Counter[str](), dict[str, str]()

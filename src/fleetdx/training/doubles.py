@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fleetdx.bayes.model import Model
-from fleetdx.names import Faults, clean_faults
+from fleetdx.domain.names import Faults, clean_faults
+from fleetdx.engine.model.model import Model
 from fleetdx.training.trial import Cases
 
 _MOST, _FEWEST = 1000, 5

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fleetdx.batch import Floats
-from fleetdx.bayes.fit import Fit, only_flags
-from fleetdx.bayes.readings import UNKNOWN
-from fleetdx.bayes.symptoms import Symptoms, shown
-from fleetdx.training.sample import Sample
+from fleetdx.domain.batch import Floats
+from fleetdx.engine.readings.reading import UNKNOWN
+from fleetdx.engine.tables.symptoms import Symptoms, shown
+from fleetdx.engine.verdict.fit import Fit, only_flags
+from fleetdx.training.samples.sample import Sample
 
 _LEAST_KNOWN = np.array([0.25, 0.125])  # for `ok` and for a repair: of what the history's cases know
 _BEYOND = (1.3, 3.0)  # times, and then plus, the most seen: a limit that costs nothing

@@ -9,13 +9,13 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from fleetdx.batch import Floats, History
-from fleetdx.bayes.diagnoser import Diagnoser
-from fleetdx.bayes.options import TrainSettings
-from fleetdx.costs import Costs
-from fleetdx.errors import InputError
+from fleetdx.domain.batch import Floats, History
+from fleetdx.domain.costs import Costs
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.names import Faults
+from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.engine.model.options import TrainSettings
 from fleetdx.evaluation.difference import Difference, excess_costs
-from fleetdx.names import Faults
 from fleetdx.training.train import train
 
 _DAY = 86_400

@@ -8,12 +8,12 @@ from itertools import chain
 
 import numpy as np
 
-from fleetdx.batch import Floats
-from fleetdx.bayes.readings import Reading
-from fleetdx.bayes.relations import Relations
+from fleetdx.domain.batch import Floats
+from fleetdx.engine.readings.reading import Reading
+from fleetdx.engine.readings.relations import Relations
 from fleetdx.training.columns import cuts_of
-from fleetdx.training.events import gain
-from fleetdx.training.sample import Sample
+from fleetdx.training.samples.events import gain
+from fleetdx.training.samples.sample import Sample
 from fleetdx.training.slopes import Spread
 
 MOST_CASES = 8000

@@ -5,8 +5,8 @@ from itertools import islice
 
 import numpy as np
 
-from fleetdx.batch import Floats
-from fleetdx.bayes.compiled import Array
+from fleetdx.domain.batch import Floats
+from fleetdx.engine.compiled import Array
 
 Sum = tuple[list[int], Array]  # columns, and the weight of each
 

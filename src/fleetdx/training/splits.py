@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetdx.batch import Floats, History
-from fleetdx.errors import InputError
-from fleetdx.training.sample import folds
+from fleetdx.domain.batch import Floats, History
+from fleetdx.domain.errors import InputError
+from fleetdx.training.samples.sample import folds
 
 
 class Split(NamedTuple):

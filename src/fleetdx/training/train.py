@@ -1,28 +1,29 @@
 """Training: learn on folds, choose by held-out cost, then learn on everything."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
 
-from fleetdx.batch import Floats, History
-from fleetdx.bayes.compiled import Array
-from fleetdx.bayes.exclusive import Part
-from fleetdx.bayes.model import Examples, Model
-from fleetdx.bayes.options import Options, Rows, TrainSettings
-from fleetdx.bayes.sets import set_priors
-from fleetdx.costs import DEFAULT_COSTS, Bill, Costs
-from fleetdx.errors import InputError
-from fleetdx.messages import Verdict
-from fleetdx.names import Faults, key
-from fleetdx.training import rows
-from fleetdx.training.choosing import Choice, Chooser
-from fleetdx.training.events import gains
+from fleetdx.domain.batch import Floats, History
+from fleetdx.domain.costs import DEFAULT_COSTS, Bill, Costs
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.messages import Verdict
+from fleetdx.domain.names import Faults, key
+from fleetdx.domain.progress import Progress
+from fleetdx.engine.compiled import Array
+from fleetdx.engine.methods.exclusive import Part
+from fleetdx.engine.methods.sets import set_priors
+from fleetdx.engine.model.model import Examples, Model
+from fleetdx.engine.model.options import Options, RowKind, TrainSettings
 from fleetdx.training.fit_limits import fit_of_history
-from fleetdx.training.preparing import Prepared, prepared
-from fleetdx.training.profiles import profiles
-from fleetdx.training.sample import Sample, folds
+from fleetdx.training.learners.kinds import LEARNERS, candidates, cap
+from fleetdx.training.preparation import Prepared, prepared
+from fleetdx.training.samples.events import gains
+from fleetdx.training.samples.profiles import profiles
+from fleetdx.training.samples.sample import Sample, folds
+from fleetdx.training.selection import Choice, Selector
 from fleetdx.training.trial import Cases, Fold, Trial
 
 FOLDS = 4
@@ -30,7 +31,6 @@ _MOST_CHOOSING, _MOST_CHOOSING_CELLS = 16_000, 400_000  # held-out cases to choo
 _MANY_CASES = 2000  # past which half as many tables guide the folds as well, in half the time
 _MOST_EXAMPLES = 2048
 _FEWEST_PER_MODEL, _MOST_MODELS = 50, 32  # cases that earn a model of machine its own tables; such models
-Progress = Callable[[float, str], None]
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class _Learner:
         importance, priors = _importance(taught), _shares(sample, mix)
         whole, mixes, learned = (
             self._profiled(taught, priors, importance),
-            rows.candidates(self.settings.rows, sample),
+            candidates(self.settings.rows, sample),
             {},
         )
         tables = self.settings.tables
@@ -109,7 +109,7 @@ class _Learner:
             [sample.named.names[at] for at in sample.outcomes.tolist()],
         )
         every = Cases(sample.bins, fold, faults, mix / mix.sum())
-        chooser = Chooser(trial, self._thinned(every, sample), whole, self.rng)
+        chooser = Selector(trial, self._thinned(every, sample), whole, self.rng)
         choice = chooser.choose(mixes, _shares(sample, sample.weights))
         held_out = trial.run(every, choice.rows, choice.settled).verdicts
         report(0.75, "learning on every case")
@@ -130,14 +130,16 @@ class _Learner:
             set_priors=set_priors(sample.named, priors),
             fit=fit_of_history(sample, symptoms, importance),
             options=Options(
-                "exclusive", rows.cap(settings.rows), settings.boundary, settings.independent_boundary
+                "exclusive", cap(settings.rows), settings.boundary, settings.independent_boundary
             ),
             settings=settings,
             relations=list(relations),
         )
 
-    def _tables(self, sample: Sample, kinds: Iterable[Rows], count: int) -> tuple[list[Rows], list[Part]]:
-        learned = [(kind, part) for kind in kinds for part in rows.LEARNERS[kind](sample, count, self.rng)]
+    def _tables(
+        self, sample: Sample, kinds: Iterable[RowKind], count: int
+    ) -> tuple[list[RowKind], list[Part]]:
+        learned = [(kind, part) for kind in kinds for part in LEARNERS[kind](sample, count, self.rng)]
         return [kind for kind, _ in learned], [part for _, part in learned]
 
     def _thinned(self, cases: Cases, sample: Sample) -> Cases:

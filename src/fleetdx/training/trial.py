@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetdx.batch import Floats
-from fleetdx.bayes.compiled import Array
-from fleetdx.bayes.evidence import CERTAIN, Answers, Evidence
-from fleetdx.bayes.exclusive import Weigher, weigher
-from fleetdx.bayes.fit import Misfit
-from fleetdx.bayes.judging import Judge
-from fleetdx.bayes.methods import weighing
-from fleetdx.bayes.model import Model
-from fleetdx.bayes.options import Rows
-from fleetdx.costs import Costs
-from fleetdx.messages import Verdict
-from fleetdx.names import Faults
+from fleetdx.domain.batch import Floats
+from fleetdx.domain.costs import Costs
+from fleetdx.domain.messages import Verdict
+from fleetdx.domain.names import Faults
+from fleetdx.engine.compiled import Array
+from fleetdx.engine.methods.exclusive import Weigher, weigher
+from fleetdx.engine.methods.selection import weighing
+from fleetdx.engine.model.model import Model
+from fleetdx.engine.model.options import RowKind
+from fleetdx.engine.readings.evidence import CERTAIN, Answers, Evidence
+from fleetdx.engine.verdict.fit import Misfit
+from fleetdx.engine.verdict.stage import VerdictStage
 
 _CELLS_AT_ONCE = 1 << 22
 
@@ -50,15 +50,15 @@ class Fold:
     """`model` holds what the other folds taught; `kinds` says which kind of rows each of its parts is."""
 
     model: Model
-    kinds: list[Rows]
+    kinds: list[RowKind]
     weighers: list[Weigher]
 
     @classmethod
-    def of(cls, model: Model, kinds: list[Rows]) -> "Fold":
+    def of(cls, model: Model, kinds: list[RowKind]) -> "Fold":
         own = [weigher(part, model.asked, model.options.cap) for part in model.parts]
         return cls(model, kinds, own)
 
-    def only(self, kinds: Sequence[Rows]) -> list[Weigher]:
+    def only(self, kinds: Sequence[RowKind]) -> list[Weigher]:
         return [own for kind, own in zip(self.kinds, self.weighers, strict=True) if kind in kinds]
 
 
@@ -67,7 +67,7 @@ class Trial:
         self.folds, self.costs = folds, costs
         self._excess = cache(lambda verdict, named, real: costs.bill(verdict, named, real).excess)
 
-    def shares(self, cases: Cases) -> dict[Rows, list[Floats]]:
+    def shares(self, cases: Cases) -> dict[RowKind, list[Floats]]:
         """For each kind of rows and each of its parts: cases by outcomes, held out."""
         first = next(iter(self.folds.values()))
         shares = [np.zeros((len(cases.bins), part.width)) for part in first.model.parts]
@@ -78,14 +78,14 @@ class Trial:
             kind: [s for k, s in zip(first.kinds, shares, strict=True) if k == kind] for kind in first.kinds
         }
 
-    def run(self, cases: Cases, kinds: Sequence[Rows], settled: Callable[[Model], Model]) -> Tried:
+    def run(self, cases: Cases, kinds: Sequence[RowKind], settled: Callable[[Model], Model]) -> Tried:
         """Diagnose each case with its fold's model, once `settled` has given that the choices so far."""
         verdicts: list[tuple[Verdict, Faults]] = [("escalate", ())] * len(cases.bins)
         found, leading = Misfit.zeros(len(cases.bins)), np.zeros(len(cases.bins), np.int64)
         for fold, rows in self._pieces(cases):
             model, answers = settled(fold.model), Answers(cases.bins[rows])
             beliefs = weighing(model, fold.only(kinds)).believe(answers)
-            judged = Judge(model, self.costs).verdicts(Evidence(CERTAIN), answers, beliefs)
+            judged = VerdictStage(model, self.costs).verdicts(Evidence(CERTAIN), answers, beliefs)
             leading[rows] = beliefs.probabilities.argmax(axis=1)
             for whole, own in zip(found, judged.misfit, strict=True):
                 whole[rows] = own

@@ -9,8 +9,8 @@ from urllib.parse import unquote
 
 from fastapi import Depends, HTTPException, Request
 
-from fleetdx import limits
-from fleetdx.errors import InputError, UnavailableError
+from fleetdx.domain import limits
+from fleetdx.domain.errors import InputError, UnavailableError
 from fleetdx.ledger.tokens import Holder, Role, digest_of
 
 TOKEN_COOKIE = "fleetdx_token"

@@ -4,11 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 from anyio.from_thread import run as on_event_loop
 
-from fleetdx.errors import InputError
-from fleetdx.loop.pipeline import Result
-from fleetdx.loop.records import read_record
-from fleetdx.messages import Case, Outcome, Value, encode
-from fleetdx.names import Faults
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.messages import Case, Outcome, Value, encode
+from fleetdx.domain.names import Faults
+from fleetdx.pipeline.case_records import read_record
+from fleetdx.pipeline.pipeline import Result
 from fleetdx.web.gatherer import Gatherer
 from fleetdx.web.site import Site
 

@@ -7,8 +7,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
-from fleetdx import limits
-from fleetdx.errors import FleetdxError
+from fleetdx.domain import limits
+from fleetdx.domain.errors import FleetdxError
 from fleetdx.web import api, console
 from fleetdx.web.api import messages
 from fleetdx.web.guard import Guard

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from fleetdx.errors import ModelError
+from fleetdx.domain.errors import ModelError
+from fleetdx.domain.messages import Why
+from fleetdx.domain.names import key
 from fleetdx.evaluation.misdiagnoses import Misdiagnosis, contested, whys
-from fleetdx.loop.records import Record, Stage, read_record
-from fleetdx.messages import Why
-from fleetdx.names import key
+from fleetdx.pipeline.case_records import CaseRecord, Stage, read_record
 from fleetdx.web.site import Site
 
 
@@ -32,7 +32,7 @@ def whys_of_the_day(site: Site, stage: Stage, hypotheses: Sequence[str]) -> dict
     return {now: found[old] for now, old in asked.items()}
 
 
-def misdiagnosis(site: Site, record: Record) -> Misdiagnosis | None:
+def misdiagnosis(site: Site, record: CaseRecord) -> Misdiagnosis | None:
     """Why the truth lost, if it did."""
     judged, real = record.judged, record.outcome.faults if record.outcome else None
     if not judged or not judged.diagnosis or judged.diagnosis.verdict == "escalate" or real is None:

@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from fastapi import HTTPException, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from fleetdx.errors import FleetdxError, InputError
+from fleetdx.domain.errors import FleetdxError, InputError
 from fleetdx.web.access import Keyring, local_holder, token_holder
 from fleetdx.web.refusals import refusal
 

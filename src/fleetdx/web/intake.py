@@ -8,9 +8,9 @@ from typing import Protocol
 
 from fastapi import HTTPException, Request
 
-from fleetdx import limits
-from fleetdx.errors import UnavailableError
-from fleetdx.loop.pipeline import Result
+from fleetdx.domain import limits
+from fleetdx.domain.errors import UnavailableError
+from fleetdx.pipeline.pipeline import Result
 from fleetdx.web.gatherer import Gatherer
 
 Store = Callable[[Sequence[bytes]], Sequence[Result]]
@@ -21,7 +21,7 @@ _ANSWER_BYTES = 600  # a usual diagnosis
 STALL_SECONDS = 60
 
 
-class Publisher(Protocol):
+class ResultPublisher(Protocol):
     """Step 4 of the pipeline. Each call returns after delivery, or raises `UnavailableError`."""
 
     def cases(self, messages: Sequence[bytes], results: Sequence[Result]) -> None: ...

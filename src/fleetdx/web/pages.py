@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from fleetdx.evaluation.wording import money, prices_note, probability, spell_value
+from fleetdx.domain.wording import money, prices_note, probability, spell_value
 from fleetdx.ledger.escalations import MOST_FOLLOWERS
 from fleetdx.web.access import allows
 

@@ -10,7 +10,7 @@ from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from fleetdx.errors import ConflictError, InputError, NotFoundError, UnavailableError
+from fleetdx.domain.errors import ConflictError, InputError, NotFoundError, UnavailableError
 from fleetdx.web.pages import page
 from fleetdx.web.replies import json_reply
 

@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from fastapi import Response
 
-from fleetdx.messages import encode
+from fleetdx.domain.messages import encode
 
 JSON_LINES = "application/x-ndjson"
 _Item = TypeVar("_Item")

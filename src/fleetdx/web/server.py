@@ -10,8 +10,8 @@ import sys
 import uvicorn
 from starlette.types import ASGIApp
 
-from fleetdx.errors import InputError
-from fleetdx.loop.collecting import collect_seldom
+from fleetdx.domain.errors import InputError
+from fleetdx.runtime.garbage_collection import collect_seldom
 
 log = logging.getLogger(__name__)
 

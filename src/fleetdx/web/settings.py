@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pydantic import Field, SecretStr
 
-from fleetdx.loop.periodic import RebuildSettings
-from fleetdx.loop.settings import LoopSettings
+from fleetdx.runtime.periodic_rebuilds import RebuildSettings
+from fleetdx.runtime.service_settings import LoopSettings
 
 
 class ServeSettings(LoopSettings, RebuildSettings):

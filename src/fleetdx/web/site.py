@@ -12,16 +12,15 @@ from fleetdx.formats.side_files import read_code_descriptions
 from fleetdx.ledger import faults
 from fleetdx.ledger.browse import Browse
 from fleetdx.ledger.tokens import Tokens
-from fleetdx.loop.ledger_metrics import watch_ledger
-from fleetdx.loop.periodic import PeriodicRebuilds
-from fleetdx.loop.releases import Releases
-from fleetdx.loop.service import Service
+from fleetdx.rebuilds.releases import Releases
+from fleetdx.runtime.periodic_rebuilds import PeriodicRebuilds
+from fleetdx.runtime.service import Service
 from fleetdx.web.access import Keyring, given_tokens
 from fleetdx.web.guard import check_address
-from fleetdx.web.intake import Intake, Publisher, Store, published
+from fleetdx.web.intake import Intake, ResultPublisher, Store, published
 from fleetdx.web.settings import ServeSettings
 
-Publishing = Callable[[Service], AbstractContextManager[Publisher]]
+Publishing = Callable[[Service], AbstractContextManager[ResultPublisher]]
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ def open_site(settings: ServeSettings, publishing: Publishing | None = None) -> 
     descriptions = read_code_descriptions(settings.code_descriptions) if settings.code_descriptions else {}
     with ExitStack() as stack:
         service = stack.enter_context(Service.open(settings))
-        watch_ledger(service)
+        service.watch_ledger()
         keyring = Keyring(Tokens(service.ledger).holders, given)
         check_address(settings.host, keyring)
         cases: Store = service.pipeline.cases
@@ -78,4 +77,4 @@ class _AnyText(PathConvertor):
 register_url_convertor("text", _AnyText())
 
 Here = Annotated[Site, Depends(site_of)]
-Limit = Annotated[int, Query(ge=1, le=1000)]
+PageSize = Annotated[int, Query(ge=1, le=1000)]

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from fleetdx.ledger.migrate import VERSION_TABLE
+from fleetdx.ledger.sql.migrate import VERSION_TABLE
 
 if __name__ == "env_py":  # the name under which Alembic runs this file
     context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)

@@ -3,12 +3,12 @@
 from fastapi import APIRouter, Response
 from msgspec import Struct
 
+from fleetdx.domain.messages import Case, Diagnosis, Outcome
 from fleetdx.ledger.browse import Listing
-from fleetdx.loop.records import read_record
-from fleetdx.messages import Case, Diagnosis, Outcome
+from fleetdx.pipeline.case_records import read_record
 from fleetdx.web.access import READS
 from fleetdx.web.replies import Items, json_reply, returns
-from fleetdx.web.site import Here, Limit
+from fleetdx.web.site import Here, PageSize
 
 router = APIRouter(prefix="/v1", dependencies=[READS])
 
@@ -22,7 +22,7 @@ class StoredCase(Struct):
 
 
 @router.get("/cases", responses=returns(Listing))
-def list_cases(site: Here, prefix: str = "", cursor: str | None = None, limit: Limit = 100) -> Response:
+def list_cases(site: Here, prefix: str = "", cursor: str | None = None, limit: PageSize = 100) -> Response:
     """The cases whose id starts with `prefix`; without one, the latest to arrive."""
     browse = site.browse
     return json_reply(browse.starting(prefix, cursor, limit) if prefix else browse.recent(cursor, limit))
@@ -36,13 +36,13 @@ def read_case(site: Here, case_id: str) -> Response:
 
 
 @router.get("/assets", responses=returns(Items[str]))
-def list_assets(site: Here, prefix: str = "", limit: Limit = 100) -> Response:
+def list_assets(site: Here, prefix: str = "", limit: PageSize = 100) -> Response:
     """The assets whose name starts with `prefix`."""
     return json_reply(Items(site.browse.assets(prefix, limit)))
 
 
 @router.get("/assets/{asset:text}", responses=returns(Listing))
-def read_asset(site: Here, asset: str, cursor: str | None = None, limit: Limit = 100) -> Response:
+def read_asset(site: Here, asset: str, cursor: str | None = None, limit: PageSize = 100) -> Response:
     """An asset's cases, the latest first."""
     return json_reply(site.browse.of_asset(asset, cursor, limit))
 

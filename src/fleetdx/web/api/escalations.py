@@ -5,13 +5,13 @@ from datetime import datetime
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, FiniteFloat
 
-from fleetdx.loop.briefs import Brief
-from fleetdx.loop.queue import Item, Page
-from fleetdx.messages import Diagnosis
+from fleetdx.domain.messages import Diagnosis
+from fleetdx.escalations.briefs import Brief
+from fleetdx.escalations.queue import Item, Page
 from fleetdx.web import answering
 from fleetdx.web.access import READS, Diagnostician
 from fleetdx.web.replies import json_reply, returns
-from fleetdx.web.site import Here, Limit
+from fleetdx.web.site import Here, PageSize
 
 router = APIRouter(prefix="/v1/escalations", dependencies=[READS])
 
@@ -31,7 +31,7 @@ class CheckAnswer(BaseModel):
 
 @router.get("", responses=returns(Page))
 def list_escalations(
-    site: Here, cursor: str | None = None, limit: Limit = 100, deferred: bool = False
+    site: Here, cursor: str | None = None, limit: PageSize = 100, deferred: bool = False
 ) -> Response:
     """Open escalations, by critical codes, money at stake and age. `deferred` adds those put off."""
     return json_reply(site.service.queue.page(cursor, limit, deferred=deferred))

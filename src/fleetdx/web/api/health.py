@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from fleetdx.errors import UnavailableError
+from fleetdx.domain.errors import UnavailableError
 from fleetdx.web.replies import json_reply, returns
 from fleetdx.web.site import Here
 

@@ -9,8 +9,8 @@ from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 from msgspec import Struct
 
-from fleetdx.loop.pipeline import Result
-from fleetdx.messages import Case, Diagnosis, Outcome, encode
+from fleetdx.domain.messages import Case, Diagnosis, Outcome, encode
+from fleetdx.pipeline.pipeline import Result
 from fleetdx.web.access import authorised
 from fleetdx.web.gatherer import BATCH_MESSAGES, Gatherer
 from fleetdx.web.replies import JSON_LINES, content, returns

@@ -6,13 +6,13 @@ from fleetdx.ledger.models import InService, Version
 from fleetdx.ledger.rebuilds import Comparison, Rebuild
 from fleetdx.web.access import ADMINISTERS, READS
 from fleetdx.web.replies import Items, json_reply, returns
-from fleetdx.web.site import Here, Limit, Site
+from fleetdx.web.site import Here, PageSize, Site
 
 router = APIRouter(prefix="/v1", dependencies=[READS])
 
 
 @router.get("/models", responses=returns(Items[Version]))
-def list_models(site: Here, limit: Limit = 100, before: int | None = None) -> Response:
+def list_models(site: Here, limit: PageSize = 100, before: int | None = None) -> Response:
     """The stored models, the newest first. `before` is a version."""
     return json_reply(Items(site.releases.models.versions(limit, before)))
 
@@ -51,7 +51,7 @@ def roll_back(site: Here) -> Response:
 
 
 @router.get("/rebuilds", responses=returns(Items[Rebuild]))
-def list_rebuilds(site: Here, limit: Limit = 100, before: int | None = None) -> Response:
+def list_rebuilds(site: Here, limit: PageSize = 100, before: int | None = None) -> Response:
     """What each rebuild decided, with its figures, the newest first. `before` is an id."""
     return json_reply(Items(site.releases.rebuilds.recent(limit, before)))
 

@@ -6,16 +6,16 @@ from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import StreamingResponse
 from msgspec import Struct
 
+from fleetdx.accounting.report import Mistake
+from fleetdx.domain.messages import Outcome
+from fleetdx.escalations.queue import Item
 from fleetdx.evaluation.misdiagnoses import Misdiagnosis
-from fleetdx.loop.exporting import Export
-from fleetdx.loop.queue import Item
-from fleetdx.loop.records import Stage, read_record, read_stages
-from fleetdx.loop.report import Mistake
-from fleetdx.messages import Outcome
+from fleetdx.pipeline.case_records import Stage, read_record, read_stages
+from fleetdx.rebuilds.history_export import Export
 from fleetdx.web import explaining
 from fleetdx.web.access import READS
 from fleetdx.web.replies import Items, json_reply, returns
-from fleetdx.web.site import Here, Limit
+from fleetdx.web.site import Here, PageSize
 
 router = APIRouter(prefix="/v1", dependencies=[READS])
 
@@ -51,7 +51,7 @@ def read_story(site: Here, case_id: str) -> Response:
 
 
 @router.get("/misdiagnoses", responses=returns(Items[Mistake]))
-def list_mistakes(site: Here, limit: Limit = 100) -> Response:
+def list_mistakes(site: Here, limit: PageSize = 100) -> Response:
     """Misdiagnoses grouped by what was said and what was found, the costliest first."""
     return json_reply(Items(site.service.reports.mistakes(limit)))
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
-from fleetdx.costs import Bill
-from fleetdx.errors import InputError
+from fleetdx.domain.costs import Bill
+from fleetdx.domain.errors import InputError
 from fleetdx.evaluation.figures import figures
 from fleetdx.web.access import READS
 from fleetdx.web.replies import json_reply, returns

@@ -7,12 +7,12 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Request, Response
 
-from fleetdx.bayes.readings import Reading
-from fleetdx.errors import InputError, NotFoundError
-from fleetdx.loop.briefs import Brief
-from fleetdx.loop.records import Stage, read_record, read_stages
-from fleetdx.messages import Value, Why
-from fleetdx.names import as_number, clean_faults, key
+from fleetdx.domain.errors import InputError, NotFoundError
+from fleetdx.domain.messages import Value, Why
+from fleetdx.domain.names import as_number, clean_faults, key
+from fleetdx.engine.readings.reading import Reading
+from fleetdx.escalations.briefs import Brief
+from fleetdx.pipeline.case_records import Stage, read_record, read_stages
 from fleetdx.web import answering, explaining
 from fleetdx.web.access import READS, Diagnostician
 from fleetdx.web.pages import Field, page, see, segment

@@ -4,16 +4,16 @@ from typing import Literal, NamedTuple
 
 from fastapi import APIRouter, Request, Response
 
-from fleetdx.evaluation.axes import ticks
-from fleetdx.loop.report import Period, Reports
+from fleetdx.accounting.report import Period, Reports
+from fleetdx.reports.axes import ticks
 from fleetdx.web.access import READS
 from fleetdx.web.pages import page
 from fleetdx.web.site import Here
 
 router = APIRouter(dependencies=[READS])
 
-Step = Literal["days", "weeks", "months"]
-_STEPS: dict[Step, tuple[int, int]] = {
+PeriodLength = Literal["days", "weeks", "months"]
+_STEPS: dict[PeriodLength, tuple[int, int]] = {
     "days": (1, 30),
     "weeks": (7, 26),
     "months": (30, 13),
@@ -36,7 +36,7 @@ class Chart(NamedTuple):
 
 
 @router.get("/costs")
-def show_costs(request: Request, site: Here, by: Step | None = None) -> Response:
+def show_costs(request: Request, site: Here, by: PeriodLength | None = None) -> Response:
     reports = site.service.reports
     step, periods = (by, reports.periods(*_STEPS[by])) if by else _finest(reports)
     return page(
@@ -51,7 +51,7 @@ def show_costs(request: Request, site: Here, by: Step | None = None) -> Response
     )
 
 
-def _finest(reports: Reports) -> tuple[Step, list[Period]]:
+def _finest(reports: Reports) -> tuple[PeriodLength, list[Period]]:
     """The shortest periods of which most have enough outcomes for an estimate."""
     for step, span in _STEPS.items():  # noqa: B007
         periods = reports.periods(*span)

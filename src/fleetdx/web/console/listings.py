@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from fastapi import APIRouter, Request, Response
 
-from fleetdx.errors import NotFoundError
-from fleetdx.loop.records import read_record
+from fleetdx.domain.errors import NotFoundError
+from fleetdx.pipeline.case_records import read_record
 from fleetdx.web import explaining
 from fleetdx.web.access import READS
 from fleetdx.web.api.records import MistakeId

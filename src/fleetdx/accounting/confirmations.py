@@ -1,0 +1,126 @@
+"""From a case's outcomes to its one confirmation: what was wrong, which revision is judged, and the cost."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from sqlalchemy import Connection
+
+from fleetdx.accounting.books import Books
+from fleetdx.accounting.transaction import Transaction
+from fleetdx.domain.merging import merged_outcome
+from fleetdx.domain.messages import Diagnosis, Outcome, Verdict, encode
+from fleetdx.domain.names import Faults
+from fleetdx.ledger import cases, faults, outcomes, prices
+from fleetdx.ledger.cases import Revision
+from fleetdx.ledger.outcomes import Confirmation, StoredOutcome
+
+
+def confirm(
+    transaction: Transaction,
+    latest: Mapping[str, Revision],
+    said: Mapping[str, Sequence[StoredOutcome]],
+    weights: Mapping[str, float] | None = None,
+) -> None:
+    """Bring the confirmations of locked cases up to date with all that was said of them."""
+    if not said:
+        return
+    db, books, now = transaction.db, transaction.books, transaction.now
+    old = outcomes.confirmations_of(db, said)
+    new, corrected = [], []
+    for row in _confirmations(db, books, latest, said, now):
+        before = old.get(row.case_id)
+        weight = (weights or {}).get(row.case_id, before.weight if before else None)
+        if weight is not None:
+            row = row._replace(weight=weight)
+        if before is None:
+            books.uncount([latest[row.case_id]])
+            new.append(row)
+        elif row._replace(confirmed_at=before.confirmed_at) != before:
+            books.confirm(before, -1)
+            corrected.append(row)
+    for row in new + corrected:
+        books.confirm(row, +1)
+    if new or corrected:
+        books.history_changed()
+    outcomes.confirm(db, new, corrected)
+
+
+def judged_revision(db: Connection, outcome: Outcome, latest: Revision) -> int:
+    """The last revision before this outcome. An outcome that precedes its case judges the first."""
+    if latest.revision == 0:
+        return 0 if latest.content else 1
+    if latest.revision > 1 and outcome.time and outcome.time.timestamp() < latest.time:
+        return cases.last_number_by(db, latest.case_id, outcome.time.timestamp())
+    return latest.revision
+
+
+def _confirmations(
+    db: Connection,
+    books: Books,
+    latest: Mapping[str, Revision],
+    said: Mapping[str, Sequence[StoredOutcome]],
+    now: float,
+) -> list[Confirmation]:
+    found: dict[str, Faults] = {}
+    older: dict[str, int] = {}
+    for case_id, stored in said.items():
+        outcome = merged_outcome([item.outcome for item in stored])
+        if outcome.faults is not None and latest[case_id].content:
+            found[case_id] = outcome.faults
+            if (number := outcome.revision or stored[0].after_revision) < latest[case_id].revision:
+                older[case_id] = number
+    judged = {case_id: latest[case_id] for case_id in found} | cases.at(db, older)
+    diagnoses = {case_id: row.read_diagnosis() for case_id, row in judged.items() if row.diagnosis}
+    pricing = _Pricing(db, books, found, judged, diagnoses)
+    return [pricing.confirmation(row, diagnoses.get(i), found[i], now) for i, row in judged.items()]
+
+
+class _Pricing:
+    """Prices verdicts under the costs of their day and the fault names of today."""
+
+    def __init__(
+        self,
+        db: Connection,
+        books: Books,
+        found: Mapping[str, Faults],
+        judged: Mapping[str, Revision],
+        diagnoses: Mapping[str, Diagnosis],
+    ) -> None:
+        self._db = db
+        self._books = books
+        priced = {judged[case_id].prices for case_id in diagnoses}
+        spellings = [*found.values(), *(d.faults for d in diagnoses.values())]
+        spellings += [list(books.costs(prices_id).faults) for prices_id in priced]
+        self._names = faults.register(db, (fault for group in spellings for fault in group))
+        self._renamed = cache(self._names.of)
+        self._price = cache(self._priced)
+
+    def confirmation(
+        self, row: Revision, diagnosis: Diagnosis | None, found: Faults, now: float
+    ) -> Confirmation:
+        real = self._renamed(found)
+        facts = row.case_id, row.revision, "+".join(real), row.time, now
+        if diagnosis is None:
+            return Confirmation(*facts)
+        named = self._renamed(tuple(diagnosis.faults))
+        prices_id, excess, mistake = self._price(row.prices, diagnosis.verdict, named, real)
+        return Confirmation(
+            *facts,
+            verdict=diagnosis.verdict,
+            named="+".join(named),
+            model=diagnosis.model,
+            expected_cost=diagnosis.expected_cost,
+            prices=prices_id,
+            audit_rate=row.audit_rate,
+            excess=excess,
+            mistake=mistake,
+        )
+
+    def _priced(
+        self, prices_id: int | None, verdict: Verdict, named: Faults, real: Faults
+    ) -> tuple[int | None, float, int | None]:
+        costs = self._names.priced(self._books.costs(prices_id))
+        if costs is not self._books.costs(prices_id):
+            prices_id = prices.save(self._db, costs)
+        mistake = prices.number(encode([named, real])) if verdict != "escalate" and named != real else None
+        return prices_id, costs.bill(verdict, named, real).excess, mistake

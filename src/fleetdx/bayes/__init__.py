@@ -1,1 +1,0 @@
-"""The method: events, tables, weighing, subtraction, the why and the verdict. No I/O."""

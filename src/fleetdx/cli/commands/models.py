@@ -1,0 +1,213 @@
+"""Commands for rebuilds and the models in service."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fleetdx.cli.columns import Columns, with_columns
+from fleetdx.cli.commands.ledger import DatabaseUrl
+from fleetdx.cli.options import CostsOption, HistoryArgument, JsonOption, ModelArgument, check_output
+
+if TYPE_CHECKING:
+    from fleetdx.rebuilds.releases import Releases
+
+app = typer.Typer()
+models = typer.Typer(no_args_is_help=True, help="What is in service: list, install, compare, pin, roll back.")
+app.add_typer(models, name="models")
+
+VersionArgument = Annotated[int, typer.Argument(metavar="VERSION", show_default=False)]
+RedisUrl = Annotated[
+    str | None, typer.Option(metavar="URL", help="The model cache, if not FLEETDX_REDIS_URL.")
+]
+OrInService = Annotated[
+    int | None,
+    typer.Argument(metavar="[VERSION]", help="By default, the one in service.", show_default=False),
+]
+LimitOption = Annotated[int, typer.Option(min=1, max=1_000_000, help="How many to show, newest first.")]
+
+
+@contextmanager
+def _releases(
+    database_url: str | None, redis_url: str | None = None, costs: Path | None = None, *, create: bool = False
+) -> Iterator["Releases"]:
+    from fleetdx.formats.costs_file import read_costs
+    from fleetdx.ledger import Ledger
+    from fleetdx.rebuilds.releases import Releases
+    from fleetdx.runtime.settings import Settings
+
+    settings = Settings.load(database_url=database_url, redis_url=redis_url, costs=costs)
+    prices = read_costs(settings.costs)
+    with (Ledger.open if create else Ledger.open_existing)(settings.database_url) as ledger:
+        yield Releases(ledger, prices, settings.redis_url)
+
+
+@app.command()
+def rebuild(
+    force: Annotated[
+        bool, typer.Option("--force", help="Promote the new model whatever the gate says.")
+    ] = False,
+    as_json: JsonOption = False,
+    costs: CostsOption = None,
+    database_url: DatabaseUrl = None,
+    redis_url: RedisUrl = None,
+) -> None:
+    """Train a model on the ledger's confirmed cases, and put it in service if it earns that."""
+    from fleetdx.cli.display import show_models as show
+    from fleetdx.cli.display.progress import progress
+    from fleetdx.rebuilds import rebuild as loop
+
+    with (
+        _releases(database_url, redis_url, costs, create=True) as releases,
+        progress("Reading the ledger") as report,
+    ):
+        done = loop.rebuild(releases, force=force, progress=report)
+    show.either(as_json, [done], show.decision(done, releases.costs))
+
+
+@app.command()
+@with_columns
+def backtest(
+    history: HistoryArgument,
+    columns: Columns,
+    costs: CostsOption = None,
+    imported: Annotated[
+        float, typer.Option(min=0, max=0.99, help="The oldest share, which trains the first model.")
+    ] = 0.2,
+    periods: Annotated[int, typer.Option(min=1, max=1000, help="A rebuild comes between each two.")] = 12,
+    delay_days: Annotated[float, typer.Option(min=0, max=3650, help="How late each outcome comes.")] = 7,
+    audit_rate: Annotated[
+        float | None,
+        typer.Option(help="The share of sure verdicts that a person checks.", show_default="0.02"),
+    ] = None,
+    comebacks: Annotated[
+        float,
+        typer.Option(min=0, max=1, help="The share of missed faults that come back and get an outcome."),
+    ] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Draws the audits.")] = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Replay a history through the whole loop, to see what it would have saved. Your ledger is not used."""
+    from fleetdx.cli.display import show_backtest, show_models
+    from fleetdx.cli.display.progress import progress
+    from fleetdx.formats.costs_file import read_costs
+    from fleetdx.formats.history import read_history
+    from fleetdx.runtime.service_settings import LoopSettings
+    from fleetdx.simulation import backtest as loop
+
+    settings, prices = LoopSettings.load(audit_rate=audit_rate), read_costs(costs)
+    plan = loop.BacktestPlan(imported, periods, delay_days, comebacks, seed)
+    with progress("Reading") as report:
+        done = loop.backtest(read_history(history, columns), prices, settings, plan, report)
+    show_models.either(as_json, [show_backtest.as_data(done)], show_backtest.display(done, prices))
+
+
+@models.command("list")
+def list_(limit: LimitOption = 20, as_json: JsonOption = False, database_url: DatabaseUrl = None) -> None:
+    """List the stored models."""
+    from fleetdx.cli.display import show_models as show
+
+    with _releases(database_url, create=True) as releases:
+        versions = releases.models.versions(limit)
+        serving = releases.models.in_service().version
+        if serving and not any(version.in_service for version in versions):
+            versions.append(releases.models.version(serving))
+    show.either(as_json, versions, show.versions(versions))
+
+
+@models.command()
+def rebuilds(limit: LimitOption = 20, as_json: JsonOption = False, database_url: DatabaseUrl = None) -> None:
+    """List what each rebuild decided, and why."""
+    from fleetdx.cli.display import show_models as show
+
+    with _releases(database_url) as releases:
+        recent = releases.rebuilds.recent(limit)
+    show.either(as_json, recent, show.decisions(recent))
+
+
+@models.command()
+def install(
+    model: ModelArgument,
+    pin: Annotated[bool, typer.Option("--pin", help="Keep rebuilds from replacing it.")] = False,
+    note: Annotated[str | None, typer.Option(help="Shown beside it, in place of the file's name.")] = None,
+    database_url: DatabaseUrl = None,
+    redis_url: RedisUrl = None,
+) -> None:
+    """Put a model into service."""
+    from fleetdx.cli.display.show_models import in_service
+    from fleetdx.formats.models import read_model
+
+    read = read_model(model)
+    with _releases(database_url, redis_url, create=True) as releases:
+        typer.echo(
+            in_service(releases.install(read, note or typer.format_filename(model, shorten=True), pin=pin))
+        )
+
+
+@models.command()
+def export(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The model file to write.", show_default=False)
+    ],
+    version: OrInService = None,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Write a stored model as a model file."""
+    from fleetdx.formats.atomic import replacing
+
+    check_output(output)
+    with _releases(database_url) as releases:
+        version = releases.serving() if version is None else version
+        stored = releases.models.file(version)
+    with replacing(output) as file:
+        file.write(stored)
+    typer.echo(f"Wrote model {version} to {typer.format_filename(output)}.")
+
+
+@models.command()
+def compare(
+    first: VersionArgument,
+    second: VersionArgument,
+    as_json: JsonOption = False,
+    costs: CostsOption = None,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Price two stored models on the latest confirmed cases."""
+    from fleetdx.cli.display import show_models as show
+    from fleetdx.cli.display.progress import progress
+
+    with _releases(database_url, costs=costs) as releases, progress("Comparing"):
+        comparison = releases.compare(first, second)
+    show.either(as_json, [comparison], show.compared(first, second, comparison, releases.costs))
+
+
+@models.command()
+def pin(
+    version: OrInService = None,
+    database_url: DatabaseUrl = None,
+    redis_url: RedisUrl = None,
+) -> None:
+    """Put a stored model into service, and keep rebuilds from replacing it."""
+    from fleetdx.cli.display.show_models import in_service
+
+    with _releases(database_url, redis_url) as releases:
+        typer.echo(in_service(releases.pin(version)))
+
+
+@models.command()
+def unpin(database_url: DatabaseUrl = None) -> None:
+    """Let rebuilds replace the model in service again."""
+    with _releases(database_url) as releases:
+        releases.unpin()
+    typer.echo("No model is pinned.")
+
+
+@models.command()
+def rollback(database_url: DatabaseUrl = None, redis_url: RedisUrl = None) -> None:
+    """Go back to the previous model, and pin it."""
+    from fleetdx.cli.display.show_models import in_service
+
+    with _releases(database_url, redis_url) as releases:
+        typer.echo(in_service(releases.rollback()))

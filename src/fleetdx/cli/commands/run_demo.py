@@ -1,0 +1,125 @@
+"""Wires the demo's cases, server and display together."""
+
+import os
+import sys
+import time
+import webbrowser
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, nullcontext
+from datetime import timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import SecretStr
+
+from fleetdx.cli.display.progress import progress
+from fleetdx.cli.display.show_demo import DemoLines, screen
+from fleetdx.cli.display.show_playback import COST_SHARE, totals
+from fleetdx.cli.display.terminal import console, plain
+from fleetdx.demo.client import Client
+from fleetdx.demo.fleet import Fleet
+from fleetdx.demo.play import YEAR_CASES, play_feed, play_year
+from fleetdx.demo.server import throwaway_server
+from fleetdx.domain.costs import Costs
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.wording import prices_note
+from fleetdx.formats.costs_file import read_costs
+from fleetdx.formats.tabular.columns import Columns
+from fleetdx.runtime.settings import Settings
+from fleetdx.simulation.playback import Labelled, Playback, has_times, in_time_order, labelled, year_ago
+
+_SIMULATED = "Everything is simulated: the trucks, their faults and the people."
+_DELAY = timedelta(days=7)
+_COMEBACKS = 0.5
+_WATCHABLE_RATE = 400
+_FEED_RATE = 20
+_FEED_DELAY = timedelta(seconds=30)
+_FEED_PATIENCE_SECONDS = 120
+
+
+class DemoOptions(NamedTuple):
+    cases: int | None
+    costs: Path | None
+    seed: int
+    rate: float | None
+
+
+class FeedSettings(Settings):
+    token: SecretStr | None = None
+
+
+class _Year(NamedTuple):
+    cases: Iterator[Labelled]
+    size: int
+    about: str
+    settings: dict[str, object]
+
+
+def run_year(choices: DemoOptions, history: Path | None, columns: Columns, port: int, browser: bool) -> None:
+    out, costs = console(), read_costs(choices.costs)
+    year = _replayed(history, columns, choices.cases) if history else _simulated(choices)
+    out.print(plain("fleetdx demo  ", "bold") + plain(year.about), soft_wrap=True)
+    with ExitStack() as stack:
+        with progress("Starting the server"):
+            settings = {"port": port, "costs": choices.costs, **year.settings}
+            url = stack.enter_context(throwaway_server(settings, choices.seed))
+        out.print(plain("Console: ") + plain(url, "bold underline"))
+        out.print(plain(COST_SHARE, "dim"), soft_wrap=True)
+        if browser and _has_desktop():
+            webbrowser.open(url)
+        replay = Playback(stack.enter_context(closing(Client(url))), costs, _DELAY, _COMEBACKS, choices.seed)
+        watched = out.is_interactive
+        try:
+            with screen(out, replay) if watched else nullcontext(DemoLines(out)) as audience:
+                rate = choices.rate or (max(_WATCHABLE_RATE, year.size / 30) if watched else None)
+                play_year(replay, year.cases, year.size, rate, audience)
+        finally:
+            _sum_up(replay, costs)
+        if watched and choices.cases is None:
+            out.print(plain(f"The console stays at {url} until Ctrl-C, which deletes it all.", "bold"))
+            while True:
+                time.sleep(3600)
+
+
+def run_feed(choices: DemoOptions, url: str) -> None:
+    out, settings = console(), FeedSettings.load(costs=choices.costs)
+    token, costs = settings.token and settings.token.get_secret_value(), read_costs(settings.costs)
+    with closing(Client(url, token or None, _FEED_PATIENCE_SECONDS)) as client:
+        out.print(plain(f"fleetdx demo  Feeding {client.url}. {_SIMULATED}"), soft_wrap=True)
+        replay = Playback(client, costs, _FEED_DELAY, _COMEBACKS, choices.seed)
+        try:
+            play_feed(replay, choices.seed, choices.cases, choices.rate or _FEED_RATE, DemoLines(out))
+        finally:
+            _sum_up(replay, costs)
+
+
+def _simulated(choices: DemoOptions) -> _Year:
+    size = choices.cases or YEAR_CASES
+    return _Year(Fleet(choices.seed, start=year_ago()).cases(size), size, _SIMULATED, {})
+
+
+def _replayed(path: Path, columns: Columns, most: int | None) -> _Year:
+    from fleetdx.formats.history import read_history
+
+    with progress("Reading"):
+        history = in_time_order(read_history(path, columns))
+    if not len(history):
+        raise InputError.at(path, None, "no case is confirmed")
+    history = history.take(range(min(most or len(history), len(history))))
+    if has_times(history):
+        return _Year(labelled(history), len(history), f"Replaying {path.name}, with simulated people.", {})
+    about = f"Replaying {path.name} in its own order, over a simulated year."
+    return _Year(labelled(history), len(history), about, {"repeat_days": 0})
+
+
+def _sum_up(replay: Playback, costs: Costs) -> None:
+    if replay.tally.bill.cases:
+        out = console()
+        out.print(*totals(replay.tally), sep="\n")
+        if note := prices_note(costs):
+            out.print(plain(note, "dim"))
+
+
+def _has_desktop() -> bool:
+    """Without one, `webbrowser` would start a text browser on top of the demo."""
+    return sys.platform in ("darwin", "win32") or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))

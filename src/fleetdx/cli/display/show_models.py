@@ -1,0 +1,109 @@
+"""Models and rebuilds as a person reads them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from rich.console import Group, RenderableType
+
+from fleetdx.cli.display.terminal import console, grid, plain
+from fleetdx.cli.options import for_a_person, print_json
+from fleetdx.domain.costs import Costs
+from fleetdx.domain.wording import prices_note, spell_share
+from fleetdx.ledger.models import Version
+from fleetdx.ledger.rebuilds import Comparison, Decision, Rebuild
+
+COLOURS: dict[Decision, str] = {"promoted": "green", "held": "red", "failed": "red", "pinned": "yellow"}
+
+
+def either(as_json: bool, records: Sequence[object], display: RenderableType) -> None:
+    if for_a_person(as_json):
+        console().print(display)
+    else:
+        print_json(records)
+
+
+def in_service(version: Version) -> str:
+    pinned = ", pinned until `fleetdx models unpin`" if version.pinned else ""
+    return f"Model {version.version} is in service{pinned}."
+
+
+def versions(listed: Sequence[Version]) -> RenderableType:
+    if not listed:
+        return "There is no model yet; `fleetdx rebuild` or `fleetdx models install` gives one."
+    rows = (
+        (
+            str(v.version),
+            plain("pinned" if v.pinned else "in service" if v.in_service else "", "bold green"),
+            _minute(v.created_at),
+            v.source,
+            f"{v.cases:,}" if v.cases else "-",
+            spell_share(v.cost_share),
+            v.note if v.source == "install" else "",
+        )
+        for v in listed
+    )
+    return grid([">model", "state", "made (UTC)", "by", ">cases", ">cost share", "note"], rows)
+
+
+def decisions(listed: Sequence[Rebuild]) -> RenderableType:
+    if not listed:
+        return "There has been no rebuild yet."
+    rows = (
+        (
+            _minute(r.finished_at),
+            plain(r.decision, COLOURS.get(r.decision, "")),
+            str(r.version or "-"),
+            f"{r.figures.cases:,}",
+            r.reason,
+        )
+        for r in listed
+    )
+    return grid(["finished (UTC)", "decision", ">model", ">cases", "reason"], rows)
+
+
+def decision(done: Rebuild, costs: Costs) -> RenderableType:
+    figures = done.figures
+    what = f"{done.decision.capitalize()}{f' model {done.version}' if done.decision == 'promoted' else ''}"
+    lines: list[RenderableType] = [
+        plain(what, f"bold {COLOURS.get(done.decision, '')}") + plain(f": {done.reason}.")
+    ]
+    if figures.cost_share is not None:
+        lines.append(
+            f"Trained on {figures.cases:,} cases; held-out cost share {spell_share(figures.cost_share)}."
+        )
+    if figures.half_life_days:
+        lines.append(f"Recent cases weigh more: a case's weight halves in {figures.half_life_days:g} days.")
+    if figures.new_faults:
+        lines.append(plain(f"New faults: {', '.join(figures.new_faults)}."))
+    if done.decision == "held":
+        lines.append("Correct those outcomes, or pass --force if they are right.")
+    parts = {"older": figures.older, "newer": figures.newer, "all": figures.overall}
+    if compared := {name: part for name, part in parts.items() if part}:
+        champion = f"model {done.champion}" if done.champion else "people"
+        lines += ["", _comparisons(compared, champion, "challenger", costs)]
+    return Group(*lines)
+
+
+def compared(first: int, second: int, comparison: Comparison | None, costs: Costs) -> RenderableType:
+    if comparison is None:
+        return "There is no confirmed case on which both can be judged."
+    saving = comparison.champion - comparison.challenger
+    verdict = f"Model {second if saving > 0 else first} costs less."
+    return Group(
+        verdict if abs(saving) > comparison.noise else "The difference is within noise.",
+        "",
+        _comparisons({"latest": comparison}, f"model {first}", f"model {second}", costs),
+    )
+
+
+def _comparisons(parts: dict[str, Comparison], first: str, second: str, costs: Costs) -> RenderableType:
+    rows = (
+        (name, f"{part.cases:,}", f"{part.champion:.3f}", f"{part.challenger:.3f}", f"±{part.noise:.3f}")
+        for name, part in parts.items()
+    )
+    headings = ["outcomes", ">cases", f">{first}", f">{second}", ">noise"]
+    return grid(headings, rows, title="Cost of a case over the perfect cost", caption=prices_note(costs))
+
+
+def _minute(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M}"

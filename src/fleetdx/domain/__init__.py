@@ -1,0 +1,1 @@
+"""What every other package speaks of: messages, names, batches, costs, errors and limits."""

@@ -1,0 +1,132 @@
+"""Prices, and the one piece of code that charges a verdict against what was really wrong."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Annotated, NamedTuple
+
+from msgspec import Meta, Struct
+
+from fleetdx.domain.messages import Verdict
+from fleetdx.domain.names import Faults, key
+from fleetdx.domain.sums import Sums
+
+Price = Annotated[float, Meta(ge=0, le=1e12)]
+
+
+class FaultCosts(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """One fault's own prices. `diagnose` comes on top of the case's."""
+
+    repair: Price | None = None
+    miss: Price | None = None
+    diagnose: Price = 0.0
+
+
+class Prices(NamedTuple):
+    repair: float
+    miss: float
+    diagnose: float
+
+
+class Bill(Sums, frozen=True):
+    """Plain sums over cases. The cost is the perfect cost and three kinds of excess."""
+
+    cases: float = 0
+    cost_perfect: float = 0.0
+    cost_human: float = 0.0
+    wasted_repairs: float = 0.0
+    misses: float = 0.0
+    human_diagnoses: float = 0.0
+    false_positives: float = 0
+    false_negatives: float = 0
+    escalations: float = 0
+
+    @property
+    def excess(self) -> float:
+        return self.wasted_repairs + self.misses + self.human_diagnoses
+
+    @property
+    def cost(self) -> float:
+        return self.cost_perfect + self.excess
+
+    @property
+    def savings(self) -> float:
+        return self.cost_human - self.cost
+
+    @property
+    def cost_share(self) -> float | None:
+        """0 is a perfect diagnoser, 1 is a person for every case."""
+        at_stake = self.cost_human - self.cost_perfect
+        return self.excess / at_stake if at_stake > 0 else None
+
+
+class Costs(Struct, frozen=True, omit_defaults=True, dict=True):
+    """What diagnoses, repairs and misses cost.
+
+    >>> DEFAULT_COSTS.bill("repair", named=["turbo"], real=["injector"]).excess
+    7.0
+    """
+
+    diagnose: Price
+    repair: Price
+    miss: Price
+    retest: Price = 0.0  # the test that shows that a repair left a fault behind
+    currency: str | None = None
+    faults: dict[str, FaultCosts] = {}
+    checks: dict[str, Price] = {}  # what it costs to take a reading
+    critical_codes: tuple[str, ...] = ()  # never `ok` while one of these is active
+    placeholder: bool = False  # the user gave no prices; say so wherever money is shown
+
+    @cached_property
+    def _by_key(self) -> dict[str, FaultCosts]:
+        return {key(fault): own for fault, own in self.faults.items()}
+
+    def prices(self, fault: str) -> Prices:
+        own = self._by_key.get(key(fault), FaultCosts())
+        return Prices(
+            self.repair if own.repair is None else own.repair,
+            self.miss if own.miss is None else own.miss,
+            own.diagnose,
+        )
+
+    def charges(self, verdict: Verdict, named: Sequence[str], real: Sequence[str]) -> dict[str | None, Bill]:
+        """One case's bill, split by fault. What belongs to the case as a whole is under None."""
+        escalated = verdict == "escalate"
+        named_keys, real_keys = set(map(key, named)), set(map(key, real))
+        charges: dict[str | None, Bill] = {}
+        for fault in real:
+            repair, miss, diagnose = self.prices(fault)
+            missed = not escalated and key(fault) not in named_keys
+            charges[fault] = Bill(
+                cost_perfect=repair,
+                cost_human=repair + diagnose,
+                misses=miss if missed else 0.0,
+                human_diagnoses=diagnose if escalated or missed else 0.0,
+                false_negatives=int(missed),
+            )
+        for fault in named:
+            if key(fault) not in real_keys:
+                charges[fault] = Bill(wasted_repairs=self.prices(fault).repair, false_positives=1)
+        left_behind = not escalated and not real_keys <= named_keys
+        charges[None] = Bill(
+            cases=1,
+            cost_human=self.diagnose,
+            misses=self.retest if left_behind and named else 0.0,
+            human_diagnoses=self.diagnose if escalated or left_behind else 0.0,
+            escalations=int(escalated),
+        )
+        return charges
+
+    def bill(self, verdict: Verdict, named: Sequence[str], real: Sequence[str]) -> Bill:
+        """One case's bill."""
+        return sum(self.charges(verdict, named, real).values(), Bill())
+
+    def total(self, judged: Iterable[tuple[Verdict, Faults, Faults]]) -> Bill:
+        """The bill for many cases, each a verdict, the faults that it named and the real ones.
+
+        A `Counter` of them stands for each as many times as it counts.
+        """
+        return sum((self.bill(*case) * times for case, times in Counter(judged).items()), Bill())
+
+
+DEFAULT_COSTS = Costs(diagnose=1.0, repair=3.0, miss=3.0, placeholder=True)

@@ -1,0 +1,73 @@
+"""What several messages about one case come to."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import reduce
+from hashlib import blake2b
+from typing import TypeVar
+
+import msgspec
+from msgspec.structs import astuple, replace
+
+from fleetdx.domain.messages import Case, Outcome, Value
+from fleetdx.domain.names import key
+
+_Message = TypeVar("_Message", Case, Outcome)
+_DAWN = datetime.min.replace(tzinfo=UTC)
+
+
+def in_order(messages: Sequence[_Message]) -> list[_Message]:
+    """Messages, given in the order of commit, by time. One without a time follows all before it."""
+    latest = _DAWN
+    times = []
+    for message in messages:
+        times.append(message.time or latest)
+        latest = max(latest, times[-1])
+    return [messages[at] for at in sorted(range(len(messages)), key=times.__getitem__)]
+
+
+def is_late(message: Case, merged: Case) -> bool:
+    """Whether `message` belongs before one that is already in `merged`."""
+    return bool(message.time and merged.time and message.time < merged.time)
+
+
+def merged_case(messages: Sequence[Case]) -> Case:
+    """An absent reading is kept, null clears it, and `codes` replaces the list.
+
+    >>> merged_case([Case("c1", {"a": 1.0, "b": 2.0}, ["P0087"]), Case("c1", {"B": None, "c": 3.0})])
+    Case(case_id='c1', readings={'a': 1.0, 'c': 3.0}, codes=['P0087'], asset=None, time=None)
+    """
+    merged = Case(messages[0].case_id)
+    readings: dict[str, Value] = {}
+    last_spelled: dict[str, int] = {}
+    for at, message in enumerate(in_order(messages)):
+        readings |= message.readings
+        last_spelled |= dict.fromkeys(message.readings, at)
+        merged.codes = merged.codes if message.codes is None else message.codes
+        merged.asset, merged.time = message.asset or merged.asset, message.time or merged.time
+    spellings = {key(name): name for name in sorted(readings, key=last_spelled.__getitem__)}
+    merged.readings = {name: readings[name] for name in spellings.values() if readings[name] is not None}
+    return merged
+
+
+def merged_outcome(messages: Sequence[Outcome]) -> Outcome:
+    """Each field from the latest message that has it."""
+    return reduce(_corrected, in_order(messages))
+
+
+def awaits_a_person(messages: Sequence[Outcome]) -> bool:
+    """Whether the last word is that the trouble is still there, with no fault named since."""
+    last = in_order(messages)[-1]
+    return last.fixed is False and last.faults is None
+
+
+def digest(message: Case) -> str:
+    """Equal for two messages with the same content, however each was written."""
+    readings = {name: float(v) if isinstance(v, bool) else v for name, v in message.readings.items()}
+    content = msgspec.json.encode(replace(message, readings=readings), order="deterministic")
+    return blake2b(content, digest_size=16).hexdigest()
+
+
+def _corrected(outcome: Outcome, later: Outcome) -> Outcome:
+    fields = zip(astuple(outcome), astuple(later), strict=True)
+    return Outcome(*(old if new is None else new for old, new in fields))

@@ -1,0 +1,1 @@
+"""The method: readings answer events, tables weigh them, and a verdict follows with its why. No I/O."""

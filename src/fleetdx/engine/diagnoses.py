@@ -1,0 +1,152 @@
+"""The diagnoses of a batch, held in columns and made into messages only when they are read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import overload
+
+import numpy as np
+
+from fleetdx.domain.batch import Floats
+from fleetdx.domain.costs import Costs
+from fleetdx.domain.messages import Diagnosis, Reason, Verdict, Why
+from fleetdx.domain.names import OK, Faults
+from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.methods.beliefs import Beliefs
+from fleetdx.engine.model.model import Model
+from fleetdx.engine.readings.evidence import Answers, Evidence
+from fleetdx.engine.verdict.stage import Verdicts
+from fleetdx.engine.why.explainer import UNIT, Explainer, Explanations, units
+
+_LEADING = 5  # hypotheses that a diagnosis always lists
+_NOTABLE = 0.01  # and any other from this probability up
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class DiagnosedBatch(Sequence[Diagnosis]):
+    """Each iteration makes the messages afresh."""
+
+    model: Model
+    costs: Costs
+    name: str | None
+    evidence: Evidence
+    answers: Answers
+    beliefs: Beliefs
+    judged: Verdicts
+    explainer: Explainer
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        return self.judged.verdicts
+
+    @property
+    def faults(self) -> list[Faults]:
+        return self.judged.faults
+
+    @property
+    def reasons(self) -> list[Reason | None]:
+        return self.judged.reasons
+
+    @property
+    def expected_costs(self) -> Floats:
+        return self.judged.expected_costs
+
+    @property
+    def probabilities(self) -> Floats:
+        """Cases by the model's faults and then `ok`."""
+        return self.beliefs.probabilities
+
+    @cached_property
+    def explanations(self) -> Explanations:
+        """The why of each fault to repair, else of the leading hypothesis."""
+        wanted = _to_explain(self.probabilities, self.judged.suspected)
+        return self.explainer.explain(self.answers, self.probabilities, *wanted)
+
+    def __len__(self) -> int:
+        return len(self.evidence)
+
+    def __iter__(self) -> Iterator[Diagnosis]:
+        hypotheses, size = [*self.model.faults, OK], len(self)
+        explained, strangers = self.explanations, self.evidence.strangers
+        whys: list[dict[str, Why]] = [{} for _ in range(size)]
+        spelled = self.explainer.whys(explained, self.evidence, self.answers)
+        for case, at, why in zip(
+            explained.cases.tolist(), explained.hypotheses.tolist(), spelled, strict=True
+        ):
+            whys[case][hypotheses[at]] = why
+        return map(
+            Diagnosis,
+            self.evidence.ids or [""] * size,
+            self.judged.revisions,
+            [self.name] * size,
+            self.verdicts,
+            map(list, self.faults),
+            self.reasons,
+            _rounded(self.expected_costs).tolist(),
+            self._leading(hypotheses),
+            self.judged.audits,
+            whys,
+            [list(strangers[case]) if case in strangers else [] for case in range(size)],
+        )
+
+    @overload
+    def __getitem__(self, at: int) -> Diagnosis: ...
+    @overload
+    def __getitem__(self, at: slice) -> list[Diagnosis]: ...
+    def __getitem__(self, at: int | slice) -> Diagnosis | list[Diagnosis]:
+        return self._messages[at]
+
+    @cached_property
+    def _messages(self) -> list[Diagnosis]:
+        return list(self)
+
+    def _leading(self, hypotheses: list[str]) -> list[dict[str, float]]:
+        ends, listed, probabilities = _to_list(self.probabilities, *self.explanations[:2])
+        pairs = list(zip(map(hypotheses.__getitem__, listed.tolist()), probabilities.tolist(), strict=True))
+        return [dict(pairs[start:end]) for start, end in pairwise(ends.tolist())]
+
+
+@compiled
+def _rounded(costs: Floats) -> Floats:
+    rounded: Floats = np.rint(costs * UNIT) / UNIT
+    return rounded
+
+
+@compiled
+def _to_explain(probabilities: Array, repairs: Array) -> tuple[Array, Array]:
+    """Pairs of a case and a hypothesis."""
+    size = len(repairs) + repairs.sum()
+    cases, hypotheses, count = np.empty(size, np.int64), np.empty(size, np.int64), 0
+    for case in range(len(repairs)):
+        first = count
+        for fault in range(repairs.shape[1]):
+            if repairs[case, fault]:
+                cases[count], hypotheses[count], count = case, fault, count + 1
+        if count == first:
+            cases[count], hypotheses[count], count = case, probabilities[case].argmax(), count + 1
+    return cases[:count], hypotheses[:count]
+
+
+@compiled
+def _to_list(probabilities: Array, cases: Array, hypotheses: Array) -> tuple[Array, Array, Array]:
+    """The hypotheses that each case lists, likeliest first: where its own end, and their probabilities."""
+    explained = np.zeros(probabilities.shape, np.bool_)
+    for entry in range(len(cases)):
+        explained[cases[entry], hypotheses[entry]] = True
+    ends, own = np.zeros(len(probabilities) + 1, np.int64), np.empty(probabilities.shape[1], np.int64)
+    listed, rounded, count = np.empty(probabilities.size, np.int64), np.empty(probabilities.size), 0
+    for case in range(len(probabilities)):
+        owed = explained[case].sum()
+        for hypothesis in range(len(own)):
+            own[hypothesis] = units(probabilities[case, hypothesis])
+        for rank in range(len(own)):
+            top = own.argmax()
+            if own[top] >= units(_NOTABLE) or (rank < _LEADING and own[top] > 0) or explained[case, top]:
+                listed[count], rounded[count], count = top, own[top] / UNIT, count + 1
+                owed -= explained[case, top]
+            elif not owed:
+                break
+            own[top] = -1
+        ends[case + 1] = count
+    return ends, listed[:count], rounded[:count]

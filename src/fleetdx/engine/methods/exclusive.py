@@ -1,0 +1,81 @@
+"""The formula alone: each table's rows compete for one total weight."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fleetdx.domain.batch import Floats
+from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.methods.beliefs import Beliefs, Outcomes
+from fleetdx.engine.model.calibration import Calibration
+from fleetdx.engine.readings.evidence import Answers
+from fleetdx.engine.readings.reading import UNKNOWN, Reading
+from fleetdx.engine.tables.credits import Credits
+from fleetdx.engine.tables.flat import FlatTable, FlatWeigher
+from fleetdx.engine.tables.forest import Forest, ForestWeigher
+
+Part = FlatTable | Forest
+Weigher = FlatWeigher | ForestWeigher
+_LEAST_SAY = 0.1  # of the part that counts most
+
+
+def weigher(part: Part, readings: Sequence[Reading], cap: float) -> Weigher:
+    if isinstance(part, Forest):
+        return ForestWeigher(part, readings, cap)
+    return FlatWeigher(part, readings, cap)
+
+
+@compiled
+def missing(bins: Array, usual: Floats) -> Floats:
+    """The share of the usual readings that each case lacks."""
+    shares = np.zeros(len(bins))
+    for case in range(len(bins)):
+        share = 0.0
+        for reading in range(len(usual)):
+            share += usual[reading] * (bins[case, reading] == UNKNOWN)
+        shares[case] = share
+    return shares
+
+
+class Exclusive:
+    """Without a calibration there is one table, and its shares are the probabilities."""
+
+    def __init__(
+        self, weighers: Sequence[Weigher], outcomes: Outcomes, calibration: Calibration | None
+    ) -> None:
+        self._weighers, self._outcomes, self._calibration = weighers, outcomes, calibration
+        self._says = says_of(calibration)
+
+    def believe(self, answers: Answers) -> Beliefs:
+        shares = [weigher.shares(answers) for weigher in self._weighers]
+        if self._calibration is None:
+            return self._outcomes.beliefs(shares[0])
+        lacking = missing(answers.bins, self._calibration.usual)
+        return self._outcomes.beliefs(self._calibration.apply(shares, lacking))
+
+    def credit(self, answers: Answers, hypothesis: int) -> Credits:
+        credits = Credits.zeros(answers.bins.shape)
+        add_credits(self._weighers, self._says, answers, self._outcomes.naming[:, hypothesis], credits)
+        return credits
+
+
+def pulls(calibration: Calibration) -> Floats:
+    """How many times its own log odds each part counts, as its share goes from small to all."""
+    own: Floats = calibration.slopes[:-1, 0].reshape(-1, 2) @ [1, 0.25]
+    return own
+
+
+def says_of(calibration: Calibration | None) -> list[float]:
+    """How much each part counts in a why: as much as in the probability, or not at all if that is little."""
+    own = np.maximum(pulls(calibration), 1e-9) if calibration else np.ones(1)
+    own *= own >= _LEAST_SAY * own.max()
+    says: list[float] = (own / own.sum()).tolist()
+    return says
+
+
+def add_credits(
+    weighers: Sequence[Weigher], says: Sequence[float], answers: Answers, named: Array, credits: Credits
+) -> None:
+    for own, say in reversed([*zip(weighers, says, strict=True)]):  # the first picks the event to show
+        if say:
+            own.credit(answers, named, say, credits)

@@ -1,0 +1,55 @@
+"""Each fault against its absence, alone or combined with the exclusive run."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fleetdx.engine.methods.beliefs import Beliefs, Outcomes, Weighing
+from fleetdx.engine.methods.per_fault import PRESENT
+from fleetdx.engine.readings.evidence import Answers
+from fleetdx.engine.readings.reading import Reading
+from fleetdx.engine.tables.credits import Credits
+from fleetdx.engine.tables.flat import FlatTable, FlatWeigher
+from fleetdx.engine.tables.folding import averaged
+
+
+class Independent:
+    """A table of two rows for each fault: the mean of the rows that name it, and of those that do not."""
+
+    def __init__(self, table: FlatTable, readings: Sequence[Reading], outcomes: Outcomes, cap: float) -> None:
+        self._outcomes = outcomes
+        self._pairs = [
+            FlatWeigher(averaged(table, np.column_stack([names, ~names]).astype(float)), readings, cap)
+            for names in outcomes.naming[table.outcomes].T
+        ]
+
+    def believe(self, answers: Answers) -> Beliefs:
+        faults = np.empty((len(answers.bins), len(self._outcomes.faults)))
+        for fault, pair in enumerate(self._pairs[:-1]):
+            faults[:, fault] = pair.shares(answers)[:, 0]
+        return Beliefs.of_independent(faults, self._outcomes.may_be_ok)
+
+    def credit(self, answers: Answers, hypothesis: int) -> Credits:
+        credits = Credits.zeros(answers.bins.shape)
+        self._pairs[hypothesis].credit(answers, PRESENT, 1.0, credits)
+        return credits
+
+
+class Combined:
+    """A fault is as likely as the more doubtful of the two runs makes it, and must pass both boundaries."""
+
+    def __init__(self, exclusive: Weighing, independent: Weighing) -> None:
+        self._exclusive, self._independent = exclusive, independent
+
+    def believe(self, answers: Answers) -> Beliefs:
+        exclusive, independent = self._exclusive.believe(answers), self._independent.believe(answers)
+        runs = exclusive.probabilities, independent.probabilities
+        return independent._replace(probabilities=np.minimum(*runs), runs=runs)
+
+    def credit(self, answers: Answers, hypothesis: int) -> Credits:
+        exclusive, independent = (
+            run.believe(answers).probabilities for run in (self._exclusive, self._independent)
+        )
+        doubts = (independent[:, hypothesis] < exclusive[:, hypothesis])[:, None]
+        both = self._independent.credit(answers, hypothesis), self._exclusive.credit(answers, hypothesis)
+        return Credits(*(np.where(doubts, *parts) for parts in zip(*both, strict=True)))

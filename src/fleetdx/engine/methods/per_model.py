@@ -1,0 +1,74 @@
+"""Tables of their own for common models of machine, beside those of the whole fleet."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from fleetdx.domain.names import key
+from fleetdx.engine.compiled import Array
+from fleetdx.engine.methods.beliefs import Beliefs, Weighing
+from fleetdx.engine.methods.subtraction import without
+from fleetdx.engine.model.model import Model
+from fleetdx.engine.readings.evidence import Answers
+from fleetdx.engine.tables.credits import Credits
+
+_OWN_SAY = 0.75  # how much a model's own tables count, on the faults that they know
+
+
+class PerModel:
+    """The common tables always run, so a fault that only they know is still found.
+
+    Its symptoms are then subtracted, and the model's own tables weigh what is left.
+    """
+
+    def __init__(self, model: Model, common: Weighing, weighing: Callable[[Model], Weighing]) -> None:
+        self._model, self._common = model, common
+        self._reading = [key(reading.name) for reading in model.readings].index(
+            key(model.settings.per_model or "")
+        )
+        self._own = {
+            label: (weighing(own), [model.faults.index(fault) for fault in own.faults])
+            for label, own in model.per_model.items()
+        }
+
+    def believe(self, answers: Answers) -> Beliefs:
+        beliefs = self._common.believe(answers)
+        probabilities = beliefs.probabilities
+        for weighing, faults, cases, left in self._remainders(answers, probabilities):
+            own, cells = weighing.believe(left).probabilities[:, :-1], (cases[:, None], faults)
+            probabilities[cells] += _OWN_SAY * (own - probabilities[cells])
+            probabilities[cases, -1] = (
+                np.prod(1 - probabilities[cases, :-1], axis=1) * self._model.named.may_be_ok
+            )
+            beliefs.apart[cases] = True
+        return beliefs._replace(runs=None)
+
+    def credit(self, answers: Answers, hypothesis: int) -> Credits:
+        credits, common = (
+            self._common.credit(answers, hypothesis),
+            self._common.believe(answers).probabilities,
+        )
+        for weighing, faults, cases, left in self._remainders(answers, common):
+            if hypothesis in faults:
+                own = weighing.credit(left, faults.index(hypothesis))
+                credits.changes[cases] += _OWN_SAY * (own.changes - credits.changes[cases])
+                credits.events[cases] = np.where(own.changes != 0, own.events, credits.events[cases])
+        return credits
+
+    def _remainders(
+        self, answers: Answers, common: Array
+    ) -> Iterator[tuple[Weighing, list[int], Array, Answers]]:
+        symptoms = self._model.symptoms
+        for label, (weighing, faults) in self._own.items():
+            cases = np.flatnonzero(answers.bins[:, self._reading] == label)
+            foreign = common[cases, :-1] > 0.5
+            foreign[:, faults] = False
+            theirs = (foreign @ symptoms.strengths > 0) & (symptoms.readings != self._reading)
+            left, _ = without(answers.take(cases), self._model, theirs)
+            # Tables that never saw a healthy case, or the foreign fault, would name something regardless.
+            own_symptoms = symptoms.strengths[faults].any(axis=0) & (symptoms.readings != self._reading)
+            worth = symptoms.present(left.bins) @ own_symptoms | ~foreign.any(axis=1) & (
+                common[cases, -1] < 0.5
+            )
+            if worth.any():
+                yield weighing, faults, cases[worth], left.take(worth)

@@ -1,0 +1,181 @@
+"""Scoring sets of faults as a noisy OR of their symptoms, so that faults never seen together are found."""
+
+import numpy as np
+from msgspec import Struct
+
+from fleetdx.domain.batch import Floats
+from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.methods.beliefs import Beliefs, Outcomes
+from fleetdx.engine.readings.evidence import Answers
+from fleetdx.engine.readings.reading import UNKNOWN, Reading
+from fleetdx.engine.tables.credits import Credits
+from fleetdx.engine.tables.symptoms import Symptoms
+
+MOST_TOGETHER = 5
+_CANDIDATES = 10  # faults that are tried in sets, best alone first
+_KEPT = 48  # sets that a verdict weighs
+_COINCIDING = np.array([0.25, 0.1, 0.18, 0.06, 0.01, 0.002])  # by size: the least share of faulty cases
+_SUREST = 0.999  # no symptom is certain
+
+
+class SetPriors(Struct, frozen=True):
+    """A set's log prior is `by_size` for its number of faults, plus `by_fault` for each of them."""
+
+    by_size: Floats
+    by_fault: Floats
+    trust: float = 1.0  # the power of the likelihood: under 1 where symptoms echo each other
+
+
+def set_priors(outcomes: Outcomes, priors: Floats) -> SetPriors:
+    """The history's mix, but with faults coinciding, and nothing being wrong, at least now and then.
+
+    A history cannot teach either: workshops record the one fault that they found, and few healthy machines.
+    """
+    sizes = np.minimum(outcomes.naming[:, :-1].sum(axis=1), MOST_TOGETHER)
+    by_size = np.bincount(sizes, priors, MOST_TOGETHER + 1)
+    least = by_size[1:].sum() * _COINCIDING
+    by_size = np.maximum(by_size, least if not outcomes.may_be_ok else [0, *least[1:]])
+    faults = priors @ outcomes.naming[:, :-1] + 1e-12
+    orders = np.cumprod([1, *range(1, MOST_TOGETHER + 1)])
+    return SetPriors(np.log(by_size * orders + 1e-300), np.log(faults / max(faults.sum(), 1e-12)))
+
+
+class Sets:
+    def __init__(self, symptoms: Symptoms, priors: SetPriors, readings: list[Reading]) -> None:
+        self._symptoms, self._priors = symptoms, priors
+        faults, self._own = np.nonzero(symptoms.strengths)
+        self._starts = np.searchsorted(faults, np.arange(len(symptoms.strengths) + 1))
+        self._spared = 1 - np.minimum(symptoms.strengths[faults, self._own], _SUREST)
+        self._quiet = 1 - np.clip(symptoms.leaks, 1 - _SUREST, _SUREST)
+        events = symptoms.events
+        above = np.array([readings[at].kind == "number" for at in symptoms.readings], bool) & (
+            events["low"] > 0
+        )
+        self._asked = events["high"] * ~above + (events["low"] - 1) * above
+
+    def believe(self, answers: Answers) -> Beliefs:
+        size = len(answers.bins)
+        probabilities, shares = np.zeros((size, len(self._starts))), np.zeros((size, _KEPT))
+        members = np.full((size, _KEPT, MOST_TOGETHER), -1, np.int32)
+        profiles = self._starts, self._own, self._spared, self._quiet
+        priors = self._priors.by_size, self._priors.by_fault, float(self._priors.trust)
+        _score(self._confidences(answers), *profiles, *priors, probabilities, shares, members)
+        return Beliefs(probabilities, shares, members, np.zeros(size, bool))
+
+    def credit(self, answers: Answers, hypothesis: int) -> Credits:
+        """Each symptom's say for the fault, given the other likely ones; `ok` is set against its rivals."""
+        symptoms, seen = self._symptoms, self._confidences(answers)
+        others = self.believe(answers).probabilities[:, :-1]
+        strengths = np.minimum(symptoms.strengths, _SUREST)
+        if hypothesis < len(strengths):
+            others[:, hypothesis] = 0
+            quiet = self._quiet * np.exp(others.round() @ np.log1p(-strengths))
+            own, rival = quiet * (1 - strengths[hypothesis]), quiet
+        else:
+            rivals = others + 1e-12
+            own, rival = (
+                self._quiet,
+                self._quiet * (1 - rivals / rivals.sum(axis=1, keepdims=True) @ strengths),
+            )
+        says = np.log((seen * (1 - own) + (1 - seen) * own) / (seen * (1 - rival) + (1 - seen) * rival))
+        credits = Credits.zeros(answers.bins.shape)
+        says /= np.maximum(np.abs(says).sum(axis=1, keepdims=True), 1)
+        np.add.at(credits.changes.T, symptoms.readings, says.T)
+        cases, events = np.nonzero(says)
+        order = np.argsort(np.abs(says[cases, events]), kind="stable")
+        credits.events[cases[order], symptoms.readings[events[order]]] = self._asked[events[order]]
+        return credits
+
+    def _confidences(self, answers: Answers) -> Floats:
+        """Cases by symptoms. An unknown one is 0.5, which multiplies every set alike."""
+        readings, present = self._symptoms.readings, self._symptoms.present(answers.bins)
+        sure = answers.confidences[:, readings] if answers.confidences.size else 1.0
+        return np.ascontiguousarray(
+            np.where(answers.bins[:, readings] == UNKNOWN, 0.5, np.where(present, sure, 1 - sure))
+        )
+
+
+@compiled
+def _gain(seen: Array, quiet: Array, own: Array, spared: Array, first: int, end: int) -> float:
+    """The log factor by which adding a fault changes the likelihood."""
+    ratio, gain = 1.0, 0.0
+    for at in range(first, end):
+        sure, before = seen[own[at]], quiet[own[at]]
+        after = before * spared[at]
+        ratio *= (sure * (1 - after) + (1 - sure) * after) / (sure * (1 - before) + (1 - sure) * before)
+        if not 1e-100 < ratio < 1e100:
+            ratio, gain = 1.0, gain + np.log(ratio)
+    return float(gain + np.log(ratio))
+
+
+@compiled
+def _score(
+    seen: Array,
+    starts: Array,
+    own: Array,
+    spared: Array,
+    leak_quiet: Array,
+    by_size: Array,
+    by_fault: Array,
+    trust: float,
+    probabilities: Array,
+    shares: Array,
+    members: Array,
+) -> None:
+    faults = len(by_fault)
+    alone, tried = np.empty(faults), np.empty(_CANDIDATES, np.int64)
+    room = faults + 2**_CANDIDATES
+    scores, sets = np.empty(room), np.empty((room, MOST_TOGETHER), np.int32)
+    quiet, path, sums = leak_quiet.copy(), np.empty(MOST_TOGETHER, np.int64), np.zeros(MOST_TOGETHER + 1)
+    for case in range(len(seen)):
+        sets[: faults + 1], scores[0] = -1, by_size[0]
+        for fault in range(faults):
+            gain = _gain(seen[case], leak_quiet, own, spared, starts[fault], starts[fault + 1])
+            alone[fault] = trust * gain + by_fault[fault]
+            scores[fault + 1], sets[fault + 1, 0] = alone[fault] + by_size[1], fault
+        found, candidates = faults + 1, 0
+        while candidates < min(_CANDIDATES, faults):  # a fault never gains more in a set than alone
+            fault = int(np.argmax(alone))
+            if alone[fault] < -7:
+                break
+            tried[candidates], alone[fault] = fault, -np.inf
+            candidates += 1
+        size, following = 0, 0  # every subset of the candidates, depth first
+        while size or following < candidates:
+            if following < candidates and size < MOST_TOGETHER:
+                fault = tried[following]
+                gain = _gain(seen[case], quiet, own, spared, starts[fault], starts[fault + 1])
+                gain = trust * gain + by_fault[fault]
+                following += 1
+                if gain < -7:
+                    continue
+                for at in range(starts[fault], starts[fault + 1]):
+                    quiet[own[at]] *= spared[at]
+                path[size], sums[size + 1] = following - 1, sums[size] + gain
+                size += 1
+                if size > 1:
+                    scores[found] = sums[size] + by_size[size]
+                    for member in range(MOST_TOGETHER):
+                        sets[found, member] = tried[path[member]] if member < size else -1
+                    found += 1
+            else:
+                size -= 1
+                fault, following = tried[path[size]], path[size] + 1
+                for at in range(starts[fault], starts[fault + 1]):
+                    quiet[own[at]] = quiet[own[at]] / spared[at] if size else leak_quiet[own[at]]
+        top, total = scores[:found].max(), 0.0
+        for at in range(found):
+            scores[at] = np.exp(scores[at] - top)
+            total += scores[at]
+        probabilities[case, faults] = scores[0] / total
+        for at in range(1, found):
+            for fault in sets[at]:
+                if fault >= 0:
+                    probabilities[case, fault] += scores[at] / total
+        for kept in range(_KEPT):
+            at = int(np.argmax(scores[:found]))
+            if scores[at] < 1e-7:
+                break
+            shares[case, kept], scores[at] = scores[at] / total, 0.0
+            for member in range(MOST_TOGETHER):
+                members[case, kept, member] = sets[at, member]

@@ -1,0 +1,1 @@
+"""A model as plain data, with the options that it was trained under and diagnoses by."""

@@ -1,0 +1,69 @@
+"""From the shares that each kind of table gives an outcome to one calibrated probability."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from fleetdx.domain.batch import Floats
+from fleetdx.engine.compiled import Array, compiled
+
+FLOOR = 1e-3  # added to a share before its logarithm: no table can rule an outcome out
+
+
+class Calibration(Struct, frozen=True):
+    """An outcome's log odds are `offsets` plus a weighted sum of its `features`.
+
+    `slopes` has a column for a case with every usual reading known and one for how they change with
+    the share that is missing, since tables differ in how well they stand unknown readings.
+    """
+
+    slopes: Array
+    offsets: Array
+    log_priors: Array
+    usual: Array  # by reading: how much its absence counts; sums to 1
+
+    def apply(self, shares: Sequence[Floats], missing: Floats) -> Floats:
+        """The shares are cases by outcomes or, per fault, cases by faults by two."""
+        stacked = np.array(shares)
+        flat, width = stacked.reshape(len(shares), len(missing), self.offsets.size), stacked.shape[-1]
+        given = self.slopes, self.offsets.ravel(), self.log_priors.ravel()
+        return _apply(flat, missing, *given, width).reshape(stacked.shape[1:])
+
+
+@compiled
+def features(shares: Floats, log_priors: Floats) -> Floats:
+    """Features by cases by outcomes: each kind's log share and share, then the log prior."""
+    stacked = np.empty((2 * len(shares) + 1, shares.shape[1], shares.shape[2]))
+    for case in range(shares.shape[1]):
+        for outcome in range(shares.shape[2]):
+            stacked[-1, case, outcome] = log_priors[outcome]
+            for kind in range(len(shares)):
+                share = shares[kind, case, outcome]
+                stacked[2 * kind, case, outcome] = np.log(share + FLOOR) if share else np.log(FLOOR)
+                stacked[2 * kind + 1, case, outcome] = share
+    return stacked
+
+
+@compiled
+def _apply(
+    shares: Floats, missing: Floats, slopes: Array, offsets: Array, log_priors: Array, width: int
+) -> Floats:
+    """Each run of `width` outcomes shares out one total."""
+    inputs, scores = features(shares, log_priors), np.empty((len(missing), len(offsets)))
+    for case in range(len(scores)):
+        for first in range(0, scores.shape[1], width):
+            top, total = -np.inf, 0.0
+            for at in range(first, first + width):
+                score = offsets[at]
+                for feature in range(len(inputs)):
+                    score += inputs[feature, case, at] * (
+                        slopes[feature, 0] + slopes[feature, 1] * missing[case]
+                    )
+                scores[case, at], top = score, max(top, score)
+            for at in range(first, first + width):
+                scores[case, at] = np.exp(scores[case, at] - top)
+                total += scores[case, at]
+            for at in range(first, first + width):
+                scores[case, at] /= total
+    return scores

@@ -1,0 +1,269 @@
+"""From cases as they were sent to what a model's events can ask about."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetdx.domain.batch import Batch, Floats, Indices
+from fleetdx.domain.limits import NAME_CHARACTERS
+from fleetdx.domain.messages import Case
+from fleetdx.domain.names import as_number, key, spell_number
+from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.readings.packing import Packer
+from fleetdx.engine.readings.reading import UNKNOWN, Reading
+from fleetdx.engine.readings.relations import Relations
+
+CERTAIN = np.empty((0, 0))  # in place of confidences that are all 1
+_IGNORED, _STRANGER = -1, -2
+_BLOCK = 32
+_Layout = tuple[list[int], Array, list[int]]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Cases by a model's readings. NaN is unknown, and a label is its position."""
+
+    values: Floats
+    confidences: Floats = field(default_factory=lambda: CERTAIN)
+    ids: Sequence[str] = ()
+    strangers: dict[int, list[str]] = field(default_factory=dict)  # by case: what the model cannot use
+    unknown_code: Collection[int] = ()  # the cases with an active code that the model has never seen
+    critical_code: Collection[int] = ()
+
+    @classmethod
+    def of_values(cls, values: Floats) -> "Evidence":
+        return cls(np.ascontiguousarray(values, np.float64))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Indices) -> "Evidence":
+        """The cases at these positions."""
+        at = np.asarray(rows, np.intp)
+        old = at.tolist()
+        return Evidence(
+            self.values[at],
+            self.confidences[at] if self.confidences.size else CERTAIN,
+            [self.ids[row] for row in old] if self.ids else (),
+            {new: self.strangers[row] for new, row in enumerate(old) if row in self.strangers},
+            {new for new, row in enumerate(old) if row in self.unknown_code},
+            {new for new, row in enumerate(old) if row in self.critical_code},
+        )
+
+
+class Answers(NamedTuple):
+    """The bin of each reading and then of each relation, and the confidence that it lies there."""
+
+    bins: Array
+    confidences: Floats = CERTAIN
+
+    def take(self, rows: Array | slice) -> "Answers":
+        return Answers(self.bins[rows], self.confidences[rows] if self.confidences.size else CERTAIN)
+
+
+class Reader:
+    """Matches the columns, labels and codes of a batch to a model's readings.
+
+    A trained model skips a label that it has not learned (`skip_other_labels`), so that the rest of
+    the fleet diagnoses the case. In a table written by hand such a label is one mismatch.
+    """
+
+    def __init__(
+        self, asked: Sequence[Reading], ignored: Sequence[str] = (), skip_other_labels: bool = True
+    ) -> None:
+        self._relations = Relations(asked)
+        readings = asked[: self._relations.first]
+        self._readings, self._skip_other_labels = readings, skip_other_labels
+        self._by_key = dict.fromkeys(map(key, ignored), _IGNORED)
+        self._by_key |= {key(reading.name): at for at, reading in enumerate(readings)}
+        self._by_code = {r.code or r.name.upper(): at for at, r in enumerate(readings) if r.is_yes_no}
+        self._codes = np.array([at for at, reading in enumerate(readings) if reading.code], np.intp)
+        self._labelled = {at for at, reading in enumerate(readings) if reading.kind == "label"}
+        self._measured = {at for at, r in enumerate(readings) if r.kind == "number" and r.cuts}
+        self._measured.update(self._relations.sources.ravel().tolist())
+        self._plain = [at for at, reading in enumerate(readings) if reading.kind == "confidence"]
+        cuts = [np.arange(len(r.labels)) + 0.5 if r.labels else r.cuts for r in asked]
+        self._cuts = np.concatenate([*cuts, [np.inf]])
+        self._starts = np.cumsum([0, *map(len, cuts)])
+        self._yes_no = np.array([reading.is_yes_no for reading in asked])
+        self._position = lru_cache(maxsize=65_536)(lambda name: self._by_key.get(key(name), _STRANGER))
+        self._layout = lru_cache(maxsize=16)(self._find_layout)
+        self.knows = lru_cache(maxsize=65_536)(lambda name: self._position(name) != _STRANGER)
+        self._packer = Packer(readings, ignored)
+        self._packed_layout: _Layout = self._packer.positions, np.array(self._packer.positions, np.int64), []
+
+    def evidence(self, batch: Batch, critical_codes: Collection[str] = ()) -> Evidence:
+        return self._evidence(batch, self._layout(tuple(batch.names)), critical_codes)
+
+    def evidence_of(self, cases: Sequence[Case], critical_codes: Collection[str] = ()) -> Evidence:
+        if (batch := self._packer.packed(cases)) is None:
+            return self.evidence(Batch.of(cases, self.knows), critical_codes)
+        return self._evidence(batch, self._packed_layout, critical_codes)
+
+    def _evidence(self, batch: Batch, layout: _Layout, critical_codes: Collection[str]) -> Evidence:
+        sheet = _Sheet(len(batch), len(self._readings), batch.left_out)
+        unknown_code, critical_code = self._read_codes(batch, sheet, critical_codes)
+        positions, sources, special = layout
+        _copy_known(np.ascontiguousarray(batch.numbers), sources, sheet.values)
+        for column in sorted({*special, *batch.texts, *batch.confidences}):
+            self._read_column(batch, column, positions[column], sheet)
+        for at in self._plain:
+            self._read_as_confidence(at, sheet)
+        for code in critical_codes:
+            if code in self._by_code:
+                critical_code.update(np.flatnonzero(sheet.is_true(self._by_code[code])).tolist())
+        strangers = {row: sorted(set(names)) for row, names in sheet.strangers.items()}
+        return Evidence(sheet.values, sheet.confidences, batch.ids, strangers, unknown_code, critical_code)
+
+    def answers(self, evidence: Evidence) -> Answers:
+        bins, relations = np.empty((len(evidence), len(self._yes_no)), np.uint16), self._relations
+        _find_bins(evidence.values, self._cuts, self._starts, 0, bins)
+        if len(relations.sources):
+            _find_bins(relations.values(evidence.values), self._cuts, self._starts, relations.first, bins)
+        confidences = evidence.confidences
+        if confidences.size:  # 0.2 that a flag is true is 0.8 that it is false
+            confidences = relations.confidences(confidences)
+            doubted = self._yes_no & (confidences < 0.5) & (bins != UNKNOWN)
+            bins[doubted] ^= 1
+            confidences = np.where(doubted, 1 - confidences, confidences)
+        return Answers(bins, confidences)
+
+    def _find_layout(self, names: tuple[str, ...]) -> _Layout:
+        """Each column's reading, the same for those that are copied as numbers, and the others."""
+        positions = list(map(self._position, names))
+        special = [c for c, at in enumerate(positions) if at == _STRANGER or at in self._labelled]
+        sources = np.array(positions, np.int64)
+        sources[special] = _IGNORED
+        return positions, sources, special
+
+    def _read_codes(
+        self, batch: Batch, sheet: "_Sheet", critical_codes: Collection[str]
+    ) -> tuple[set[int], set[int]]:
+        unknown: set[int] = set()
+        critical: set[int] = set()
+        if not batch.codes:
+            return unknown, critical
+        listed = np.array([codes is not None for codes in batch.codes])
+        sheet.values[np.ix_(listed, self._codes)] = 0.0
+        for row, codes in enumerate(batch.codes):
+            for code in codes or ():
+                if code in critical_codes:
+                    critical.add(row)
+                if code in self._by_code:
+                    sheet.values[row, self._by_code[code]] = 1.0
+                elif self._position(code) != _IGNORED:
+                    unknown.add(row)
+                    sheet.strangers[row].append(code)
+        return unknown, critical
+
+    def _read_column(self, batch: Batch, column: int, at: int, sheet: "_Sheet") -> None:
+        if at == _IGNORED:
+            return
+        name, numbers = batch.names[column], batch.numbers[:, column]
+        texts, confidences = batch.texts.get(column), batch.confidences.get(column)
+        given = ~np.isnan(numbers) if texts is None else ~np.isnan(numbers) | (texts.indices >= 0)
+        if confidences is not None:  # a confidence without a value is the confidence in "true"
+            bare = ~given & ~np.isnan(confidences)
+            if at in self._measured:
+                sheet.list_stranger(bare, name)  # it is no measurement
+            else:
+                numbers, given = np.where(bare, 1.0, numbers), given | bare
+        if at == _STRANGER:
+            sheet.list_stranger(given, name)
+            return
+        if at in self._labelled:
+            distinct, which = np.unique(numbers, return_inverse=True)
+            values = self._values(at, distinct.tolist(), which, sheet)
+        else:
+            values = numbers
+        if texts is not None:
+            spelled = self._values(at, texts.spellings, texts.indices, sheet)
+            values = np.where(texts.indices >= 0, spelled, values)
+        sheet.values[given, at] = values[given]
+        if confidences is not None:
+            sheet.set_confidence(at, ~np.isnan(confidences), confidences)
+
+    def _values(self, at: int, distinct: Sequence[str | float], which: Array, sheet: "_Sheet") -> Floats:
+        """What each case's cell, one of `distinct` or -1, means to the reading at `at`."""
+        reading, values = self._readings[at], np.full(len(distinct) + 1, nan)
+        unusable = np.zeros(len(values), bool)
+        for index, cell in enumerate(distinct):
+            if cell != cell or (isinstance(cell, str) and not cell.strip()):
+                continue
+            value = reading.label_bin(cell) if reading.labels else as_number(str(cell))
+            if (
+                value is None and not reading.cuts and at not in self._measured
+            ):  # all that is asked of it is whether it is blank
+                value = 0.0
+            unusable[index] = other = value is None or (bool(reading.labels) and value == len(reading.labels))
+            values[index] = nan if value is None or (other and self._skip_other_labels) else value
+        for row in np.flatnonzero(unusable[which]).tolist():
+            cell = distinct[which[row]]
+            spelled = cell[:NAME_CHARACTERS] if isinstance(cell, str) else spell_number(cell)
+            sheet.strangers[row].append(f"{reading.name} = {spelled}" if reading.labels else reading.name)
+        return values[which]
+
+    def _read_as_confidence(self, at: int, sheet: "_Sheet") -> None:
+        values = sheet.values[:, at]
+        impossible = (values < 0) | (values > 1)
+        sheet.list_stranger(impossible, self._readings[at].name)
+        values[impossible] = nan
+        if (fuzzy := (values > 0) & (values < 1)).any():
+            sheet.set_confidence(at, fuzzy, values)
+            values[fuzzy] = 1.0
+
+
+class _Sheet:
+    """Evidence while it is being filled in."""
+
+    def __init__(self, cases: int, readings: int, left_out: dict[int, list[str]]) -> None:
+        self.values, self.confidences = np.empty((cases, readings)), CERTAIN
+        self.values.fill(nan)
+        self.strangers = defaultdict(list, {row: list(names) for row, names in left_out.items()})
+
+    def list_stranger(self, rows: Array, name: str) -> None:
+        for row in np.flatnonzero(rows).tolist():
+            self.strangers[row].append(name)
+
+    def set_confidence(self, at: int, rows: Array, confidences: Floats) -> None:
+        if not self.confidences.size:
+            self.confidences = np.ones(self.values.shape)
+        self.confidences[rows, at] = confidences[rows]
+
+    def is_true(self, at: int) -> Array:
+        true: Array = self.values[:, at] > 0.5
+        return true & (self.confidences[:, at] >= 0.5) if self.confidences.size else true
+
+
+@compiled
+def _copy_known(numbers: Array, sources: Array, values: Array) -> None:
+    for case in range(len(numbers)):
+        for column in range(len(sources)):
+            if sources[column] >= 0 and np.isfinite(numbers[case, column]):
+                values[case, sources[column]] = numbers[case, column]
+
+
+@compiled
+def _find_bins(values: Array, cuts: Array, starts: Array, offset: int, bins: Array) -> None:
+    # Binary searches without a branch, for a block of cases at once, so that their memory reads overlap.
+    own, found = np.empty(_BLOCK), np.empty(_BLOCK, np.uint64)
+    for start in range(0, len(values), _BLOCK):
+        block, answered = values[start : start + _BLOCK], bins[start : start + _BLOCK]
+        for reading in range(values.shape[1]):
+            first = np.uint64(starts[offset + reading])
+            span = np.uint64(starts[offset + reading + 1]) - first
+            for case in range(len(block)):
+                own[case], found[case] = block[case, reading], first
+            while span > 0:
+                half = span >> np.uint64(1)
+                step = max(half, np.uint64(1))
+                for case in range(len(block)):
+                    found[case] += step * np.uint64(cuts[found[case] + half] < own[case])
+                span -= step
+            for case in range(len(block)):
+                answered[case, offset + reading] = UNKNOWN if np.isnan(own[case]) else found[case] - first

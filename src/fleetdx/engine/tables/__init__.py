@@ -1,0 +1,1 @@
+"""Rows and their weights: the formula, on flat tables and on trees."""

@@ -1,0 +1,134 @@
+"""A table without paths, weighed a reading at a time."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from fleetdx.domain.batch import Floats
+from fleetdx.domain.names import Faults, key
+from fleetdx.engine.compiled import Array
+from fleetdx.engine.readings.evidence import Answers
+from fleetdx.engine.readings.reading import EVENT, UNKNOWN, Reading
+from fleetdx.engine.tables import flat_kernels as kernels
+from fleetdx.engine.tables.credits import Credits
+from fleetdx.engine.tables.table import Cell, Row, Table
+
+
+class FlatTable(Struct, frozen=True, tag="flat"):
+    """`confidence` (TC) and `relevance` (R) are events by rows; `outcomes` says which each row names."""
+
+    events: Array
+    confidence: Array
+    relevance: Array
+    weights: Array
+    outcomes: Array
+    width: int  # how many outcomes there are
+    # A why follows the columns in order. Not in a learned table, whose cells make sense only together.
+    in_order: bool = True
+
+    @classmethod
+    def of(cls, table: Table, readings: Sequence[Reading], outcomes: Sequence[int]) -> "FlatTable":
+        positions = {(key(reading.name), reading.terms): at for at, reading in enumerate(readings)}
+        events = [(at := positions[key(e.reading), e.terms], *readings[at].bins_of(e)) for e in table.events]
+        confidence, relevance = np.zeros((2, len(events), len(table.rows)))
+        for column, row in enumerate(table.rows):
+            for event, cell in row.cells.items():
+                confidence[event, column], relevance[event, column] = cell
+        weights = np.array([row.weight for row in table.rows], np.float64)
+        named = np.array(outcomes, np.int32)
+        return cls(np.array(events, EVENT), confidence, relevance, weights, named, max(outcomes) + 1)
+
+    def table(self, readings: Sequence[Reading], outcomes: Sequence[Faults]) -> Table:
+        events = [readings[reading].event(high) for reading, _, high in self.events.tolist()]
+        rows = []
+        for row, (outcome, weight) in enumerate(zip(self.outcomes, self.weights.tolist(), strict=True)):
+            cells = enumerate(map(Cell, self.confidence[:, row].tolist(), self.relevance[:, row].tolist()))
+            rows.append(Row(outcomes[outcome], weight, {at: cell for at, cell in cells if cell.relevance}))
+        return Table(events, rows)
+
+
+class FlatWeigher:
+    """Works out once what each bin of each reading multiplies the rows by."""
+
+    def __init__(self, table: FlatTable, readings: Sequence[Reading], cap: float) -> None:
+        self._table = table
+        asked = np.array(list(dict.fromkeys(table.events["reading"].tolist())), np.int64)
+        column_of = np.zeros(len(readings), np.int64)
+        column_of[asked] = np.arange(len(asked))
+        columns = column_of[table.events["reading"]]
+        order = np.argsort(columns, kind="stable")
+        self._columns = kernels.EventColumns(
+            asked,
+            np.array([readings[at].kind == "label" for at in asked], bool),
+            np.searchsorted(columns[order], np.arange(len(asked) + 1)),
+            table.events["low"][order].astype(np.int64),
+            table.events["high"][order].astype(np.int64),
+            table.confidence[order].astype(np.float64),
+            table.relevance[order].astype(np.float64),
+            cap,
+        )
+        self._lines = self._tabulate(readings)
+        with np.errstate(divide="ignore"):
+            self._log_weights = np.log(table.weights)
+        self._sides: dict[bytes, tuple[Array, float, Array]] = {}
+
+    def shares(self, answers: Answers) -> Floats:
+        """Cases by outcomes: the outcome's share of the table's weight."""
+        shares = np.zeros((len(answers.bins), self._table.width))
+        kernels.share_out(self._logs(answers), self._table.outcomes, shares)
+        return shares
+
+    def credit(self, answers: Answers, named: Array, share: float, credits: Credits) -> None:
+        """Add this share of how far each reading moves the outcomes that `named` marks."""
+        if (marked := named.tobytes()) not in self._sides:
+            rows, weights = named[self._table.outcomes].astype(np.int32), self._table.weights
+            self._sides[marked] = rows, float(weights @ rows / weights.sum()), self._decisive_events(rows)
+        rows, prior, events = self._sides[marked]
+        given = *answers, self._columns, self._lines
+        if self._table.in_order:
+            kernels.credit_in_order(*given, self._log_weights, rows, share, credits.changes)
+        else:
+            kernels.credit_at_the_end(*given, self._logs(answers), rows, prior, share, credits.changes)
+        kernels.mark(self._columns.readings, events, credits.events)
+
+    def steps(self, answers: Answers) -> Iterator[tuple[int, int, float, Floats]]:
+        """For one case, each event that is applied: its reading, last bin, confidence and log factors."""
+        columns = self._columns
+        for column, reading in enumerate(columns.readings.tolist()):
+            actual = int(answers.bins[0, reading])
+            confidence = float(answers.confidences[0, reading]) if answers.confidences.size else 1.0
+            for event in range(columns.starts[column], columns.starts[column + 1]):
+                logs = np.zeros(len(self._log_weights))
+                applied = kernels.apply_event(columns, column, event, actual, confidence, logs)
+                if applied >= 0:
+                    yield reading, int(columns.high[event]), applied, logs
+
+    def _logs(self, answers: Answers) -> Floats:
+        """Cases by rows: the log weights once every reading is applied."""
+        return kernels.weigh(*answers, self._columns, self._lines, self._log_weights)
+
+    def _tabulate(self, readings: Sequence[Reading]) -> kernels.BinFactors:
+        """Neighbouring bins that answer every event alike share a line."""
+        columns, line_of_bin, first_bin = self._columns, [], [0]
+        lines: list[tuple[int, int]] = []
+        for column, reading in enumerate(columns.readings.tolist()):
+            events = slice(columns.starts[column], columns.starts[column + 1])
+            edges = {0, *columns.low[events].tolist(), *(columns.high[events] + 1).tolist()}
+            size = readings[reading].size
+            firsts = sorted(edge for edge in edges if edge < size)
+            within = np.array(firsts).searchsorted(np.arange(-1, size), side="right")
+            line_of_bin += (len(lines) + within).tolist()
+            first_bin.append(len(line_of_bin))
+            lines += [(column, actual) for actual in (UNKNOWN, *firsts)]
+        logs = np.zeros((len(lines), len(self._table.weights)))
+        kernels.apply_lines(columns, np.array(lines, np.int64).reshape(-1, 2), logs)
+        return kernels.BinFactors(np.array(first_bin, np.int64), np.array(line_of_bin, np.int32), logs)
+
+    def _decisive_events(self, rows: Array) -> Array:
+        """For each column, the last bin of the event on which these rows differ most from the others."""
+        columns = self._columns
+        contrast = rows / max(rows.sum(), 1) - (1 - rows) / max((1 - rows).sum(), 1)
+        gaps = np.abs((columns.relevance * (columns.confidence - 0.5)) @ contrast) - (columns.high == UNKNOWN)
+        spans = zip(columns.starts[:-1], columns.starts[1:], strict=True)
+        return np.array([columns.high[a + gaps[a:b].argmax()] for a, b in spans], np.uint16)

@@ -1,0 +1,238 @@
+"""The kernels that weigh a flat table and credit its readings.
+
+Weights are kept as logarithms, since 41 mismatches at the default cap underflow a double.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.readings.reading import UNKNOWN
+
+_FAR_BEHIND = 25  # a row this far under the top one, in log weight, is negligible
+_CASES = 64  # that share a column's lines while those are in the cache
+
+
+class EventColumns(NamedTuple):
+    """A flat table's events, gathered by reading. Those of column c are `starts[c]` to `starts[c + 1]`."""
+
+    readings: Array
+    enumerated: Array
+    starts: Array
+    low: Array
+    high: Array
+    confidence: Array
+    relevance: Array
+    cap: float
+
+
+class BinFactors(NamedTuple):
+    """Each bin's log factors. Column c's bins start at `first_bin[c]`, with the unknown one."""
+
+    first_bin: Array
+    line_of_bin: Array
+    logs: Array
+
+
+@compiled
+def apply_event(
+    columns: EventColumns, column: int, event: int, actual: int, sure: float, logs: Array
+) -> float:
+    """The formula. Adds each row's log factor and returns the capped confidence, or -1 if it was skipped."""
+    blank = columns.low[event] == UNKNOWN
+    if actual == UNKNOWN and not blank:
+        return -1.0
+    labels = columns.enumerated[column] and not blank
+    first, end = columns.starts[column], columns.starts[column + 1]
+    if labels:  # one reading's labels are one event, applied at the first of them
+        for earlier in range(first, event):
+            if columns.low[earlier] != UNKNOWN:
+                return -1.0
+    yes, no = (1.0, 0.0) if blank else (sure, 1.0 - sure)
+    if not labels and not columns.low[event] <= actual <= columns.high[event]:
+        yes, no = no, yes
+    cap = columns.cap
+    yes, no = min(max(yes, cap), 1 - cap), min(max(no, cap), 1 - cap)
+    for row in range(len(logs)):
+        confidence, relevance = columns.confidence[event, row], columns.relevance[event, row]
+        if labels:  # a label without a cell has what the row's other labels leave
+            confidence, relevance = 1.0, 0.0
+            for label in range(first, end):
+                if columns.low[label] != UNKNOWN and columns.relevance[label, row] > 0:
+                    if columns.low[label] == actual:
+                        confidence, relevance = columns.confidence[label, row], columns.relevance[label, row]
+                        break
+                    confidence = max(confidence - columns.confidence[label, row], 0.0)
+                    relevance = max(relevance, columns.relevance[label, row])
+        if relevance >= 1:  # said apart so that a tiny match is never added to 1 and lost
+            logs[row] += np.log(confidence * yes + (1 - confidence) * no)
+        elif relevance > 0:
+            logs[row] += np.log((1 - relevance) + relevance * (confidence * yes + (1 - confidence) * no))
+    return yes
+
+
+@compiled
+def _apply_reading(columns: EventColumns, column: int, actual: int, sure: float, logs: Array) -> None:
+    for event in range(columns.starts[column], columns.starts[column + 1]):
+        apply_event(columns, column, event, actual, sure, logs)
+
+
+@compiled
+def apply_lines(columns: EventColumns, lines: Array, logs: Array) -> None:
+    for line in range(len(lines)):
+        _apply_reading(columns, lines[line, 0], lines[line, 1], 1.0, logs[line])
+
+
+@compiled
+def _lines_of(bins: Array, confidences: Array, columns: EventColumns, lines: BinFactors) -> Array:
+    """Cases by columns: the line, or -1 where the reading is in doubt and the formula must be applied."""
+    found = np.empty((len(bins), len(columns.readings)), np.int32)
+    for column in range(len(columns.readings)):
+        reading, own = np.uint64(columns.readings[column]), lines.line_of_bin[lines.first_bin[column] :]
+        for case in range(len(bins)):
+            found[case, column] = own[np.uint16(bins[case, reading] + 1)]
+        for case in range(len(confidences)):
+            if confidences[case, reading] < 1:
+                found[case, column] = -1
+    return found
+
+
+@compiled
+def _apply_doubted(
+    bins: Array, confidences: Array, case: int, columns: EventColumns, column: int, logs: Array
+) -> None:
+    actual: Any = np.int64(bins[case, columns.readings[column]])
+    _apply_reading(columns, column, actual, confidences[case, columns.readings[column]], logs)
+
+
+@compiled
+def weigh(bins: Array, confidences: Array, columns: EventColumns, lines: BinFactors, start: Array) -> Array:
+    """Cases by rows: the log weights, from these at the start."""
+    logs = np.empty((len(bins), len(start)))
+    for case in range(len(bins)):
+        for row in range(len(start)):
+            logs[case, row] = start[row]
+    found, table = _lines_of(bins, confidences, columns, lines), lines.logs
+    for first in range(0, found.shape[1], 4):  # four columns at a time, whose lines stay in the cache
+        for case in range(len(bins)):
+            if first + 4 <= found.shape[1] and not confidences.size:
+                a, b = np.uint32(found[case, first]), np.uint32(found[case, first + 1])
+                c, d = np.uint32(found[case, first + 2]), np.uint32(found[case, first + 3])
+                for row in range(logs.shape[1]):
+                    logs[case, row] += table[a, row] + table[b, row] + table[c, row] + table[d, row]
+                continue
+            for column in range(first, min(first + 4, found.shape[1])):
+                line = found[case, column]
+                if line < 0:
+                    _apply_doubted(bins, confidences, case, columns, column, logs[case])
+                else:
+                    for row in range(logs.shape[1]):
+                        logs[case, row] += table[line, row]
+    return logs
+
+
+@compiled
+def mark(readings: Array, events: Array, shown: Array) -> None:
+    for case in range(len(shown)):
+        for column in range(len(readings)):
+            shown[case, readings[column]] = events[column]
+
+
+@compiled
+def share_out(logs: Array, outcomes: Array, shares: Array) -> None:
+    for case in range(len(logs)):
+        top, total = -np.inf, 0.0
+        for row in range(len(outcomes)):
+            top = max(top, logs[case, row])
+        for row in range(len(outcomes)):
+            if logs[case, row] > top - _FAR_BEHIND:
+                weight = np.exp(logs[case, row] - top)
+                shares[case, outcomes[row]] += weight
+                total += weight
+        for outcome in range(shares.shape[1]):
+            shares[case, outcome] /= total
+
+
+@compiled
+def credit_in_order(
+    bins: Array,
+    confidences: Array,
+    columns: EventColumns,
+    lines: BinFactors,
+    start: Array,
+    named: Array,
+    share: float,
+    changes: Array,
+) -> None:
+    """Each reading gets the change in the named rows' probability as it is applied."""
+    every, logs = _lines_of(bins, confidences, columns, lines), np.empty((1, len(named)))
+    sides = np.empty((1, 2))
+    for case in range(len(bins)):
+        found, before = every[case], 0.0
+        for column in range(-1, len(found)):
+            if column >= 0 and found[column] < 0:
+                _apply_doubted(bins, confidences, case, columns, column, logs[0])
+            else:
+                for row in range(len(named)):
+                    logs[0, row] = start[row] if column < 0 else logs[0, row] + lines.logs[found[column], row]
+            sides[0, 0], sides[0, 1] = 0.0, 0.0
+            share_out(logs, named, sides)
+            if column >= 0:
+                changes[case, columns.readings[column]] += share * (sides[0, 1] - before)
+            before = sides[0, 1]
+
+
+@compiled
+def credit_at_the_end(
+    bins: Array,
+    confidences: Array,
+    columns: EventColumns,
+    lines: BinFactors,
+    logs: Array,
+    named: Array,
+    prior: float,
+    share: float,
+    changes: Array,
+) -> None:
+    """Each reading gets what it adds to the log odds of the named rows, given all the other readings."""
+    found, table, rows = _lines_of(bins, confidences, columns, lines), lines.logs, len(named)
+    doubted, pulls = np.empty(rows), logs
+    for case in range(len(bins)):
+        _pull(logs, case, named, prior, share)
+    for start in range(0, len(bins), _CASES):
+        for column in range(found.shape[1]):
+            reading = np.uint64(columns.readings[column])
+            for case in range(start, min(start + _CASES, len(bins))):
+                own, line, change = np.uint64(case), found[case, column], 0.0
+                if line < 0:
+                    doubted[:] = 0.0
+                    _apply_doubted(bins, confidences, case, columns, column, doubted)
+                    for row in range(rows):
+                        change += pulls[own, row] * doubted[row]
+                else:
+                    for row in range(rows):
+                        change += pulls[own, row] * table[np.uint32(line), row]
+                changes[own, reading] += change
+
+
+@compiled
+def _pull(logs: Array, case: int, named: Array, prior: float, share: float) -> None:
+    """Replace each row's log weight with how far its log factors move the named rows' probability."""
+    top, rival, total, rivals = -np.inf, -np.inf, 0.0, 0.0
+    for row in range(len(named)):
+        top = max(top, logs[case, row] if named[row] else -np.inf)
+        rival = max(rival, -np.inf if named[row] else logs[case, row])
+    for row in range(len(named)):
+        behind = (top if named[row] else rival) - logs[case, row]
+        logs[case, row] = np.exp(-behind) if behind < 8 else 0.0
+        total, rivals = total + logs[case, row] * named[row], rivals + logs[case, row] * (1 - named[row])
+    if total * rivals > 0:
+        odds = top - rival + np.log(total / rivals)
+        moved, reached = odds - np.log(prior / (1 - prior)), 1 / (1 + np.exp(-odds))
+        scale = share * ((reached - prior) / moved if abs(moved) > 1e-6 else prior * (1 - prior))
+        total, rivals = scale / total, -scale / rivals
+    else:
+        total, rivals = 0.0, 0.0
+    for row in range(len(named)):
+        logs[case, row] *= total if named[row] else rivals

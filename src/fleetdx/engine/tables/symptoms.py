@@ -1,0 +1,83 @@
+"""Which state of each reading is normal, and which faults bring the others about."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+
+from fleetdx.domain.batch import Floats
+from fleetdx.engine.compiled import Array
+from fleetdx.engine.methods.beliefs import Outcomes
+from fleetdx.engine.readings.reading import EVENT, UNKNOWN, Reading
+from fleetdx.engine.tables.flat import FlatTable
+
+
+class Symptoms(Struct, frozen=True, dict=True):
+    """A symptom is a range of one reading's bins, away from its `normal` bin.
+
+    It shows by itself with probability `leaks`, and each fault that is present brings it about with
+    probability `strengths` (faults by symptoms).
+    """
+
+    events: Array
+    normal: Array
+    leaks: Floats
+    strengths: Floats
+
+    @cached_property
+    def readings(self) -> Array:
+        return self.events["reading"].astype(np.int64)
+
+    @cached_property
+    def rates(self) -> Floats:
+        """Faults by symptoms: how often a case of that fault alone shows it."""
+        return 1 - (1 - self.leaks) * (1 - self.strengths)
+
+    def present(self, bins: Array) -> Array:
+        """Cases by symptoms."""
+        return shown(self.events, bins)
+
+
+def shown(events: Array, bins: Array) -> Array:
+    """Cases by events: whether the event holds."""
+    answers = bins[:, events["reading"]]
+    holds: Array = (answers >= events["low"]) & (answers <= events["high"])
+    return holds
+
+
+def symptoms_of(table: FlatTable, readings: Sequence[Reading], outcomes: Outcomes) -> Symptoms:
+    """A written table's symptoms. Normal is what its `ok` rows say, else what most of its rows say."""
+    naming = outcomes.naming[table.outcomes]
+    healthy, alone = naming[:, -1], naming.sum(axis=1) == 1
+    votes = table.relevance * table.weights
+    votes = np.where((votes @ healthy > 0)[:, None], votes * healthy, votes)
+    usual = (votes * table.confidence).sum(axis=1) / np.maximum(votes.sum(axis=1), 1e-300)
+    # Rows that leave an event irrelevant do not vote, so `1 - -` alone must not make 1 normal.
+    one_sided = (table.relevance @ healthy == 0) & (table.relevance == 0).any(axis=1) & (usual % 1 == 0)
+    usual = np.where(one_sided, 1 - usual, usual)
+    normal, events, sources, holds = np.zeros(len(readings), np.uint16), [], [], []
+    for at, reading in enumerate(readings):
+        own = np.flatnonzero((table.events["reading"] == at) & (table.events["low"] != UNKNOWN))
+        highs = table.events["high"][own]
+        if reading.kind == "number":
+            normal[at] = highs[usual[own] > 0.5].min(initial=reading.size - 1)
+        elif len(own):
+            normal[at] = highs[usual[own].argmax()] if reading.kind == "label" else usual[own[0]] > 0.5
+        for event, high in zip(own.tolist(), highs.tolist(), strict=True):
+            if reading.kind == "number":
+                events.append((at, 0, high) if high < normal[at] else (at, high + 1, reading.size - 1))
+            elif reading.is_yes_no or high != normal[at]:
+                abnormal_bin = 1 - int(normal[at]) if reading.is_yes_no else high
+                events.append((at, abnormal_bin, abnormal_bin))
+            else:
+                continue
+            sources.append(event)
+            holds.append(events[-1][2] == high)
+    confidence = table.confidence[sources]
+    abnormal = table.relevance[sources] * np.where(np.array(holds, bool)[:, None], confidence, 1 - confidence)
+    strengths = np.zeros((len(outcomes.faults), len(events)))
+    for fault, rows in enumerate(naming.T[:-1]):
+        strengths[fault] = abnormal[:, rows & alone if (rows & alone).any() else rows].max(axis=1)
+    leaks = abnormal[:, healthy].max(axis=1, initial=0.0)
+    return Symptoms(np.array(events, EVENT), normal, leaks, strengths)

@@ -1,0 +1,1 @@
+"""From probabilities to what is done: repair, `ok`, or a person."""

@@ -1,0 +1,152 @@
+"""The one place where a verdict is decided: the least cost, unless something sends the case to a person."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from fleetdx.domain.batch import Floats
+from fleetdx.domain.costs import Costs
+from fleetdx.domain.messages import Reason, Verdict
+from fleetdx.domain.names import Faults, key
+from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.methods.beliefs import Beliefs
+from fleetdx.engine.model.model import Model
+from fleetdx.engine.readings.evidence import Answers, Evidence
+from fleetdx.engine.verdict.fit import Misfit, misfit
+from fleetdx.engine.verdict.least_cost import LeastCost
+from fleetdx.engine.verdict.unseen import Unseen
+
+_REASONS: list[Reason | None] = [
+    None,
+    "poor_fit",
+    "unknown_code",
+    "critical_code",
+    "unsure",
+    "too_few_readings",
+    "repeat_fault",
+]
+_POOR_FIT, _UNKNOWN_CODE, _CRITICAL_CODE, _UNSURE, _TOO_FEW_READINGS, _REPEAT_FAULT = range(1, len(_REASONS))
+
+
+class Circumstances(Protocol):
+    """What a service knows of a batch's cases beyond their readings. Each is asked once, in this order."""
+
+    @property
+    def revisions(self) -> Sequence[int]: ...
+
+    def repeats(self, named: Sequence[Faults]) -> Sequence[int]:
+        """The positions of the cases whose asset has just had one of these faults repaired."""
+        ...
+
+    def audits(self, confident: Sequence[bool]) -> Sequence[bool]:
+        """Which of the confident verdicts a person checks all the same."""
+        ...
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """Final. `repairs` and `suspected` are cases by `names`; `escalations` is 0, or the reason's code."""
+
+    names: Sequence[str]
+    repairs: Array
+    suspected: Array  # the repairs, and those that a person must look at as they were just made
+    escalations: Array
+    expected_costs: Floats
+    misfit: Misfit
+    revisions: Sequence[int]
+    audits: Sequence[bool]
+
+    @cached_property
+    def faults(self) -> list[Faults]:
+        return _named(self.repairs, self.names)
+
+    @cached_property
+    def reasons(self) -> list[Reason | None]:
+        return [_REASONS[code] for code in self.escalations.tolist()]
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        both = zip(self.reasons, self.faults, strict=True)
+        return ["escalate" if reason else "repair" if faults else "ok" for reason, faults in both]
+
+
+class VerdictStage:
+    def __init__(self, model: Model, costs: Costs) -> None:
+        self._model, self._chooser = model, LeastCost(model.faults, costs, model.fit.least_saving)
+        self._unseen = Unseen(model)
+        fit_counts = model.is_trained or model.options.method != "exclusive"  # else it is the formula alone
+        self._limits = np.array([model.fit.least_known, model.fit.most_surprise], np.float64)
+        self._rules = fit_counts, model.named.may_be_ok, bool(model.beats_people)
+
+    def verdicts(
+        self,
+        evidence: Evidence,
+        answers: Answers,
+        beliefs: Beliefs,
+        circumstances: Circumstances | None = None,
+    ) -> Verdicts:
+        model = self._model
+        choices = self._chooser.choose(beliefs, model.options)
+        found = misfit(model.fit, model.symptoms, answers.bins, choices.repairs)
+        escalations = self._unseen.cases(evidence.values, answers.bins) * np.uint8(_POOR_FIT)
+        for code, cases in (_UNKNOWN_CODE, evidence.unknown_code), (_CRITICAL_CODE, evidence.critical_code):
+            if cases:
+                escalations[list(cases)] = code
+        _escalate(*choices, *found, self._limits, *self._rules, escalations)
+        repairs = suspected = choices.repairs
+        revisions: Sequence[int] = [1] * len(repairs)
+        audits: Sequence[bool] = [False] * len(repairs)
+        if circumstances:
+            if repeats := list(circumstances.repeats(_named(suspected, model.faults))):
+                repairs = suspected.copy()
+                repairs[repeats], escalations[repeats] = False, _REPEAT_FAULT
+                choices.acting_costs[repeats] = choices.escalating_costs[repeats]
+            revisions, audits = circumstances.revisions, circumstances.audits((escalations == 0).tolist())
+        return Verdicts(
+            model.faults, repairs, suspected, escalations, choices.acting_costs, found, revisions, audits
+        )
+
+
+def _named(repairs: Array, names: Sequence[str]) -> list[Faults]:
+    faults: list[Faults] = [()] * len(repairs)
+    cases, repaired = repairs.nonzero()
+    for case, fault in zip(cases.tolist(), repaired.tolist(), strict=True):
+        name = names[fault]
+        faults[case] = tuple(sorted((*faults[case], name), key=key)) if faults[case] else (name,)
+    return faults
+
+
+@compiled
+def _escalate(
+    repairs: Array,
+    costs: Array,
+    escalating_costs: Array,
+    unsure: Array,
+    known: Array,
+    surprise: Array,
+    groundless: Array,
+    limits: Array,
+    fit_counts: bool,
+    may_be_ok: bool,
+    beats_people: bool,
+    escalations: Array,
+) -> None:
+    """Give each case its reason, if any. An escalated case loses its repairs, and takes a person's cost."""
+    for case in range(len(repairs)):
+        repairing = repairs[case].any()
+        least_known, most_surprise = limits[0, int(repairing)], limits[1, int(repairing)]
+        if known[case] < least_known or known[case] == 0:
+            escalations[case] = _TOO_FEW_READINGS
+        elif unsure[case] or not beats_people:
+            escalations[case] = _UNSURE
+        elif not (repairing or may_be_ok) or (
+            fit_counts and (groundless[case] or surprise[case] > most_surprise)
+        ):
+            escalations[case] = _POOR_FIT
+        elif repairing:
+            escalations[case] = 0  # a code or an unseen reading only keeps a case from being `ok`
+        if escalations[case]:
+            repairs[case], costs[case] = False, escalating_costs[case]

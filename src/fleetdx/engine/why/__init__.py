@@ -1,0 +1,1 @@
+"""The readings that moved a probability."""

@@ -1,0 +1,160 @@
+"""The why of a hypothesis: its prior, the readings that moved it most, and the rest."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetdx.domain.batch import Floats
+from fleetdx.domain.messages import Change, Confidence, Value, Why
+from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.methods.beliefs import Weighing
+from fleetdx.engine.readings.evidence import Answers, Evidence
+from fleetdx.engine.readings.reading import UNKNOWN, Reading
+from fleetdx.engine.readings.relations import Relations
+from fleetdx.engine.tables.credits import SUBTRACTED, Leading, leading
+
+DECIMALS = 5
+UNIT = 10.0**DECIMALS
+_CELLS_AT_ONCE = 1 << 17  # cases times readings: keeps the credits in the processor's cache
+
+
+class Explanations(NamedTuple):
+    """One entry for each pair of a case and a hypothesis, in the order of the cases."""
+
+    cases: Array
+    hypotheses: Array
+    probabilities: Floats
+    shown: Leading
+
+
+class Explainer:
+    def __init__(self, weighing: Weighing, readings: Sequence[Reading], priors: Sequence[float]) -> None:
+        self._weighing, self._readings, self._priors = weighing, readings, priors
+        self._sources = Relations(readings).sources
+        self._names = [reading.name for reading in readings]
+        self._numeric = np.array([reading.kind == "number" for reading in readings], bool)
+        self._step = max(_CELLS_AT_ONCE // max(len(readings), 1), 16)
+        self._event = lru_cache(maxsize=1 << 17)(self._spell_event)
+
+    def explain(
+        self, answers: Answers, probabilities: Floats, cases: Array, hypotheses: Array
+    ) -> Explanations:
+        reached, shown = np.empty(len(cases)), Leading.empty(len(cases))
+        for hypothesis in set(hypotheses.tolist()):
+            entries, rows = _entries_of(hypothesis, cases, hypotheses, probabilities, reached)
+            for start in range(0, len(entries), self._step):
+                some = entries[start : start + self._step]
+                credits = self._weighing.credit(answers.take(rows[start : start + self._step]), hypothesis)
+                leading(credits, self._sources, self._priors[hypothesis], reached, some, shown)
+        return Explanations(cases, hypotheses, reached, shown)
+
+    def whys(self, explanations: Explanations, evidence: Evidence, answers: Answers) -> list[Why]:
+        """The explanations as messages. They add up after rounding too."""
+        cases, _, probabilities, shown = explanations
+        given = answers.bins, evidence.values, evidence.confidences
+        priors, rests, ends, readings, events, values, changes, unusual = _shown_in_a_row(
+            cases, probabilities, *shown, *given, self._numeric
+        )
+        sent: list[Value] = values[0].tolist()
+        if len(unusual):
+            spelled = readings[unusual].tolist(), *values[:, unusual].tolist()
+            for at, reading, number, confidence in zip(unusual.tolist(), *spelled, strict=True):
+                sent[at] = _value(self._readings[reading], number, confidence)
+        names = map(self._names.__getitem__, readings.tolist())
+        every = list(map(Change, names, map(self._event, events.tolist()), sent, changes.tolist()))
+        own = [every[start:end] for start, end in pairwise(ends.tolist())]
+        return list(map(Why, priors.tolist(), rests.tolist(), own))
+
+    def _spell_event(self, packed: int) -> str:
+        further, at, high, actual = (packed >> shift & 0xFFFF for shift in (48, 32, 16, 0))
+        reading, asked = self._readings[at], self._readings[at + further]
+        if high == SUBTRACTED:
+            return f"{reading.name} is put down to another fault"
+        event = asked.answer(high, actual)
+        return event if asked.name == reading.name else f"{reading.name}, in {event}"
+
+
+@compiled
+def _entries_of(
+    hypothesis: int, cases: Array, hypotheses: Array, probabilities: Array, reached: Array
+) -> tuple[Array, Array]:
+    """The entries of one hypothesis, and their cases. Fills in the probability that each reached."""
+    entries, rows, count = np.empty(len(cases), np.int64), np.empty(len(cases), np.int64), 0
+    for entry in range(len(cases)):
+        if hypotheses[entry] == hypothesis:
+            entries[count], rows[count], count = entry, cases[entry], count + 1
+            reached[entry] = probabilities[cases[entry], hypothesis]
+    return entries[:count], rows[:count]
+
+
+@compiled
+def _shown_in_a_row(
+    cases: Array,
+    probabilities: Array,
+    priors: Array,
+    top_readings: Array,
+    top_asked: Array,
+    top_events: Array,
+    top_changes: Array,
+    bins: Array,
+    case_values: Array,
+    confidences: Array,
+    numeric: Array,
+) -> tuple[Array, ...]:
+    """Each why's rounded prior and rest, and where its changes end in the row of all of them.
+
+    A change has a reading, a packed event, a value over its confidence, and a size. Last come the
+    positions of those whose value is more than a certain number.
+    """
+    count = (top_readings >= 0).sum()
+    rounded, rests, ends = np.empty(len(cases)), np.empty(len(cases)), np.zeros(len(cases) + 1, np.int64)
+    readings, events, unusual = (
+        np.empty(count, np.int64),
+        np.empty(count, np.int64),
+        np.empty(count, np.int64),
+    )
+    values, changes, at, others = np.ones((2, count)), np.empty(count), 0, 0
+    for entry, case in enumerate(cases):
+        rounded[entry] = units(priors[entry]) / UNIT
+        rest = units(probabilities[entry]) - units(priors[entry])
+        for rank, reading in enumerate(top_readings[entry]):
+            if reading < 0:
+                break
+            asked, high = top_asked[entry, rank], top_events[entry, rank]
+            actual = np.int64(bins[case, asked])
+            plain = numeric[reading] and actual != UNKNOWN
+            # Of a number's bin only its side of the cut matters, which keeps the distinct events few.
+            side = high + (actual > high) if plain and high < SUBTRACTED else actual
+            readings[at], events[at] = reading, (asked - reading) << 48 | reading << 32 | high << 16 | side
+            values[0, at], values[1, at] = (
+                case_values[case, reading],
+                confidences[case, reading] if confidences.size else 1.0,
+            )
+            changes[at] = units(top_changes[entry, rank]) / UNIT
+            rest -= units(top_changes[entry, rank])
+            unusual[others] = at
+            others += not plain or values[1, at] < 1
+            at += 1
+        rests[entry], ends[entry + 1] = rest / UNIT, at
+    return rounded, rests, ends, readings, events, values, changes, unusual[:others]
+
+
+@compiled
+def units(probability: float) -> int:
+    """In the last decimal that messages keep."""
+    return int(np.rint(probability * UNIT))
+
+
+def _value(reading: Reading, number: float, confidence: float) -> Value:
+    """A reading as it was sent."""
+    value: bool | float | str | None = number
+    if number != number:
+        return None
+    if reading.kind == "label":
+        value = reading.labels[int(number)] if number < len(reading.labels) else None
+    elif reading.is_yes_no and number in (0, 1):
+        value = bool(number)
+    return value if confidence == 1 else Confidence(confidence, None if value is True else value)

@@ -1,0 +1,1 @@
+"""Rows and cells from CSV, workbooks, Parquet, JSON and frames."""

@@ -1,0 +1,104 @@
+"""Excel workbooks."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO, Any
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from fleetdx.domain import limits
+from fleetdx.domain.errors import InputError
+from fleetdx.formats.tabular.blocks import Block, Origin
+from fleetdx.formats.tabular.columns import Roles
+from fleetdx.formats.tabular.grid import TITLE_ROWS, Grid
+from fleetdx.formats.tabular.text import CHUNK_BYTES
+
+_FILLED_CELL = re.compile(rb'c r="([A-Za-z]+)(\d{1,12})"[^<>/]*>')
+_Sheets = dict[str, list[list[Any]]]
+
+
+def read_workbook(stream: IO[bytes], origin: Origin, roles: Roles, sheet: str | None) -> Iterator[Block]:
+    """The one sheet that has the header, or the sheet named."""
+    with origin.at(None):
+        sheets = _sheets(stream, sheet)
+        name, at = _find_header(sheets, roles)
+    header = [int(c) if isinstance(c, float) and c.is_integer() else c for c in sheets[name][at]]
+    yield from Grid(origin, at + 1, header, roles).blocks(islice(enumerate(sheets[name], 1), at + 1, None))
+
+
+def _sheets(stream: IO[bytes], only: str | None) -> _Sheets:
+    try:
+        _check_size(stream)
+        stream.seek(0)
+        book = CalamineWorkbook.from_filelike(stream)
+        if only and only not in book.sheet_names:
+            raise InputError(f"there is no sheet {only!r} among {book.sheet_names}")
+        names = [only] if only else book.sheet_names
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        return {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
+    except InputError:
+        raise
+    except (
+        CalamineError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        OSError,
+        RuntimeError,
+        ValueError,
+    ) as error:
+        raise InputError(f"the workbook is unreadable: {error}") from None
+
+
+def _check_size(stream: IO[bytes]) -> None:
+    """A sheet is held whole, out to its farthest cell, however small the file."""
+    with zipfile.ZipFile(stream) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InputError(
+                "a zip archive that is not an .xlsx workbook; unzip it, or save it as .xlsx or CSV"
+            )
+        if sum(part.file_size for part in archive.infolist()) > limits.HELD_FILE_BYTES:
+            raise InputError(
+                f"it unzips to over the limit of {limits.HELD_FILE_BYTES:,} bytes; save it as CSV"
+            )
+        cells = 0
+        for part in archive.infolist():
+            with archive.open(part) as xml:
+                cells += _span(xml)
+            if cells > limits.WORKBOOK_CELLS:
+                raise InputError(
+                    f"its sheets span over the limit of {limits.WORKBOOK_CELLS:,} cells; save it as CSV"
+                )
+
+
+def _span(xml: IO[bytes]) -> int:
+    width, height, tail = 0, 0, b""
+    while piece := xml.read(CHUNK_BYTES):
+        if found := _FILLED_CELL.findall(tail + piece):
+            letters, rows = map(set, zip(*found, strict=True))
+            width, height = max(width, *map(_column_number, letters)), max(height, *map(int, rows))
+        tail = piece[-200:]
+    return width * height
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters.upper()[:-9:-1]))
+
+
+def _find_header(sheets: _Sheets, roles: Roles) -> tuple[str, int]:
+    headers: dict[str, int] = {}
+    for name, rows in sheets.items():
+        for at, row in enumerate(rows[:TITLE_ROWS]):
+            if roles.is_header(row):
+                headers.setdefault(name, at)
+    if len(headers) > 1:
+        raise InputError(f"the sheets {list(headers)} each have a table; choose one with --sheet")
+    if headers:
+        return headers.popitem()
+    tops = [row for rows in sheets.values() for row in rows[:TITLE_ROWS] if any(row)]
+    if tops and roles.required:
+        raise roles.missing(roles.required[0], min(tops, key=lambda row: row.count("")))
+    raise InputError("the workbook has no table")

@@ -1,1 +1,0 @@
-"""The pipeline, and the feedback that turns outcomes into the next model."""

@@ -1,0 +1,168 @@
+"""The ledger's figures as metrics, read at each scrape, so that they survive restarts and corrections.
+
+They are gauges, since a correction can lower them. Every replica of `serve` reports the same values:
+queries take their `max`, never their `sum`.
+"""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
+from typing import get_args
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from fleetdx.accounting.estimate import Estimate
+from fleetdx.accounting.report import Report, Reports
+from fleetdx.domain.costs import Bill, Costs
+from fleetdx.domain.errors import UnavailableError
+from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.escalations.queue import Queue
+from fleetdx.ledger import Ledger
+from fleetdx.ledger.models import Models
+from fleetdx.ledger.outbox import Channel, Outbox
+from fleetdx.ledger.rebuilds import Decision, Rebuilds
+from fleetdx.monitoring.drift import DriftWatch
+from fleetdx.rebuilds.rebuild import is_due
+
+log = logging.getLogger(__name__)
+
+NAMED_FAULTS = 20
+OTHER = "other"
+_NAMED_READINGS = 5
+_NOTABLE_DRIFT = 0.1  # under this, which readings lead is chance, and naming them would churn the series
+
+
+class LedgerCollector(Collector):
+    def __init__(
+        self,
+        ledger: Ledger,
+        costs: Costs,
+        reports: Reports,
+        queue: Queue,
+        outbox: Outbox,
+        diagnoser: Callable[[], Diagnoser | None],
+        clock: Callable[[], float],
+    ) -> None:
+        self._ledger, self._prices, self._reports, self._escalations = ledger, costs, reports, queue
+        self._outbox, self._diagnoser, self._clock = outbox, diagnoser, clock
+        self._drift = DriftWatch(ledger, diagnoser, clock)
+
+    def collect(self) -> list[Metric]:
+        try:
+            figures = [*self._costs(), *self._faults(), *self._queue(), *self._rebuilds(), *self._drifts()]
+        except UnavailableError as error:
+            log.warning("metrics are served without the ledger's figures: %s", error)
+            figures = []
+        return [_gauge("ledger_up", "Whether this scrape could read the ledger.", bool(figures)), *figures]
+
+    def _costs(self) -> Iterator[Metric]:
+        report = self._reports.overall()
+        yield from _confirmed(report)
+        unit = "placeholder" if report.placeholder_costs else report.currency or "unnamed"
+        yield _gauges("prices_info", "The unit of every cost.", "unit", {unit: 1})
+        periods = {"all": report}
+        for week in self._reports.periods(days=7, count=1):
+            periods["week"] = week.report
+        yield from _estimates(
+            {name: period.estimated for name, period in periods.items() if period.estimated}
+        )
+
+    def _faults(self) -> Iterator[Metric]:
+        bills = self._reports.by_fault()
+        if diagnoser := self._diagnoser():
+            bills |= {fault: Bill() for fault in diagnoser.model.faults if fault not in bills}
+        capped = dict(
+            islice(((fault, bill) for fault, bill in bills.items() if fault != OTHER), NAMED_FAULTS)
+        )
+        capped[OTHER] = sum((bill for fault, bill in bills.items() if fault not in capped), Bill())
+        for name, text, measure in (
+            ("fault_cost", "Cost by fault.", "cost"),
+            ("fault_excess_cost", "Cost over perfect, by fault.", "excess"),
+            ("fault_false_positives", "Needless repairs, by fault.", "false_positives"),
+            ("fault_false_negatives", "Faults left in service, by fault.", "false_negatives"),
+        ):
+            yield _gauges(
+                name, text, "fault", {fault: getattr(bill, measure) for fault, bill in capped.items()}
+            )
+
+    def _queue(self) -> Iterator[Metric]:
+        queue, waiting = self._escalations.summary(), self._outbox.waiting()
+        age = max(0.0, self._clock() - queue.oldest.timestamp()) if queue.oldest else 0.0
+        parcels = {channel: waiting.get(channel, 0) for channel in get_args(Channel)}
+        yield _gauges(
+            "open_escalations", "Escalations in the queue.", "reason", dict(queue.by_reason.items())
+        )
+        yield _gauge("oldest_escalation_age_seconds", "How long the oldest one has been open.", age)
+        yield _gauges("outbox_parcels", "Webhook calls and batches that await delivery.", "channel", parcels)
+
+    def _rebuilds(self) -> Iterator[Metric]:
+        ledger = self._ledger
+        serving, summary = Models(ledger).in_service(), Rebuilds(ledger).summary()
+        yield _gauge(
+            "model_in_service", "The version that the ledger names; 0 is none.", serving.version or 0
+        )
+        yield _gauge("model_pinned", "Whether that model is pinned.", serving.pinned)
+        decided = CounterMetricFamily("fleetdx_rebuilds", "Rebuilds, by decision.", labels=["decision"])
+        for decision in get_args(Decision):
+            decided.add_metric([decision], summary.counts.get(decision, 0))
+        yield decided
+        times = {decision: time.timestamp() for decision, time in summary.last_at.items()}
+        last = max(times, key=times.__getitem__, default=None)
+        is_last = {decision: decision == last for decision in get_args(Decision)}
+        yield _gauges("rebuild_last_decision", "1 for the last rebuild's decision.", "decision", is_last)
+        success = max((time for decision, time in times.items() if decision != "failed"), default=0)
+        yield _gauge("rebuild_last_success_timestamp_seconds", "When one last reached a decision.", success)
+        due = is_due(ledger, self._prices)
+        yield _gauge("rebuild_due", "Whether there are outcomes that no rebuild has read.", due)
+
+    def _drifts(self) -> Iterator[Metric]:
+        drift = self._drift.current()
+        yield _gauge(
+            "drift_cases", "Cases in the shorter of the two runs compared; 0 if too few.", drift.cases
+        )
+        yield _gauge("fault_mix_drift", "Stability index of the mix of faults.", drift.fault_mix)
+        text = "Stability indices of the readings that have moved most."
+        readings = GaugeMetricFamily("fleetdx_reading_drift", text, labels=["rank", "reading"])
+        padded = [*drift.readings.items(), *[("", 0.0)] * _NAMED_READINGS]
+        for rank, (name, index) in enumerate(padded[:_NAMED_READINGS], 1):
+            readings.add_metric([str(rank), name if index >= _NOTABLE_DRIFT else ""], index)
+        yield readings
+
+
+def _confirmed(report: Report) -> Iterator[Metric]:
+    bill = report.bill
+    yield _gauges("diagnosed_cases", "Cases, by latest verdict.", "verdict", dict(report.verdicts.items()))
+    yield _gauge("confirmed_cases", "Diagnosed cases with an outcome; the costs are theirs.", bill.cases)
+    yield _gauge("confirmed_ratio", "The share of diagnosed cases confirmed.", report.share_confirmed or 0)
+    yield _gauge("cost", "What the confirmed cases cost.", bill.cost)
+    yield _gauge("cost_perfect", "What they would have cost with a perfect diagnoser.", bill.cost_perfect)
+    yield _gauge("cost_human", "What they would have cost with a person on each.", bill.cost_human)
+    yield _gauge("savings", "What they saved, with no credit for healthy cases.", report.savings)
+    parts = {part: getattr(bill, part) for part in ("wasted_repairs", "misses", "human_diagnoses")}
+    yield _gauges("excess_cost", "Their cost over perfect, by part.", "part", parts)
+    yield _gauge("expected_excess_cost", "The excess that their diagnoses expected.", report.expected_cost)
+    yield _gauge("audit_cost", "What audits cost, on top of that.", report.audit_cost)
+
+
+def _estimates(by_period: Mapping[str, Estimate]) -> Iterator[Metric]:
+    """A period with too few outcomes has no series, rather than a figure that nobody should believe."""
+    for measure in ("cost", "cost_perfect", "cost_human", "savings", "cost_share"):
+        text = f"The whole fleet's estimated {measure}; `low` to `high` is a 95% interval."
+        family = GaugeMetricFamily(f"fleetdx_estimated_{measure}", text, labels=["period", "bound"])
+        for period, estimate in by_period.items():
+            for bound, suffix in (("low", "_low"), ("best", ""), ("high", "_high")):
+                if (value := getattr(estimate, measure + suffix, None)) is not None:
+                    family.add_metric([period, bound], value)
+        yield family
+
+
+def _gauge(name: str, text: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"fleetdx_{name}", text, value)
+
+
+def _gauges(name: str, text: str, label: str, values: Mapping[str, float]) -> Metric:
+    family = GaugeMetricFamily(f"fleetdx_{name}", text, labels=[label])
+    for label_value, value in values.items():
+        family.add_metric([label_value], value)
+    return family

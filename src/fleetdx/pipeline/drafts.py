@@ -1,0 +1,130 @@
+"""Telling replays from revisions, and merging each revision with what came before it."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from sqlalchemy import Connection
+
+from fleetdx.domain import limits, merging
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.messages import Case, decode_case, encode
+from fleetdx.ledger import cases
+from fleetdx.ledger.cases import Revision
+
+Sent = tuple[bytes, Case]  # a message, and the case in it
+Answer = int | bytes | InputError  # a draft's position, a stored diagnosis, or a refusal
+
+
+class Draft(Struct, gc=False):
+    """A revision that is not yet diagnosed."""
+
+    case: Case
+    revision: int
+    time: float
+    message: bytes | None
+    merged: bytes | None = None
+
+
+class DraftPlan(Struct):
+    """`answers` has one item for each message. `stored` holds the revisions that the drafts follow."""
+
+    answers: list[Answer]
+    drafts: list[Draft]
+    stored: dict[str, Revision]
+    now: float
+
+
+def plan(db: Connection, sent: Sequence[Sent], now: float) -> DraftPlan:
+    ids = [case.case_id for _, case in sent]
+    stored = cases.latest(db, ids)
+    if not stored and len(set(ids)) == len(ids):
+        drafts = [_first(message, case, now) for message, case in sent]
+        return DraftPlan(list(range(len(sent))), drafts, {}, now)
+    planner = _Planner(db, stored, sent, now)
+    answers = [planner.answer(message, case) for message, case in sent]
+    return DraftPlan(
+        answers, planner.drafts, {i: row for i, row in stored.items() if i in planner.drafted}, now
+    )
+
+
+def message_of(case: Case, revision: int = 0) -> bytes:
+    """`case` as a message, if that is within the limits."""
+    message = encode(case)
+    for size, limit, unit in (
+        (len(case.readings), limits.READINGS_PER_CASE, "readings"),
+        (len(case.codes or ()), limits.CODES_PER_CASE, "codes"),
+        (len(message), limits.MESSAGE_BYTES, "bytes"),
+        (revision, limits.REVISIONS_PER_CASE, "revisions"),
+        (revision * len(message), limits.CASE_BYTES, "bytes in its revisions"),
+    ):
+        if size > limit:
+            raise InputError(f"case {case.case_id!r} would have {size:,} {unit}; the limit is {limit:,}")
+    return message
+
+
+def pruned(case_id: str) -> InputError:
+    return InputError(f"case {case_id!r} was pruned, as it was past the horizon for outcomes")
+
+
+def _first(message: bytes, case: Case, now: float) -> Draft:
+    return Draft(case, 1, case.time.timestamp() if case.time else now, message)
+
+
+class _Planner:
+    """Takes a batch's messages in order, each after those before it."""
+
+    def __init__(self, db: Connection, stored: dict[str, Revision], sent: Sequence[Sent], now: float) -> None:
+        self.drafts: list[Draft] = []
+        self.drafted: dict[str, list[Case]] = {}  # the messages behind each case's drafts
+        self._db = db
+        self._now = now
+        self._stored = {case_id: row for case_id, row in stored.items() if row.revision}
+        self._last: dict[str, Draft] = {}
+        self._messages: dict[
+            str, list[Case]
+        ] = {}  # behind the stored revisions, read only for a late message
+        revised = [case for _, case in sent if (row := stored.get(case.case_id)) and row.revision > 1]
+        self._known: dict[str, Answer] = {**cases.diagnoses_by_digest(db, list(map(merging.digest, revised)))}
+
+    def answer(self, message: bytes, case: Case) -> Answer:
+        row = self._stored.get(case.case_id)
+        if row and row.diagnosis is None:
+            return pruned(case.case_id)
+        if (
+            row
+            and row.diagnosis
+            and row.message
+            and (row.message == message or decode_case(row.message) == case)
+        ):
+            return row.diagnosis
+        digest = merging.digest(case)
+        if digest not in self._known:
+            try:
+                draft = self._draft(message, case, row)
+            except InputError as refusal:
+                return refusal
+            self._known[digest] = len(self.drafts)
+            self.drafts.append(draft)
+            self.drafted.setdefault(case.case_id, []).append(case)
+            self._last[case.case_id] = draft
+        return self._known[digest]
+
+    def _draft(self, message: bytes, case: Case, row: Revision | None) -> Draft:
+        last = self._last.get(case.case_id) or (row and Draft(row.read_case(), row.revision, row.time, None))
+        if not last:
+            return _first(message, case, self._now)
+        if merging.is_late(case, last.case):
+            earlier = [*self._stored_messages(row), *self.drafted.get(case.case_id, ())]
+            merged = merging.merged_case([*earlier, case])
+        else:
+            merged = merging.merged_case([last.case, case])
+        time = merged.time.timestamp() if merged.time else last.time
+        return Draft(merged, last.revision + 1, time, message, message_of(merged, last.revision + 1))
+
+    def _stored_messages(self, row: Revision | None) -> list[Case]:
+        if row is None:
+            return []
+        if row.case_id not in self._messages:
+            messages = [*cases.earlier_messages(self._db, row.case_id, row.revision), row.message]
+            self._messages[row.case_id] = [decode_case(message) for message in messages if message]
+        return self._messages[row.case_id]

@@ -1,0 +1,119 @@
+"""From drafts to stored revisions: the end of the pipeline's step 2, and its step 3."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec import Struct
+from sqlalchemy import Connection
+
+from fleetdx.accounting.transaction import Transaction
+from fleetdx.domain.costs import Costs
+from fleetdx.domain.messages import Diagnosis, encode
+from fleetdx.domain.names import Faults
+from fleetdx.engine.diagnoser import Diagnoser, undiagnosed
+from fleetdx.engine.readings.evidence import Evidence
+from fleetdx.escalations.audits import Audits, Candidate, Draw
+from fleetdx.escalations.briefs import Briefer
+from fleetdx.ledger import escalations, repairs
+from fleetdx.ledger.cases import Entry, Revision
+from fleetdx.ledger.repairs import Repair
+from fleetdx.pipeline.drafts import Draft, DraftPlan
+from fleetdx.pipeline.recording import Recorder
+from fleetdx.pipeline.repeat_faults import RepeatFaults
+
+
+class Ready(Struct):
+    """What step 2 hands to step 3."""
+
+    entries: list[Entry]
+    stored: dict[str, Revision]  # what the entries follow
+    repairs: list[Repair]
+    draw: Draw
+    briefer: Briefer
+
+    @property
+    def diagnoses(self) -> list[Diagnosis]:
+        return [entry.diagnosis for entry in self.entries]
+
+
+class _LedgerCircumstances:
+    """Answers the verdict stage from the ledger, and keeps what must be stored of its answers."""
+
+    def __init__(self, db: Connection, plan: DraftPlan, repeat_faults: RepeatFaults, audits: Audits) -> None:
+        self.revisions = [draft.revision for draft in plan.drafts]
+        self.ordered: list[Repair] = []
+        self.draw = Draw([None] * len(plan.drafts), Counter())
+        self._db, self._plan, self._repeat_faults, self._audits = db, plan, repeat_faults, audits
+
+    def repeats(self, named: Sequence[Faults]) -> list[int]:
+        repeats, self.ordered = self._repeat_faults.find(self._db, self._plan.drafts, named)
+        return repeats
+
+    def audits(self, confident: Sequence[bool]) -> list[bool]:
+        candidates = [
+            Candidate(draft.case.case_id, draft.time, sure)
+            for draft, sure in zip(self._plan.drafts, confident, strict=True)
+        ]
+        self.draw = self._audits.draw(self._db, self._plan.stored, candidates)
+        return [sure and bool(rate) for sure, rate in zip(confident, self.draw.rates, strict=True)]
+
+
+@dataclass(frozen=True)
+class Reviser:
+    recorder: Recorder
+    audits: Audits
+    costs: Costs
+    prices: int  # the id of `costs` in the ledger
+
+    def diagnose(
+        self, db: Connection, plan: DraftPlan, diagnoser: Diagnoser | None, evidence: Evidence | None = None
+    ) -> Ready:
+        """Reads only. `evidence` is that of the plan's drafts, if the caller has it."""
+        ledger = _LedgerCircumstances(db, plan, self.recorder.repeat_faults, self.audits)
+        diagnoses: Sequence[Diagnosis]
+        if diagnoser and plan.drafts:
+            evidence = evidence or diagnoser.evidence([draft.case for draft in plan.drafts])
+            diagnoses = list(diagnoser.judge(evidence, circumstances=ledger))
+        else:
+            diagnoses = [undiagnosed(draft.case.case_id, self.costs, draft.revision) for draft in plan.drafts]
+            ledger.audits([False] * len(diagnoses))  # a case that was drawn before keeps its rate
+        entries = [
+            Entry(self._row(draft, diagnosis, rate, plan.now), draft.case, diagnosis)
+            for draft, diagnosis, rate in zip(plan.drafts, diagnoses, ledger.draw.rates, strict=True)
+        ]
+        briefer = Briefer(diagnoser)
+        if evidence and (briefed := self._to_brief(db, entries)):
+            briefer.prepare(evidence.take(briefed))
+        return Ready(entries, plan.stored, ledger.ordered, ledger.draw, briefer)
+
+    def store(self, transaction: Transaction, ready: Ready) -> None:
+        """`RaceError` if the ledger has changed under `ready`."""
+        self.recorder.within(transaction, ready.briefer).revisions(ready.entries, ready.stored)
+        repairs.store(transaction.db, ready.repairs)
+        self.audits.spend(transaction.db, ready.draw)
+
+    def _to_brief(self, db: Connection, entries: Sequence[Entry]) -> list[int]:
+        """The positions of the entries that will probably need a brief: escalated, and joining no other."""
+        last = {entry.row.case_id: at for at, entry in enumerate(entries)}
+        escalated = [(at, entries[at].row.asset) for at in last.values() if entries[at].diagnosis.reason]
+        if not escalated or not self.recorder.dispatcher.wants_briefs(db):
+            return []
+        first = {asset: at for at, asset in reversed(escalated) if asset}
+        led = escalations.leads(db, first)
+        return [at for at, asset in escalated if not asset or (first[asset] == at and asset not in led)]
+
+    def _row(self, draft: Draft, diagnosis: Diagnosis, audit_rate: float | None, now: float) -> Revision:
+        return Revision(
+            diagnosis.case_id,
+            draft.revision,
+            draft.case.asset,
+            draft.time,
+            now,
+            draft.message,
+            draft.merged,
+            encode(diagnosis),
+            diagnosis.verdict,
+            self.prices,
+            audit_rate,
+        )

@@ -1,0 +1,68 @@
+"""What a stored model says of the confirmed cases, without credit for those that it was trained on."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from fleetdx.domain.batch import Floats, History
+from fleetdx.domain.names import OK, Faults
+from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.evaluation.difference import NamedVerdict, excess_costs
+from fleetdx.rebuilds.training_set import TrainingSet
+
+_HeldOut = dict[
+    str, tuple[NamedVerdict, Faults]
+]  # by case: the out-of-fold verdict, and the outcome at that time
+_PAGE = 20_000
+
+
+@dataclass(frozen=True)
+class TrackRecord:
+    """By case. One that is neither `older` nor `newer` was trained on, and has no out-of-fold verdict."""
+
+    excess: Floats
+    older: NDArray[np.bool_]  # trained on, with the outcome that it still has
+    newer: NDArray[np.bool_]
+    leading: list[str]  # the likeliest hypothesis; empty for a case that was trained on
+    sureness: Floats  # its probability
+
+
+def dump_held_out(history: History, verdicts: Sequence[NamedVerdict]) -> bytes:
+    pairs = zip(verdicts, history.faults, strict=True)
+    return zlib.compress(msgspec.msgpack.encode(dict(zip(history.batch.ids, pairs, strict=True))), level=1)
+
+
+def record_of(diagnoser: Diagnoser, held_out: bytes | None, cases: TrainingSet) -> TrackRecord:
+    """Its stored out-of-fold verdicts on the cases that it was trained on, and its own on the rest."""
+    history = cases.history
+    stored = msgspec.msgpack.decode(zlib.decompress(held_out), type=_HeldOut) if held_out else {}
+    own = [stored.get(case_id) for case_id in history.batch.ids]
+    older = np.array([bool(o and o[1] == real) for o, real in zip(own, history.faults, strict=True)])
+    newer = ~older if held_out else ~_probably_trained_on(diagnoser, cases)
+
+    verdicts: list[NamedVerdict] = [o[0] if o else ("escalate", ()) for o in own]
+    leading, sureness = [""] * len(cases), np.zeros(len(cases))
+    hypotheses = [*diagnoser.model.faults, OK]
+    unseen = np.flatnonzero(newer & np.array([o is None for o in own]))
+    for start in range(0, len(unseen), _PAGE):
+        rows = unseen[start : start + _PAGE]
+        judged = diagnoser.judge(diagnoser.evidence(history.batch.take(rows)))
+        sureness[rows] = judged.probabilities.max(axis=1)
+        likeliest = judged.probabilities.argmax(axis=1)
+        for row, verdict, named, at in zip(rows, judged.verdicts, judged.faults, likeliest, strict=True):
+            verdicts[row], leading[row] = (verdict, named), hypotheses[at]
+    return TrackRecord(
+        excess_costs(diagnoser.costs, verdicts, history.faults), older, newer, leading, sureness
+    )
+
+
+def _probably_trained_on(diagnoser: Diagnoser, cases: TrainingSet) -> NDArray[np.bool_]:
+    """An installed model names only a sample of its cases: take all confirmed up to the last of those."""
+    sample = set(examples.ids) if (examples := diagnoser.model.examples) else set()
+    named = np.array([case_id in sample for case_id in cases.history.batch.ids])
+    trained_on: NDArray[np.bool_] = cases.confirmed_at <= cases.confirmed_at[named].max(initial=-np.inf)
+    return trained_on

@@ -1,0 +1,124 @@
+"""The model in service, as one process holds it."""
+
+import logging
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Self
+
+from fleetdx.advice.next_check import next_checks
+from fleetdx.advice.similar import similar_cases
+from fleetdx.domain.costs import Costs
+from fleetdx.domain.errors import FleetdxError, ModelError
+from fleetdx.domain.messages import Case, CaseDecoder
+from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.formats.model_file import load_model
+from fleetdx.ledger.models import Models
+from fleetdx.ledger.sql.database import Ledger
+from fleetdx.rebuilds.redis_cache import RedisCache
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 1.0
+
+
+class ModelCache:
+    """Follows the ledger. A new model is loaded and warmed on the side, so diagnosis never waits for it."""
+
+    def __init__(
+        self, ledger: Ledger, costs: Costs, redis_url: str | None = None, poll_seconds: float = POLL_SECONDS
+    ) -> None:
+        self.current: Diagnoser | None = None
+        self.decoder = CaseDecoder()  # for the names that the model knows
+        self._models = Models(ledger)
+        self._costs = costs
+        self._redis = RedisCache(redis_url) if redis_url else None
+        self._poll_seconds = poll_seconds
+        self._seen: tuple[int, str] | None = None
+        self._last_trouble = ""
+        self._refreshing = threading.Lock()
+        self._wake = threading.Event()
+        self._stopping = threading.Event()
+        self._threads: list[threading.Thread] = []
+
+    def start(self) -> None:
+        """Load the model in service, then follow it in the background."""
+        self.refresh()
+        jobs: list[Callable[[], None]] = [self._follow]
+        if self._redis:
+            jobs.append(partial(self._redis.listen, self._wake.set, self._stopping))
+        self._threads = [threading.Thread(target=job, name="model cache", daemon=True) for job in jobs]
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._wake.set()
+        for thread in self._threads:
+            thread.join(timeout=2)  # one may be waiting for a ledger that hangs
+        if self._redis:
+            self._redis.close()
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def refresh(self) -> None:
+        """Take up the model in service now. If that raises, the last good model stays."""
+        with self._refreshing:
+            serving = self._models.in_service()
+            if serving.version is None or serving.digest is None:
+                return
+            if (wanted := (serving.version, serving.digest)) == self._seen:
+                return
+            try:
+                model = load_model(self._file(*wanted), f"model {serving.version} in the ledger")
+            except ModelError:
+                self._seen = wanted  # reading it again each second would not mend it
+                raise
+            self.decoder = CaseDecoder([*(reading.name for reading in model.readings), *model.ignored])
+            self.current, self._seen = warmed(Diagnoser(model, self._costs, str(serving.version))), wanted
+            log.info("took up a model", extra={"model": serving.version})
+
+    def await_first(self) -> None:
+        """With no model to go on with, a case waits for one that is in service, lest it be escalated."""
+        if self.current is None:
+            self._refresh_or_log()
+
+    def _file(self, version: int, digest: str) -> bytes:
+        if self._redis and (cached := self._redis.get(digest)):
+            return cached
+        file = self._models.file(version)
+        if self._redis:
+            self._redis.put(file)
+        return file
+
+    def _follow(self) -> None:
+        while True:
+            self._wake.wait(self._poll_seconds)
+            self._wake.clear()
+            if self._stopping.is_set():
+                return
+            self._refresh_or_log()
+
+    def _refresh_or_log(self) -> None:
+        try:
+            self.refresh()
+            self._last_trouble = ""
+        except Exception as error:  # if the thread ended, the process would keep its model for good
+            if repr(error) != self._last_trouble:
+                unforeseen = not isinstance(error, FleetdxError)
+                log.error("keeping the last good model: %s", error, exc_info=unforeseen)
+            self._last_trouble = repr(error)
+
+
+def warmed(diagnoser: Diagnoser) -> Diagnoser:
+    """With every kernel that a diagnosis or an escalation needs compiled, so that no case waits for that."""
+    diagnoser.warm_up()
+    nothing_known = diagnoser.evidence([Case("")])
+    next_checks(diagnoser, nothing_known)
+    similar_cases(diagnoser, nothing_known)
+    return diagnoser

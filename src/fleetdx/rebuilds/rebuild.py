@@ -1,0 +1,156 @@
+"""One rebuild: read the confirmed cases, challenge the champion, and record what came of it.
+
+Only the last step writes, in one transaction, so a rebuild that is killed leaves nothing behind.
+"""
+
+import hashlib
+from concurrent.futures import Executor
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection
+
+from fleetdx.accounting import strata
+from fleetdx.domain.costs import Costs
+from fleetdx.domain.messages import encode
+from fleetdx.domain.progress import Progress
+from fleetdx.formats.model_file import dump_model
+from fleetdx.ledger import Ledger, faults, models, samples
+from fleetdx.ledger.models import InService, Models, NewVersion
+from fleetdx.ledger.rebuilds import Figures, Rebuild, Rebuilds, record
+from fleetdx.rebuilds import confirmed
+from fleetdx.rebuilds.challenge import (
+    Challenge,
+    bring_a_new_fault,
+    challenge,
+    first_challenge,
+    objection,
+)
+from fleetdx.rebuilds.champion import dump_held_out
+from fleetdx.rebuilds.heritage import with_heritage, with_imagined
+from fleetdx.rebuilds.releases import Releases
+from fleetdx.rebuilds.training_set import TrainingSet
+
+
+def is_due(ledger: Ledger, costs: Costs) -> bool:
+    """Whether a rebuild could decide anything that the last one did not. This is cheap."""
+    last = Rebuilds(ledger).last()
+    if last is None:
+        return confirmed.count(ledger) > 0
+    unpinned = last.decision == "pinned" and not Models(ledger).in_service().pinned
+    return unpinned or last.mark != _mark(ledger, costs)
+
+
+def rebuild(
+    releases: Releases,
+    *,
+    force: bool = False,
+    progress: Progress | None = None,
+    writer: Executor | None = None,
+) -> Rebuild:
+    """`force` passes over the gate, but not over a pin. `ConflictError` if another rebuild is running.
+
+    The one transaction is left to `writer`, if there is one.
+    """
+    ledger = releases.ledger
+    with releases.rebuilds.turn():
+        started, mark, champion = (
+            releases.clock(),
+            _mark(ledger, releases.costs),
+            releases.models.in_service(),
+        )
+        cases = TrainingSet.of(confirmed.confirmed_cases(ledger))
+        result, new = _challenge(releases, champion, cases, force, progress)
+
+        def conclude(db: Connection) -> Rebuild:
+            serving, now = models.lock_service(db), releases.clock()
+            final, version = _store(db, result, new, champion, serving, now)
+            read = mark if serving.version == champion.version else ""  # else it is due again
+            times = _time(started), _time(now)
+            return record(
+                db,
+                Rebuild(*times, final.decision, final.reason, champion.version, version, final.figures, read),
+            )
+
+        done = writer.submit(ledger.transact, conclude).result() if writer else ledger.transact(conclude)
+    if done.decision == "promoted" and done.version:
+        releases.announce(done.version)
+    return done
+
+
+def record_failure(ledger: Ledger, started: float, finished: float, reason: str) -> Rebuild:
+    """The next periodic rebuild will try again."""
+    champion = Models(ledger).in_service().version
+    failure = Rebuild(_time(started), _time(finished), "failed", reason, champion, None, Figures(), mark="")
+    return ledger.transact(lambda db: record(db, failure))
+
+
+def _challenge(
+    releases: Releases, champion: InService, cases: TrainingSet | None, force: bool, progress: Progress | None
+) -> tuple[Challenge, NewVersion | None]:
+    """The gate's decision, and the version to store if it is to promote."""
+    if cases is None:
+        return Challenge(
+            "waiting", "no case is confirmed; import a history, or send outcomes", Figures()
+        ), None
+    if champion.version is None:
+        result = first_challenge(cases, releases.costs, progress)
+    else:
+        result = _against(releases, champion.version, cases, force, progress)
+    if result.challenger is None:
+        return result, None
+    file = dump_model(result.challenger.model)
+    if models.digest_of(file) == champion.digest:
+        return replace(result, decision="unchanged", reason="the outcomes give the model in service"), None
+    if force and result.decision != "promoted":
+        result = replace(result, decision="promoted", reason=f"forced, though {result.reason}")
+    if result.decision != "promoted" or result.challenger is None:
+        return result, None
+    held_out = dump_held_out(cases.history, result.challenger.held_out)
+    return result, NewVersion(file, "rebuild", result.reason, len(cases), result.figures.cost_share, held_out)
+
+
+def _against(
+    releases: Releases, champion: int, cases: TrainingSet, force: bool, progress: Progress | None
+) -> Challenge:
+    diagnoser, own = releases.diagnoser_of(champion), releases.record_of(champion, cases)
+    with releases.ledger.read() as db:
+        names = faults.every(db)
+        fleet = round(strata.total(strata.read(db, names).values()).diagnosed)
+    if not force and (stopped := objection(diagnoser, own, cases, fleet)):
+        return stopped
+    if not diagnoser.model.is_trained and bring_a_new_fault(cases, diagnoser.model):
+        taught = with_imagined(cases, diagnoser.model, names, samples.ordinary(releases.ledger))
+    else:
+        taught = with_heritage(cases, diagnoser.model, names)
+    return challenge(diagnoser, own, cases, taught, progress)
+
+
+def _store(
+    db: Connection,
+    result: Challenge,
+    new: NewVersion | None,
+    champion: InService,
+    serving: InService,
+    now: float,
+) -> tuple[Challenge, int | None]:
+    """`serving` is what is in service now; a person may have changed it during the training."""
+    if new is None:
+        return result, None
+    if serving.version != champion.version:
+        reason = f"model {serving.version} was put in service during the rebuild"
+        return replace(result, decision="refused", reason=reason), None
+    version = models.add_version(db, new, now)
+    if serving.pinned:
+        reason = f"{result.reason}, but model {serving.version} is pinned"
+        return replace(result, decision="pinned", reason=reason), version
+    models.put_in_service(db, version, now)
+    return result, version
+
+
+def _mark(ledger: Ledger, costs: Costs) -> str:
+    return f"{confirmed.mark(ledger)}:{hashlib.sha256(encode(costs)).hexdigest()[:16]}"
+
+
+def _time(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

@@ -1,0 +1,1 @@
+"""Evaluations and models as sentences and as HTML."""

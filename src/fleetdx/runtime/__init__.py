@@ -1,0 +1,1 @@
+"""Settings, the wiring of a service from them, and the chores that run beside its messages."""

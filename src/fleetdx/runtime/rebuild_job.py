@@ -1,0 +1,53 @@
+"""What the process of a periodic rebuild does. It reads its `Job` from stdin, and ends if its parent does."""
+
+import logging
+import os
+import sys
+import threading
+from concurrent.futures import Executor
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from fleetdx.domain.costs import Costs
+from fleetdx.domain.errors import ConflictError, FleetdxError
+from fleetdx.ledger import Ledger
+from fleetdx.monitoring import logs
+from fleetdx.rebuilds.rebuild import rebuild
+from fleetdx.rebuilds.releases import Releases
+from fleetdx.runtime.settings import Settings
+
+log = logging.getLogger("fleetdx.rebuilds.rebuild")
+
+
+class Job(Struct, frozen=True):
+    database_url: str
+    redis_url: str | None
+    log_level: Literal["debug", "info", "warning", "error"]
+    log_format: Literal["text", "json"]
+    costs: Costs
+
+
+def run(writer: Executor) -> None:
+    if not (line := sys.stdin.buffer.readline()):
+        return
+    job = msgspec.json.decode(line, type=Job)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    logs.configure(Settings(log_level=job.log_level, log_format=job.log_format))
+    try:
+        with Ledger.open(job.database_url) as ledger:
+            done = rebuild(Releases(ledger, job.costs, job.redis_url), writer=writer)
+    except ConflictError:
+        log.info("another process is rebuilding")
+    except Exception as error:
+        log.error("the rebuild stopped: %s", error, exc_info=not isinstance(error, FleetdxError))
+        sys.exit(1)
+    else:
+        level = logging.WARNING if done.decision == "held" else logging.INFO
+        log.log(level, "rebuild %s: %s", done.decision, done.reason, extra={"model": done.version})
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)

@@ -1,0 +1,134 @@
+"""Everything that an entrance needs, wired together from the settings."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Self
+
+from prometheus_client import CollectorRegistry
+from sqlalchemy import select
+
+from fleetdx.accounting.fault_names import FaultRegister
+from fleetdx.accounting.report import Reports
+from fleetdx.accounting.transaction import Transactions
+from fleetdx.domain.costs import Costs
+from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.escalations.audits import Audits
+from fleetdx.escalations.desk import Priorities
+from fleetdx.escalations.dispatch import Dispatcher
+from fleetdx.escalations.queue import Queue
+from fleetdx.escalations.webhook import Webhook
+from fleetdx.formats.costs_file import read_costs
+from fleetdx.ledger import Ledger, prices, retention
+from fleetdx.ledger.outbox import Outbox
+from fleetdx.ledger.sql import schema
+from fleetdx.ledger.totals import DAY
+from fleetdx.monitoring.ledger_metrics import LedgerCollector
+from fleetdx.monitoring.metrics import Metrics
+from fleetdx.pipeline.pipeline import Pipeline
+from fleetdx.pipeline.recording import Recorder
+from fleetdx.pipeline.rediagnosis import rediagnose
+from fleetdx.pipeline.repeat_faults import RepeatFaults
+from fleetdx.pipeline.revisions import Reviser
+from fleetdx.rebuilds.model_cache import ModelCache
+from fleetdx.runtime.chores import repeating
+from fleetdx.runtime.service_settings import LoopSettings
+
+_SWEEP_AGAIN_SECONDS = (5, 600)  # for batches in flight at a change of model, and then for lapsed claims
+_EFFORT = 0.1
+
+
+class Service:
+    def __init__(
+        self,
+        settings: LoopSettings,
+        ledger: Ledger,
+        costs: Costs,
+        models: ModelCache,
+        clock: Callable[[], float],
+    ) -> None:
+        self.settings = settings
+        self.ledger = ledger
+        self.costs = costs
+        self.models = models
+        self.clock = clock
+        self.registry = CollectorRegistry()
+        self.metrics = Metrics(self.registry)
+        self.metrics.watch_model(lambda: int(current.name or 0) if (current := models.current) else 0)
+        self.outbox = Outbox(ledger, clock)
+        transactions = Transactions(ledger, clock)
+        dispatcher = Dispatcher(Priorities(costs), self.outbox, settings.shadow)
+        self.recorder = Recorder(
+            transactions, dispatcher, RepeatFaults(settings.repeat_days), self._diagnoser
+        )
+        prices_id = ledger.transact(lambda db: prices.save(db, costs))
+        self._reviser = Reviser(self.recorder, self._audits(), costs, prices_id)
+        self.pipeline = Pipeline(self._reviser, models, self.metrics)
+        self.queue = Queue(transactions, dispatcher, self._diagnoser, settings.claim_minutes * 60)
+        self.reports = Reports(ledger, costs, clock)
+        self.faults = FaultRegister(transactions, self._diagnoser)
+        self._sweeps: dict[str | None, float] = {}
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls, settings: LoopSettings, clock: Callable[[], float] = time.time, costs: Costs | None = None
+    ) -> Iterator[Self]:
+        """Open the ledger, and follow the model in service. `costs` stands in for the settings' file."""
+        costs = costs or read_costs(settings.costs)
+        with (
+            Ledger.open(settings.database_url) as ledger,
+            ModelCache(ledger, costs, settings.redis_url) as models,
+        ):
+            yield cls(settings, ledger, costs, models, clock)
+
+    @contextmanager
+    def background(self) -> Iterator[None]:
+        """The chores of `serve` and `worker`: the webhook, re-diagnosis after a new model, and pruning."""
+        if self.settings.kafka_url:  # before pruning can take a channel for lapsed
+            self.outbox.subscribe("escalations")
+            self.outbox.subscribe("diagnoses")
+        with ExitStack() as stack:
+            if (url := self.settings.webhook_url) and (secret := self.settings.webhook_secret):
+                webhook = Webhook(self.outbox, url.get_secret_value(), secret.get_secret_value(), self.clock)
+                stack.enter_context(closing(webhook))
+                self.outbox.subscribe("webhook")
+                stack.enter_context(repeating("the webhook", lambda: iter(webhook.deliver, False), 0.5))
+            stack.enter_context(repeating("re-diagnosis", self._sweep, 0.5, _EFFORT))
+            stack.enter_context(repeating("pruning", self.prune, DAY / 4, _EFFORT))
+            yield
+
+    def watch_ledger(self) -> None:
+        """Add the ledger's figures to this process's metrics."""
+        self.registry.register(
+            LedgerCollector(
+                self.ledger, self.costs, self.reports, self.queue, self.outbox, self._diagnoser, self.clock
+            )
+        )
+
+    def rediagnose(self) -> int:
+        """Let the model in service look at the unclaimed escalations now. Returns how many it settled."""
+        return sum(rediagnose(self._reviser, self.metrics, page_size=200))
+
+    def prune(self) -> Iterator[int]:
+        """Prune the cases that are past the horizon, yielding how many each page held."""
+        if self.settings.retention_days:
+            yield from retention.prune(self.ledger, self.clock() - self.settings.retention_days * DAY)
+        self.outbox.drop_lapsed()
+
+    def _sweep(self) -> Iterator[int]:
+        name = current.name if (current := self.models.current) else None
+        if time.monotonic() >= self._sweeps.get(name, 0):
+            yield from rediagnose(
+                self._reviser, self.metrics, page_size=25
+            )  # requests wait for the page in hand
+            self._sweeps = {name: time.monotonic() + _SWEEP_AGAIN_SECONDS[name in self._sweeps]}
+
+    def _diagnoser(self) -> Diagnoser | None:
+        return self.models.current
+
+    def _audits(self) -> Audits:
+        settings = self.settings
+        with self.ledger.read() as db:
+            salt = db.execute(select(schema.identity.c.salt)).scalar_one()
+        return Audits(salt, 0.0 if settings.shadow else settings.audit_rate, settings.audit_budget)

@@ -1,0 +1,1 @@
+"""Each way of turning confirmed cases into rows."""

@@ -1,0 +1,42 @@
+"""Case rows: every confirmed case a row, equal ones merged."""
+
+import numpy as np
+
+from fleetdx.engine.readings.reading import EVENT, UNKNOWN
+from fleetdx.engine.tables.flat import FlatTable
+from fleetdx.engine.tables.symptoms import shown
+from fleetdx.training.samples.events import best_cuts, gains, most_telling
+from fleetdx.training.samples.sample import Sample
+
+_MOST_CASES, _MOST_READINGS, _CUTS = 8192, 128, 6
+_APART = 40.0  # the log of how much less a case weighs against one taken by chance than against itself
+
+
+def case_rows(sample: Sample, rng: np.random.Generator) -> FlatTable:
+    """A mismatch costs more on a more telling reading, and never as much as the cap would make it."""
+    events, shares, own_gains = [], [], gains(sample)
+    for at in most_telling(sample, _MOST_READINGS):
+        reading = sample.readings[at]
+        if reading.kind == "number":
+            own = [(at, 0, high) for high in best_cuts(sample.counts(at)[:-1], _CUTS)]
+        else:
+            own = [(at, label, label) for label in ([1] if reading.is_yes_no else range(len(reading.labels)))]
+        events += own
+        shares += [0.5 if reading.labels else 1.0] * len(own)  # two labels' events differ at a mismatch
+    asked, (cases, stands_for) = np.array(events, EVENT), sample.thinned(_MOST_CASES, rng)
+    bins = sample.bins[cases]
+    sides = (2 * shown(asked, bins) - 1) * (bins[:, asked["reading"]] != UNKNOWN)
+    rows, merged = np.unique(np.column_stack([sample.outcomes[cases], sides]), axis=0, return_inverse=True)
+    rates, log_odds = (sides > 0).mean(axis=0), np.sqrt(own_gains[asked["reading"]])
+    log_odds = np.minimum(log_odds * _APART / ((2 * rates * (1 - rates) * shares) @ log_odds + 1e-9), 8)
+    confidence = np.ascontiguousarray(1 / (1 + np.exp(-log_odds[:, None] * rows.T[1:])))
+    weights = np.bincount(merged, sample.weights[cases] * stands_for)
+    return FlatTable(
+        asked,
+        confidence,
+        np.ones_like(confidence),
+        weights,
+        rows[:, 0].astype(np.int32),
+        len(sample.named),
+        in_order=False,
+    )

@@ -1,0 +1,293 @@
+"""Fitted rows: a small flat table whose cells are moved by gradient until it tells the outcomes apart.
+
+Minimised rows look at a few readings each and cut them sharply. These look at every telling reading
+and vary smoothly with it, so the two make different mistakes, and their average makes fewer.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetdx.domain.batch import Floats
+from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.readings.reading import EVENT, UNKNOWN, Reading
+from fleetdx.engine.tables.flat import FlatTable
+from fleetdx.training.samples.events import best_cuts, most_telling
+from fleetdx.training.samples.sample import Sample, blanked
+
+_READINGS_PER_FAULT, _READINGS, _MOST_RELATIONS = 3, (64, 128), 24
+_MOST_ROWS, _ROWS_PER_OUTCOME, _CASES_PER_ROW = 144, 6, 8
+_CUTS_BY_GAIN, _EVEN_CUTS = 4, 20
+_STEPS, _BATCH, _SPREAD = 300, 256, 0.1
+_RATES = (0.035, 0.12)  # the least and the most: the fewer the cases, the less noise a step has
+_DECAY = 0.2  # of a row's own parameters, toward those that it shares
+_SPARSITY = 0.2  # what a parameter's size adds to the log loss of the whole history
+_MOST_BLANKED = 0.4  # half the cases of a step lose up to this share of their readings
+_CURVES = 3  # a number's cells follow its value, its square and its rank
+
+
+class _Column(NamedTuple):
+    """One reading's events. A bin's segment is the first event that holds in it, or one past the last."""
+
+    highs: Array
+    segments: Array
+    rates: Floats  # how often each event holds
+    curves: Floats  # events by parameters: how each event's log odds follow the parameters that it shares
+    shared: bool
+
+
+class _EventLayout(NamedTuple):
+    starts: Array  # by column: its first event
+    enumerated: Array
+    needs: Array  # by column: how many readings must be known for it
+    centres: Array  # by event: the log odds from which its cells start
+    curves: Array
+    parameters: Array  # by event: its first parameter, and one past its last
+
+
+def fitted(sample: Sample, rng: np.random.Generator) -> FlatTable:
+    counts = np.bincount(sample.outcomes, minlength=len(sample.named))
+    most = np.minimum(counts // _CASES_PER_ROW, _MOST_ROWS // np.count_nonzero(counts))
+    rows_each = np.clip(most, counts > 0, _ROWS_PER_OUTCOME)
+    outcomes = np.repeat(np.arange(len(counts), dtype=np.int32), rows_each)
+    telling, first = most_telling(sample, len(sample.readings)), sample.related.first
+    most_readings = int(np.clip(_READINGS_PER_FAULT * len(sample.named.faults), *_READINGS))
+    asked = [at for at in telling if at < first][:most_readings]
+    asked += [at for at in telling if first <= at < first + _MOST_RELATIONS]
+    columns = [_column(sample.readings[at], sample.counts(at)[:-1]) for at in asked]
+    weights = sample.totals[outcomes] / rows_each[outcomes]
+    events = [
+        (at, 0 if sample.readings[at].kind == "number" else high, high)
+        for at, column in zip(asked, columns, strict=True)
+        for high in column.highs
+    ]
+    confidence = np.zeros((0, len(outcomes)))
+    if columns:
+        segments = np.empty((len(sample), len(asked)), np.uint16)
+        for at, (bins, column) in enumerate(zip(sample.bins.T[asked], columns, strict=True)):
+            segments[:, at] = np.append(column.segments, UNKNOWN)[np.minimum(bins, len(column.segments))]
+        layout = _layout(columns, [sample.readings[at] for at in asked])
+        confidence, weights = _descend(layout, segments, sample, outcomes, weights, rng)
+    weights *= sample.totals.sum() / weights.sum()
+    return FlatTable(
+        np.array(events, EVENT),
+        confidence,
+        np.ones_like(confidence),
+        weights,
+        outcomes,
+        len(counts),
+        in_order=False,
+    )
+
+
+def _column(reading: Reading, counts: Floats) -> _Column:
+    shares = counts.sum(axis=1) + 1e-6
+    shares /= shares.sum()
+    bins = np.arange(len(shares))
+    if reading.kind == "label":
+        return _Column(bins[:-1], bins, shares[:-1], np.ones((len(bins) - 1, 1)), shared=False)
+    if len(bins) == 2:
+        holding = int(reading.is_yes_no)
+        return _Column(bins[[holding]], bins ^ holding, shares[[holding]], np.ones((1, 1)), shared=False)
+    values, ranks = _standardised(np.array(reading.cuts), shares), shares.cumsum()
+    along = (ranks + (values - values[0]) / (values[-1] - values[0] + 1e-9)) / 2
+    even = np.searchsorted(along, np.arange(1, _EVEN_CUTS + 1) / (_EVEN_CUTS + 1))
+    highs = np.union1d(best_cuts(counts, _CUTS_BY_GAIN), np.minimum(even, len(bins) - 2)).astype(np.int64)
+    curves = np.column_stack([values, values**2 / 2, (ranks - shares / 2) * np.sqrt(12)])
+    firsts = np.append(0, highs + 1)
+    means = np.add.reduceat(curves * shares[:, None], firsts) / np.add.reduceat(shares, firsts)[:, None]
+    return _Column(highs, np.searchsorted(highs, bins), ranks[highs], -np.diff(means, axis=0), shared=True)
+
+
+def _standardised(cuts: Floats, shares: Floats) -> Floats:
+    """The middle of each bin in standard deviations, with far outliers drawn in."""
+    cuts = cuts / np.abs(cuts).max()
+    edges = np.concatenate([[2 * cuts[0] - cuts[1]], cuts, [2 * cuts[-1] - cuts[-2]]])
+    values: Floats = (edges[1:] + edges[:-1]) / 2
+    for limit in (4, np.inf):
+        values = values - shares @ values
+        values = np.clip(values / np.sqrt(shares @ values**2 + 1e-300), -limit, limit)
+    return values
+
+
+def _layout(columns: list[_Column], readings: list[Reading]) -> _EventLayout:
+    curves, parameters, used = [], [], 0
+    for column in columns:
+        count, width = column.curves.shape
+        firsts = used + np.arange(count) * (not column.shared)
+        parameters.append(np.column_stack([firsts, firsts + width]))
+        curves.append(np.pad(column.curves, ((0, 0), (0, _CURVES - width))))
+        used = firsts[-1] + width
+    rates = np.clip(np.concatenate([column.rates for column in columns]), 1e-3, 1 - 1e-3)
+    return _EventLayout(
+        np.cumsum([0, *(len(column.highs) for column in columns)]),
+        np.array([reading.kind == "label" for reading in readings]),
+        np.array([1 + len(reading.terms) for reading in readings]),
+        np.log(rates / (1 - rates)).astype(np.float32),
+        np.concatenate(curves).astype(np.float32),
+        np.concatenate(parameters),
+    )
+
+
+def _descend(
+    layout: _EventLayout,
+    segments: Array,
+    sample: Sample,
+    outcomes: Array,
+    weights: Floats,
+    rng: np.random.Generator,
+) -> tuple[Floats, Floats]:
+    """Adam on the log loss. Returns the cells' confidences and the rows' weights."""
+    rows = len(outcomes)
+    # A row's parameters are its own plus those of each of its faults, which all their cases teach.
+    sharing = np.vstack([np.eye(rows), sample.named.naming[outcomes].T]).astype(np.float32)
+    state = _SPREAD * rng.standard_normal((layout.parameters[-1, 1] + 1, len(sharing)), np.float32)
+    state[:, rows:], state[-1, :rows] = 0, np.log(weights)
+    mean, square = np.zeros((2, *state.shape), np.float32)
+    odds, gradient = (
+        np.empty((len(layout.centres), rows), np.float32),
+        np.empty((len(state), rows), np.float32),
+    )
+    lines = np.empty((np.diff(layout.starts).max() + 1, rows), np.float32)
+    # Rare outcomes are drawn more often than they occur. Calibration puts their priors right again.
+    chances = sample.weights / np.sqrt(sample.totals[sample.outcomes])
+    chances /= chances.sum()
+    fastest = float(np.clip(2 / np.sqrt(len(sample)), *_RATES))
+    powers = np.arange(layout.needs.max() + 1, dtype=np.float32)
+    for step, cases in enumerate(rng.choice(len(sample), (_STEPS, _BATCH), p=chances)):
+        kept = 1 - np.maximum(rng.uniform(-_MOST_BLANKED, _MOST_BLANKED, (_BATCH, 1)), 0).astype(np.float32)
+        some = blanked(segments[cases], (1 - kept**powers).take(layout.needs, axis=1), rng)
+        own = state @ sharing
+        _log_odds(layout, own, odds)
+        inverse = 1 + np.exp(odds)  # 1 / (1 - TC)
+        logs = np.tile(own[-1], (_BATCH, 1))
+        _weigh(layout, some, odds, -np.log(inverse), lines, logs)
+        errors = np.exp(logs)
+        _errors(errors, outcomes, sample.outcomes[cases])
+        _gradient(layout, some, errors, 1 - 1 / inverse, lines, gradient)
+        gradient[-1] = errors.sum(axis=0)
+        rate = fastest * min(1, 2 * (1 - step / _STEPS))
+        _adam(state, gradient @ sharing.T, mean, square, step, rate, rows, _SPARSITY / len(sample))
+    own = state @ sharing
+    _log_odds(layout, own, odds)
+    return 1 / (1 + np.exp(-odds.astype(np.float64))), np.exp(own[-1].astype(np.float64))
+
+
+@compiled
+def _adam(
+    state: Array,
+    gradient: Array,
+    mean: Array,
+    square: Array,
+    step: int,
+    rate: float,
+    rows: int,
+    sparsity: float,
+) -> None:
+    """One step. All but the last parameter, which is the rows' log weights, are drawn toward 0."""
+    small = np.float32
+    unbias, unbias_square = small(1 / (1 - 0.9 ** (step + 1))), small(1 / (1 - 0.99 ** (step + 1)))
+    for parameter in range(len(state)):
+        drawn = parameter < len(state) - 1
+        cut, kept = small(sparsity * drawn), small(1 - rate * _DECAY * drawn)
+        for at in range(state.shape[1]):
+            own = gradient[parameter, at]
+            mean[parameter, at] += small(0.1) * (own - mean[parameter, at])
+            square[parameter, at] += small(0.01) * (own * own + small(1e-30) - square[parameter, at])
+            stride = small(rate) / (np.sqrt(square[parameter, at] * unbias_square) + small(1e-4))
+            moved = state[parameter, at] - stride * unbias * mean[parameter, at]
+            moved *= kept if at < rows else small(1)
+            state[parameter, at] = moved - min(max(moved, -stride * cut), stride * cut)
+
+
+@compiled
+def _log_odds(layout: _EventLayout, state: Array, odds: Array) -> None:
+    for event in range(len(odds)):
+        first, end = layout.parameters[event]
+        for row in range(odds.shape[1]):
+            odds[event, row] = layout.centres[event]
+        for parameter in range(first, end):
+            curve = layout.curves[event, parameter - first]
+            for row in range(odds.shape[1]):
+                odds[event, row] += curve * state[parameter, row]
+        for row in range(odds.shape[1]):
+            odds[event, row] = min(max(odds[event, row], np.float32(-14)), np.float32(14))
+
+
+@compiled
+def _weigh(
+    layout: _EventLayout, segments: Array, odds: Array, if_not: Array, lines: Array, logs: Array
+) -> None:
+    """Add each case's log factors: `if_not` for an event that fails, and `odds` more for one that holds.
+
+    The logs are left as how far each row is behind the top one.
+    """
+    rows = logs.shape[1]
+    for column in range(segments.shape[1]):
+        first, count = layout.starts[column], layout.starts[column + 1] - layout.starts[column]
+        if layout.enumerated[column]:
+            for event in range(count):
+                for row in range(rows):
+                    lines[event, row] = if_not[first + event, row] + odds[first + event, row]
+        else:
+            lines[count] = 0
+            for event in range(count):
+                for row in range(rows):
+                    lines[count, row] += if_not[first + event, row]
+            for event in range(count - 1, -1, -1):
+                above, below = lines[event + 1], lines[event]
+                for row in range(rows):
+                    below[row] = above[row] + odds[first + event, row]
+        for case in range(len(segments)):
+            segment = np.int64(segments[case, column])
+            if segment != UNKNOWN:
+                for row in range(rows):
+                    logs[case, row] += lines[segment, row]
+    for case in range(len(logs)):
+        top = logs[case, 0]
+        for row in range(rows):
+            top = max(top, logs[case, row])
+        for row in range(rows):
+            logs[case, row] = max(logs[case, row] - top, np.float32(-30))
+
+
+@compiled
+def _errors(weights: Array, outcomes: Array, truth: Array) -> None:
+    """Replace each row's weight with the slope of the mean log loss in its logarithm."""
+    for case in range(len(weights)):
+        total, right = np.float32(0), np.float32(0)
+        for row in range(len(outcomes)):
+            total += weights[case, row]
+            right += weights[case, row] * np.float32(outcomes[row] == truth[case])
+        wrong, less = np.float32(1 / (total * len(weights))), np.float32(1 / (right * len(weights)))
+        for row in range(len(outcomes)):
+            weights[case, row] *= wrong - less * np.float32(outcomes[row] == truth[case])
+
+
+@compiled
+def _gradient(
+    layout: _EventLayout, segments: Array, errors: Array, confidence: Array, lines: Array, gradient: Array
+) -> None:
+    rows = errors.shape[1]
+    gradient[:] = 0
+    for column in range(segments.shape[1]):
+        first, count = layout.starts[column], layout.starts[column + 1] - layout.starts[column]
+        lines[: count + 1] = 0
+        for case in range(len(segments)):
+            segment = np.int64(segments[case, column])
+            if segment != UNKNOWN:
+                for row in range(rows):
+                    lines[segment, row] += errors[case, row]
+        for event in range(0 if layout.enumerated[column] else count):
+            below, above = lines[event], lines[event + 1]
+            for row in range(rows):
+                above[row] += below[row]
+        for event in range(count):
+            applied = event if layout.enumerated[column] else count
+            start, end = layout.parameters[first + event]
+            for parameter in range(start, end):
+                curve = layout.curves[first + event, parameter - start]
+                for row in range(rows):
+                    gradient[parameter, row] += curve * (
+                        lines[event, row] - confidence[first + event, row] * lines[applied, row]
+                    )

@@ -1,0 +1,80 @@
+"""The kinds of rows that training can make, and which it tries."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from msgspec import structs
+
+from fleetdx.engine.methods.beliefs import Outcomes
+from fleetdx.engine.methods.exclusive import Part
+from fleetdx.engine.model.options import RowKind
+from fleetdx.engine.tables.folding import folded
+from fleetdx.training.learners.case_rows import case_rows
+from fleetdx.training.learners.gradient import fitted
+from fleetdx.training.learners.minimised import minimised
+from fleetdx.training.samples.profiles import profiles
+from fleetdx.training.samples.sample import FEW_CASES, Sample
+
+Mix = tuple[RowKind, ...]
+_OFTEN = 1 / 3  # of the faulty cases have several faults
+_MOST_APART = 16  # faults, past which tables for each are slow to weigh
+
+
+def candidates(asked: RowKind, sample: Sample) -> list[Mix]:
+    """The mixes of rows to choose from. The first stays unless another is clearly cheaper."""
+    if asked != "auto":
+        return [(asked,)]
+    mixes: list[Mix] = [("minimised", "fitted"), ("minimised",), ("fitted",)]
+    if len(sample) <= FEW_CASES:
+        mixes.insert(0, ("minimised", "fitted", "cases"))
+    sizes = sample.named.naming[:, :-1].sum(axis=1)
+    if (
+        sample.totals @ (sizes > 1) > _OFTEN * sample.totals @ (sizes > 0)
+        and len(sample.named.faults) <= _MOST_APART
+    ):
+        mixes.append(("per-fault",))
+    return mixes
+
+
+def cap(asked: RowKind) -> float:
+    """Folded cells are 0 and 1, and need a cap to bear a mismatch. Under a tiny one, a tree has one path."""
+    return 0.01 if asked == "folded" else 1e-15
+
+
+def _minimised(sample: Sample, tables: int, rng: np.random.Generator) -> list[Part]:
+    """Half cut where it is best and half at the best of a few chance cuts; calibration weighs the halves.
+
+    The second half asks about no relation, so it stands unknown readings better.
+    """
+    halves = (sample, tables - tables // 2, 0), (sample.unrelated(), tables // 2, 4)
+    return [minimised(own, trees, cuts_tried, rng) for own, trees, cuts_tried in halves if trees]
+
+
+def _per_fault(sample: Sample, tables: int, rng: np.random.Generator) -> list[Part]:
+    """Every combination weighs the same, lest a common one teach that its faults are signs of each other."""
+    weights = sample.weights / sample.totals[sample.outcomes]
+    sample, parts = replace(sample, weights=weights / weights.mean()), list[Part]()
+    each = max(tables // len(sample.named.faults), min(tables, 16))
+    for fault, present in zip(sample.named.faults, sample.named.naming.T, strict=False):
+        own = replace(
+            sample, named=Outcomes([(fault,), ()]), outcomes=(~present[sample.outcomes]).astype(np.int64)
+        )
+        parts += [*_minimised(own, each, rng), fitted(own, rng)]
+    return parts
+
+
+def _folded(sample: Sample, tables: int, rng: np.random.Generator) -> list[Part]:
+    table, named = folded(profiles(sample)[1], sample.named), sample.named
+    hypotheses = [*((fault,) for fault in named.faults), ()]
+    outcomes = np.array([named.names.index(hypotheses[at]) for at in table.outcomes], np.int32)
+    return [structs.replace(table, outcomes=outcomes, width=len(named))]
+
+
+LEARNERS: dict[RowKind, Callable[[Sample, int, np.random.Generator], list[Part]]] = {
+    "minimised": _minimised,
+    "fitted": lambda sample, _, rng: [fitted(sample, rng)],
+    "per-fault": _per_fault,
+    "cases": lambda sample, _, rng: [case_rows(sample, rng)],
+    "folded": _folded,
+}

@@ -1,0 +1,88 @@
+"""Minimised rows: randomised decision trees, which keep only the events that tell a case from the others."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fleetdx.engine.compiled import Array
+from fleetdx.engine.readings.reading import Reading
+from fleetdx.engine.tables.forest import Forest
+from fleetdx.engine.tables.forest_kernels import BLANK, NODE
+from fleetdx.training.learners.tree_growth import FLAG, LABEL, NUMBER, grow
+from fleetdx.training.samples.sample import Sample
+
+_TRIED = 0.2  # of the readings, at each split
+_MOST_CASES = 30_000  # in a larger history each tree gets a sample of its own
+_MOST_WORK = 20_000_000  # cases, times readings tried, times outcomes, which make a tree deep
+_LIGHT = 0.25  # a lighter case is left out of some trees, or it would get a leaf to itself like any other
+_CLEAR = 0.9  # of an outcome's cases, on average, follow its one rule in a clear-cut history
+
+
+def is_clear_cut(sample: Sample) -> bool:
+    """Whether a tree that takes the best split each time needs only one leaf for each outcome."""
+    sample = replace(sample, weights=np.ones(len(sample)), clear_cut=True)
+    tree = minimised(sample, 1, 0, np.random.default_rng(0))
+    leaf_sizes = np.diff(tree.first_row)
+    alone = np.repeat(leaf_sizes == 1, leaf_sizes)
+    heaviest = np.zeros(len(sample.named))
+    np.maximum.at(heaviest, tree.outcomes[alone], tree.weights[alone])
+    repeated = sample.totals > 1  # a rule always fits its first case
+    if 2 * repeated.sum() <= np.count_nonzero(sample.totals):
+        return False
+    return bool(np.mean((heaviest[repeated] - 1) / (sample.totals[repeated] - 1)) >= _CLEAR)
+
+
+def minimised(sample: Sample, trees: int, cuts_tried: int, rng: np.random.Generator) -> Forest:
+    """`cuts_tried` is about how many of a reading's cuts a split looks at, by chance; 0 is all."""
+    columns = np.ascontiguousarray(np.minimum(sample.bins, BLANK).astype(np.uint8).T)
+    varied = np.flatnonzero(columns.min(axis=1) < columns.max(axis=1))
+    kinds = np.array([FLAG if r.is_yes_no else LABEL if r.labels else NUMBER for r in sample.readings])
+    affordable = _MOST_WORK / (min(len(sample), _MOST_CASES) * max(len(sample.named), 10))
+    tried = math.ceil(max(min(_TRIED * len(varied), affordable), math.sqrt(len(varied))))
+    if sample.clear_cut:  # among few cases, a split on a chance reading is never made good further down
+        tried, cuts_tried = len(varied), 0
+    forests = []
+    for tree in range(trees):
+        cases, stands_for = sample.thinned(_MOST_CASES, rng)
+        if (
+            chances := np.minimum(sample.weights[cases] / (_LIGHT * sample.weights[cases].mean()), 1)
+        ).min() < 1:
+            kept = rng.random(len(cases)) < chances
+            cases, stands_for = cases[kept], (stands_for / chances)[kept]
+        own = columns if len(cases) == len(sample) else columns.take(cases, axis=1)
+        outcomes, weights = sample.outcomes[cases], sample.weights[cases] * stands_for
+        blanks = sample.telling_blanks & (tree % 2 == 0)  # the others still stand a reading lost by chance
+        order, nodes = np.arange(len(cases), dtype=np.uint32), np.zeros(2 * len(cases), NODE)
+        spans = np.empty((len(nodes), 2), np.int64)
+        asked = varied.copy(), kinds, blanks, tried, cuts_tried
+        size = grow(
+            own, outcomes, weights, len(sample.named), *asked, int(rng.integers(2**31)), order, nodes, spans
+        )
+        if sample.clear_cut:
+            _cut_in_gaps(nodes[:size], spans, own[:, order], sample.readings)
+        forests.append(_tree(nodes[:size], spans[:size], outcomes[order], weights[order], len(sample.named)))
+    return Forest.join(forests)
+
+
+def _cut_in_gaps(nodes: Array, spans: Array, columns: Array, readings: Sequence[Reading]) -> None:
+    """Move each cut of a number to the widest gap between the cases on its two sides."""
+    for node in nodes:
+        reading, column = readings[node["reading"]], columns[node["reading"]]
+        if node["child"] and reading.kind == "number" and node["low"] == 0:
+            bins = column[spans[node["child"], 0] : spans[node["child"] + 1, 1]]
+            under, over = bins[bins <= node["high"]].max(), bins[bins > node["high"]].min()
+            halves = np.pad(reading.cuts, 1, "edge") / 2
+            node["high"] = under + (halves[2:] - halves[:-2])[under:over].argmax()
+
+
+def _tree(nodes: Array, spans: Array, outcomes: Array, weights: Array, width: int) -> Forest:
+    """A row for each outcome in each leaf. `spans` gives each node's cases."""
+    leaves = np.flatnonzero(nodes["child"] == 0)
+    leaves = leaves[np.argsort(spans[leaves, 0])]
+    leaf_of_case = np.repeat(leaves, np.diff(spans[leaves])[:, 0])
+    cells, rows = np.unique(leaf_of_case * width + outcomes, return_inverse=True)
+    first_row = np.searchsorted(cells // width, np.arange(len(nodes) + 1))
+    named = (cells % width).astype(np.int32)
+    return Forest(np.zeros(1, np.uint32), nodes, first_row, np.bincount(rows, weights), named, width)

@@ -1,0 +1,127 @@
+"""From a history to the sample that the learners take."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetdx.domain.batch import Batch, History
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.names import Faults, clean_codes, clean_faults, key, usual_spellings
+from fleetdx.engine.methods.beliefs import Outcomes
+from fleetdx.engine.model.options import TrainSettings
+from fleetdx.engine.readings.catalogue import Features
+from fleetdx.engine.readings.evidence import Reader
+from fleetdx.training import relations
+from fleetdx.training.columns import Found, find_readings
+from fleetdx.training.learners.minimised import is_clear_cut
+from fleetdx.training.samples.events import telling_blanks
+from fleetdx.training.samples.sample import FEW_CASES, Sample
+
+_CELLS_AT_ONCE = 1 << 23
+
+
+class Prepared(NamedTuple):
+    history: History  # confirmed, with the catalogue's features and each fault in one spelling
+    columns: Found
+    reader: Reader
+    sample: Sample
+    taught: Sample  # the same, less what the expert says does not matter
+
+
+def prepared(history: History, settings: TrainSettings, rng: np.random.Generator) -> Prepared:
+    batch = Features(settings.catalogue).expanded(history.batch) if settings.catalogue else history.batch
+    faults = _in_one_spelling(history)
+    outcomes = set(faults)
+    if not outcomes:
+        raise InputError("the history has no confirmed case: every `faults` cell is empty")
+    if len(outcomes) < 2:
+        raise InputError(
+            "every confirmed case has the same outcome; training needs at least two to tell apart"
+        )
+    if settings.rows == "folded":  # it splits cases of several faults
+        outcomes |= {(fault,) for outcome in outcomes for fault in outcome}
+    named = Outcomes(sorted(outcomes, key=lambda outcome: list(map(key, outcome))))
+    models = [
+        name for name in (settings.per_model, settings.catalogue and settings.catalogue.reading) if name
+    ]
+    columns = find_readings(batch, settings.ignore, models)
+    if not columns.readings:
+        raise InputError("the history has no reading to learn from")
+    reader, position = Reader(columns.readings, columns.ignored), {o: at for at, o in enumerate(named.names)}
+    weights = np.ones(len(batch)) if history.weights is None else history.weights.astype(np.float64)
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        raise InputError("case weights must be numbers from 0 up, and not all 0")
+    sample = Sample(
+        columns.readings,
+        named,
+        _bins(batch, reader, len(columns.readings)),
+        np.array([position[outcome] for outcome in faults]),
+        np.maximum(weights / weights.mean(), 1e-4),
+        np.zeros(len(columns.readings), bool),
+    )
+    sample = replace(sample, telling_blanks=telling_blanks(sample))
+    sample = replace(sample, clear_cut=len(sample) <= FEW_CASES and is_clear_cut(sample))
+    if not (sample.clear_cut or settings.relevance or settings.rows == "folded"):
+        sample = _with_relations(sample, batch, reader, rng)
+    return Prepared(
+        History(batch, faults, history.weights),
+        columns,
+        reader,
+        sample,
+        _relevant(sample, settings.relevance, rng),
+    )
+
+
+def _with_relations(sample: Sample, batch: Batch, reader: Reader, rng: np.random.Generator) -> Sample:
+    some, _ = sample.thinned(relations.MOST_CASES, rng)
+    if not (found := relations.find_relations(sample.take(some), reader.evidence(batch.take(some)).values)):
+        return sample
+    asked, blanks = [*sample.readings, *found], np.pad(sample.telling_blanks, (0, len(found)))
+    return replace(
+        sample, readings=asked, bins=_bins(batch, Reader(asked), len(asked)), telling_blanks=blanks
+    )
+
+
+def _relevant(sample: Sample, relevance: dict[str, list[str]], rng: np.random.Generator) -> Sample:
+    """Where a reading does not matter for a case's faults, it takes another outcome's value at random.
+
+    No kind of rows can then learn anything of those faults from it.
+    """
+    if not relevance:
+        return sample
+    faults = {key(fault): at for at, fault in enumerate(sample.named.faults)}
+    readings = {key(reading.name): at for at, reading in enumerate(sample.readings)}
+    matters = np.ones((len(faults) + 1, len(readings)), bool)
+    for fault, names in relevance.items():
+        own = [readings.get(key(name), readings.get(key("".join(clean_codes([name]))))) for name in names]
+        if key(fault) in faults:  # a fault or a code may yet be confirmed, in a later rebuild
+            if all(at is None for at in own):
+                raise InputError(
+                    f"the history has none of the readings that matter for `{fault}`: {', '.join(names)}"
+                )
+            matters[faults[key(fault)]] = np.isin(
+                np.arange(len(readings)), [at for at in own if at is not None]
+            )
+    bins = sample.bins.copy()
+    for outcome, kept in enumerate(sample.named.naming @ matters):
+        cases, others = np.flatnonzero(sample.outcomes == outcome), np.flatnonzero(sample.outcomes != outcome)
+        for reading in np.flatnonzero(~kept):
+            bins[cases, reading] = sample.bins[rng.choice(others, len(cases)), reading]
+    return replace(sample, bins=bins)
+
+
+def _in_one_spelling(history: History) -> list[Faults]:
+    usual = usual_spellings(fault for faults in history.faults for fault in faults or ())
+    spelled = {
+        faults: clean_faults(usual[key(fault)] for fault in faults or ()) for faults in set(history.faults)
+    }
+    return [spelled[faults] for faults in history.faults]
+
+
+def _bins(batch: Batch, reader: Reader, readings: int) -> np.ndarray:
+    bins, step = np.empty((len(batch), readings), np.uint16), max(_CELLS_AT_ONCE // readings, 1)
+    for start in range(0, len(batch), step):
+        some = batch.take(range(start, min(start + step, len(batch))))
+        bins[start : start + step] = reader.answers(reader.evidence(some)).bins
+    return bins

@@ -1,0 +1,97 @@
+"""Choosing the events that say most about the outcome."""
+
+import heapq
+
+import numpy as np
+
+from fleetdx.domain.batch import Floats
+from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.readings.reading import UNKNOWN
+from fleetdx.training.samples.sample import Sample
+
+
+def gain(yes: Floats, whole: Floats) -> Floats:
+    """The entropy that a split removes, times the count. The last axis holds the counts of each outcome."""
+    both = np.empty((2, *np.broadcast_shapes(yes.shape, whole.shape)))
+    both[0], both[1] = yes, whole
+    gains = np.empty(both.shape[1:-1])
+    flat = both.reshape(2, gains.size, both.shape[-1])
+    _gains(flat[0], flat[1], gains.reshape(-1))
+    return gains
+
+
+@compiled
+def _gains(yes: Array, whole: Array, gains: Array) -> None:
+    for at in range(len(gains)):
+        gains[at] = entropy_left(whole[at], whole[at]) - entropy_left(whole[at], yes[at])
+
+
+@compiled
+def entropy_left(whole: Array, part: Array) -> float:
+    """The entropy left in `part` and in the rest of `whole`, times their weights."""
+    entropy, inside, outside = 0.0, 0.0, 0.0
+    for slot in range(len(whole)):
+        entropy -= _x_log_x(part[slot]) + _x_log_x(whole[slot] - part[slot])
+        inside += part[slot]
+        outside += whole[slot] - part[slot]
+    return entropy + _x_log_x(inside) + _x_log_x(outside)
+
+
+_SMALL = np.arange(4096.0)
+_X_LOG_X = _SMALL * np.log(np.maximum(_SMALL, 1))
+
+
+@compiled
+def _x_log_x(x: float) -> float:
+    whole = int(x)
+    if whole == x and 0 <= whole < len(_X_LOG_X):  # unweighted cases: a look-up is several times faster
+        return float(_X_LOG_X[whole])
+    return float(x * np.log(x)) if x > 1e-9 else 0.0
+
+
+def telling_blanks(sample: Sample) -> Array:
+    """By reading: whether being blank says more about the outcome than chance would."""
+    telling = np.zeros(len(sample.readings), bool)
+    freedom = max(int(np.count_nonzero(sample.totals)) - 1, 1)
+    for reading in np.flatnonzero((sample.unrelated().bins == UNKNOWN).any(axis=0)).tolist():
+        blank = sample.counts(reading)[-1]
+        telling[reading] = 2 * gain(blank, sample.totals) > freedom + 5 * np.sqrt(2 * freedom) + 10
+    return telling
+
+
+def gains(sample: Sample) -> Floats:
+    """By reading: what its best event says about the outcome."""
+    found = np.zeros(len(sample.readings))
+    for at, reading in enumerate(sample.readings):
+        counts = sample.counts(at)[:-1]
+        found[at] = gain(
+            counts.cumsum(axis=0) if reading.kind == "number" else counts, counts.sum(axis=0)
+        ).max()
+    return np.where(found > 1e-6, found, 0.0)
+
+
+def most_telling(sample: Sample, most: int) -> list[int]:
+    """The readings that say most, in that order."""
+    own = gains(sample)
+    return [at for at in np.argsort(-own, kind="stable")[:most].tolist() if own[at]]
+
+
+def best_cuts(counts: Floats, most: int) -> list[int]:
+    """Cut where it gains most, again and again. Returns the last bin under each cut."""
+    below = np.vstack([np.zeros(counts.shape[1]), counts.cumsum(axis=0)])
+    pending: list[tuple[float, int, int, int]] = []
+
+    def offer(first: int, end: int) -> None:
+        if end - first > 1:
+            own = gain(below[first + 1 : end] - below[first], below[end] - below[first])
+            if own.max() > 1e-6:
+                heapq.heappush(pending, (-own.max(), first + 1 + int(own.argmax()), first, end))
+
+    offer(0, len(counts))
+    highs: list[int] = []
+    while pending and len(highs) < most:
+        _, cut, first, end = heapq.heappop(pending)
+        highs.append(cut - 1)
+        offer(first, cut)
+        offer(cut, end)
+    return sorted(highs)

@@ -1,0 +1,127 @@
+"""Confirmed cases as the learners take them, and the folds that keep held-out cost honest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fleetdx.domain.batch import Floats, History
+from fleetdx.engine.compiled import Array
+from fleetdx.engine.methods.beliefs import Outcomes
+from fleetdx.engine.readings.reading import UNKNOWN, Reading
+from fleetdx.engine.readings.relations import Relations
+
+FEW_CASES = 250  # up to which chance shapes a tree, and a row for every case is quick to weigh
+
+
+@dataclass(frozen=True)
+class Sample:
+    readings: Sequence[Reading]  # and then the relations among them
+    named: Outcomes
+    bins: Array  # cases by readings
+    outcomes: Array
+    weights: Floats  # their mean is 1
+    telling_blanks: Array  # by reading: whether being blank is an event
+    clear_cut: bool = False  # the cases are few, and one rule for each outcome tells them apart
+
+    def __len__(self) -> int:
+        return len(self.bins)
+
+    def take(self, rows: Array) -> "Sample":
+        return replace(self, bins=self.bins[rows], outcomes=self.outcomes[rows], weights=self.weights[rows])
+
+    @cached_property
+    def related(self) -> Relations:
+        return Relations(self.readings)
+
+    def unrelated(self) -> "Sample":
+        """Without the relations."""
+        own = slice(self.related.first)
+        return replace(
+            self, readings=self.readings[own], bins=self.bins[:, own], telling_blanks=self.telling_blanks[own]
+        )
+
+    def narrowed(self) -> "Sample":
+        """These cases, knowing only of the outcomes that they hold, and of each of their faults alone."""
+        held = [self.named.names[at] for at in np.unique(self.outcomes)]
+        kept = [
+            at
+            for at, o in enumerate(self.named.names)
+            if o in held or any(len(o) == 1 and o[0] in h for h in held)
+        ]
+        named = Outcomes([self.named.names[at] for at in kept])
+        return replace(self, named=named, outcomes=np.searchsorted(kept, self.outcomes))
+
+    @cached_property
+    def totals(self) -> Floats:
+        """The weight of each outcome."""
+        return np.bincount(self.outcomes, self.weights, len(self.named)).astype(np.float64)
+
+    def thinned(self, most: int, rng: np.random.Generator) -> tuple[Array, Floats]:
+        """About `most` of the cases, thinning the common outcomes first, and how many each stands for."""
+        if len(self) <= most:
+            return np.arange(len(self)), np.ones(len(self))
+        counts = np.bincount(self.outcomes)
+        ordered = np.sort(counts)
+        each = ((most - ordered.cumsum() + ordered) / np.arange(len(ordered), 0, -1)).max()
+        chances = np.minimum(max(each, 1) / counts[self.outcomes], 1)
+        kept = np.flatnonzero(rng.random(len(self)) < chances)
+        return kept, 1 / chances[kept]
+
+    def counts(self, reading: int) -> Floats:
+        """Bins by outcomes: the weight of the cases. The last bin is unknown."""
+        size, outcomes = self.readings[reading].size, len(self.named)
+        cells = np.minimum(self.bins[:, reading], size).astype(np.int64) * outcomes + self.outcomes
+        return (
+            np.bincount(cells, self.weights, (size + 1) * outcomes).astype(np.float64).reshape(-1, outcomes)
+        )
+
+
+def blanked(bins: Array, chances: Array, rng: np.random.Generator) -> Array:
+    """These bins, each made unknown at its chance."""
+    return bins | (rng.random(bins.shape, np.float32) < chances) * np.uint16(UNKNOWN)
+
+
+def folds(history: History, count: int) -> Array:
+    """Each case's fold: contiguous in time within each outcome, and with an asset on one side.
+
+    Telemetry is autocorrelated, so shuffled folds would make a model sure and wrong. Cases without a
+    time keep their order. Assets are kept whole unless there are too few to fill the folds.
+    """
+    batch = history.batch
+    order = list(range(len(batch)))
+    if batch.times and all(batch.times):
+        order.sort(key=batch.times.__getitem__)  # type: ignore[arg-type]
+    by_outcome: dict[object, list[int]] = {}
+    for row in order:
+        by_outcome.setdefault(history.faults[row], []).append(row)
+    fold = np.empty(len(batch), np.int64)
+    for turn, rows in enumerate(by_outcome.values()):  # rare outcomes start in different folds
+        fold[rows] = (
+            np.arange(len(rows)) * min(count, len(rows)) // len(rows) + turn * (len(rows) < count)
+        ) % count
+    assets: dict[str, list[int]] = {}
+    for row in order if batch.assets else ():
+        if asset := batch.assets[row]:  # type: ignore[index]
+            assets.setdefault(asset, []).append(row)
+    if assets and max(map(len, assets.values())) <= len(batch) / count:
+        _keep_whole(list(assets.values()), fold, count)
+    return fold
+
+
+def spread_over_folds(outcomes: Array, fold: Array) -> Array:
+    """By case: whether another fold holds its outcome too, so that it can be diagnosed held out."""
+    held = np.zeros((outcomes.max() + 1, fold.max() + 1), bool)
+    held[outcomes, fold] = True
+    spread: Array = held.sum(axis=1)[outcomes] > 1
+    return spread
+
+
+def _keep_whole(assets: list[list[int]], fold: Array, count: int) -> None:
+    """Move each asset to the fold that holds most of its cases, among those that still have room."""
+    room = np.full(count, sum(map(len, assets)) / count)
+    for rows in sorted(assets, key=len, reverse=True):
+        chosen = np.where(room > 0, np.bincount(fold[rows], minlength=count), -1).argmax()
+        fold[rows] = chosen
+        room[chosen] -= len(rows)

@@ -1,0 +1,92 @@
+import pytest
+
+from fleetdx.domain.errors import ConflictError, InputError
+from fleetdx.domain.messages import Outcome
+from fleetdx.formats.export import write_csv
+from fleetdx.formats.history import Columns, read_history
+from fleetdx.pipeline import imports
+from fleetdx.pipeline.imports import Imported, import_history, import_outcomes
+from fleetdx.rebuilds.confirmed import confirmed_cases, count, mark
+from fleetdx.rebuilds.history_export import Export
+from tests.workshop import TURBO, UNSURE
+
+ROWS = [
+    {"case_id": "z", "faults": "turbo+injector", "oil": 1.5, "model": "=FH16", "codes": "P0087"},
+    {"case_id": "0042", "faults": "ok", "oil": 3, "asset": "t1", "time": "2026-05-01T10:00:00Z"},
+    {"case_id": "a", "faults": None, "oil": 2},
+]
+
+
+def test_imported_cases_train_in_file_order_and_earn_nothing(workshop):
+    assert import_history(workshop.recorder, read_history(ROWS)) == Imported(stored=2)
+    found = list(confirmed_cases(workshop.ledger))
+    assert [item.case for item in found] == list(read_history(ROWS).confirmed().batch.cases())
+    assert [(item.faults, item.stands_for) for item in found] == [(("injector", "turbo"), 1), ((), 1)]
+    assert list(confirmed_cases(workshop.ledger, latest=1)) == found[1:]
+    workshop.case("z", TURBO)
+    assert workshop.record("z").judged.case.readings["oil"] == 1.5
+    assert [workshop.report()[figure] for figure in ("cases", "diagnosed", "savings")] == [0, 0, 0]
+
+
+def test_importing_again_changes_nothing_and_does_not_undo_a_correction(workshop):
+    import_history(workshop.recorder, read_history(ROWS))
+    workshop.outcome("z", ["turbo"])
+    before = mark(workshop.ledger)
+    assert import_history(workshop.recorder, read_history(ROWS)) == Imported(unchanged=2)
+    assert (mark(workshop.ledger), workshop.record("z").outcome.faults) == (before, ("turbo",))
+
+
+def test_a_corrected_file_replaces_readings_and_faults(workshop):
+    import_history(workshop.recorder, read_history(ROWS))
+    corrected = [ROWS[0] | {"oil": 9}, ROWS[1] | {"faults": "valve"}]
+    assert import_history(workshop.recorder, read_history(corrected)) == Imported(stored=2)
+    found = [(item.case.readings["oil"], item.faults) for item in confirmed_cases(workshop.ledger)]
+    assert found == [(9, ("injector", "turbo")), (3, ("valve",))]
+
+
+def test_an_import_that_fails_part_way_leaves_nothing(workshop, monkeypatch):
+    def interrupt(done, _):
+        if done:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(imports, "_PAGE", 1)
+    with pytest.raises(KeyboardInterrupt):
+        import_history(workshop.recorder, read_history(ROWS), interrupt)
+    assert (count(workshop.ledger), list(confirmed_cases(workshop.ledger))) == (0, [])
+
+
+def test_two_different_cases_with_one_id_are_refused(sqlite_workshops):
+    with pytest.raises(InputError, match="have the id 'z'"):
+        import_history(sqlite_workshops.open().recorder, read_history([ROWS[0], ROWS[0] | {"oil": 2}]))
+
+
+def test_outcomes_from_a_file_count_once_however_often_it_is_imported(workshop):
+    workshop.case("c1", UNSURE)
+    sent = [Outcome("c1", ("injector",)), Outcome("c1", ("turbo",)), Outcome("later", ())]
+    assert import_outcomes(workshop.recorder, sent) == Imported(stored=3)
+    assert import_outcomes(workshop.recorder, sent) == Imported(unchanged=3)
+    assert (workshop.waiting(), workshop.report()["cases"]) == ({}, 1)
+    assert workshop.record("c1").outcome.faults == ("turbo",)
+
+
+def test_an_export_reads_back_as_the_confirmed_cases(sqlite_workshops, tmp_path):
+    workshop, columns = sqlite_workshops.open().install(), Columns(weight="weight")
+    assert Export(workshop.ledger).cases == 0
+    import_history(workshop.recorder, read_history([row | {"weight": 2} for row in ROWS], columns))
+    workshop.case("c1", UNSURE)
+    workshop.outcome("c1", ["turbo"])
+    write_csv(Export(workshop.ledger).csv(), tmp_path / "out.csv")
+    history = read_history(tmp_path / "out.csv", columns)
+    assert list(history.batch.cases()) == [item.case for item in confirmed_cases(workshop.ledger)]
+    assert (history.faults[-1], history.weights.tolist()) == (("turbo",), [2, 2, 1])
+
+
+def test_an_export_leaves_out_what_is_confirmed_meanwhile_and_never_drops_a_reading(sqlite_workshops):
+    workshop = sqlite_workshops.open()
+    import_history(workshop.recorder, read_history([{"case_id": "h1", "smoke": True, "faults": "turbo"}]))
+    export = Export(workshop.ledger)
+    import_history(workshop.recorder, read_history([{"case_id": "h2", "knock": 2, "faults": "ok"}]))
+    assert "".join(export.csv()).split() == ["case_id,asset,time,codes,faults,smoke", "h1,,,?,turbo,1"]
+    import_history(workshop.recorder, read_history([{"case_id": "h1", "knock": 2, "faults": "turbo"}]))
+    with pytest.raises(ConflictError, match="'h1' changed"):
+        list(export.csv())

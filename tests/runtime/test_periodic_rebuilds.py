@@ -1,0 +1,64 @@
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from fleetdx.engine.model.options import TrainSettings
+from fleetdx.runtime.periodic_rebuilds import PeriodicRebuilds, RebuildSettings
+from fleetdx.runtime.service import Service
+from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.training.train import train
+from tests.rebuilds.rebuilding import Loop, history_of, labelled
+from tests.servers import eventually
+
+
+@pytest.fixture
+def loop(sqlite_url):
+    with Service.open(LoopSettings(database_url=sqlite_url, audit_rate=0)) as service:
+        loop = Loop(service)
+        quick = TrainSettings(rows="minimised", method="exclusive", tables=8)
+        loop.releases.install(train(history_of(labelled("old", 80)), settings=quick).model)
+        yield loop.load(labelled("old", 80)).live(labelled("new", 40, ["doser"]))
+
+
+def periodic(loop, interval):
+    settings = RebuildSettings(database_url=loop.service.settings.database_url, rebuild_interval=interval)
+    return PeriodicRebuilds(loop.service.ledger, loop.service.costs, settings)
+
+
+def decisions(loop):
+    return [done.decision for done in reversed(loop.releases.rebuilds.recent())]
+
+
+def test_a_killed_rebuild_is_recorded_and_the_next_one_succeeds(loop):
+    with periodic(loop, 0.05) as rebuilds:
+        os.kill(eventually(lambda: rebuilds.process, every=0.005).pid, signal.SIGKILL)
+        eventually(lambda: "promoted" in decisions(loop))
+    assert decisions(loop) == ["failed", "promoted"]
+    assert loop.share_right(labelled("after", 20, ["doser"])) > 0.9
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="a policy of Linux")
+def test_a_rebuild_trains_only_on_an_idle_core_and_keeps_an_ordinary_thread_for_its_write(loop):
+    with periodic(loop, 0.05) as rebuilds:
+        pid = eventually(lambda: rebuilds.process, every=0.005).pid
+        eventually(lambda: os.sched_getscheduler(pid) == os.SCHED_IDLE, every=0.005)
+        policies = [os.sched_getscheduler(int(thread.name)) for thread in Path(f"/proc/{pid}/task").iterdir()]
+    assert policies.count(os.SCHED_OTHER) == 1
+
+
+def test_two_servers_on_one_ledger_make_one_model(loop):
+    with periodic(loop, 0.05), periodic(loop, 0.05):
+        eventually(lambda: decisions(loop))
+    assert decisions(loop) == ["promoted"]
+
+
+def test_with_no_interval_a_rebuild_runs_on_request_and_ends_with_the_server(loop):
+    with periodic(loop, 0) as rebuilds:
+        assert rebuilds.process is None
+        rebuilds.request()
+        process = eventually(lambda: rebuilds.process, every=0.005)
+    assert process.poll() is not None
+    assert decisions(loop) == []
