@@ -13,7 +13,7 @@ from fleetdx.domain.costs import DEFAULT_COSTS
 from fleetdx.domain.names import OK
 from fleetdx.engine.model.model import Model
 from fleetdx.rebuilds.rebuild import rebuild
-from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.runtime.service_settings import ServiceSettings
 from fleetdx.simulation.backtest import Sandbox
 from fleetdx.simulation.playback import Labelled
 
@@ -38,7 +38,7 @@ def main() -> None:
     for seed in (seeds := range(*options.seeds)):
         fleet = Fleet(seed, wear=0, new_fault_at=0)
         year, line = list(fleet.cases(options.cases)), f"seed {seed}"
-        with Sandbox.open(LoopSettings(), DEFAULT_COSTS, seed) as sandbox:
+        with Sandbox.open(ServiceSettings(), DEFAULT_COSTS, seed) as sandbox:
             sandbox.load(history())
             if first_model:
                 sandbox.releases.install(first_model)

@@ -21,7 +21,7 @@ from fleetdx.demo.fleet import Fleet
 from fleetdx.domain.messages import Outcome, encode
 from fleetdx.rebuilds.releases import Releases
 from fleetdx.runtime.service import Service
-from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.runtime.service_settings import ServiceSettings
 from fleetdx.training.train import train
 from tests.commands import Commands
 
@@ -45,7 +45,7 @@ Call = tuple[str, str, dict | None]  # a method, a path and a body
 
 def fill(url: str, size: int) -> None:
     """Go on from however many cases the ledger has."""
-    with Service.open(LoopSettings(database_url=url, audit_budget=size)) as service:
+    with Service.open(ServiceSettings(database_url=url, audit_budget=size)) as service:
         if not service.models.current:
             for seed in (2, 1):
                 Releases(service.ledger, service.costs).install(train(Fleet(seed).history(3000)).model)

@@ -17,7 +17,7 @@ from fleetdx.formats.models import read_model
 from fleetdx.rebuilds.releases import Releases
 from fleetdx.runtime.garbage_collection import collect_seldom
 from fleetdx.runtime.service import Service
-from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.runtime.service_settings import ServiceSettings
 
 
 def microseconds(work: Callable[[list[bytes]], object], messages: list[bytes], size: int) -> float:
@@ -38,7 +38,7 @@ def measure(kind: str, model, cases, size: int) -> dict[str, float]:
         with service.outbox.pending("escalations"):
             pass
 
-    with empty_ledger(kind) as url, Service.open(LoopSettings(database_url=url)) as service:
+    with empty_ledger(kind) as url, Service.open(ServiceSettings(database_url=url)) as service:
         Releases(service.ledger, service.costs, None).install(model, "")
         service.models.refresh()
         service.pipeline.cases(named("warm")[:100])

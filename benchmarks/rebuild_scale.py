@@ -14,7 +14,7 @@ import numpy as np
 from fleetdx.domain.batch import Batch, History
 from fleetdx.pipeline.imports import import_history
 from fleetdx.runtime.service import Service
-from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.runtime.service_settings import ServiceSettings
 
 READINGS, FAULTS, SYMPTOMS = 100, 10, 4
 PAGE = 20_000
@@ -38,7 +38,7 @@ def history(first: int, count: int) -> History:
 
 
 def fill(url: str, first: int, end: int) -> None:
-    with Service.open(LoopSettings(database_url=url, redis_url=None)) as service:
+    with Service.open(ServiceSettings(database_url=url, redis_url=None)) as service:
         for start in range(first, end, PAGE):
             import_history(service.recorder, history(start, min(PAGE, end - start)))
 

@@ -15,7 +15,7 @@ from fleetdx.domain.costs import DEFAULT_COSTS
 from fleetdx.domain.messages import Outcome
 from fleetdx.ledger import Ledger
 from fleetdx.rebuilds.releases import Releases
-from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.runtime.service_settings import ServiceSettings
 from fleetdx.simulation.backtest import Sandbox
 from fleetdx.simulation.playback import Labelled
 from fleetdx.training.train import train
@@ -38,7 +38,7 @@ def shuffled_batches(seed: int) -> None:
     for bad, sound in BATCHES:
         cases, faults = map(list, zip(*fleet.cases(bad + sound), strict=True))
         faults[:bad] = Random(seed).sample(faults[:bad], bad)
-        with Sandbox.open(LoopSettings(), DEFAULT_COSTS, seed) as sandbox:
+        with Sandbox.open(ServiceSettings(), DEFAULT_COSTS, seed) as sandbox:
             sandbox.load(history_before(fleet, 2_000))
             sandbox.rebuild()
             before = true_cost_share(sandbox, unseen)

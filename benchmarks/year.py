@@ -18,7 +18,7 @@ from fleetdx.demo.trucks import CODE_DESCRIPTIONS
 from fleetdx.domain.costs import DEFAULT_COSTS
 from fleetdx.domain.messages import Case, Diagnosis, Outcome
 from fleetdx.domain.names import spell_faults
-from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.runtime.service_settings import ServiceSettings
 from fleetdx.simulation.backtest import Sandbox
 from fleetdx.simulation.playback import Entrance, Labelled, Playback, sizes
 
@@ -76,7 +76,7 @@ def played(entrance: Entrance, year: list[Labelled], periods: int, rebuilds: boo
 def with_fleetdx(
     history: list[Labelled], year: list[Labelled], periods: int, rebuilds: bool, seed: int
 ) -> Playback:
-    settings = LoopSettings() if rebuilds else LoopSettings(audit_rate=0)
+    settings = ServiceSettings() if rebuilds else ServiceSettings(audit_rate=0)
     with Sandbox.open(settings, DEFAULT_COSTS, seed) as sandbox:
         sandbox.load(history)
         sandbox.rebuild()

@@ -13,7 +13,7 @@ from fleetdx.ledger import Ledger, models
 from fleetdx.ledger.sql import schema
 from fleetdx.pipeline.case_records import read_record
 from fleetdx.runtime.service import Service
-from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.runtime.service_settings import ServiceSettings
 
 TABLE = "!,,smoke,knock\nturbo,1,1,0\ninjector,1,0,1\nok,1,0,0\n"
 TURBO = {"smoke": True, "knock": False}
@@ -86,7 +86,7 @@ class Workshops(ExitStack):
     def open(self, costs=None, **settings):
         with Ledger.open(self.database_url) as ledger, ledger.write() as db:
             db.execute(update(schema.identity).values(salt=b"the same audits in every run"))
-        settings = LoopSettings(**{"database_url": self.database_url, "audit_rate": 0} | settings)
+        settings = ServiceSettings(**{"database_url": self.database_url, "audit_rate": 0} | settings)
         return Workshop(self.enter_context(Service.open(settings, lambda: self.now, costs)))
 
 

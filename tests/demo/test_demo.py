@@ -11,7 +11,7 @@ from fleetdx.cli.display.show_demo import screen
 from fleetdx.demo.play import play_year
 from fleetdx.domain.costs import DEFAULT_COSTS
 from fleetdx.formats.history import write_history
-from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.runtime.service_settings import ServiceSettings
 from fleetdx.simulation.backtest import Sandbox
 from fleetdx.simulation.playback import Playback
 from tests.rebuilds.rebuilding import history_of, labelled
@@ -69,7 +69,7 @@ def test_a_running_server_is_fed_with_a_token_and_refuses_without(commands):
 def test_the_screen_ends_on_a_why_and_the_periods_with_names_as_text():
     cases = labelled("[red]\x1b[2J", 200, days=(0, 200))
     console = Console(file=StringIO(), force_terminal=True, color_system=None, width=80, height=24)
-    with Sandbox.open(LoopSettings(), DEFAULT_COSTS) as sandbox:
+    with Sandbox.open(ServiceSettings(), DEFAULT_COSTS) as sandbox:
         replay = Playback(sandbox, DEFAULT_COSTS, timedelta(0))
         with screen(console, replay) as audience:
             play_year(replay, cases, len(cases), None, audience)

@@ -9,7 +9,7 @@ import pytest
 
 from fleetdx.domain.errors import InputError
 from fleetdx.escalations.webhook import Webhook
-from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.runtime.service_settings import ServiceSettings
 from tests.servers import eventually, free_port
 from tests.workshop import HEALTHY, INJECTOR, TURBO, UNSURE
 
@@ -98,4 +98,4 @@ def test_a_call_is_tried_again_ever_later_under_one_id_until_it_is_taken(
 
 def test_a_webhook_needs_a_secret():
     with pytest.raises(InputError, match="needs FLEETDX_WEBHOOK_SECRET"):
-        LoopSettings.load(webhook_url="http://127.0.0.1/hook")
+        ServiceSettings.load(webhook_url="http://127.0.0.1/hook")

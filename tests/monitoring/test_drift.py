@@ -8,7 +8,7 @@ from fleetdx.ledger.samples import then_and_now
 from fleetdx.ledger.totals import DAY
 from fleetdx.monitoring.drift import CODES, DriftWatch, drift
 from fleetdx.runtime.service import Service
-from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.runtime.service_settings import ServiceSettings
 from fleetdx.training.train import train
 
 
@@ -64,7 +64,7 @@ class Clock:
 
 @pytest.fixture
 def service(database_url):
-    with Service.open(LoopSettings(database_url=database_url), Clock()) as service:
+    with Service.open(ServiceSettings(database_url=database_url), Clock()) as service:
         yield service
 
 

@@ -11,7 +11,7 @@ from fleetdx.formats.table_text import parse_table
 from fleetdx.monitoring.ledger_metrics import NAMED_FAULTS
 from fleetdx.rebuilds.releases import Releases
 from fleetdx.runtime.service import Service
-from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.runtime.service_settings import ServiceSettings
 from tests.servers import Postgres, program, running
 
 TABLE = "!,,knock,smoke\nbearing,1,1,0\nturbo,1,0,1\nok,5,0,0\n"
@@ -19,7 +19,7 @@ TABLE = "!,,knock,smoke\nbearing,1,1,0\nturbo,1,0,1\nok,5,0,0\n"
 
 @pytest.fixture
 def service(sqlite_url):
-    with Service.open(LoopSettings(database_url=sqlite_url, audit_rate=0)) as service:
+    with Service.open(ServiceSettings(database_url=sqlite_url, audit_rate=0)) as service:
         Releases(service.ledger, service.costs, None).install(Model.of_table(parse_table(TABLE, "table")), "")
         service.models.refresh()
         service.watch_ledger()
@@ -104,7 +104,7 @@ def test_the_manual_lists_every_metric_and_no_other(service):
 
 
 def test_without_the_ledger_a_scrape_says_so_and_keeps_the_processs_own_metrics():
-    with running(Postgres) as postgres, Service.open(LoopSettings(database_url=postgres.url)) as service:
+    with running(Postgres) as postgres, Service.open(ServiceSettings(database_url=postgres.url)) as service:
         service.watch_ledger()
         assert scrape(service)["ledger_up",] == 1
         postgres.stop()

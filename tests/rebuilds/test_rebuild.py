@@ -19,7 +19,7 @@ from fleetdx.rebuilds.heritage import with_heritage
 from fleetdx.rebuilds.rebuild import is_due
 from fleetdx.rebuilds.training_set import TrainingSet
 from fleetdx.runtime.service import Service
-from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.runtime.service_settings import ServiceSettings
 from fleetdx.training.train import train
 from tests.rebuilds.rebuilding import KNOWN, SIGNS, Loop, history_of, labelled, shuffled, table_model
 
@@ -29,7 +29,7 @@ QUICK = TrainSettings(rows="minimised", method="exclusive", tables=8)
 
 @contextmanager
 def opened(url):
-    with Service.open(LoopSettings(database_url=url, audit_rate=0)) as service:
+    with Service.open(ServiceSettings(database_url=url, audit_rate=0)) as service:
         yield Loop(service)
 
 

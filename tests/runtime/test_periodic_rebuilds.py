@@ -8,7 +8,7 @@ import pytest
 from fleetdx.engine.model.options import TrainSettings
 from fleetdx.runtime.periodic_rebuilds import PeriodicRebuilds, RebuildSettings
 from fleetdx.runtime.service import Service
-from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.runtime.service_settings import ServiceSettings
 from fleetdx.training.train import train
 from tests.rebuilds.rebuilding import Loop, history_of, labelled
 from tests.servers import eventually
@@ -16,7 +16,7 @@ from tests.servers import eventually
 
 @pytest.fixture
 def loop(sqlite_url):
-    with Service.open(LoopSettings(database_url=sqlite_url, audit_rate=0)) as service:
+    with Service.open(ServiceSettings(database_url=sqlite_url, audit_rate=0)) as service:
         loop = Loop(service)
         quick = TrainSettings(rows="minimised", method="exclusive", tables=8)
         loop.releases.install(train(history_of(labelled("old", 80)), settings=quick).model)

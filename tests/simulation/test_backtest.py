@@ -5,7 +5,7 @@ import pytest
 from fleetdx.domain.batch import History
 from fleetdx.domain.costs import DEFAULT_COSTS
 from fleetdx.domain.errors import InputError
-from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.runtime.service_settings import ServiceSettings
 from fleetdx.simulation.backtest import BacktestPlan, Sandbox, backtest
 from fleetdx.simulation.playback import Playback, in_time_order
 from tests.rebuilds.rebuilding import KNOWN, history_of, labelled, table_model
@@ -14,7 +14,7 @@ YEAR = labelled("old", 200, days=(0, 100)) + labelled("new", 200, [*KNOWN, "dose
 
 
 def run(cases, settings=None, **plan):
-    settings = settings or LoopSettings(audit_rate=0)
+    settings = settings or ServiceSettings(audit_rate=0)
     return backtest(history_of(cases), DEFAULT_COSTS, settings, BacktestPlan(**plan), lambda *_: None)
 
 
@@ -33,7 +33,7 @@ def test_outcomes_that_come_after_the_end_teach_nothing():
 
 
 def test_the_user_s_own_ledger_is_not_touched(tmp_path):
-    run(YEAR[:20], LoopSettings(database_url=f"sqlite:///{tmp_path}/own.db"), imported=0, periods=1)
+    run(YEAR[:20], ServiceSettings(database_url=f"sqlite:///{tmp_path}/own.db"), imported=0, periods=1)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -41,7 +41,7 @@ def test_when_every_case_is_audited_the_ledger_s_report_equals_the_truth():
     cases = labelled("case", 60, days=(0, 60))
     for number, (case, _) in enumerate(cases):
         case.readings["smoke"] = number % 3 == 0
-    with Sandbox.open(LoopSettings(audit_rate=1), DEFAULT_COSTS) as sandbox:
+    with Sandbox.open(ServiceSettings(audit_rate=1), DEFAULT_COSTS) as sandbox:
         sandbox.releases.install(table_model("pump"))
         sandbox.service.models.refresh()
         replay = Playback(sandbox, DEFAULT_COSTS, timedelta(0))

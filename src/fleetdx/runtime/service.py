@@ -32,7 +32,7 @@ from fleetdx.pipeline.repeat_faults import RepeatFaults
 from fleetdx.pipeline.revisions import Reviser
 from fleetdx.rebuilds.model_cache import ModelCache
 from fleetdx.runtime.chores import repeating
-from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.runtime.service_settings import ServiceSettings
 
 _SWEEP_AGAIN_SECONDS = (5, 600)  # for batches in flight at a change of model, and then for lapsed claims
 _EFFORT = 0.1
@@ -41,7 +41,7 @@ _EFFORT = 0.1
 class Service:
     def __init__(
         self,
-        settings: LoopSettings,
+        settings: ServiceSettings,
         ledger: Ledger,
         costs: Costs,
         models: ModelCache,
@@ -72,7 +72,7 @@ class Service:
     @classmethod
     @contextmanager
     def open(
-        cls, settings: LoopSettings, clock: Callable[[], float] = time.time, costs: Costs | None = None
+        cls, settings: ServiceSettings, clock: Callable[[], float] = time.time, costs: Costs | None = None
     ) -> Iterator[Self]:
         """Open the ledger, and follow the model in service. `costs` stands in for the settings' file."""
         costs = costs or read_costs(settings.costs)

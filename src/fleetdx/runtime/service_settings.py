@@ -10,7 +10,7 @@ from fleetdx.runtime.settings import Settings
 _CENTURY_DAYS = 36_500
 
 
-class LoopSettings(Settings):
+class ServiceSettings(Settings):
     """What `Service` needs. The settings of `serve` and `worker` extend these."""
 
     audit_rate: float = Field(default=0.02, ge=0, le=1)

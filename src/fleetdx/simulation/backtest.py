@@ -21,7 +21,7 @@ from fleetdx.pipeline.pipeline import Result
 from fleetdx.rebuilds.rebuild import rebuild
 from fleetdx.rebuilds.releases import Releases
 from fleetdx.runtime.service import Service
-from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.runtime.service_settings import ServiceSettings
 from fleetdx.simulation.playback import (
     Labelled,
     Playback,
@@ -62,7 +62,7 @@ class Sandbox:
 
     @classmethod
     @contextmanager
-    def open(cls, settings: LoopSettings, costs: Costs, seed: int = 0) -> Iterator["Sandbox"]:
+    def open(cls, settings: ServiceSettings, costs: Costs, seed: int = 0) -> Iterator["Sandbox"]:
         """It takes the settings' rules, and none of their servers."""
         times = [0.0]
         with TemporaryDirectory(prefix="fleetdx-") as folder:
@@ -99,7 +99,7 @@ class Sandbox:
 def backtest(
     history: History,
     costs: Costs,
-    settings: LoopSettings,
+    settings: ServiceSettings,
     plan: BacktestPlan,
     progress: Callable[[float, str], None],
 ) -> Backtest:

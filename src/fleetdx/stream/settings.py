@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import Field, SecretStr
 
 from fleetdx.domain.errors import InputError
-from fleetdx.runtime.service_settings import LoopSettings
+from fleetdx.runtime.service_settings import ServiceSettings
 from fleetdx.runtime.settings import Settings
 
 _BROKER = re.compile(r"(?:kafka://)?((?:[\w.-]+|\[[\da-fA-F:]+\]))(:\d{1,5})?/?")
@@ -80,7 +80,7 @@ class KafkaSettings(Settings):
         return context
 
 
-class WorkerSettings(KafkaSettings, LoopSettings):
+class WorkerSettings(KafkaSettings, ServiceSettings):
     kafka_group: str | None = Field(default=None, pattern=_KAFKA_NAME)
     kafka_session_seconds: float = Field(default=15, ge=1, le=300)  # Kafka refuses under 6 by default
     metrics_host: str = "127.0.0.1"

@@ -152,8 +152,8 @@ def _service(ledger: "Ledger") -> "Service":
     from fleetdx.formats.costs_file import read_costs
     from fleetdx.rebuilds.model_cache import ModelCache
     from fleetdx.runtime.service import Service
-    from fleetdx.runtime.service_settings import LoopSettings
+    from fleetdx.runtime.service_settings import ServiceSettings
 
-    settings = LoopSettings.load()
+    settings = ServiceSettings.load()
     costs = read_costs(settings.costs)
     return Service(settings, ledger, costs, ModelCache(ledger, costs), time.time)

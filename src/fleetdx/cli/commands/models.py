@@ -94,10 +94,10 @@ def backtest(
     from fleetdx.cli.display.progress import progress
     from fleetdx.formats.costs_file import read_costs
     from fleetdx.formats.history import read_history
-    from fleetdx.runtime.service_settings import LoopSettings
+    from fleetdx.runtime.service_settings import ServiceSettings
     from fleetdx.simulation import backtest as loop
 
-    settings, prices = LoopSettings.load(audit_rate=audit_rate), read_costs(costs)
+    settings, prices = ServiceSettings.load(audit_rate=audit_rate), read_costs(costs)
     plan = loop.BacktestPlan(imported, periods, delay_days, comebacks, seed)
     with progress("Reading") as report:
         done = loop.backtest(read_history(history, columns), prices, settings, plan, report)
