@@ -8,8 +8,9 @@ import numpy as np
 from fleetdx.domain.batch import Batch
 from fleetdx.domain.names import as_number, key
 from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.engine.readings.event import Event
 from fleetdx.engine.readings.evidence import Evidence
-from fleetdx.engine.tables.table import Cell, Event, Row, Table
+from fleetdx.engine.tables.table import Cell, Row, Table
 from fleetdx.formats.table_text import parse_table, write_table
 
 MOST_CASES = 3000

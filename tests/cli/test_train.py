@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import asdict
 
-from fleetdx.engine.model.options import Catalogue, TrainSettings
+from fleetdx.engine.model.options import TrainSettings
+from fleetdx.engine.readings.catalogue import Catalogue
 from fleetdx.formats.models import read_model
 from tests.commands import FLEETDX
 

@@ -3,7 +3,8 @@ import pytest
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Case, Confidence
-from fleetdx.engine.tables.table import Cell, Event, Row, Table
+from fleetdx.engine.readings.event import Event
+from fleetdx.engine.tables.table import Cell, Row, Table
 from fleetdx.formats.table_text import write_table
 from tests.engine.tables import ALL_BUT_ONE, ONE_EACH, diagnose, diagnoser
 

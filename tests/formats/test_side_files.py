@@ -1,7 +1,7 @@
 import pytest
 
 from fleetdx.domain.errors import InputError
-from fleetdx.engine.model.options import Catalogue
+from fleetdx.engine.readings.catalogue import Catalogue
 from fleetdx.formats.side_files import read_catalogue, read_code_descriptions, read_relevance
 from tests.formats.samples import as_workbook
 

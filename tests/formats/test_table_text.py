@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.names import key
-from fleetdx.engine.tables.table import Cell, Event, Row, Table
+from fleetdx.engine.readings.event import Event
+from fleetdx.engine.tables.table import Cell, Row, Table
 from fleetdx.formats.models import read_model, write_model
 from fleetdx.formats.table_text import parse_table, write_table
 from fleetdx.formats.tabular.text import read_text

@@ -8,7 +8,8 @@ from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Case
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.model import Model
-from fleetdx.engine.tables.table import Event, Row, Table
+from fleetdx.engine.readings.event import Event
+from fleetdx.engine.tables.table import Row, Table
 from fleetdx.formats.model_file import dump_model, load_model
 from fleetdx.formats.table_text import parse_event, parse_table, write_table
 from fleetdx.reports.sentences import sentences

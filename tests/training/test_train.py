@@ -10,7 +10,8 @@ from fleetdx.domain.costs import DEFAULT_COSTS
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Case, Confidence
 from fleetdx.engine.diagnoser import Diagnoser
-from fleetdx.engine.model.options import Catalogue, Method, RowKind, TrainSettings
+from fleetdx.engine.model.options import Method, RowKind, TrainSettings
+from fleetdx.engine.readings.catalogue import Catalogue
 from fleetdx.formats.model_file import dump_model
 from fleetdx.formats.table_text import write_table
 from fleetdx.training.samples.sample import folds

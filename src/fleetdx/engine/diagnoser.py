@@ -11,14 +11,14 @@ from fleetdx.domain.errors import NotFoundError
 from fleetdx.domain.messages import Case, Diagnosis, Why
 from fleetdx.domain.names import OK, clean_codes, key
 from fleetdx.engine.diagnoses import DiagnosedBatch
-from fleetdx.engine.methods.exclusive import weigher
 from fleetdx.engine.methods.selection import weighing
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.catalogue import Features
+from fleetdx.engine.readings.event import Event
 from fleetdx.engine.readings.evidence import Answers, Evidence, Reader
 from fleetdx.engine.readings.reading import UNKNOWN
 from fleetdx.engine.tables.flat import FlatTable, FlatWeigher
-from fleetdx.engine.tables.table import Event
+from fleetdx.engine.tables.parts import weigher
 from fleetdx.engine.verdict.stage import Circumstances, VerdictStage
 from fleetdx.engine.why.explainer import DECIMALS, Explainer
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from fleetdx.engine.compiled import Array
-from fleetdx.engine.methods.sets import MOST_TOGETHER
 from fleetdx.engine.model.model import Model
+from fleetdx.engine.model.set_priors import MOST_TOGETHER
 from fleetdx.engine.tables.flat import FlatTable
 from fleetdx.engine.tables.forest import Forest
 

@@ -11,7 +11,7 @@ from fleetdx.domain.errors import InputError
 from fleetdx.domain.limits import NOTE_CHARACTERS
 from fleetdx.domain.messages import Value
 from fleetdx.domain.names import checked, key, usual_spellings
-from fleetdx.engine.model.options import Catalogue
+from fleetdx.engine.readings.catalogue import Catalogue
 from fleetdx.formats.sources import Source, name_of, read_blocks
 from fleetdx.formats.tabular.blocks import Block, Origin
 from fleetdx.formats.tabular.columns import Columns, Roles

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from fleetdx.domain import limits
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.names import checked, clean_faults, key, spell_faults, spell_number, usual_spellings
-from fleetdx.engine.tables.table import Cell, Event, Row, Table, Terms
+from fleetdx.engine.readings.event import Event, Terms
+from fleetdx.engine.tables.table import Cell, Row, Table
 from fleetdx.formats.tabular.blocks import Origin
 from fleetdx.formats.tabular.delimited import split_line, split_rows
 from fleetdx.formats.tabular.formulas import escaped, unescaped

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from fleetdx.domain.names import spell_number
-from fleetdx.engine.tables.table import Cell, Event, Table, spell_terms
+from fleetdx.engine.readings.event import Event, spell_terms
+from fleetdx.engine.tables.table import Cell, Table
 
 _HEAVIEST = 5  # of a fault's rows in each table are tried
 _NAMED = 3  # of the flags that must be off

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fleetdx.domain.batch import Floats
+from fleetdx.engine.model.fit import Fit, only_flags
 from fleetdx.engine.readings.reading import UNKNOWN
 from fleetdx.engine.tables.symptoms import Symptoms, shown
-from fleetdx.engine.verdict.fit import Fit, only_flags
 from fleetdx.training.samples.sample import Sample
 
 _LEAST_KNOWN = np.array([0.25, 0.125])  # for `ok` and for a repair: of what the history's cases know

@@ -8,10 +8,10 @@ import numpy as np
 from fleetdx.domain.batch import Batch, History
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.names import Faults, clean_codes, clean_faults, key, usual_spellings
-from fleetdx.engine.methods.beliefs import Outcomes
 from fleetdx.engine.model.options import TrainSettings
 from fleetdx.engine.readings.catalogue import Features
 from fleetdx.engine.readings.evidence import Reader
+from fleetdx.engine.tables.outcomes import Outcomes
 from fleetdx.training import relations
 from fleetdx.training.columns import Found, find_readings
 from fleetdx.training.learners.minimised import is_clear_cut

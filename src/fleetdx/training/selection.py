@@ -12,7 +12,7 @@ from fleetdx.engine.model.calibration import Calibration
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.model.options import Method
 from fleetdx.engine.readings.reading import UNKNOWN
-from fleetdx.engine.verdict.fit import misfit
+from fleetdx.engine.verdict.misfit import misfit
 from fleetdx.training.calibration import Target, calibrated
 from fleetdx.training.doubles import doubles
 from fleetdx.training.fit_limits import most_surprise

@@ -13,10 +13,10 @@ from fleetdx.domain.messages import Verdict
 from fleetdx.domain.names import Faults, key
 from fleetdx.domain.progress import Progress
 from fleetdx.engine.compiled import Array
-from fleetdx.engine.methods.exclusive import Part
-from fleetdx.engine.methods.sets import set_priors
 from fleetdx.engine.model.model import Examples, Model
 from fleetdx.engine.model.options import Options, RowKind, TrainSettings
+from fleetdx.engine.model.set_priors import set_priors
+from fleetdx.engine.tables.parts import Part
 from fleetdx.training.fit_limits import fit_of_history
 from fleetdx.training.learners.kinds import LEARNERS, candidates, cap
 from fleetdx.training.preparation import Prepared, prepared

@@ -12,12 +12,12 @@ from fleetdx.domain.costs import Costs
 from fleetdx.domain.messages import Verdict
 from fleetdx.domain.names import Faults
 from fleetdx.engine.compiled import Array
-from fleetdx.engine.methods.exclusive import Weigher, weigher
 from fleetdx.engine.methods.selection import weighing
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.model.options import RowKind
 from fleetdx.engine.readings.evidence import CERTAIN, Answers, Evidence
-from fleetdx.engine.verdict.fit import Misfit
+from fleetdx.engine.tables.parts import Weigher, weigher
+from fleetdx.engine.verdict.misfit import Misfit
 from fleetdx.engine.verdict.stage import VerdictStage
 
 _CELLS_AT_ONCE = 1 << 22

@@ -6,23 +6,15 @@ import numpy as np
 
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Array, compiled
-from fleetdx.engine.methods.beliefs import Beliefs, Outcomes
+from fleetdx.engine.methods.beliefs import Beliefs
 from fleetdx.engine.model.calibration import Calibration
 from fleetdx.engine.readings.evidence import Answers
-from fleetdx.engine.readings.reading import UNKNOWN, Reading
+from fleetdx.engine.readings.reading import UNKNOWN
 from fleetdx.engine.tables.credits import Credits
-from fleetdx.engine.tables.flat import FlatTable, FlatWeigher
-from fleetdx.engine.tables.forest import Forest, ForestWeigher
+from fleetdx.engine.tables.outcomes import Outcomes
+from fleetdx.engine.tables.parts import Weigher
 
-Part = FlatTable | Forest
-Weigher = FlatWeigher | ForestWeigher
 _LEAST_SAY = 0.1  # of the part that counts most
-
-
-def weigher(part: Part, readings: Sequence[Reading], cap: float) -> Weigher:
-    if isinstance(part, Forest):
-        return ForestWeigher(part, readings, cap)
-    return FlatWeigher(part, readings, cap)
 
 
 @compiled
@@ -49,9 +41,9 @@ class Exclusive:
     def believe(self, answers: Answers) -> Beliefs:
         shares = [weigher.shares(answers) for weigher in self._weighers]
         if self._calibration is None:
-            return self._outcomes.beliefs(shares[0])
+            return Beliefs.of_shares(self._outcomes, shares[0])
         lacking = missing(answers.bins, self._calibration.usual)
-        return self._outcomes.beliefs(self._calibration.apply(shares, lacking))
+        return Beliefs.of_shares(self._outcomes, self._calibration.apply(shares, lacking))
 
     def credit(self, answers: Answers, hypothesis: int) -> Credits:
         credits = Credits.zeros(answers.bins.shape)

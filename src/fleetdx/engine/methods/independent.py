@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fleetdx.engine.methods.beliefs import Beliefs, Outcomes, Weighing
+from fleetdx.engine.methods.beliefs import Beliefs, Weighing
 from fleetdx.engine.methods.per_fault import PRESENT
 from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.readings.reading import Reading
 from fleetdx.engine.tables.credits import Credits
 from fleetdx.engine.tables.flat import FlatTable, FlatWeigher
 from fleetdx.engine.tables.folding import averaged
+from fleetdx.engine.tables.outcomes import Outcomes
 
 
 class Independent:

@@ -9,11 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.methods.beliefs import Beliefs, Outcomes
-from fleetdx.engine.methods.exclusive import Weigher, add_credits, missing, says_of
+from fleetdx.engine.methods.beliefs import Beliefs
+from fleetdx.engine.methods.exclusive import add_credits, missing, says_of
 from fleetdx.engine.model.calibration import Calibration
 from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.tables.credits import Credits
+from fleetdx.engine.tables.outcomes import Outcomes
+from fleetdx.engine.tables.parts import Weigher
 
 PRESENT = np.array([True, False])  # the two outcomes of such a table
 

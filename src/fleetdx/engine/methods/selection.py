@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from fleetdx.engine.methods.beliefs import Weighing
-from fleetdx.engine.methods.exclusive import Exclusive, Weigher, weigher
+from fleetdx.engine.methods.exclusive import Exclusive
 from fleetdx.engine.methods.independent import Combined, Independent
 from fleetdx.engine.methods.per_fault import PerFault
 from fleetdx.engine.methods.per_model import PerModel
 from fleetdx.engine.methods.sets import Sets
 from fleetdx.engine.methods.subtraction import Asymmetric, Subtraction
 from fleetdx.engine.model.model import Model
+from fleetdx.engine.tables.parts import Weigher, weigher
 
 _MEANS_CAP = 0.01  # an event that a fault's few cases never showed is unlikely, not impossible
 

@@ -1,43 +1,19 @@
 """Scoring sets of faults as a noisy OR of their symptoms, so that faults never seen together are found."""
 
 import numpy as np
-from msgspec import Struct
 
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Array, compiled
-from fleetdx.engine.methods.beliefs import Beliefs, Outcomes
+from fleetdx.engine.methods.beliefs import Beliefs
+from fleetdx.engine.model.set_priors import MOST_TOGETHER, SetPriors
 from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
 from fleetdx.engine.tables.credits import Credits
 from fleetdx.engine.tables.symptoms import Symptoms
 
-MOST_TOGETHER = 5
 _CANDIDATES = 10  # faults that are tried in sets, best alone first
 _KEPT = 48  # sets that a verdict weighs
-_COINCIDING = np.array([0.25, 0.1, 0.18, 0.06, 0.01, 0.002])  # by size: the least share of faulty cases
 _SUREST = 0.999  # no symptom is certain
-
-
-class SetPriors(Struct, frozen=True):
-    """A set's log prior is `by_size` for its number of faults, plus `by_fault` for each of them."""
-
-    by_size: Floats
-    by_fault: Floats
-    trust: float = 1.0  # the power of the likelihood: under 1 where symptoms echo each other
-
-
-def set_priors(outcomes: Outcomes, priors: Floats) -> SetPriors:
-    """The history's mix, but with faults coinciding, and nothing being wrong, at least now and then.
-
-    A history cannot teach either: workshops record the one fault that they found, and few healthy machines.
-    """
-    sizes = np.minimum(outcomes.naming[:, :-1].sum(axis=1), MOST_TOGETHER)
-    by_size = np.bincount(sizes, priors, MOST_TOGETHER + 1)
-    least = by_size[1:].sum() * _COINCIDING
-    by_size = np.maximum(by_size, least if not outcomes.may_be_ok else [0, *least[1:]])
-    faults = priors @ outcomes.naming[:, :-1] + 1e-12
-    orders = np.cumprod([1, *range(1, MOST_TOGETHER + 1)])
-    return SetPriors(np.log(by_size * orders + 1e-300), np.log(faults / max(faults.sum(), 1e-12)))
 
 
 class Sets:

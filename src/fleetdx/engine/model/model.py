@@ -12,19 +12,19 @@ from fleetdx.domain.batch import Floats
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.names import OK, Faults, clean_faults, key, usual_spellings
 from fleetdx.engine.compiled import Array
-from fleetdx.engine.methods.beliefs import Outcomes
-from fleetdx.engine.methods.exclusive import Part
-from fleetdx.engine.methods.sets import SetPriors, set_priors
 from fleetdx.engine.model.calibration import Calibration
+from fleetdx.engine.model.fit import Fit, fit_of
 from fleetdx.engine.model.options import Options, TrainSettings
+from fleetdx.engine.model.set_priors import SetPriors, set_priors
 from fleetdx.engine.readings.reading import Reading, readings_of
 from fleetdx.engine.readings.relations import Relations
 from fleetdx.engine.tables.flat import FlatTable
 from fleetdx.engine.tables.folding import folded
 from fleetdx.engine.tables.forest import Forest
+from fleetdx.engine.tables.outcomes import Outcomes
+from fleetdx.engine.tables.parts import Part
 from fleetdx.engine.tables.symptoms import Symptoms, symptoms_of
 from fleetdx.engine.tables.table import Table
-from fleetdx.engine.verdict.fit import Fit, fit_of
 
 
 class Examples(Struct, frozen=True):

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.messages import Value
+from fleetdx.engine.readings.catalogue import Catalogue
 
 Method = Literal["exclusive", "independent", "combined", "subtract", "asymmetric", "sets"]
 RowKind = Literal["auto", "minimised", "fitted", "per-fault", "cases", "folded"]
@@ -25,13 +25,6 @@ class Options(Struct, frozen=True):
         for boundary in (self.boundary, self.independent_boundary):
             if boundary is not None and not 0 <= boundary <= 1:
                 raise InputError(f"a boundary is {boundary}; it must be a probability, from 0 to 1")
-
-
-class Catalogue(Struct, frozen=True):
-    """The features that each label of `reading` stands for. A case's own readings override them."""
-
-    reading: str
-    features: dict[str, dict[str, Value]]
 
 
 class TrainSettings(Struct, frozen=True, omit_defaults=True):

@@ -4,12 +4,19 @@ from dataclasses import replace
 from math import nan
 
 import numpy as np
+from msgspec import Struct
 
 from fleetdx.domain.batch import Batch, Texts
-from fleetdx.domain.messages import Case
+from fleetdx.domain.messages import Case, Value
 from fleetdx.domain.names import key
-from fleetdx.engine.model.options import Catalogue
 from fleetdx.engine.readings.reading import Reading
+
+
+class Catalogue(Struct, frozen=True):
+    """The features that each label of `reading` stands for. A case's own readings override them."""
+
+    reading: str
+    features: dict[str, dict[str, Value]]
 
 
 class Features:

@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.names import as_number, clean_codes, key, spell_number
-from fleetdx.engine.tables.table import Event, Terms, spell_terms
+from fleetdx.engine.readings.event import Event, Terms, spell_terms
 
 ReadingKind = Literal["number", "flag", "label", "code", "confidence"]
 UNKNOWN = 0xFFFF  # the bin of an unknown reading, which only `is blank` events answer

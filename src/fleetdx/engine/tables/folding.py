@@ -3,8 +3,8 @@
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.methods.beliefs import Outcomes
 from fleetdx.engine.tables.flat import FlatTable
+from fleetdx.engine.tables.outcomes import Outcomes
 
 RARE, USUAL = 0.1, 0.9
 

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Array
-from fleetdx.engine.methods.beliefs import Outcomes
 from fleetdx.engine.readings.reading import EVENT, UNKNOWN, Reading
 from fleetdx.engine.tables.flat import FlatTable
+from fleetdx.engine.tables.outcomes import Outcomes
 
 
 class Symptoms(Struct, frozen=True, dict=True):

@@ -15,8 +15,8 @@ from fleetdx.engine.compiled import Array, compiled
 from fleetdx.engine.methods.beliefs import Beliefs
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.evidence import Answers, Evidence
-from fleetdx.engine.verdict.fit import Misfit, misfit
 from fleetdx.engine.verdict.least_cost import LeastCost
+from fleetdx.engine.verdict.misfit import Misfit, misfit
 from fleetdx.engine.verdict.unseen import Unseen
 
 _REASONS: list[Reason | None] = [

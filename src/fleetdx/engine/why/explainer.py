@@ -14,7 +14,8 @@ from fleetdx.engine.methods.beliefs import Weighing
 from fleetdx.engine.readings.evidence import Answers, Evidence
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
 from fleetdx.engine.readings.relations import Relations
-from fleetdx.engine.tables.credits import SUBTRACTED, Leading, leading
+from fleetdx.engine.tables.credits import SUBTRACTED
+from fleetdx.engine.why.leading import Leading, leading
 
 DECIMALS = 5
 UNIT = 10.0**DECIMALS

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
-from fleetdx.engine.methods.beliefs import Outcomes
-from fleetdx.engine.methods.exclusive import Part
 from fleetdx.engine.model.options import RowKind
 from fleetdx.engine.tables.folding import folded
+from fleetdx.engine.tables.outcomes import Outcomes
+from fleetdx.engine.tables.parts import Part
 from fleetdx.training.learners.case_rows import case_rows
 from fleetdx.training.learners.gradient import fitted
 from fleetdx.training.learners.minimised import minimised

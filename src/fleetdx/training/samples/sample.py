@@ -8,9 +8,9 @@ import numpy as np
 
 from fleetdx.domain.batch import Floats, History
 from fleetdx.engine.compiled import Array
-from fleetdx.engine.methods.beliefs import Outcomes
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
 from fleetdx.engine.readings.relations import Relations
+from fleetdx.engine.tables.outcomes import Outcomes
 
 FEW_CASES = 250  # up to which chance shapes a tree, and a row for every case is quick to weigh
 

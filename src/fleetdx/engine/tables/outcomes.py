@@ -1,0 +1,32 @@
+"""The outcomes that a model's rows name."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fleetdx.domain.batch import Floats
+from fleetdx.domain.names import Faults
+
+
+class Outcomes:
+    """The outcomes that a model's rows name, and the hypotheses that each makes true."""
+
+    def __init__(self, outcomes: Sequence[Faults]) -> None:
+        self.names = tuple(outcomes)
+        self.faults = tuple(dict.fromkeys(fault for outcome in outcomes for fault in outcome))
+        self.may_be_ok = () in self.names
+        position = {fault: at for at, fault in enumerate(self.faults)}
+        self.members = np.full((1, len(outcomes), max(1, *map(len, outcomes))), -1, np.int32)
+        self.naming = np.zeros((len(outcomes), len(self.faults) + 1), bool)
+        for at, outcome in enumerate(outcomes):
+            self.members[0, at, : len(outcome)] = own = [position[fault] for fault in outcome]
+            self.naming[at, own or -1] = True
+        self._sums = self.naming.astype(np.float64)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def probabilities(self, shares: Floats) -> Floats:
+        """Cases by hypotheses, from cases by outcomes: P(h) is the share of the outcomes that name h."""
+        probabilities: Floats = shares.dot(self._sums)
+        return probabilities

@@ -1,0 +1,118 @@
+"""The few changes that a why shows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetdx.domain.batch import Floats
+from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.tables.credits import Credits
+
+SHOWN = 5
+_SMALLEST_SHOWN = 0.5e-5
+
+
+class Leading(NamedTuple):
+    """For each case its prior and its largest changes. `readings` is -1 past the last."""
+
+    priors: Floats
+    readings: Array
+    asked: Array  # what the event asks about: the reading, or a relation of it
+    events: Array
+    changes: Floats
+
+    @classmethod
+    def empty(cls, size: int) -> "Leading":
+        shape = (size, SHOWN)
+        return cls(
+            np.empty(size),
+            np.empty(shape, np.int64),
+            np.zeros(shape, np.int64),
+            np.zeros(shape, np.int64),
+            np.zeros(shape),
+        )
+
+
+def leading(
+    credits: Credits, sources: Array, prior: float, probabilities: Floats, entries: Array, shown: Leading
+) -> None:
+    """Fill in these entries: scale the changes to lead from prior to probability, pick the largest.
+
+    `sources` has the readings of each relation.
+    """
+    _pick(*credits, sources, prior, probabilities, entries, *shown)
+
+
+@compiled
+def _sum_by_reading(changes: Array, sources: Array, involved: Array, largest: Array, asked: Array) -> None:
+    """Give each relation's change to that of its readings which, with all its relations, does most that way.
+
+    `asked` is left with the reading or relation that did most for each reading, whose event is then shown.
+    """
+    first = len(changes) - len(sources)
+    for relation in range(len(sources)):
+        for at in range(sources.shape[1]):
+            reading = sources[relation, at]
+            involved[reading], largest[reading], asked[reading] = (
+                changes[reading],
+                abs(changes[reading]),
+                reading,
+            )
+    for relation in range(len(sources)):
+        for at in range(sources.shape[1]):
+            if at == 0 or sources[relation, at] != sources[relation, 0]:  # the rest is padding
+                involved[sources[relation, at]] += changes[first + relation]
+    for relation in range(len(sources)):
+        change, reading = changes[first + relation], sources[relation, 0]
+        for at in range(1, sources.shape[1]):
+            if change * (involved[sources[relation, at]] - involved[reading]) > 0:
+                reading = sources[relation, at]
+        changes[reading] += change
+        if abs(change) > largest[reading]:
+            largest[reading], asked[reading] = abs(change), first + relation
+
+
+@compiled
+def _pick(
+    changes: Array,
+    events: Array,
+    sources: Array,
+    prior: float,
+    probabilities: Array,
+    entries: Array,
+    priors: Array,
+    top_readings: Array,
+    top_asked: Array,
+    top_events: Array,
+    top_changes: Array,
+) -> None:
+    readings = changes.shape[1] - len(sources)
+    involved, largest, asked = np.empty(readings), np.empty(readings), np.arange(readings)
+    for case in range(len(changes)):
+        top_readings[entries[case]] = -1
+        _sum_by_reading(changes[case], sources, involved, largest, asked)
+        entry, up, down = entries[case], 0.0, 0.0
+        for reading in range(readings):
+            up += max(changes[case, reading], 0.0)
+            down -= min(changes[case, reading], 0.0)
+        # Changes for are scaled by s and those against by 1/s, so that none changes its sign.
+        gap = probabilities[entry] - prior
+        root = np.sqrt(gap * gap + 4 * up * down)
+        if abs(up - down - gap) > 1e-6:  # an average of tables may swing far, but no side passes 1
+            root = min(root, 2 - abs(gap))
+        raised = (root + gap) / (2 * up) if up > 1e-12 else 0.0
+        lowered = (root - gap) / (2 * down) if down > 1e-12 else 0.0
+        priors[entry] = probabilities[entry] - (raised * up - lowered * down)  # moves only if no reading did
+        for reading in range(readings):
+            change = max(changes[case, reading], 0.0) * raised + min(changes[case, reading], 0.0) * lowered
+            if abs(change) > max(abs(top_changes[entry, SHOWN - 1]), _SMALLEST_SHOWN):
+                at = SHOWN - 1
+                while at > 0 and abs(change) > abs(top_changes[entry, at - 1]):
+                    top_changes[entry, at] = top_changes[entry, at - 1]
+                    top_readings[entry, at] = top_readings[entry, at - 1]
+                    at -= 1
+                top_changes[entry, at], top_readings[entry, at] = change, reading
+        for at in range(SHOWN):
+            if top_readings[entry, at] >= 0:
+                top_asked[entry, at] = asked[top_readings[entry, at]]
+                top_events[entry, at] = events[case, top_asked[entry, at]]
