@@ -8,15 +8,19 @@ from pathlib import Path
 import pytest
 
 from tests.commands import Commands
+from tests.kernel_cache import drop_stale_kernels
 from tests.servers import Broker, Postgres, Redis, running
 from tests.workshop import Workshops
 
 
-def pytest_configure():
-    """The user's own settings name real servers, so none may reach a test or its child processes."""
+def pytest_configure(config):
+    # The user's own settings name real servers, so none may reach a test or its child processes.
     for name in list(os.environ):
         if name.upper().startswith("FLEETDX_"):
             del os.environ[name]
+    os.environ.pop("NUMBA_CACHE_DIR", None)  # only the cache beside the source is kept fresh
+    if not hasattr(config, "workerinput"):  # once, and not again in each parallel worker
+        drop_stale_kernels("fleetdx")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,7 +1,6 @@
 """The image's compile step and entry point, with the file system read-only as a container has it."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +12,7 @@ import pytest
 from fleetdx.demo.fleet import Fleet
 from fleetdx.formats.export import history_csv
 from tests.deploy.loopback import DEPLOY, ROOT, Loopback, image_variables
+from tests.kernel_cache import cached_in, kernels_in
 from tests.servers import Process, free_port, listening, missing, program
 
 # In a mount namespace of the command's own: every mount read-only, but for the folder $0.
@@ -38,13 +38,9 @@ def image(tmp_path_factory):
 
 
 def test_the_build_compiles_every_kernel(image):
-    kernels = {
-        f"{path.stem}.{name}"
-        for path in (ROOT / "src").rglob("*.py")
-        for name in re.findall(r"^@compiled\ndef (\w+)", path.read_text(), re.MULTILINE)
-    }
+    kernels = kernels_in(ROOT / "src")
     assert kernels
-    assert kernels - {path.name.partition("-")[0] for path in image.rglob("*.nbi")} == set()
+    assert kernels - cached_in(image) == set()
 
 
 def test_on_a_read_only_file_system_it_rebuilds_and_serves_and_compiles_nothing(
