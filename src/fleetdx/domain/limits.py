@@ -15,3 +15,7 @@ FAULTS_PER_OUTCOME = 100
 NAME_CHARACTERS = 256  # ids, assets, readings, labels, codes and faults
 NOTE_CHARACTERS = 10_000
 LABELS_PER_READING = 10_000
+
+ASSET_CHARACTERS = 200  # in a feed, whose cases are named after their asset
+READINGS_PER_ASSET = 500
+CODES_PER_ASSET = 1_000

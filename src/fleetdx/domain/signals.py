@@ -1,0 +1,169 @@
+"""The messages of a raw feed: signals from assets, and work orders. Times are in seconds since 1970."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from hashlib import blake2b
+from typing import Annotated, NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec import UNSET, Meta, Struct, UnsetType
+from numpy.typing import NDArray
+
+from fleetdx.domain import limits
+from fleetdx.domain.batch import Floats
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.messages import _decode as decode_json
+from fleetdx.domain.messages import in_utc
+from fleetdx.domain.names import Faults, checked, clean_codes, clean_faults
+
+Measured = bool | float | str | None
+
+
+class Signal(Struct, array_like=True, gc=False):
+    """What one asset reported at one time. `codes`, if given, is all that are active."""
+
+    asset: str
+    time: float
+    readings: dict[str, Measured] = {}
+    raised: Sequence[str] = ()
+    cleared: Sequence[str] = ()
+    codes: Sequence[str] | None = None
+
+
+class Samples(NamedTuple):
+    """Many signals that hold only numbers, in columns."""
+
+    assets: Sequence[str]  # each once
+    asset_of: NDArray[np.int32]  # by sample: a position in `assets`
+    times: Floats
+    names: Sequence[str]
+    values: Floats  # samples by names; NaN is unknown
+
+
+class SignalBatch(NamedTuple):
+    """Signals in any order. Files give their numbers as `samples`, and codes and labels as `signals`."""
+
+    samples: Sequence[Samples] = ()
+    signals: Sequence[Signal] = ()
+
+
+class Order(Struct, frozen=True, omit_defaults=True):
+    """A work order. `closed` is None while it is open, and `faults` where the order does not say."""
+
+    order_id: str
+    asset: str
+    opened: float
+    closed: float | None
+    faults: Faults | None = None
+    text: str | None = None
+    planned: bool = False
+    cost: float | None = None
+    withdrawn: bool = False
+
+
+class Asset(Struct, frozen=True):
+    """A row of the fleet's list of units: its other names, and the readings that do not change."""
+
+    name: str
+    aliases: Sequence[str] = ()
+    readings: dict[str, Measured] = {}
+
+
+_Codes = Annotated[list[str | int], Meta(max_length=limits.CODES_PER_ASSET)]
+
+
+class _SentSignal(Struct, forbid_unknown_fields=True, gc=False):
+    asset: str | int
+    time: datetime
+    readings: Annotated[dict[str, Measured], Meta(max_length=limits.READINGS_PER_ASSET)] | None = None
+    raised: _Codes | None = None
+    cleared: _Codes | None = None
+    codes: _Codes | None = None
+
+
+class _SentOrder(Struct, forbid_unknown_fields=True):
+    asset: str | int
+    opened: datetime
+    order_id: str | int | None = None
+    closed: datetime | UnsetType | None = UNSET
+    faults: list[str] | None = None
+    text: str | None = None
+    planned: bool = False
+    cost: Annotated[float, Meta(ge=0, le=1e12)] | None = None
+    withdrawn: bool = False
+
+
+_SIGNALS = msgspec.json.Decoder(_SentSignal)
+_ORDERS = msgspec.json.Decoder(_SentOrder)
+
+
+def decode_signal(message: bytes | None) -> Signal:
+    """The signal in a JSON message, or an `InputError` that says what is wrong with it.
+
+    >>> decode_signal(b'{"asset": "T-7", "time": "1970-01-01T00:01:00Z", "raised": ["p0087"]}')
+    Signal(asset='T-7', time=60.0, readings={}, raised=['P0087'], cleared=(), codes=None)
+    """
+    sent = decode_json(_SIGNALS, message)
+    if sent.readings:
+        checked("".join(sent.readings), "a reading's name", limits.MESSAGE_BYTES)
+        checked(max(sent.readings, key=len), "a reading's name")
+    elif sent.raised is None and sent.cleared is None and sent.codes is None and sent.readings is None:
+        raise InputError("a signal needs `readings`, `raised`, `cleared` or `codes`")
+    return Signal(
+        _asset(sent.asset),
+        _seconds(sent.time),
+        sent.readings or {},
+        clean_codes(map(str, sent.raised)) if sent.raised else (),
+        clean_codes(map(str, sent.cleared)) if sent.cleared else (),
+        None if sent.codes is None else clean_codes(map(str, sent.codes)),
+    )
+
+
+def decode_order(message: bytes | None) -> Order:
+    """The order in a JSON message, or an `InputError` that says what is wrong with it."""
+    sent = decode_json(_ORDERS, message)
+    opened = _seconds(sent.opened)
+    return order_of(
+        None if sent.order_id is None else str(sent.order_id),
+        _asset(sent.asset),
+        opened,
+        opened if sent.closed is UNSET else _seconds(sent.closed) if sent.closed else None,
+        None if sent.faults is None else clean_faults(sent.faults),
+        sent.text,
+        planned=sent.planned,
+        cost=sent.cost,
+        withdrawn=sent.withdrawn,
+    )
+
+
+def order_of(
+    order_id: str | None,
+    asset: str,
+    opened: float,
+    closed: float | None,
+    faults: Faults | None,
+    text: str | None,
+    *,
+    planned: bool = False,
+    cost: float | None = None,
+    withdrawn: bool = False,
+) -> Order:
+    """A checked order. One without an id is known by its content, so that sending it twice is harmless."""
+    if closed is not None and closed < opened:
+        raise InputError("the order closed before it opened")
+    text = checked(text, "text", limits.NOTE_CHARACTERS).strip() or None if text else None
+    if not (order_id and checked(order_id, "order_id").strip()):
+        content = msgspec.json.encode([asset, opened, faults, text, planned])
+        order_id = f"auto-{blake2b(content, digest_size=8).hexdigest()}"
+    return Order(order_id, asset, opened, closed, faults, text, planned, cost, withdrawn)
+
+
+def _asset(sent: str | int) -> str:
+    if not (asset := checked(str(sent), "asset", limits.ASSET_CHARACTERS).strip()):
+        raise InputError("asset is empty")
+    return asset
+
+
+def _seconds(time: datetime) -> float:
+    return (in_utc(time) or time).timestamp()
