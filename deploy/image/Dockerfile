@@ -15,7 +15,9 @@ RUN NUMBA_CACHE_DIR=/opt/fleetdx/kernels python /source/deploy/image/compile_ker
 FROM base
 COPY --from=build /opt/fleetdx /opt/fleetdx
 RUN groupadd --gid 10001 fleetdx && useradd --uid 10001 --gid 10001 --home-dir /data --create-home fleetdx
-ENV FLEETDX_HOST=0.0.0.0 \
+# By default glibc reserves 64 MiB for each thread's heap, which soon fills a limit on address space.
+ENV MALLOC_ARENA_MAX=1 \
+    FLEETDX_HOST=0.0.0.0 \
     FLEETDX_METRICS_HOST=0.0.0.0 \
     FLEETDX_LOG_FORMAT=json
 USER 10001:10001

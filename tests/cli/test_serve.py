@@ -60,6 +60,7 @@ def test_a_token_is_shown_once_stored_hashed_and_accepted(commands):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits a running process")
 def test_under_a_gigabyte_of_address_space_requests_past_the_limit_are_refused(commands, monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # else its reserve grows with the machine's cores
+    monkeypatch.setenv("MALLOC_ARENA_MAX", "1")  # as the image does
     server = commands.serve()
     resource.prlimit(server.popen.pid, resource.RLIMIT_AS, (2**30, 2**30))
     with (

@@ -24,7 +24,7 @@ def create_app(site: Site, host: str) -> ASGIApp:
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.site = site
-    app.router.routes += messages.router.routes  # the busiest: first and unwrapped, with limits of their own
+    app.include_router(messages.router)  # the busiest come first, and have limits of their own
     for router in api.ROUTERS:
         app.include_router(router, max_body_size=limits.MESSAGE_BYTES)
     for router in console.ROUTERS:

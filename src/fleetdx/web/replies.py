@@ -21,11 +21,10 @@ def json_reply(content: object, status: int = 200) -> Response:
 
 def content(kind: object, media_type: str = "application/json") -> dict[str, Any]:
     """OpenAPI's description of a body that holds `kind`."""
-    return {
-        "content": {
-            media_type: {"schema": msgspec.json.schema(kind, schema_hook=lambda _: {"type": "object"})}
-        }
-    }
+    schema = msgspec.json.schema(
+        kind, schema_hook=lambda _: {"type": "object"}, ref_template="#/components/schemas/{name}"
+    )
+    return {"content": {media_type: {"schema": schema}}}
 
 
 def returns(kind: object, media_type: str = "application/json") -> dict[int | str, dict[str, Any]]:

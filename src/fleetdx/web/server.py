@@ -1,8 +1,6 @@
 """Runs the application until it is told to stop, and then finishes the requests that it has."""
 
-import ctypes
 import logging
-import platform
 import signal
 import socket
 import sys
@@ -16,13 +14,6 @@ from fleetdx.runtime.garbage_collection import collect_seldom
 log = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 25  # within the 30 that Kubernetes allows by default
-_M_ARENA_MAX = -8  # from glibc's malloc.h
-
-
-def share_one_heap() -> None:
-    """glibc reserves 64 MiB for each thread's own heap, which soon fills a limit on address space."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -9,7 +9,6 @@ from fleetdx.cli import options
 from fleetdx.cli.columns import Columns, with_columns
 from fleetdx.cli.commands import tables
 from fleetdx.cli.display.progress import counted, progress
-from fleetdx.cli.kernels import load_kernels_quickly
 from fleetdx.domain.errors import InputError
 from fleetdx.engine.model.options import Method
 
@@ -61,7 +60,6 @@ def evaluate(
     prices = read_costs(costs)
     changes = {"cap": cap, "boundary": boundary, "independent_boundary": independent_boundary}
     explained = misdiagnoses if misdiagnoses is not None else 100 if html else 5
-    load_kernels_quickly()
     with progress("Reading the history") as report:
         trials = Trials(models, method or [], changes, prices, explained, report)
         if split:
@@ -106,7 +104,6 @@ def tune(
 
     options.check_output(output, model, history, costs)
     options.check_output(html, model, history, costs, output)
-    load_kernels_quickly()
     with progress("Reading the history") as report:
         loaded = load(model, costs=costs, method=method, cap=cap)
         swept = sweep(loaded.diagnoser, counted(stream_history(history, columns), report))

@@ -13,7 +13,6 @@ from msgspec.structs import asdict
 from fleetdx.cli import options
 from fleetdx.cli.columns import Columns, with_columns
 from fleetdx.cli.display.progress import counted, progress
-from fleetdx.cli.kernels import load_kernels_quickly
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Diagnosis
 from fleetdx.engine.model.options import Method, RowKind, TrainSettings
@@ -106,7 +105,6 @@ def diagnose(
     from fleetdx.library.verbs import load
 
     options.check_cases(cases)
-    load_kernels_quickly()
     diagnoser = load(
         model,
         costs=costs,

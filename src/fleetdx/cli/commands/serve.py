@@ -59,7 +59,6 @@ def serve(
     )
     logs.configure(settings)
     server.exit_on_signals()
-    server.share_one_heap()
     with (
         open_site(settings, _publishing() if settings.kafka_url else None) as site,
         server.listen(settings.host, settings.port) as listener,

@@ -9,7 +9,6 @@ import typer
 from fleetdx.cli import options
 from fleetdx.cli.columns import Columns, with_columns
 from fleetdx.cli.display.progress import progress
-from fleetdx.cli.kernels import load_kernels_quickly
 from fleetdx.domain.errors import InputError, NotFoundError
 
 if TYPE_CHECKING:
@@ -61,7 +60,6 @@ def explain(
     options.check_cases(cases)
     if steps and as_json:
         raise InputError("--steps prints text; give it or --json, not both")
-    load_kernels_quickly()
     diagnoser = load(model, costs=costs, cap=cap, method=method).diagnoser
     case = _the_case(read_cases(cases, columns), case_id)
     (diagnosis,) = diagnoser.diagnose([case])
@@ -109,7 +107,8 @@ def export(
 def _the_case(batches: Iterable["Batch"], case_id: str | None) -> "Case":
     found: list[Case] = []
     for batch in batches:
-        found += batch.take([row for row, own in enumerate(batch.ids) if case_id in (None, own)][:2]).cases()
+        rows = [row for row, row_id in enumerate(batch.ids) if case_id in (None, row_id)]
+        found += batch.take(rows[:2]).cases()
         if found and case_id is not None:
             break
         if len(found) > 1:
@@ -137,10 +136,10 @@ def _write_folder(model: "Model", folder: Path) -> None:
 def _table_text(model: "Model", at: int) -> str:
     from fleetdx.formats.table_text import write_table
 
-    own, table = f"--method exclusive --cap {model.options.cap:g}", model.table(at)
+    flags, table = f"--method exclusive --cap {model.options.cap:g}", model.table(at)
     labels = _LABELS * any(event.test == "=" for event in table.events)
     return (
-        f"# Table {at + 1} of {model.table_count}. For its own figures: {own}\n{labels}{write_table(table)}"
+        f"# Table {at + 1} of {model.table_count}. For its own figures: {flags}\n{labels}{write_table(table)}"
     )
 
 
@@ -161,8 +160,8 @@ def _sentence_lines(model: "Model") -> Iterator[str]:
     with progress("Reading the tables") as report:
         said = sentences(tables(), _CHANCE_CASES * model.is_trained)
     for fault in model.faults:
-        own = said.get(fault, ["No row stands out: its cases have little in common."])
-        yield from (fault, *(f"  {sentence}" for sentence in own), "")
+        of_fault = said.get(fault, ["No row stands out: its cases have little in common."])
+        yield from (fault, *(f"  {sentence}" for sentence in of_fault), "")
 
 
 def _print_lines(lines: Iterable[str]) -> None:

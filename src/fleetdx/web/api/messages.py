@@ -1,12 +1,10 @@
 """Cases and outcomes, in as JSON Lines, with a line out for each."""
 
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
-from typing import Any
+from collections.abc import AsyncIterator
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
-from fastapi.routing import APIRoute
 from msgspec import Struct
 
 from fleetdx.domain.messages import Case, Diagnosis, Outcome, encode
@@ -16,15 +14,7 @@ from fleetdx.web.gatherer import BATCH_MESSAGES, Gatherer
 from fleetdx.web.replies import JSON_LINES, content, returns
 from fleetdx.web.site import Site, site_of
 
-
-class _Direct(APIRoute):
-    """A route whose endpoint takes only the request, and so can skip FastAPI's work on parameters."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return self.endpoint
-
-
-router = APIRouter(route_class=_Direct)
+router = APIRouter()
 
 
 class Stored(Struct):

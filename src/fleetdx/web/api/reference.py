@@ -1,6 +1,5 @@
 """The OpenAPI document, and a page that shows it without a script or an outside request."""
 
-import json
 from functools import lru_cache
 from importlib.metadata import version
 from typing import Any
@@ -33,18 +32,16 @@ def show_reference(request: Request) -> Response:
 @lru_cache(maxsize=1)
 def _document(app: FastAPI) -> dict[str, Any]:
     """FastAPI's, with the definitions that msgspec leaves in each schema moved to its components."""
-    made = get_openapi(
+    document = get_openapi(
         title="fleetdx", version=version("fleetdx"), description=_DESCRIPTION, routes=app.routes
     )
-    schemas = {}
-
-    def moved(part: dict[str, Any]) -> dict[str, Any]:
-        schemas.update(part.pop("$defs", {}))
-        part.pop("422", None)  # a bad parameter is a 400, like any other bad input
-        return part
-
-    text = json.dumps(made).replace("#/$defs/", "#/components/schemas/")
-    document: dict[str, Any] = json.loads(text, object_hook=moved)
+    schemas: dict[str, Any] = {}
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            operation["responses"].pop("422", None)  # a bad parameter is a 400, like any other bad input
+            for part in (operation.get("requestBody", {}), *operation["responses"].values()):
+                for body in part.get("content", {}).values():
+                    schemas |= body["schema"].pop("$defs", {})
     schemas |= {name: s for name, s in document["components"]["schemas"].items() if "Validation" not in name}
     bearer = {"token": {"type": "http", "scheme": "bearer"}}
     return document | {
