@@ -1,14 +1,13 @@
 """Whether the worker is keeping up, and the port that says so."""
 
 import socket
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from wsgiref.simple_server import WSGIRequestHandler
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client import CollectorRegistry, make_wsgi_app, start_http_server
 
 from fleetdx.domain.errors import InputError
 
@@ -52,41 +51,45 @@ class Liveness:
 @contextmanager
 def serving_health(host: str, port: int, registry: CollectorRegistry, progress: Liveness) -> Iterator[None]:
     """Answer `/metrics`, `/healthz` and `/livez` on threads of their own, however busy the worker is."""
-
-    class Handler(BaseHTTPRequestHandler):
-        timeout = 10
-
-        def do_GET(self) -> None:
-            match self.path.partition("?")[0]:
-                case "/metrics":
-                    self._reply(HTTPStatus.OK, generate_latest(registry), CONTENT_TYPE_LATEST)
-                case "/healthz" if trouble := progress.trouble():
-                    self._reply(HTTPStatus.SERVICE_UNAVAILABLE, f"{trouble}\n".encode())
-                case "/healthz" | "/livez":
-                    self._reply(HTTPStatus.OK, b"ok\n")
-                case _:
-                    self._reply(HTTPStatus.NOT_FOUND, b"try /metrics, /healthz or /livez\n")
-
-        def _reply(self, status: HTTPStatus, body: bytes, content_type: str = "text/plain") -> None:
-            self.send_response(status)
-            self.send_header("Content-Type", content_type)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, format: str, *args: object) -> None:
-            """A probe every few seconds is not news."""
-
-    class Server(ThreadingHTTPServer):
-        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-
     try:
-        server = Server((host, port), Handler)
+        address = host if ":" in host else socket.gethostbyname(host)  # a name means its IPv4 address
+        server, _ = start_http_server(port, address, registry)
     except OSError as error:
         raise InputError(f"cannot serve metrics on {host}:{port}: {error.strerror}") from None
     with server:
-        threading.Thread(target=server.serve_forever, name="metrics", daemon=True).start()
+        server.set_app(_with_probes(make_wsgi_app(registry), progress))
+        server.RequestHandlerClass = _ImpatientHandler
         try:
             yield
         finally:
             server.shutdown()
+
+
+def _with_probes(metrics: WSGIApplication, progress: Liveness) -> WSGIApplication:
+    def answer(request: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        match request["PATH_INFO"]:
+            case "/metrics":
+                return metrics(request, start_response)
+            case "/healthz" if trouble := progress.trouble():
+                status, text = "503 Service Unavailable", trouble
+            case "/healthz" | "/livez":
+                status, text = "200 OK", "ok"
+            case _:
+                status, text = "404 Not Found", "try /metrics, /healthz or /livez"
+        start_response(status, [("Content-Type", "text/plain")])
+        return [f"{text}\n".encode()]
+
+    return answer
+
+
+class _ImpatientHandler(WSGIRequestHandler):
+    """Hangs up on a silent client, which would otherwise hold a thread for ever."""
+
+    timeout = 10
+
+    def handle(self) -> None:
+        with suppress(TimeoutError):
+            super().handle()
+
+    def log_message(self, format: str, *args: object) -> None:
+        """A probe every few seconds is not news."""

@@ -3,7 +3,7 @@
 A row is a tuple of the table's columns in order, without a serial `id`.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -24,6 +24,7 @@ from sqlalchemy import (
     bindparam,
     literal,
 )
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -32,6 +33,7 @@ from fleetdx.domain.messages import encode
 from fleetdx.ledger.sql.schema import Serial
 
 SqlRows = Sequence[tuple[Any, ...]]
+_Insert = postgresql.Insert | sqlite.Insert
 _POSTGRESQL_TYPES: dict[type, str] = {
     Text: "text",
     Integer: "int4",
@@ -55,7 +57,6 @@ class _Texts(TypeDecorator[Iterable[str]]):
 class _Among(FunctionElement[bool]):
     inherit_cache = True
     type = Boolean()
-    _is_implicitly_boolean = True  # or SQLite gets `... = 1`, which hides the test from its planner
 
 
 @compiles(_Among, "sqlite")
@@ -72,7 +73,9 @@ def _among_in_postgresql(among: _Among, compiler: SQLCompiler, **options: Any) -
 
 def among(column: ColumnElement[Any], texts: Iterable[str] | BindParameter[Any]) -> ColumnElement[bool]:
     """`column IN texts`, as one parameter however many they are."""
-    return _Among(column, texts if isinstance(texts, BindParameter) else literal(list(texts), _Texts()))
+    values = texts if isinstance(texts, BindParameter) else literal(list(texts), _Texts())
+    # Unless it is a comparison, SQLite gets `... = 1`, which hides the test from its planner.
+    return _Among(column, values).as_comparison(1, 2)
 
 
 def texts(name: str) -> BindParameter[Any]:
@@ -82,35 +85,31 @@ def texts(name: str) -> BindParameter[Any]:
 
 def insert(db: Connection, table: Table, rows: SqlRows) -> None:
     """Insert new rows, by COPY on PostgreSQL."""
-    if len(rows) <= 1:
-        _execute(db, table, rows, "")
-    elif db.dialect.name == "postgresql":
+    if rows and db.dialect.name == "postgresql":
         _copy(db, table, rows)
-    else:  # binding a null takes SQLite's driver longer than binding a value
-        filled = {
-            column.name: cells
-            for column, cells in zip(columns(table), zip(*rows, strict=True), strict=True)
-            if cells[0] is not None or cells.count(None) < len(cells)
-        }
-        db.exec_driver_sql(_inserting(db, table, filled), list(zip(*filled.values(), strict=True)))
+    else:
+        _execute(db, table, _inserting(db.dialect.name, table), rows)
 
 
 def insert_missing(db: Connection, table: Table, rows: SqlRows) -> None:
     """Insert the rows whose keys are new."""
-    _execute(db, table, sorted(rows), "ON CONFLICT DO NOTHING")
+    _execute(db, table, _inserting(db.dialect.name, table).on_conflict_do_nothing(), sorted(rows))
 
 
 def upsert(db: Connection, table: Table, rows: SqlRows, key: str | None = None) -> None:
     """Insert rows, or replace those with the same key: the primary one unless another is named."""
-    if rows:
-        _execute(db, table, rows, _replacing(table, key))
+    _execute(db, table, _replacing(db.dialect.name, table, key), rows)
 
 
 def accumulate(db: Connection, table: Table, rows: SqlRows) -> None:
     """Add each row's last column to what is stored. Locks are taken in key order, so as not to deadlock."""
-    amount = columns(table)[-1].name
-    change = f"{amount} = {table.name}.{amount} + excluded.{amount}"
-    _execute(db, table, sorted(rows), f"ON CONFLICT ({_key(table)}) DO UPDATE SET {change}")
+    _execute(db, table, _adding(db.dialect.name, table), sorted(rows))
+
+
+@cache
+def columns(table: Table) -> list[Column[Any]]:
+    """The columns that a row holds."""
+    return [column for column in table.columns if column.type is not Serial]
 
 
 def _copy(db: Connection, table: Table, rows: SqlRows) -> None:
@@ -122,34 +121,36 @@ def _copy(db: Connection, table: Table, rows: SqlRows) -> None:
             copy.write_row(row)
 
 
-def _execute(db: Connection, table: Table, rows: SqlRows, on_conflict: str) -> None:
+def _execute(db: Connection, table: Table, statement: _Insert, rows: SqlRows) -> None:
     if rows:
-        db.exec_driver_sql(f"{_inserting(db, table, _names(table))} {on_conflict}", list(rows))
-
-
-def _inserting(db: Connection, table: Table, names: Collection[str]) -> str:
-    marks = ["?" if db.dialect.name == "sqlite" else "%s"] * len(names)
-    return f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({', '.join(marks)})"
+        names = _names(table)
+        db.execute(statement, [dict(zip(names, row, strict=True)) for row in rows])
 
 
 @cache
-def _replacing(table: Table, key: str | None) -> str:
+def _inserting(dialect: str, table: Table) -> _Insert:
+    """Inline, so that a lone row's serial `id` is not fetched."""
+    return (postgresql.insert(table) if dialect == "postgresql" else sqlite.insert(table)).inline()
+
+
+@cache
+def _replacing(dialect: str, table: Table, key: str | None) -> _Insert:
+    new = _inserting(dialect, table)
     changed = [column.name for column in columns(table) if not column.primary_key and column.name != key]
-    changes = ", ".join(f"{name} = excluded.{name}" for name in changed)
-    return f"ON CONFLICT ({key or _key(table)}) DO UPDATE SET {changes}"
+    return new.on_conflict_do_update(
+        index_elements=[key] if key else table.primary_key,
+        set_={name: new.excluded[name] for name in changed},
+    )
 
 
 @cache
-def columns(table: Table) -> list[Column[Any]]:
-    """The columns that a row holds."""
-    return [column for column in table.columns if column.type is not Serial]
+def _adding(dialect: str, table: Table) -> _Insert:
+    new, amount = _inserting(dialect, table), columns(table)[-1]
+    return new.on_conflict_do_update(
+        index_elements=table.primary_key, set_={amount.name: amount + new.excluded[amount.name]}
+    )
 
 
 @cache
 def _names(table: Table) -> list[str]:
     return [column.name for column in columns(table)]
-
-
-@cache
-def _key(table: Table) -> str:
-    return ", ".join(column.name for column in table.primary_key)

@@ -1,6 +1,7 @@
 """A connection to PostgreSQL, which notices when the server freezes.
 
 A frozen server's kernel still answers, so neither keepalives nor the server's own timeouts end a wait for it.
+psycopg has no public timeout for a statement, so this overrides its undocumented `wait`.
 """
 
 import time
