@@ -4,15 +4,18 @@ import pickle
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import faust
 import uvloop
+from msgspec.structs import replace
 
 from benchmarks.peer_diagnoses import MOST_CONTRIBUTIONS, diagnose
-from fleetdx.domain.messages import CaseDecoder
+from fleetdx.domain.messages import decode_case
 from fleetdx.escalations.briefs import Briefer
 from fleetdx.ledger import Ledger, cases
 from fleetdx.pipeline.pipeline import Pipeline
+from fleetdx.pipeline.revisions import Reviser
 from fleetdx.runtime.garbage_collection import collect_seldom
 from fleetdx.runtime.service import Service
 from fleetdx.stream.fetches import FETCH_MESSAGES, FETCH_WAIT_MS, consume
@@ -27,30 +30,42 @@ class Boosted:
 
     def __init__(self, peer_file: str) -> None:
         self._peer = pickle.loads(Path(peer_file).read_bytes())
-        self.decoder = CaseDecoder(self._peer.features.names)
         self._at_once = max(
             MOST_CONTRIBUTIONS // (len(self._peer.features.names) * (len(self._peer.faults) + 1)), 200
         )
 
     def in_pipeline(self, service: Service) -> Pipeline:
         """The same job, with the same decoding and ledger write, by fleetdx's own code."""
-        own = {"diagnoser": lambda: self, "decoder": lambda: self.decoder, "await_first_model": lambda: None}
-        return _WithoutAdvice(**vars(service.pipeline) | own)
+        models = SimpleNamespace(current=self, await_first=lambda: None)
+        return Pipeline(_WithoutAdvice(**vars(service.reviser)), models, service.metrics)
 
-    def diagnose(self, cases):
+    def evidence(self, cases):
+        return cases
+
+    def judge(self, cases, circumstances):
+        """Repeats and audits are looked up and stored as fleetdx's are. Every case is a first revision."""
+        diagnoses = self._diagnose(cases)
+        for at in circumstances.repeats([tuple(diagnosis.faults) for diagnosis in diagnoses]):
+            diagnoses[at] = replace(diagnoses[at], verdict="escalate", faults=[], reason="repeat_fault")
+        for at, drawn in enumerate(circumstances.audits([not diagnosis.reason for diagnosis in diagnoses])):
+            if drawn:
+                diagnoses[at] = replace(diagnoses[at], audit=True)
+        return diagnoses
+
+    def _diagnose(self, cases):
         ids, rows = [c.case_id for c in cases], self._peer.features.rows([c.readings for c in cases])
         parts = (slice(at, at + self._at_once) for at in range(0, len(ids), self._at_once))
         return [diagnosis for part in parts for diagnosis in diagnose(self._peer, ids[part], rows[part])]
 
 
-class _WithoutAdvice(Pipeline):
+class _WithoutAdvice(Reviser):
     """A boosted model has no similar cases or next check to put in its escalations."""
 
     def _to_brief(self, db, entries):
         return []
 
-    def store(self, db, ready, briefer):
-        super().store(db, ready, Briefer(None))
+    def store(self, transaction, ready):
+        super().store(transaction, replace(ready, briefer=Briefer(None)))
 
 
 def quix(peer_file: str) -> None:
@@ -66,15 +81,15 @@ def quix(peer_file: str) -> None:
         _run_quix(handle)
 
 
-def floor(peer_file: str) -> None:
+def floor(_: str) -> None:
     """fleetdx's transport with no diagnosis: decode, store one row for each case, and send it on."""
-    settings, decoder = WorkerSettings.load(), Boosted(peer_file).decoder
+    settings = WorkerSettings.load()
     topics = Topics.under(settings.topic_prefix)
     with Ledger.open(settings.database_url) as ledger, Producer.open(settings) as producer:
 
         def handle(records):
-            decode, now = decoder.for_batch(), time.time()
-            rows = [cases.Revision(decode(r.value).case_id, 1, None, now, now, r.value) for r in records]
+            now = time.time()
+            rows = [cases.Revision(decode_case(r.value).case_id, 1, None, now, now, r.value) for r in records]
             ledger.transact(lambda db: cases.add(db, rows))
             producer.deliver(topics.diagnoses, [(row.case_id.encode(), row.message) for row in rows])
 

@@ -5,8 +5,8 @@ from itertools import permutations
 import pytest
 
 from fleetdx.domain import limits
-from fleetdx.domain.errors import InputError, NotFoundError
-from fleetdx.domain.messages import CaseDecoder, decode_case, encode
+from fleetdx.domain.errors import NotFoundError
+from fleetdx.domain.messages import decode_case, encode
 from fleetdx.pipeline.case_records import read_stages
 from tests.workshop import HEALTHY, INJECTOR, TURBO, UNSURE, day, messages
 
@@ -138,25 +138,3 @@ def test_a_case_takes_only_so_many_revisions_and_outcomes(sqlite_workshops, monk
             True,
             False,
         ]
-
-
-@pytest.mark.parametrize(
-    "message",
-    [
-        b'{"case_id": 1, "readings": {"knock": 1, "smoke": {"confidence": 0.5}}, "codes": ["p0087"]}',
-        b'{"case_id": 1, "readings": {"\\u0073moke": true, "smoke": null}, "time": "2027-01-01T00:00:00"}',
-        b'{"case_id": 1, "readings": {"smoke": true, "Knock": "loud"}}',
-        b'{"case_id": 1, "readings": {"smoke": [1]}}',
-        b'{"case_id": 1, "readings": {"%b": 1}}' % (b"x" * 300),
-        b'{"case_id": " ", "readings": {}}',
-        None,
-    ],
-)
-def test_the_names_that_a_decoder_expects_change_neither_a_case_nor_its_refusal(message):
-    def through(decode):
-        try:
-            return encode(decode(message))
-        except InputError as error:
-            return str(error)
-
-    assert through(CaseDecoder(["smoke", "knock", "x" * 300]).for_batch()) == through(decode_case)

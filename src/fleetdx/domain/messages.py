@@ -1,8 +1,8 @@
 """The messages that enter and leave fleetdx, and the checks on those that enter."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -98,12 +98,9 @@ class Diagnosis(Struct, frozen=True, gc=False):
         return self.to_dict()[field]
 
 
-_Name = TypeVar("_Name", bound=str)
-
-
-class _SentCase(Struct, Generic[_Name], gc=False):
+class _SentCase(Struct, gc=False):
     case_id: str | int
-    readings: Annotated[dict[_Name, Value], Meta(max_length=limits.READINGS_PER_CASE)] | None = None
+    readings: Annotated[dict[str, Value], Meta(max_length=limits.READINGS_PER_CASE)] | None = None
     codes: Annotated[list[str | int], Meta(max_length=limits.CODES_PER_CASE)] | None = None
     asset: str | int | None = None
     time: datetime | None = None
@@ -120,7 +117,7 @@ class _SentOutcome(Struct):
 
 
 encode: Callable[[Any], bytes] = msgspec.json.Encoder().encode
-_CASES = msgspec.json.Decoder(_SentCase[str])
+_CASES = msgspec.json.Decoder(_SentCase)
 _OUTCOMES = msgspec.json.Decoder(_SentOutcome)
 _Sent = TypeVar("_Sent")
 
@@ -134,30 +131,9 @@ def decode_case(message: bytes | None) -> Case:
     sent = _decode(_CASES, message)
     if sent.readings:
         checked(max(sent.readings, key=len), "a reading's name")
-    return _case(sent)
-
-
-class CaseDecoder:
-    """`decode_case` for a fleet whose readings are mostly `names`, which then need no making or checking."""
-
-    def __init__(self, names: Iterable[str] = ()) -> None:
-        usual = tuple(name for name in names if len(name) <= limits.NAME_CHARACTERS and "\0" not in name)
-        self._usual = msgspec.json.Decoder(_SentCase[Literal[usual]]) if usual else None  # type: ignore[valid-type]
-
-    def for_batch(self) -> Callable[[bytes | None], Case]:
-        """After a message with any other name the rest are not tried, lest each be parsed twice."""
-        usual = self._usual
-
-        def decode(message: bytes | None) -> Case:
-            nonlocal usual
-            if usual:
-                try:
-                    return _case(_decode(usual, message))
-                except InputError:
-                    usual = None
-            return decode_case(message)
-
-        return decode
+    codes = None if sent.codes is None else clean_codes(map(str, sent.codes))
+    asset, time = _name(sent.asset, "asset"), in_utc(sent.time)
+    return Case(_case_id(sent.case_id), sent.readings or {}, codes, asset, time)
 
 
 def decode_outcome(message: bytes | None) -> Outcome:
@@ -223,12 +199,6 @@ def _with_reading_name(cause: str, message: bytes) -> str:
         except (ValueError, RecursionError):
             return cause.replace("[...]", f"[{name[: limits.NAME_CHARACTERS]!r}]")
     return cause
-
-
-def _case(sent: _SentCase[str]) -> Case:
-    codes = None if sent.codes is None else clean_codes(map(str, sent.codes))
-    asset, time = _name(sent.asset, "asset"), in_utc(sent.time)
-    return Case(_case_id(sent.case_id), sent.readings or {}, codes, asset, time)
 
 
 def _case_id(sent: str | int) -> str:

@@ -1,5 +1,6 @@
 """Telling replays from revisions, and merging each revision with what came before it."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -35,11 +36,7 @@ class DraftPlan(Struct):
 
 
 def plan(db: Connection, sent: Sequence[Sent], now: float) -> DraftPlan:
-    ids = [case.case_id for _, case in sent]
-    stored = cases.latest(db, ids)
-    if not stored and len(set(ids)) == len(ids):
-        drafts = [_first(message, case, now) for message, case in sent]
-        return DraftPlan(list(range(len(sent))), drafts, {}, now)
+    stored = cases.latest(db, [case.case_id for _, case in sent])
     planner = _Planner(db, stored, sent, now)
     answers = [planner.answer(message, case) for message, case in sent]
     return DraftPlan(
@@ -66,10 +63,6 @@ def pruned(case_id: str) -> InputError:
     return InputError(f"case {case_id!r} was pruned, as it was past the horizon for outcomes")
 
 
-def _first(message: bytes, case: Case, now: float) -> Draft:
-    return Draft(case, 1, case.time.timestamp() if case.time else now, message)
-
-
 class _Planner:
     """Takes a batch's messages in order, each after those before it."""
 
@@ -80,6 +73,7 @@ class _Planner:
         self._now = now
         self._stored = {case_id: row for case_id, row in stored.items() if row.revision}
         self._last: dict[str, Draft] = {}
+        self._times_sent = Counter(case.case_id for _, case in sent)
         self._messages: dict[
             str, list[Case]
         ] = {}  # behind the stored revisions, read only for a late message
@@ -97,22 +91,26 @@ class _Planner:
             and (row.message == message or decode_case(row.message) == case)
         ):
             return row.diagnosis
-        digest = merging.digest(case)
-        if digest not in self._known:
-            try:
-                draft = self._draft(message, case, row)
-            except InputError as refusal:
-                return refusal
-            self._known[digest] = len(self.drafts)
-            self.drafts.append(draft)
-            self.drafted.setdefault(case.case_id, []).append(case)
-            self._last[case.case_id] = draft
-        return self._known[digest]
+        # A digest takes long to make, and a case's only message has nothing to be compared with.
+        digest = merging.digest(case) if row or self._times_sent[case.case_id] > 1 else None
+        if digest in self._known:
+            return self._known[digest]
+        try:
+            draft = self._draft(message, case, row)
+        except InputError as refusal:
+            return refusal
+        position = len(self.drafts)
+        if digest:
+            self._known[digest] = position
+        self.drafts.append(draft)
+        self.drafted.setdefault(case.case_id, []).append(case)
+        self._last[case.case_id] = draft
+        return position
 
     def _draft(self, message: bytes, case: Case, row: Revision | None) -> Draft:
         last = self._last.get(case.case_id) or (row and Draft(row.read_case(), row.revision, row.time, None))
         if not last:
-            return _first(message, case, self._now)
+            return Draft(case, 1, case.time.timestamp() if case.time else self._now, message)
         if merging.is_late(case, last.case):
             earlier = [*self._stored_messages(row), *self.drafted.get(case.case_id, ())]
             merged = merging.merged_case([*earlier, case])

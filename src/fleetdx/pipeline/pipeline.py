@@ -16,7 +16,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.messages import Outcome, decode_outcome, encode
+from fleetdx.domain.messages import Outcome, decode_case, decode_outcome, encode
 from fleetdx.ledger.cases import Entry
 from fleetdx.monitoring.metrics import MessageKind, Metrics
 from fleetdx.pipeline import drafts
@@ -47,7 +47,7 @@ class Pipeline:
     def cases(self, messages: Sequence[bytes | None]) -> list[Result]:
         """For each message, in order, its diagnosis."""
         with self._metrics.batch("case"):
-            sent, rejects = _decoded(self._models.decoder.for_batch(), messages)
+            sent, rejects = _decoded(decode_case, messages)
             results = (
                 self._transactions.ledger.retrying(lambda: self._diagnose_and_store(sent)) if sent else []
             )

@@ -10,7 +10,7 @@ from fleetdx.advice.next_check import next_checks
 from fleetdx.advice.similar import similar_cases
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.errors import FleetdxError, ModelError
-from fleetdx.domain.messages import Case, CaseDecoder
+from fleetdx.domain.messages import Case
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.formats.model_file import load_model
 from fleetdx.ledger.models import Models
@@ -29,7 +29,6 @@ class ModelCache:
         self, ledger: Ledger, costs: Costs, redis_url: str | None = None, poll_seconds: float = POLL_SECONDS
     ) -> None:
         self.current: Diagnoser | None = None
-        self.decoder = CaseDecoder()  # for the names that the model knows
         self._models = Models(ledger)
         self._costs = costs
         self._redis = RedisCache(redis_url) if redis_url else None
@@ -79,7 +78,6 @@ class ModelCache:
             except ModelError:
                 self._seen = wanted  # reading it again each second would not mend it
                 raise
-            self.decoder = CaseDecoder([*(reading.name for reading in model.readings), *model.ignored])
             self.current, self._seen = warmed(Diagnoser(model, self._costs, str(serving.version))), wanted
             log.info("took up a model", extra={"model": serving.version})
 

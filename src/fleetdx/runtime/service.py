@@ -62,8 +62,8 @@ class Service:
             transactions, dispatcher, RepeatFaults(settings.repeat_days), self._diagnoser
         )
         prices_id = ledger.transact(lambda db: prices.save(db, costs))
-        self._reviser = Reviser(self.recorder, self._audits(), costs, prices_id)
-        self.pipeline = Pipeline(self._reviser, models, self.metrics)
+        self.reviser = Reviser(self.recorder, self._audits(), costs, prices_id)
+        self.pipeline = Pipeline(self.reviser, models, self.metrics)
         self.queue = Queue(transactions, dispatcher, self._diagnoser, settings.claim_minutes * 60)
         self.reports = Reports(ledger, costs, clock)
         self.faults = FaultRegister(transactions, self._diagnoser)
@@ -108,7 +108,7 @@ class Service:
 
     def rediagnose(self) -> int:
         """Let the model in service look at the unclaimed escalations now. Returns how many it settled."""
-        return sum(rediagnose(self._reviser, self.metrics, page_size=200))
+        return sum(rediagnose(self.reviser, self.metrics, page_size=200))
 
     def prune(self) -> Iterator[int]:
         """Prune the cases that are past the horizon, yielding how many each page held."""
@@ -120,7 +120,7 @@ class Service:
         name = current.name if (current := self.models.current) else None
         if time.monotonic() >= self._sweeps.get(name, 0):
             yield from rediagnose(
-                self._reviser, self.metrics, page_size=25
+                self.reviser, self.metrics, page_size=25
             )  # requests wait for the page in hand
             self._sweeps = {name: time.monotonic() + _SWEEP_AGAIN_SECONDS[name in self._sweeps]}
 
