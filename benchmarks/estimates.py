@@ -45,9 +45,9 @@ def main() -> None:
                 sandbox.service.models.refresh()
             else:
                 first_model = sandbox.releases.diagnoser_of(sandbox.rebuild().version).model
-            replay = played(sandbox, year, 1, rebuilds=False)
-            replay.answer(until=datetime.max.replace(tzinfo=UTC))
-            estimate, tally = sandbox.service.reports.overall().estimated, replay.tally
+            playback = played(sandbox, year, 1, rebuilds=False)
+            playback.answer(until=datetime.max.replace(tzinfo=UTC))
+            estimate, tally = sandbox.service.reports.overall().estimated, playback.tally
             if seed < options.rebuilt:
                 model = sandbox.releases.diagnoser_of(rebuild(sandbox.releases, force=True).version).model
                 line += f"; priors within {max(map(abs, prior_errors(model, year).values())):.1%}"

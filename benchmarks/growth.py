@@ -36,7 +36,7 @@ def measured(cases: int, readings: int = 100, faults: int = 20) -> pd.DataFrame:
     shows, real = fleet(cases, readings, faults)
     values = np.random.default_rng(1).normal(100 + 30 * shows, 10).round(1)
     frame = pd.DataFrame(values).add_prefix("sensor_").rename_axis("case_id")
-    return frame.assign(faults=["+".join(own) or "ok" for own in real])
+    return frame.assign(faults=["+".join(names) or "ok" for names in real])
 
 
 def coded(cases: int, codes: int, faults: int) -> History:

@@ -89,14 +89,19 @@ def milliseconds(client: httpx.Client, together: list[Call]) -> float:
 
 def compare(clients: list[httpx.Client], sizes: list[int]) -> None:
     """The quickest of several requests, made in turn, is what other work on the machine disturbs least."""
-    own = [calls(client) for client in clients]
+    calls_by_client = [calls(client) for client in clients]
     table = Table(
-        "Milliseconds", "call".ljust(max(map(len, own[0]))), *(f"{n:,} cases" for n in sizes), "ratio"
+        "Milliseconds",
+        "call".ljust(max(map(len, calls_by_client[0]))),
+        *(f"{n:,} cases" for n in sizes),
+        "ratio",
     )
-    for name in own[0]:
+    for name in calls_by_client[0]:
         rounds = []
         while len(rounds) < ROUNDS and sum(map(sum, rounds)) < ENOUGH_MILLISECONDS:
-            rounds.append([milliseconds(c, made[name]) for c, made in zip(clients, own, strict=True)])
+            rounds.append(
+                [milliseconds(c, made[name]) for c, made in zip(clients, calls_by_client, strict=True)]
+            )
         small, large = map(min, zip(*rounds, strict=True))
         table.add(name, small, large, large / small)
 

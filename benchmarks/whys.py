@@ -53,8 +53,8 @@ def export_error(diagnoser: Diagnoser, batch: Batch) -> float:
     strangers = set().union(*diagnoser.evidence(batch).strangers.values())  # a trained model skips new labels
     for at in {0, model.table_count // 2, model.table_count - 1}:
         table = parse_table(write_table(model.table(at)), "the export")
-        own = diagnoser.table_probabilities(diagnoser.evidence(batch), at)
-        for case, figures in zip(batch.cases(), own, strict=True):
+        by_table = diagnoser.table_probabilities(diagnoser.evidence(batch), at)
+        for case, figures in zip(batch.cases(), by_table, strict=True):
             learned = {name: v for name, v in case.readings.items() if f"{name} = {v}" not in strangers}
             plain = _formula(table, learned, model.options.cap)
             worst = max(worst, np.abs(figures - [plain.get(h, 0) for h in (*model.faults, "ok")]).max())
@@ -83,9 +83,9 @@ def _applied(events: list[Event], row: Row, holds: list[bool | None]) -> Iterato
             labels[events[at].reading].append((holds[at], tc, r))
         elif holds[at] is not None:
             yield Cell(tc if holds[at] else 1 - tc, r)
-    for own in labels.values():
-        others = Cell(max(0, 1 - sum(tc for _, tc, _ in own)), max(r for _, _, r in own))
-        yield next((Cell(tc, r) for matches, tc, r in own if matches), others)
+    for cells in labels.values():
+        others = Cell(max(0, 1 - sum(tc for _, tc, _ in cells)), max(r for _, _, r in cells))
+        yield next((Cell(tc, r) for matches, tc, r in cells if matches), others)
 
 
 def _holds(event: Event, readings: dict) -> bool | None:

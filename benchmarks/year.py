@@ -65,12 +65,12 @@ def history_before(fleet: Fleet, size: int, new_fault_at: float = 1) -> list[Lab
 
 
 def played(entrance: Entrance, year: list[Labelled], periods: int, rebuilds: bool) -> Playback:
-    replay, start = Playback(entrance, DEFAULT_COSTS, DELAY), 0
+    playback, start = Playback(entrance, DEFAULT_COSTS, DELAY), 0
     for size in sizes(len(year), periods):
         if start and rebuilds:
-            replay.rebuild()
-        list(replay.period(year[start : (start := start + size)], step=1000))
-    return replay
+            playback.rebuild()
+        list(playback.period(year[start : (start := start + size)], step=1000))
+    return playback
 
 
 def with_fleetdx(
@@ -83,10 +83,10 @@ def with_fleetdx(
         return played(sandbox, year, periods, rebuilds)
 
 
-def show(name: str, replay: Playback) -> None:
-    tally = replay.tally
+def show(name: str, playback: Playback) -> None:
+    tally = playback.tally
     escalated = tally.bill.escalations / tally.bill.cases
-    shares = " ".join(f"{period.tally.cost_share:.2f}" for period in replay.periods)
+    shares = " ".join(f"{period.tally.cost_share:.2f}" for period in playback.periods)
     print(
         f"  {name:<14} cost share {tally.cost_share:.3f}, escalated {escalated:5.1%}; by period {shares}",
         flush=True,
@@ -109,10 +109,10 @@ def main() -> None:
             history, year = history_before(fleet, options.history), list(fleet.cases(options.cases))
             if options.only != "lightgbm":
                 show("never rebuilt", never := with_fleetdx(history, year, options.periods, False, seed))
-                show("fleetdx", loop := with_fleetdx(history, year, options.periods, True, seed))
-                decisions = [period.rebuild for period in loop.periods if period.rebuild]
+                show("fleetdx", rebuilt := with_fleetdx(history, year, options.periods, True, seed))
+                decisions = [period.rebuild for period in rebuilt.periods if period.rebuild]
                 print("  rebuilds:", *(f"{r.decision}/{r.figures.half_life_days or '-'}" for r in decisions))
-                print(f"  excess cost against never rebuilt: {loop.tally.excess / never.tally.excess:.2f}")
+                print(f"  excess cost against never rebuilt: {rebuilt.tally.excess / never.tally.excess:.2f}")
             if options.only != "fleetdx":
                 show("LightGBM", played(LightGbm(history), year, options.periods, True))
 

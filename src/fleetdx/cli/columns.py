@@ -37,8 +37,10 @@ def with_columns(command: Callable[..., None]) -> Callable[..., None]:
             given["decimal"] = "," if given["decimal"] else "."
         command(**arguments, columns=Columns(**given))
 
-    own = [p for p in inspect.signature(command, eval_str=True).parameters.values() if p.name != "columns"]
-    parameters = [*own, *(_parameter(field, *option) for field, option in _OPTIONS.items())]
+    declared = [
+        p for p in inspect.signature(command, eval_str=True).parameters.values() if p.name != "columns"
+    ]
+    parameters = [*declared, *(_parameter(field, *option) for field, option in _OPTIONS.items())]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run

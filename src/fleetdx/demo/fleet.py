@@ -100,6 +100,6 @@ class Fleet:
 
 def _truck(number: int) -> _Truck:
     """A truck is the same whatever the seed."""
-    own = Random(number)
-    (model,) = own.choices(MODELS, [model.share for model in MODELS])
-    return _Truck(f"truck-{number + 1}", model, own.randrange(20_000, 400_000))
+    truck_random = Random(number)
+    (model,) = truck_random.choices(MODELS, [model.share for model in MODELS])
+    return _Truck(f"truck-{number + 1}", model, truck_random.randrange(20_000, 400_000))

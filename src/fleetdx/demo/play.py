@@ -32,40 +32,40 @@ class Audience(Protocol):
 
 
 def play_year(
-    replay: Playback, cases: Iterable[Labelled], size: int, rate: float | None, audience: Audience
+    playback: Playback, cases: Iterable[Labelled], size: int, rate: float | None, audience: Audience
 ) -> None:
     """`size` cases in periods, with a rebuild between each two. `rate` is in cases a second."""
     remaining = iter(cases)
     periods = sizes(size, min(_MOST_PERIODS, max(2, size // _SHORTEST_PERIOD)))
     for number, length in enumerate(periods, start=1):
-        _play(replay, islice(remaining, length), rate, audience)
+        _play(playback, islice(remaining, length), rate, audience)
         if number < len(periods):
             audience.rebuilding()
-            audience.rebuilt(replay.rebuild())
+            audience.rebuilt(playback.rebuild())
 
 
-def play_feed(replay: Playback, seed: int, size: int | None, rate: float, audience: Audience) -> None:
+def play_feed(playback: Playback, seed: int, size: int | None, rate: float, audience: Audience) -> None:
     """Cases that happen now, without end unless there is a `size`. The server rebuilds when it sees fit."""
     remaining = islice(_years(seed), size)
     for played in count(0, _FEED_PERIOD):
         if size is not None and played >= size:
-            replay.answer(until=datetime.max.replace(tzinfo=UTC))
+            playback.answer(until=datetime.max.replace(tzinfo=UTC))
             return
-        _play(replay, islice(remaining, _FEED_PERIOD), rate, audience)
+        _play(playback, islice(remaining, _FEED_PERIOD), rate, audience)
 
 
-def _play(replay: Playback, cases: Iterable[Labelled], rate: float | None, audience: Audience) -> None:
+def _play(playback: Playback, cases: Iterable[Labelled], rate: float | None, audience: Audience) -> None:
     steps = (
-        replay.period(cases, max(1, min(round(rate / _STEPS_A_SECOND), 500)))
+        playback.period(cases, max(1, min(round(rate / _STEPS_A_SECOND), 500)))
         if rate
-        else replay.period(cases)
+        else playback.period(cases)
     )
     due = time.monotonic()
     for step in steps:
         audience.judged(step)
         due += len(step) / rate if rate else 0
         time.sleep(max(0, due - time.monotonic()))
-    audience.ended(replay.periods[-1])
+    audience.ended(playback.periods[-1])
 
 
 def _years(seed: int) -> Iterator[Labelled]:

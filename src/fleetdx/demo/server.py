@@ -29,14 +29,14 @@ def throwaway_server(settings: Mapping[str, object], seed: int) -> Iterator[str]
         seed_audits(url, seed)
         with codes.open("w", newline="") as file:
             csv.writer(file).writerows([("code", "description"), *CODE_DESCRIPTIONS.items()])
-        own = {"database_url": url, "code_descriptions": codes, "rebuild_interval": 0, **settings}
+        demo_settings = {"database_url": url, "code_descriptions": codes, "rebuild_interval": 0, **settings}
         with log.open("wb") as output:
             server = subprocess.Popen(
                 [sys.executable, "-P", "-m", server_process.__name__, name],
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
-                env=_environment(own),
+                env=_environment(demo_settings),
             )
         with server:
             try:

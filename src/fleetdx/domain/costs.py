@@ -79,14 +79,14 @@ class Costs(Struct, frozen=True, omit_defaults=True, dict=True):
 
     @cached_property
     def _by_key(self) -> dict[str, FaultCosts]:
-        return {key(fault): own for fault, own in self.faults.items()}
+        return {key(fault): prices for fault, prices in self.faults.items()}
 
     def prices(self, fault: str) -> Prices:
-        own = self._by_key.get(key(fault), FaultCosts())
+        prices = self._by_key.get(key(fault), FaultCosts())
         return Prices(
-            self.repair if own.repair is None else own.repair,
-            self.miss if own.miss is None else own.miss,
-            own.diagnose,
+            self.repair if prices.repair is None else prices.repair,
+            self.miss if prices.miss is None else prices.miss,
+            prices.diagnose,
         )
 
     def charges(self, verdict: Verdict, named: Sequence[str], real: Sequence[str]) -> dict[str | None, Bill]:

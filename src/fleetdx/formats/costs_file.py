@@ -67,16 +67,16 @@ class _CostsFile:
                 field: self._price(given[field], (field,)) for field in (*_NEEDED, "retest") if field in given
             },  # type: ignore[arg-type]
             currency=self._typed(given.get("currency"), ("currency",), str | None),
-            faults={name: self._fault(own, ("faults", name)) for name, own in faults.items()},
+            faults={name: self._fault(prices, ("faults", name)) for name, prices in faults.items()},
             checks={name: self._price(price, ("checks", name)) for name, price in checks.items()},
             critical_codes=tuple(self._codes(given.get("critical_codes", []))),
         )
 
-    def _fault(self, own: Any, keys: _Keys) -> FaultCosts:
+    def _fault(self, prices: Any, keys: _Keys) -> FaultCosts:
         with self._origin.at(self._line(keys)):
             if len(clean_faults([keys[-1]])) != 1:
                 raise InputError(f"{keys[-1]!r} is not one fault; price each fault by itself")
-        given = self._fields(own, keys, FaultCosts.__struct_fields__)
+        given = self._fields(prices, keys, FaultCosts.__struct_fields__)
         return FaultCosts(**{field: self._price(price, (*keys, field)) for field, price in given.items()})
 
     def _codes(self, value: Any) -> list[str]:

@@ -40,8 +40,8 @@ def misfits(model: Model) -> Iterator[str]:
         ("examples", model.examples.values[:1] if model.examples else [], (readings,)),
     ]
     yield from (what for what, arrays, shape in shapes if any(array.shape != shape for array in arrays))
-    for own in model.per_model.values():
-        yield from misfits(own) if own.asked == model.asked else ["readings"]
+    for submodel in model.per_model.values():
+        yield from misfits(submodel) if submodel.asked == model.asked else ["readings"]
 
 
 def _table_fits(table: FlatTable | Forest, readings: int, width: int) -> bool:

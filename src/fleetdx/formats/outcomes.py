@@ -13,14 +13,14 @@ from fleetdx.formats.tabular.numerals import Numerals
 from fleetdx.formats.tabular.roles import read_faults, read_ids, text_of
 from fleetdx.formats.tabular.times import Times
 
-_OWN = {name: name for name in ("fixed", "revision", "by", "note")}
+_OUTCOME_ROLES = {name: name for name in ("fixed", "revision", "by", "note")}
 
 
 def read_outcomes(source: Source, columns: Columns = USUAL) -> Iterator[Outcome]:
     """Each outcome in order. A row with neither `faults` nor `fixed` confirms nothing and is passed over."""
     roles = columns.roles("case_id")
     times = Times(columns.day_first)
-    for block in read_blocks(source, roles._replace(names=_OWN | roles.names), columns, Numerals()):
+    for block in read_blocks(source, roles._replace(names=_OUTCOME_ROLES | roles.names), columns, Numerals()):
         origin, lines = block.origin, block.lines
         if (
             not isinstance(block, Block)
@@ -30,7 +30,9 @@ def read_outcomes(source: Source, columns: Columns = USUAL) -> Iterator[Outcome]
             raise origin.error(
                 lines[0], f"outcomes need {columns.case_id!r}, and {columns.faults!r} or 'fixed'"
             )
-        cells = {role: block.roles.get(role, [None] * len(lines)) for role in ("faults", "time", *_OWN)}
+        cells = {
+            role: block.roles.get(role, [None] * len(lines)) for role in ("faults", "time", *_OUTCOME_ROLES)
+        }
         cells |= {"case_id": read_ids(block), "time": times.column(origin, cells["time"], lines)}
         rows = [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
         yield from filter(None, origin.each(_outcome, rows, lines))

@@ -101,8 +101,8 @@ def at(db: Connection, wanted: dict[str, int]) -> dict[str, Revision]:
 
 def last_number_by(db: Connection, case_id: str, time: float) -> int:
     """The last of a case's earlier revisions that is not after `time`, else its first."""
-    mine = revisions.c.case_id == case_id
-    return db.scalar(select(func.max(revisions.c.revision)).where(mine, revisions.c.time <= time)) or 1
+    of_case = revisions.c.case_id == case_id
+    return db.scalar(select(func.max(revisions.c.revision)).where(of_case, revisions.c.time <= time)) or 1
 
 
 def diagnoses_by_digest(db: Connection, digests: Collection[str]) -> dict[str, bytes]:

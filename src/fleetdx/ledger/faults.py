@@ -30,8 +30,10 @@ class FaultNames:
 
     def priced(self, costs: Costs) -> Costs:
         """`costs` in which a renamed fault keeps its prices, unless its new name has its own."""
-        own = set(map(key, costs.faults))
-        moved = {self(fault): prices for fault, prices in costs.faults.items() if key(self(fault)) not in own}
+        priced = set(map(key, costs.faults))
+        moved = {
+            self(fault): prices for fault, prices in costs.faults.items() if key(self(fault)) not in priced
+        }
         return replace(costs, faults=costs.faults | moved) if moved else costs
 
 

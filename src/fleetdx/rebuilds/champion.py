@@ -40,14 +40,16 @@ def record_of(diagnoser: Diagnoser, held_out: bytes | None, cases: TrainingSet) 
     """Its stored out-of-fold verdicts on the cases that it was trained on, and its own on the rest."""
     history = cases.history
     stored = msgspec.msgpack.decode(zlib.decompress(held_out), type=_HeldOut) if held_out else {}
-    own = [stored.get(case_id) for case_id in history.batch.ids]
-    older = np.array([bool(o and o[1] == real) for o, real in zip(own, history.faults, strict=True)])
+    out_of_fold = [stored.get(case_id) for case_id in history.batch.ids]
+    older = np.array(
+        [bool(kept and kept[1] == real) for kept, real in zip(out_of_fold, history.faults, strict=True)]
+    )
     newer = ~older if held_out else ~_probably_trained_on(diagnoser, cases)
 
-    verdicts: list[NamedVerdict] = [o[0] if o else ("escalate", ()) for o in own]
+    verdicts: list[NamedVerdict] = [kept[0] if kept else ("escalate", ()) for kept in out_of_fold]
     leading, sureness = [""] * len(cases), np.zeros(len(cases))
     hypotheses = [*diagnoser.model.faults, OK]
-    unseen = np.flatnonzero(newer & np.array([o is None for o in own]))
+    unseen = np.flatnonzero(newer & np.array([kept is None for kept in out_of_fold]))
     for start in range(0, len(unseen), _PAGE):
         rows = unseen[start : start + _PAGE]
         judged = diagnoser.judge(diagnoser.evidence(history.batch.take(rows)))

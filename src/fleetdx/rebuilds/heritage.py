@@ -53,12 +53,12 @@ def _with(
     names: FaultNames,
 ) -> TrainingSet:
     """`sampled` is each of the champion's outcomes' share of the sample that `inherited` is from."""
-    own, count = cases.history, len(inherited)
+    confirmed, count = cases.history, len(inherited)
     return TrainingSet(
         History(
-            Batch.join([own.batch, Batch.of(inherited)]),
-            [*own.faults, *(names.of(champion.outcomes[at]) for at in outcomes)],
-            None if own.weights is None else np.append(own.weights, np.ones(count)),
+            Batch.join([confirmed.batch, Batch.of(inherited)]),
+            [*confirmed.faults, *(names.of(champion.outcomes[at]) for at in outcomes)],
+            None if confirmed.weights is None else np.append(confirmed.weights, np.ones(count)),
         ),
         np.append(cases.stands_for, champion.outcome_priors[outcomes] / sampled[outcomes]),
         np.append(cases.kinds, ["imported"] * count),

@@ -49,17 +49,20 @@ def _with_relation(case: Case, diagnoser: Diagnoser, at: int, shown: int, random
     model, evidence = diagnoser.model, diagnoser.evidence([case])
     if diagnoser.reader.answers(evidence).bins[0, at] in (shown, UNKNOWN):
         return case
-    relation, own = model.asked[at], at - len(model.readings)
-    terms = evidence.values[0, model.related.sources[own, 0]] - model.related.values(evidence.values)[0, own]
+    relation, relation_at = model.asked[at], at - len(model.readings)
+    terms = (
+        evidence.values[0, model.related.sources[relation_at, 0]]
+        - model.related.values(evidence.values)[0, relation_at]
+    )
     return _with_reading(case, relation.name, float(terms) + _near_the_cuts(relation, shown, random))
 
 
 def _with_code(case: Case, code: str, active: bool) -> Case:
-    return replace(case, codes=[own for own in case.codes or () if own != code] + [code] * active)
+    return replace(case, codes=[other for other in case.codes or () if other != code] + [code] * active)
 
 
 def _with_reading(case: Case, name: str, value: Value) -> Case:
-    spelled = next((own for own in case.readings if key(own) == key(name)), name)
+    spelled = next((sent for sent in case.readings if key(sent) == key(name)), name)
     return replace(case, readings=case.readings | {spelled: value})
 
 

@@ -95,8 +95,9 @@ def _rank_of_truth(champion: Diagnoser, history: History) -> tuple[float, float]
 
     def rank(row: int, name: str) -> float:
         column = column_of[key(name)]
-        own, others = probabilities[row, column], ordered[:, column]
-        return float(others.searchsorted(own, "left") + others.searchsorted(own, "right")) / 2 / len(history)
+        probability, others = probabilities[row, column], ordered[:, column]
+        below, up_to = others.searchsorted(probability, "left"), others.searchsorted(probability, "right")
+        return float(below + up_to) / 2 / len(history)
 
     ranks = [rank(row, name) for row, faults in enumerate(history.faults) for name in faults or [OK]]
     return fmean(ranks), sqrt(1 / 12 / len(ranks))  # shuffled ranks are uniform

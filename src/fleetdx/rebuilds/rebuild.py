@@ -113,17 +113,17 @@ def _challenge(
 def _against(
     releases: Releases, champion: int, cases: TrainingSet, force: bool, progress: Progress | None
 ) -> Challenge:
-    diagnoser, own = releases.diagnoser_of(champion), releases.record_of(champion, cases)
+    diagnoser, record = releases.diagnoser_of(champion), releases.record_of(champion, cases)
     with releases.ledger.read() as db:
         names = faults.every(db)
         fleet = round(strata.total(strata.read(db, names).values()).diagnosed)
-    if not force and (stopped := objection(diagnoser, own, cases, fleet)):
+    if not force and (stopped := objection(diagnoser, record, cases, fleet)):
         return stopped
     if not diagnoser.model.is_trained and bring_a_new_fault(cases, diagnoser.model):
         taught = with_imagined(cases, diagnoser.model, names, samples.ordinary(releases.ledger))
     else:
         taught = with_heritage(cases, diagnoser.model, names)
-    return challenge(diagnoser, own, cases, taught, progress)
+    return challenge(diagnoser, record, cases, taught, progress)
 
 
 def _store(

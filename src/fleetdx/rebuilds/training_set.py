@@ -36,9 +36,11 @@ class TrainingSet:
             return None
         faults, weights, stands_for, kinds, times, confirmed_at = zip(*facts, strict=True)
         weighted = weights.count(None) < len(weights)
-        own = np.array([1.0 if weight is None else weight for weight in weights]) if weighted else None
+        given_weights = (
+            np.array([1.0 if weight is None else weight for weight in weights]) if weighted else None
+        )
         return cls(
-            History(Batch.join(batches), faults, own),
+            History(Batch.join(batches), faults, given_weights),
             np.array(stands_for),
             np.array(kinds),
             ages_in_days(np.array(times)),
@@ -47,5 +49,5 @@ class TrainingSet:
 
     def importance(self, half_life_days: float | None) -> Floats:
         """How much of today's fleet each case speaks for."""
-        own = 1 if self.history.weights is None else self.history.weights
-        return own * self.stands_for * recency(self.ages, half_life_days)
+        given_weights = 1 if self.history.weights is None else self.history.weights
+        return given_weights * self.stands_for * recency(self.ages, half_life_days)

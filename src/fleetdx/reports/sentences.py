@@ -60,8 +60,15 @@ def sentences(tables: Iterable[Table], least_weight: float = 0, most: int = 3) -
     for table in tables:
         for fault, rule in _rules(table, least_weight):
             rules[fault].append(rule)
-    exact = {fault: found for fault, own in rules.items() if (found := [rule for rule in own if rule.exact])}
-    return {fault: _unlike(own, most) for fault, own in (exact if least_weight and exact else rules).items()}
+    exact = {
+        fault: found
+        for fault, of_fault in rules.items()
+        if (found := [rule for rule in of_fault if rule.exact])
+    }
+    return {
+        fault: _unlike(of_fault, most)
+        for fault, of_fault in (exact if least_weight and exact else rules).items()
+    }
 
 
 def _rules(table: Table, least_weight: float) -> Iterator[tuple[str, Rule]]:

@@ -106,7 +106,7 @@ def backtest(
     history = in_time_order(history)
     imported = int(len(history) * plan.imported)
     if imported == len(history):
-        raise InputError("no confirmed case is left to replay")
+        raise InputError("no confirmed case is left to play back")
     if not has_times(history):  # invented times cannot say that an asset is back soon after a repair
         settings = settings.model_copy(update={"repeat_days": 0})
     cases, first = labelled(history), None
@@ -116,16 +116,16 @@ def backtest(
             weights = None if history.weights is None else history.weights[:imported]
             sandbox.load(list(islice(cases, imported)), weights)
             first = sandbox.rebuild()
-        replay = Playback(sandbox, costs, timedelta(plan.delay_days), plan.comebacks, plan.seed)
+        playback = Playback(sandbox, costs, timedelta(plan.delay_days), plan.comebacks, plan.seed)
         played = imported
         for size in sizes(len(history) - imported, plan.periods):
-            if replay.periods:
+            if playback.periods:
                 progress(played / len(history), "Rebuilding")
-                replay.rebuild()
-            for step in replay.period(islice(cases, size)):
+                playback.rebuild()
+            for step in playback.period(islice(cases, size)):
                 played += len(step)
-                progress(played / len(history), "Replaying")
-        return Backtest(imported, first, replay.periods, replay.tally, sandbox.service.reports.overall())
+                progress(played / len(history), "Playing back")
+        return Backtest(imported, first, playback.periods, playback.tally, sandbox.service.reports.overall())
 
 
 def _accepted(sent: Iterable[Case | Outcome], results: Sequence[Result]) -> list[bytes]:

@@ -22,7 +22,8 @@ def demo(
         int | None, typer.Option(min=1, metavar="N", help="End after N cases.", show_default=False)
     ] = None,
     history: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Replay your own confirmed cases, not the simulation.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Play back your own confirmed cases, not the simulation."),
     ] = None,
     costs: Annotated[Path | None, typer.Option(metavar="FILE", help="Your prices.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives another year.")] = 0,

@@ -57,13 +57,13 @@ def rebuild(
     """Train a model on the ledger's confirmed cases, and put it in service if it earns that."""
     from fleetdx.cli.display import show_models as show
     from fleetdx.cli.display.progress import progress
-    from fleetdx.rebuilds import rebuild as loop
+    from fleetdx.rebuilds.rebuild import rebuild as run_rebuild
 
     with (
         _releases(database_url, redis_url, costs, create=True) as releases,
         progress("Reading the ledger") as report,
     ):
-        done = loop.rebuild(releases, force=force, progress=report)
+        done = run_rebuild(releases, force=force, progress=report)
     show.either(as_json, [done], show.decision(done, releases.costs))
 
 
@@ -89,18 +89,19 @@ def backtest(
     seed: Annotated[int, typer.Option(min=0, help="Draws the audits.")] = 0,
     as_json: JsonOption = False,
 ) -> None:
-    """Replay a history through the whole loop, to see what it would have saved. Your ledger is not used."""
+    """Play a history through the whole loop, to see what it would have saved. Your ledger is not used."""
     from fleetdx.cli.display import show_backtest, show_models
     from fleetdx.cli.display.progress import progress
     from fleetdx.formats.costs_file import read_costs
     from fleetdx.formats.history import read_history
     from fleetdx.runtime.service_settings import ServiceSettings
-    from fleetdx.simulation import backtest as loop
+    from fleetdx.simulation.backtest import BacktestPlan
+    from fleetdx.simulation.backtest import backtest as run_backtest
 
     settings, prices = ServiceSettings.load(audit_rate=audit_rate), read_costs(costs)
-    plan = loop.BacktestPlan(imported, periods, delay_days, comebacks, seed)
+    plan = BacktestPlan(imported, periods, delay_days, comebacks, seed)
     with progress("Reading") as report:
-        done = loop.backtest(read_history(history, columns), prices, settings, plan, report)
+        done = run_backtest(read_history(history, columns), prices, settings, plan, report)
     show_models.either(as_json, [show_backtest.as_data(done)], show_backtest.display(done, prices))
 
 

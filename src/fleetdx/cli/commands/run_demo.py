@@ -57,7 +57,7 @@ class _Year(NamedTuple):
 
 def run_year(choices: DemoOptions, history: Path | None, columns: Columns, port: int, browser: bool) -> None:
     out, costs = console(), read_costs(choices.costs)
-    year = _replayed(history, columns, choices.cases) if history else _simulated(choices)
+    year = _from_history(history, columns, choices.cases) if history else _simulated(choices)
     out.print(plain("fleetdx demo  ", "bold") + plain(year.about), soft_wrap=True)
     with ExitStack() as stack:
         with progress("Starting the server"):
@@ -67,14 +67,16 @@ def run_year(choices: DemoOptions, history: Path | None, columns: Columns, port:
         out.print(plain(COST_SHARE, "dim"), soft_wrap=True)
         if browser and _has_desktop():
             webbrowser.open(url)
-        replay = Playback(stack.enter_context(closing(Client(url))), costs, _DELAY, _COMEBACKS, choices.seed)
+        playback = Playback(
+            stack.enter_context(closing(Client(url))), costs, _DELAY, _COMEBACKS, choices.seed
+        )
         watched = out.is_interactive
         try:
-            with screen(out, replay) if watched else nullcontext(DemoLines(out)) as audience:
+            with screen(out, playback) if watched else nullcontext(DemoLines(out)) as audience:
                 rate = choices.rate or (max(_WATCHABLE_RATE, year.size / 30) if watched else None)
-                play_year(replay, year.cases, year.size, rate, audience)
+                play_year(playback, year.cases, year.size, rate, audience)
         finally:
-            _sum_up(replay, costs)
+            _sum_up(playback, costs)
         if watched and choices.cases is None:
             out.print(plain(f"The console stays at {url} until Ctrl-C, which deletes it all.", "bold"))
             while True:
@@ -86,11 +88,11 @@ def run_feed(choices: DemoOptions, url: str) -> None:
     token, costs = settings.token and settings.token.get_secret_value(), read_costs(settings.costs)
     with closing(Client(url, token or None, _FEED_PATIENCE_SECONDS)) as client:
         out.print(plain(f"fleetdx demo  Feeding {client.url}. {_SIMULATED}"), soft_wrap=True)
-        replay = Playback(client, costs, _FEED_DELAY, _COMEBACKS, choices.seed)
+        playback = Playback(client, costs, _FEED_DELAY, _COMEBACKS, choices.seed)
         try:
-            play_feed(replay, choices.seed, choices.cases, choices.rate or _FEED_RATE, DemoLines(out))
+            play_feed(playback, choices.seed, choices.cases, choices.rate or _FEED_RATE, DemoLines(out))
         finally:
-            _sum_up(replay, costs)
+            _sum_up(playback, costs)
 
 
 def _simulated(choices: DemoOptions) -> _Year:
@@ -98,7 +100,7 @@ def _simulated(choices: DemoOptions) -> _Year:
     return _Year(Fleet(choices.seed, start=year_ago()).cases(size), size, _SIMULATED, {})
 
 
-def _replayed(path: Path, columns: Columns, most: int | None) -> _Year:
+def _from_history(path: Path, columns: Columns, most: int | None) -> _Year:
     from fleetdx.formats.history import read_history
 
     with progress("Reading"):
@@ -107,15 +109,15 @@ def _replayed(path: Path, columns: Columns, most: int | None) -> _Year:
         raise InputError.at(path, None, "no case is confirmed")
     history = history.take(range(min(most or len(history), len(history))))
     if has_times(history):
-        return _Year(labelled(history), len(history), f"Replaying {path.name}, with simulated people.", {})
-    about = f"Replaying {path.name} in its own order, over a simulated year."
+        return _Year(labelled(history), len(history), f"Playing back {path.name}, with simulated people.", {})
+    about = f"Playing back {path.name} in its own order, over a simulated year."
     return _Year(labelled(history), len(history), about, {"repeat_days": 0})
 
 
-def _sum_up(replay: Playback, costs: Costs) -> None:
-    if replay.tally.bill.cases:
+def _sum_up(playback: Playback, costs: Costs) -> None:
+    if playback.tally.bill.cases:
         out = console()
-        out.print(*totals(replay.tally), sep="\n")
+        out.print(*totals(playback.tally), sep="\n")
         if note := prices_note(costs):
             out.print(plain(note, "dim"))
 

@@ -56,9 +56,9 @@ class DemoLines:
 class Screen:
     """The periods so far, and below them the latest verdicts, as many as the terminal has room for."""
 
-    def __init__(self, live: Live, replay: Playback) -> None:
+    def __init__(self, live: Live, playback: Playback) -> None:
         self.example: PlayedCase | None = None
-        self._live, self._replay = live, replay
+        self._live, self._playback = live, playback
         self._latest: deque[PlayedCase] = deque(maxlen=_MOST_LATEST)
         self._status = Spinner("dots", style="cyan")
 
@@ -85,22 +85,22 @@ class Screen:
             diagnosis = self.example.diagnosis
             fault = diagnosis.faults[0]
             yield why_table(f"Why {diagnosis.case_id} was sent for a repair of {fault}", diagnosis.why[fault])
-        if self._replay.periods:
-            yield periods_table(self._replay.periods)
+        if self._playback.periods:
+            yield periods_table(self._playback.periods)
 
     def _draw(self, status: str) -> None:
-        room = self._live.console.height - _SCREEN_FRAME - len(self._replay.periods)
+        room = self._live.console.height - _SCREEN_FRAME - len(self._playback.periods)
         latest = [_told(case) for case in list(self._latest)[-max(room, 1) :]]
         for line in latest:
             line.truncate(self._live.console.width, overflow="ellipsis")
         self._status.update(text=plain(status, "dim"))
-        self._live.update(Group(periods_table(self._replay.periods), *latest, self._status))
+        self._live.update(Group(periods_table(self._playback.periods), *latest, self._status))
 
 
 @contextmanager
-def screen(console: Console, replay: Playback) -> Iterator[Screen]:
+def screen(console: Console, playback: Playback) -> Iterator[Screen]:
     live = Live(console=console, transient=True, refresh_per_second=8)
-    shown = Screen(live, replay)
+    shown = Screen(live, playback)
     try:
         with live:
             yield shown

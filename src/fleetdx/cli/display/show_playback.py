@@ -1,4 +1,4 @@
-"""A replay's periods and totals as a person reads them, for the demo and the backtest."""
+"""A playback's periods and totals as a person reads them, for the demo and the backtest."""
 
 from collections.abc import Sequence
 
