@@ -1,12 +1,13 @@
 """What a case's unknown readings would probably show, judged from the cases like it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from fleetdx.advice.similar import NO_RANK, RANKS, Neighbours
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.compiled import Bins, Flags, Int32s, Ints, UInt8s, compiled
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.diagnoses import DiagnosedBatch
 from fleetdx.engine.readings.reading import UNKNOWN
@@ -17,15 +18,25 @@ _GROUPS = 16  # ranges of a reading's ranks between which a split is tried
 _FEW = 0.03  # a share of the neighbours too small to be believed
 
 
+class _Neighbourhoods(NamedTuple):
+    """Each case's neighbours among the examples, as `_separate` takes them."""
+
+    nearest: Ints  # cases by neighbours: the example
+    weights: Floats  # cases by neighbours
+    members: Int32s  # cases by neighbours by hypotheses, padded with -1; the kernel renumbers them
+    ranks: UInt8s  # readings by examples
+    labelled: Flags  # by reading
+
+
 @dataclass(frozen=True)
 class LikelyAnswers:
     """Each case's neighbours, weighed so that their outcomes are about as likely as the model says."""
 
     neighbours: Neighbours
-    bins: Array  # of the cases
-    nearest: Array  # cases by neighbours
+    bins: Bins  # of the cases
+    nearest: Ints  # cases by neighbours
     weights: Floats
-    members: Array  # each outcome's hypotheses, padded with -1
+    members: Int32s  # each outcome's hypotheses, padded with -1
     stakes: Floats  # by hypothesis: what it costs to be wrong about it
 
     @classmethod
@@ -45,11 +56,17 @@ class LikelyAnswers:
     def separation(self) -> Floats:
         """Cases by readings: how far an unknown reading's best split sets the neighbours' outcomes apart."""
         gains, known = np.zeros(self.bins.shape), self.neighbours
-        cases, members = (self.bins, self.nearest, self.weights), self.members[known.outcomes[self.nearest]]
-        _separate(*cases, known.ranks, known.labelled, members, self.stakes, gains)
+        neighbourhoods = _Neighbourhoods(
+            nearest=self.nearest,
+            weights=self.weights,
+            members=self.members[known.outcomes[self.nearest]],
+            ranks=known.ranks,
+            labelled=known.labelled,
+        )
+        _separate(self.bins, neighbourhoods, self.stakes, gains)
         return gains
 
-    def answers(self, cases: Array, readings: Array, count: int) -> Array:
+    def answers(self, cases: Ints, readings: Ints, count: int) -> Bins:
         """For each pair of a case and a reading, this many equally likely bins."""
         bins = self.neighbours.bins[readings[:, None], self.nearest[cases]]
         order = np.argsort(bins, axis=1, kind="stable")
@@ -60,7 +77,7 @@ class LikelyAnswers:
 
 
 @compiled
-def _match(outcomes: Array, members: Array, probabilities: Array, weights: Array) -> None:
+def _match(outcomes: Ints, members: Int32s, probabilities: Floats, weights: Floats) -> None:
     for case in range(len(weights)):
         shares = np.zeros(probabilities.shape[1])
         for at, outcome in enumerate(outcomes[case]):
@@ -77,21 +94,14 @@ def _match(outcomes: Array, members: Array, probabilities: Array, weights: Array
 
 
 @compiled
-def _separate(
-    bins: Array,
-    nearest: Array,
-    weights: Array,
-    ranks: Array,
-    labelled: Array,
-    members: Array,
-    stakes: Array,
-    gains: Array,
-) -> None:
+def _separate(bins: Bins, neighbourhoods: _Neighbourhoods, stakes: Floats, gains: Floats) -> None:
+    nearest, weights, members = neighbourhoods.nearest, neighbourhoods.weights, neighbourhoods.members
+    ranks, labelled = neighbourhoods.ranks, neighbourhoods.labelled
     for case in range(len(bins)):
         named = members[case]
-        own_stakes = _renumber(named, stakes)
-        sums, sizes = np.empty((_GROUPS, len(own_stakes))), np.empty(_GROUPS)
-        sides = np.empty((2, len(own_stakes)))
+        named_stakes = _renumber(named, stakes)
+        sums, sizes = np.empty((_GROUPS, len(named_stakes))), np.empty(_GROUPS)
+        sides = np.empty((2, len(named_stakes)))
         for reading in range(bins.shape[1]):
             if bins[case, reading] != UNKNOWN:
                 continue
@@ -105,13 +115,13 @@ def _separate(
                         if named[at, member] < 0:
                             break
                         sums[group, named[at, member]] += weights[case, at]
-            gains[case, reading] = _best_split(sums, sizes, own_stakes, labelled[reading], sides)
+            gains[case, reading] = _best_split(sums, sizes, named_stakes, labelled[reading], sides)
 
 
 @compiled
-def _renumber(members: Array, stakes: Array) -> Array:
+def _renumber(members: Int32s, stakes: Floats) -> Floats:
     """Keep to the hypotheses that these neighbours name, so that a model's many others cost nothing."""
-    numbers, own_stakes = np.full(len(stakes), -1), np.empty(len(stakes))
+    numbers, named_stakes = np.full(len(stakes), -1), np.empty(len(stakes))
     count = 0
     for at in range(len(members)):
         for member in range(members.shape[1]):
@@ -119,14 +129,14 @@ def _renumber(members: Array, stakes: Array) -> Array:
             if hypothesis >= 0:
                 if numbers[hypothesis] < 0:
                     numbers[hypothesis] = count
-                    own_stakes[count] = stakes[hypothesis]
+                    named_stakes[count] = stakes[hypothesis]
                     count += 1
                 members[at, member] = numbers[hypothesis]
-    return own_stakes[:count]
+    return named_stakes[:count]
 
 
 @compiled
-def _best_split(sums: Array, sizes: Array, stakes: Array, labelled: bool, sides: Array) -> float:
+def _best_split(sums: Floats, sizes: Floats, stakes: Floats, labelled: bool, sides: Floats) -> float:
     """The largest fall in variance, from one label against the rest or from a cut between values."""
     known, size, best = sizes.sum(), 0.0, 0.0
     sides[:] = 0

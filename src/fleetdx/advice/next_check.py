@@ -10,7 +10,7 @@ from msgspec import Struct
 from fleetdx.advice.likely_answers import LikelyAnswers
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.names import key
-from fleetdx.engine.compiled import Array
+from fleetdx.engine.compiled import Ints
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.readings.evidence import Evidence
 
@@ -64,7 +64,7 @@ def _prices(diagnoser: Diagnoser) -> Floats:
     return np.array([priced.get(key(r.name), 0.0) for r in readings]) if priced else np.zeros(len(readings))
 
 
-def _shortlist(promise: Floats, prices: Floats) -> tuple[Array, Array]:
+def _shortlist(promise: Floats, prices: Floats) -> tuple[Ints, Ints]:
     """Pairs of a case and a reading: those for which no reading is both more promising and no dearer."""
     listed, to_beat = np.zeros(promise.shape, bool), np.zeros(len(promise))
     cases = np.arange(len(promise))

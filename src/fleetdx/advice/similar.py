@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.names import Faults
-from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.compiled import Bins, Flags, Ints, UInt8s, UInt16s, compiled
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.evidence import Evidence
@@ -36,7 +36,7 @@ class Similar(Struct, frozen=True, gc=False):
 class Nearest(NamedTuple):
     """Cases by neighbours, the nearest first."""
 
-    examples: Array
+    examples: Ints
     similarities: Floats
 
 
@@ -51,10 +51,10 @@ def similar_cases(diagnoser: Diagnoser, evidence: Evidence, count: int = 3) -> l
     return [
         [
             Similar(ids[example], model.outcomes[outcome], similarity)
-            for example, outcome, similarity in zip(*own, strict=True)
+            for example, outcome, similarity in zip(*neighbours, strict=True)
             if similarity > 0 and ids[example] != case_id
         ][:count]
-        for case_id, own in zip(evidence.ids or [""] * len(evidence), found, strict=True)
+        for case_id, neighbours in zip(evidence.ids or [""] * len(evidence), found, strict=True)
     ]
 
 
@@ -63,10 +63,10 @@ class Neighbours:
 
     _built: ClassVar[WeakKeyDictionary[Diagnoser, "Neighbours"]] = WeakKeyDictionary()
 
-    def __init__(self, model: Model, bins: Array, outcomes: Array) -> None:
+    def __init__(self, model: Model, bins: Bins, outcomes: Ints) -> None:
         self.bins, self.outcomes = np.ascontiguousarray(bins.T), outcomes
         self.labelled = np.array([reading.kind == "label" for reading in model.readings], bool)
-        tables = [_ranks(reading, own) for reading, own in zip(model.readings, self.bins, strict=False)]
+        tables = [_ranks(reading, column) for reading, column in zip(model.readings, self.bins, strict=False)]
         self._starts, self._table = np.cumsum([0, *map(len, tables)]), np.concatenate(tables)
         self.ranks = np.ascontiguousarray(self._ranked(bins).T)
         self._weights = np.diff(np.rint(model.fit.importance.cumsum() * _WEIGHT), prepend=0).astype(np.uint16)
@@ -83,17 +83,18 @@ class Neighbours:
             cls._built[diagnoser] = built
         return built
 
-    def nearest(self, bins: Array, count: int) -> Nearest:
+    def nearest(self, bins: Bins, count: int) -> Nearest:
         ranks, count = self._ranked(bins), min(count, len(self.outcomes))
-        return Nearest(*_nearest(ranks, self.ranks, self._weights, self.labelled, count))
+        examples, similarities = _nearest(ranks, self.ranks, self._weights, self.labelled, count)
+        return Nearest(examples, similarities)
 
-    def _ranked(self, bins: Array) -> Array:
+    def _ranked(self, bins: Bins) -> UInt8s:
         last = np.diff(self._starts) - 1
-        ranks: Array = self._table[self._starts[:-1] + np.minimum(bins[:, : len(last)], last)]
+        ranks: UInt8s = self._table[self._starts[:-1] + np.minimum(bins[:, : len(last)], last)]
         return ranks
 
 
-def _ranks(reading: Reading, bins: Array) -> Array:
+def _ranks(reading: Reading, bins: Bins) -> UInt8s:
     """The rank of each of the reading's bins, and then that of an unknown value."""
     counts = np.bincount(bins[bins != UNKNOWN], minlength=reading.size) + 1e-9
     if reading.kind == "label":  # only equality matters; the rarest share a rank
@@ -103,7 +104,7 @@ def _ranks(reading: Reading, bins: Array) -> Array:
     return np.append(ranks, NO_RANK).astype(np.uint8)
 
 
-def _imagined(model: Model) -> tuple[Array, Array]:
+def _imagined(model: Model) -> tuple[Bins, Ints]:
     """The bins and outcomes of cases such as a written table describes, since it has no examples."""
     rng, symptoms = np.random.default_rng(0), model.symptoms
     outcomes = rng.choice(len(model.outcomes), _IMAGINED, p=model.outcome_priors)
@@ -119,8 +120,8 @@ def _imagined(model: Model) -> tuple[Array, Array]:
 
 @compiled
 def _nearest(
-    cases: Array, examples: Array, weights: Array, labelled: Array, count: int
-) -> tuple[Array, Array]:
+    cases: UInt8s, examples: UInt8s, weights: UInt16s, labelled: Flags, count: int
+) -> tuple[Ints, Floats]:
     """Of two examples that are as near, the earlier comes first."""
     found, similarities = np.empty((len(cases), count), np.int64), np.empty((len(cases), count))
     sums, least = np.empty(examples.shape[1], np.uint16), np.empty(count, np.int64)
@@ -141,7 +142,7 @@ def _nearest(
 
 
 @compiled
-def _distances(case: Array, examples: Array, weights: Array, labelled: Array, sums: Array) -> int:
+def _distances(case: UInt8s, examples: UInt8s, weights: UInt16s, labelled: Flags, sums: UInt16s) -> int:
     """Fills `sums` with each example's distance, and returns the greatest that one could be."""
     sums[:], farthest = 0, 0
     for reading in range(len(examples)):

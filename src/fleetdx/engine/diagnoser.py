@@ -36,11 +36,13 @@ class Diagnoser:
 
     def __init__(self, model: Model, costs: Costs = DEFAULT_COSTS, name: str | None = "local") -> None:
         self.model, self.costs, self.name = model, costs, name
-        self.reader = Reader(model.asked, model.ignored, skip_other_labels=model.is_trained)
+        self.reader = Reader(
+            model.asked, model.ignored, skip_other_labels=model.is_trained, relations=model.related
+        )
         self._features = Features(model.settings.catalogue) if model.settings.catalogue else None
         self._critical = frozenset(clean_codes(costs.critical_codes))
         self._weighing, self._stage = weighing(model), VerdictStage(model, costs)
-        self._explainer = Explainer(self._weighing, model.asked, list(model.priors.values()))
+        self._explainer = Explainer(self._weighing, model)
 
     def diagnose(self, cases: Batch | Sequence[Case]) -> DiagnosedBatch:
         """Each case's verdict, with its why."""
@@ -72,8 +74,8 @@ class Diagnoser:
         known = [key(name) for name in (*self.model.faults, OK)]
         if key(hypothesis) not in known:
             raise NotFoundError(f"the model has never seen the fault `{hypothesis}`")
-        judged, pair = self.judge(self.evidence([case])), np.array([[0], [known.index(key(hypothesis))]])
-        explained = self._explainer.explain(judged.answers, judged.probabilities, *pair)
+        judged, asked = self.judge(self.evidence([case])), np.array([known.index(key(hypothesis))])
+        explained = self._explainer.explain(judged.answers, judged.probabilities, np.array([0]), asked)
         (why,) = self._explainer.whys(explained, judged.evidence, judged.answers)
         return float(explained.probabilities.round(DECIMALS)[0]), why
 

@@ -12,7 +12,7 @@ from fleetdx.domain.batch import Floats
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.messages import Diagnosis, Reason, Verdict, Why
 from fleetdx.domain.names import OK, Faults
-from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.compiled import Flags, Ints, compiled
 from fleetdx.engine.methods.beliefs import Beliefs
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.evidence import Answers, Evidence
@@ -60,8 +60,8 @@ class DiagnosedBatch(Sequence[Diagnosis]):
     @cached_property
     def explanations(self) -> Explanations:
         """The why of each fault to repair, else of the leading hypothesis."""
-        wanted = _to_explain(self.probabilities, self.judged.suspected)
-        return self.explainer.explain(self.answers, self.probabilities, *wanted)
+        cases, hypotheses = _to_explain(self.probabilities, self.judged.suspected)
+        return self.explainer.explain(self.answers, self.probabilities, cases, hypotheses)
 
     def __len__(self) -> int:
         return len(self.evidence)
@@ -102,7 +102,8 @@ class DiagnosedBatch(Sequence[Diagnosis]):
         return list(self)
 
     def _leading(self, hypotheses: list[str]) -> list[dict[str, float]]:
-        ends, listed, probabilities = _to_list(self.probabilities, *self.explanations[:2])
+        explained = self.explanations
+        ends, listed, probabilities = _to_list(self.probabilities, explained.cases, explained.hypotheses)
         pairs = list(zip(map(hypotheses.__getitem__, listed.tolist()), probabilities.tolist(), strict=True))
         return [dict(pairs[start:end]) for start, end in pairwise(ends.tolist())]
 
@@ -114,7 +115,7 @@ def _rounded(costs: Floats) -> Floats:
 
 
 @compiled
-def _to_explain(probabilities: Array, repairs: Array) -> tuple[Array, Array]:
+def _to_explain(probabilities: Floats, repairs: Flags) -> tuple[Ints, Ints]:
     """Pairs of a case and a hypothesis."""
     size = len(repairs) + repairs.sum()
     cases, hypotheses, count = np.empty(size, np.int64), np.empty(size, np.int64), 0
@@ -129,24 +130,28 @@ def _to_explain(probabilities: Array, repairs: Array) -> tuple[Array, Array]:
 
 
 @compiled
-def _to_list(probabilities: Array, cases: Array, hypotheses: Array) -> tuple[Array, Array, Array]:
-    """The hypotheses that each case lists, likeliest first: where its own end, and their probabilities."""
+def _to_list(probabilities: Floats, cases: Ints, hypotheses: Ints) -> tuple[Ints, Ints, Floats]:
+    """The hypotheses that each case lists, likeliest first: where each list ends, and their probabilities."""
     explained = np.zeros(probabilities.shape, np.bool_)
     for entry in range(len(cases)):
         explained[cases[entry], hypotheses[entry]] = True
-    ends, own = np.zeros(len(probabilities) + 1, np.int64), np.empty(probabilities.shape[1], np.int64)
+    ends, unlisted = np.zeros(len(probabilities) + 1, np.int64), np.empty(probabilities.shape[1], np.int64)
     listed, rounded, count = np.empty(probabilities.size, np.int64), np.empty(probabilities.size), 0
     for case in range(len(probabilities)):
         owed = explained[case].sum()
-        for hypothesis in range(len(own)):
-            own[hypothesis] = units(probabilities[case, hypothesis])
-        for rank in range(len(own)):
-            top = own.argmax()
-            if own[top] >= units(_NOTABLE) or (rank < _LEADING and own[top] > 0) or explained[case, top]:
-                listed[count], rounded[count], count = top, own[top] / UNIT, count + 1
+        for hypothesis in range(len(unlisted)):
+            unlisted[hypothesis] = units(probabilities[case, hypothesis])
+        for rank in range(len(unlisted)):
+            top = unlisted.argmax()
+            if (
+                unlisted[top] >= units(_NOTABLE)
+                or (rank < _LEADING and unlisted[top] > 0)
+                or explained[case, top]
+            ):
+                listed[count], rounded[count], count = top, unlisted[top] / UNIT, count + 1
                 owed -= explained[case, top]
             elif not owed:
                 break
-            own[top] = -1
+            unlisted[top] = -1
         ends[case + 1] = count
     return ends, listed[:count], rounded[:count]

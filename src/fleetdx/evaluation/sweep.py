@@ -6,11 +6,11 @@ from itertools import product, repeat
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from fleetdx.domain.batch import Floats, History
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.errors import InputError
+from fleetdx.engine.compiled import Flags
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.verdict.stage import VerdictStage
 from fleetdx.evaluation.evaluate import Checked, Histories, parts_of, truths
@@ -98,7 +98,7 @@ def _point(boundaries: dict[str, float], judged: Counter[Checked], costs: Costs)
     return Point(boundaries, bill.cost, bill.cost_share, *counts)
 
 
-def flat_region(costs: Floats, tolerance: float) -> NDArray[np.bool_]:
+def flat_region(costs: Floats, tolerance: float) -> Flags:
     """The points within `tolerance` of the least that join it without a rise between.
 
     >>> flat_region(np.array([1.0, 9, 1, 0, 1, 1, 5]), 1).astype(int).tolist()
@@ -114,7 +114,7 @@ def flat_region(costs: Floats, tolerance: float) -> NDArray[np.bool_]:
     return region
 
 
-def middle(region: NDArray[np.bool_]) -> int:
+def middle(region: Flags) -> int:
     """The flat index of the region's point nearest to its centre."""
     inside = np.argwhere(region)
     return int(np.flatnonzero(region)[np.square(inside - inside.mean(axis=0)).sum(axis=1).argmin()])

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Array
+from fleetdx.engine.compiled import Flags, Float32s, Ints
 from fleetdx.engine.methods.exclusive import pulls
 from fleetdx.engine.model.calibration import Calibration, features
 
@@ -18,13 +18,13 @@ _SHARPEST = 1.5  # times the tables' own log odds
 class Target(NamedTuple):
     """What to calibrate for. Per fault, `truth` is cases by faults and the priors are faults by two."""
 
-    truth: Array  # each case's outcome
+    truth: Ints  # each case's outcome
     weights: Floats
     missing: Floats
     learned_priors: Floats  # the history's mix of outcomes, which the tables learned
     priors: Floats  # the fleet's mix
 
-    def per_fault(self, naming: Array) -> "Target":
+    def per_fault(self, naming: Flags) -> "Target":
         def paired(priors: Floats) -> Floats:
             return np.column_stack([priors @ naming, priors @ ~naming]) + 1e-9
 
@@ -44,13 +44,13 @@ def calibrated(shares: Sequence[Floats], target: Target, usual: Floats) -> Calib
     trusting[: len(plain) - 1 : 2] = 1 / len(shares)
     fixed = np.broadcast_to(offsets, shape).reshape(-1, shape[-1])
     slopes = _newton(inputs, fixed, target.truth.ravel(), np.repeat(target.weights, each), trusting)
-    fitted = Calibration(np.ascontiguousarray(slopes.reshape(2, -1).T), offsets, log_priors, usual)
+    unbounded = Calibration(np.ascontiguousarray(slopes.reshape(2, -1).T), offsets, log_priors, usual)
     # Folds that are almost never wrong reward any sharpening. That gains little on cases like theirs, and
     # makes the model sure and wrong on others, as when a shuffled history hides its runs.
-    return replace(fitted, slopes=fitted.slopes * _SHARPEST / max(pulls(fitted).sum(), _SHARPEST))
+    return replace(unbounded, slopes=unbounded.slopes * _SHARPEST / max(pulls(unbounded).sum(), _SHARPEST))
 
 
-def _newton(inputs: Array, offsets: Floats, truth: Array, weights: Floats, start: Floats) -> Floats:
+def _newton(inputs: Float32s, offsets: Floats, truth: Ints, weights: Floats, start: Floats) -> Floats:
     cases = np.arange(len(truth))
     wanted = inputs[:, cases, truth] @ weights
 
@@ -58,8 +58,8 @@ def _newton(inputs: Array, offsets: Floats, truth: Array, weights: Floats, start
         scores = offsets + np.tensordot(slopes.astype(np.float32), inputs, 1)
         probabilities = np.exp(scores - scores.max(axis=1, keepdims=True))
         probabilities /= probabilities.sum(axis=1, keepdims=True)
-        misfit = -weights @ np.log(probabilities[cases, truth] + 1e-300)
-        return float(misfit + _PULL / 2 * np.sum((slopes - start) ** 2)), probabilities
+        log_loss = -weights @ np.log(probabilities[cases, truth] + 1e-300)
+        return float(log_loss + _PULL / 2 * np.sum((slopes - start) ** 2)), probabilities
 
     slopes = start
     loss, probabilities = loss_at(slopes)

@@ -9,7 +9,7 @@ import numpy as np
 from fleetdx.domain import limits
 from fleetdx.domain.batch import Batch, Floats
 from fleetdx.domain.names import as_number, key, spell_number, usual_spellings
-from fleetdx.engine.compiled import Array
+from fleetdx.engine.compiled import Ints
 from fleetdx.engine.readings.reading import YES_NO, Reading
 
 MOST_CUTS, _GAPS = 254, 8
@@ -38,8 +38,8 @@ def find_readings(batch: Batch, ignore: Iterable[str] = (), labelled: Iterable[s
     for column, name in enumerate(batch.names):
         columns.setdefault(key(name), []).append(column)
     spellings, readings, found = usual_spellings(sorted(batch.names)), {}, Found([], list(ignore), {})
-    for name_key, own in columns.items():
-        name, cells = spellings[name_key], _cells(batch, own)
+    for name_key, alike in columns.items():
+        name, cells = spellings[name_key], _cells(batch, alike)
         reading, note = (
             (None, "set aside, as asked")
             if name_key in unwanted
@@ -64,13 +64,13 @@ def find_readings(batch: Batch, ignore: Iterable[str] = (), labelled: Iterable[s
 def _cells(batch: Batch, columns: list[int]) -> _ColumnCells:
     numbers, texts = [], Counter[str]()
     for column in columns:
-        own = batch.numbers[:, column]
+        values = batch.numbers[:, column]
         if column in batch.confidences:
-            bare = np.isnan(own) & ~np.isnan(batch.confidences[column])
-            own = np.where(
-                bare & (batch.texts[column].indices < 0 if column in batch.texts else True), 1.0, own
+            bare = np.isnan(values) & ~np.isnan(batch.confidences[column])
+            values = np.where(
+                bare & (batch.texts[column].indices < 0 if column in batch.texts else True), 1.0, values
             )
-        numbers.append(own[np.isfinite(own)])
+        numbers.append(values[np.isfinite(values)])
         if column in batch.texts:
             indices, spellings = batch.texts[column]
             counts = np.bincount(indices[indices >= 0], minlength=len(spellings)).tolist()
@@ -119,7 +119,7 @@ def _label(name: str, cells: _ColumnCells, size: int) -> tuple[Reading | None, s
     return Reading(name, "label", labels=tuple(usual[label] for label in kept)), f"{len(kept)} labels{rare}"
 
 
-def cuts_of(values: Floats, counts: Array) -> tuple[float, ...]:
+def cuts_of(values: Floats, counts: Ints) -> tuple[float, ...]:
     """Cuts about as many cases apart, and in the widest gaps, each with as few digits as will do."""
     below = np.arange(len(values) - 1)
     if len(below) > MOST_CUTS:

@@ -25,8 +25,8 @@ def doubles(cases: Cases, model: Model, rng: np.random.Generator) -> Cases | Non
     if len(first) < _FEWEST:
         return None
     bins, symptoms = cases.bins[first], model.symptoms
-    rows, own = np.nonzero(symptoms.present(cases.bins[second]) & (symptoms.strengths[fault[second]] > 0))
-    bins[rows, symptoms.readings[own]] = cases.bins[second[rows], symptoms.readings[own]]
+    rows, shown = np.nonzero(symptoms.present(cases.bins[second]) & (symptoms.strengths[fault[second]] > 0))
+    bins[rows, symptoms.readings[shown]] = cases.bins[second[rows], symptoms.readings[shown]]
     model.related.forget(bins, cases.bins[first])
     both = [clean_faults(cases.faults[a] + cases.faults[b]) for a, b in zip(first, second, strict=True)]
     return Cases(bins, cases.folds[first], both, np.full(len(both), 1 / len(both)))

@@ -59,9 +59,11 @@ def _least_support(symptoms: Symptoms, sample: Sample) -> Floats:
     """With no healthy case to compare with, a fault is named only on about as many symptoms as it had."""
     least = np.full(len(symptoms.strengths), -1.0)
     for fault, strengths in enumerate(symptoms.strengths):
-        own, bins = np.flatnonzero(strengths), sample.bins[sample.named.naming[sample.outcomes, fault]]
-        possible = (bins[:, symptoms.readings[own]] != UNKNOWN) @ strengths[own]
-        support = (shown(symptoms.events[own], bins) @ strengths[own])[possible > 0] / possible[possible > 0]
+        linked, bins = np.flatnonzero(strengths), sample.bins[sample.named.naming[sample.outcomes, fault]]
+        possible = (bins[:, symptoms.readings[linked]] != UNKNOWN) @ strengths[linked]
+        support = (shown(symptoms.events[linked], bins) @ strengths[linked])[possible > 0] / possible[
+            possible > 0
+        ]
         if len(support) and (weakest := np.quantile(support, _WEAKEST, method="lower")) > 0:
             least[fault] = _SLACK * weakest
     return least

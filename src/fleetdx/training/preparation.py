@@ -1,5 +1,6 @@
 """From a history to the sample that the learners take."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,9 +9,10 @@ import numpy as np
 from fleetdx.domain.batch import Batch, History
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.names import Faults, clean_codes, clean_faults, key, usual_spellings
+from fleetdx.engine.compiled import Bins
 from fleetdx.engine.model.options import TrainSettings
 from fleetdx.engine.readings.catalogue import Features
-from fleetdx.engine.readings.evidence import Reader
+from fleetdx.engine.readings.evidence import Evidence, Reader
 from fleetdx.engine.tables.outcomes import Outcomes
 from fleetdx.training import relations
 from fleetdx.training.columns import Found, find_readings
@@ -55,7 +57,7 @@ def prepared(history: History, settings: TrainSettings, rng: np.random.Generator
     sample = Sample(
         columns.readings,
         named,
-        _bins(batch, reader, len(columns.readings)),
+        _bins(batch, reader, len(columns.readings), lambda evidence: reader.answers(evidence).bins),
         np.array([position[outcome] for outcome in faults]),
         np.maximum(weights / weights.mean(), 1e-4),
         np.zeros(len(columns.readings), bool),
@@ -78,9 +80,9 @@ def _with_relations(sample: Sample, batch: Batch, reader: Reader, rng: np.random
     if not (found := relations.find_relations(sample.take(some), reader.evidence(batch.take(some)).values)):
         return sample
     asked, blanks = [*sample.readings, *found], np.pad(sample.telling_blanks, (0, len(found)))
-    return replace(
-        sample, readings=asked, bins=_bins(batch, Reader(asked), len(asked)), telling_blanks=blanks
-    )
+    related = Reader(asked)
+    bins = np.hstack([sample.bins, _bins(batch, reader, len(found), related.relation_bins)])
+    return replace(sample, readings=asked, bins=bins, telling_blanks=blanks)
 
 
 def _relevant(sample: Sample, relevance: dict[str, list[str]], rng: np.random.Generator) -> Sample:
@@ -94,14 +96,16 @@ def _relevant(sample: Sample, relevance: dict[str, list[str]], rng: np.random.Ge
     readings = {key(reading.name): at for at, reading in enumerate(sample.readings)}
     matters = np.ones((len(faults) + 1, len(readings)), bool)
     for fault, names in relevance.items():
-        own = [readings.get(key(name), readings.get(key("".join(clean_codes([name]))))) for name in names]
+        positions = [
+            readings.get(key(name), readings.get(key("".join(clean_codes([name]))))) for name in names
+        ]
         if key(fault) in faults:  # a fault or a code may yet be confirmed, in a later rebuild
-            if all(at is None for at in own):
+            if all(at is None for at in positions):
                 raise InputError(
                     f"the history has none of the readings that matter for `{fault}`: {', '.join(names)}"
                 )
             matters[faults[key(fault)]] = np.isin(
-                np.arange(len(readings)), [at for at in own if at is not None]
+                np.arange(len(readings)), [at for at in positions if at is not None]
             )
     bins = sample.bins.copy()
     for outcome, kept in enumerate(sample.named.naming @ matters):
@@ -119,9 +123,10 @@ def _in_one_spelling(history: History) -> list[Faults]:
     return [spelled[faults] for faults in history.faults]
 
 
-def _bins(batch: Batch, reader: Reader, readings: int) -> np.ndarray:
-    bins, step = np.empty((len(batch), readings), np.uint16), max(_CELLS_AT_ONCE // readings, 1)
+def _bins(batch: Batch, reader: Reader, width: int, binned: Callable[[Evidence], Bins]) -> Bins:
+    """Cases by `width`, read a slab of cases at a time, which bounds memory."""
+    bins, step = np.empty((len(batch), width), np.uint16), max(_CELLS_AT_ONCE // reader.width, 1)
     for start in range(0, len(batch), step):
-        some = batch.take(range(start, min(start + step, len(batch))))
-        bins[start : start + step] = reader.answers(reader.evidence(some)).bins
+        slab = batch.take(range(start, min(start + step, len(batch))))
+        bins[start : start + step] = binned(reader.evidence(slab))
     return bins

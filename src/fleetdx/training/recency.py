@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from fleetdx.domain.batch import Floats, History
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.names import Faults
+from fleetdx.engine.compiled import Flags, Ints
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.options import TrainSettings
 from fleetdx.evaluation.difference import Difference, excess_costs
@@ -45,9 +45,7 @@ def recency(ages: Floats, half_life_days: float | None) -> Floats:
     return np.maximum(0.5 ** (ages / half_life_days), _FLOOR)
 
 
-def aged(
-    history: History, ages: Floats, half_life_days: float | None, newer: NDArray[np.bool_] | None = None
-) -> History:
+def aged(history: History, ages: Floats, half_life_days: float | None, newer: Flags | None = None) -> History:
     """`history` for training, with its own weights times each case's recency.
 
     Folds are contiguous in time, so the cases that weigh most, or the `newer` ones that are to be judged,
@@ -55,13 +53,13 @@ def aged(
     """
     eras = np.zeros(len(history), np.int64) if newer is None else newer.astype(np.int64)
     if half_life_days:
-        own = 1 if history.weights is None else history.weights
-        history = changed(history, weights=own * recency(ages, half_life_days))
+        weights = 1 if history.weights is None else history.weights
+        history = changed(history, weights=weights * recency(ages, half_life_days))
         eras += 2 * (ages < half_life_days)
     return _side_by_side(history, ages, eras) if np.ptp(eras) else history
 
 
-def _side_by_side(history: History, ages: Floats, eras: NDArray[np.int64]) -> History:
+def _side_by_side(history: History, ages: Floats, eras: Ints) -> History:
     """With times that run through every era of an outcome at once: a fold then holds a stretch of each."""
     groups: dict[object, list[int]] = defaultdict(list)
     for row in np.argsort(-ages, kind="stable").tolist():
@@ -79,12 +77,15 @@ def steadied(stands_for: Floats, faults: Sequence[Faults | None], recent: Floats
     A few audits speak for most of the fleet, and when they happened to fall says little of a change.
     """
     positions: dict[Faults | None, int] = {}
-    outcomes = np.array([positions.setdefault(own, len(positions)) for own in faults])
+    outcomes = np.array([positions.setdefault(outcome, len(positions)) for outcome in faults])
     totals = np.bincount(outcomes, stands_for) + 1e-12
-    own, overall = np.bincount(outcomes, stands_for * recent) / totals, np.average(recent, weights=stands_for)
-    noise = 4 * np.bincount(outcomes, (stands_for * (recent - own[outcomes])) ** 2) / totals**2
-    real = np.maximum(1 - noise / ((own - overall) ** 2 + 1e-12), 0)
-    steady: Floats = stands_for * ((overall + real * (own - overall)) / (own + 1e-12))[outcomes]
+    by_outcome, overall = (
+        np.bincount(outcomes, stands_for * recent) / totals,
+        np.average(recent, weights=stands_for),
+    )
+    noise = 4 * np.bincount(outcomes, (stands_for * (recent - by_outcome[outcomes])) ** 2) / totals**2
+    real = np.maximum(1 - noise / ((by_outcome - overall) ** 2 + 1e-12), 0)
+    steady: Floats = stands_for * ((overall + real * (by_outcome - overall)) / (by_outcome + 1e-12))[outcomes]
     return steady
 
 

@@ -34,7 +34,9 @@ def find_relations(sample: Sample, values: Floats) -> list[Reading]:
     names, values = [readings[at].name for at in numbers], np.ascontiguousarray(values[:, numbers])
     spread = Spread(values, sample.outcomes)
     sums = chain(spread.residuals(), spread.discriminants())
-    spelled = (_relation([names[at] for at in own], weights / spread.units[own]) for own, weights in sums)
+    spelled = (
+        _relation([names[at] for at in summed], weights / spread.units[summed]) for summed, weights in sums
+    )
     found = list(dict.fromkeys(r for r in spelled if all(0 < abs(factor) < np.inf for factor, _ in r.terms)))
     relations = Relations([*(readings[at] for at in numbers), *found])
     left = relations.values(values)
@@ -59,7 +61,7 @@ def _relation(names: list[str], weights: Floats) -> Reading:
 def _says(values: Floats, sample: Sample) -> Floats:
     """Columns by outcomes: what the column's best cut says of that outcome against the rest."""
     says, width = np.zeros((values.shape[1], len(sample.named))), len(sample.named)
-    for own, column in zip(says, values.T, strict=True):
+    for by_outcome, column in zip(says, values.T, strict=True):
         known = np.isfinite(column)
         cuts = (
             np.sort(column[known])[np.arange(_QUANTILES) * known.sum() // _QUANTILES] if known.any() else []
@@ -67,5 +69,5 @@ def _says(values: Floats, sample: Sample) -> Floats:
         cells = np.searchsorted(cuts, column[known]) * width + sample.outcomes[known]
         under = np.bincount(cells, minlength=(_QUANTILES + 1) * width).reshape(-1, width).cumsum(axis=0)
         sides = np.stack([under, under.sum(axis=1, keepdims=True) - under], axis=-1).astype(np.float64)
-        own[:] = gain(sides, sides[-1]).max(axis=0)
+        by_outcome[:] = gain(sides, sides[-1]).max(axis=0)
     return says

@@ -12,7 +12,7 @@ from fleetdx.engine.model.calibration import Calibration
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.model.options import Method
 from fleetdx.engine.readings.reading import UNKNOWN
-from fleetdx.engine.verdict.misfit import misfit
+from fleetdx.engine.verdict.misfit import FitRules, misfit
 from fleetdx.training.calibration import Target, calibrated
 from fleetdx.training.doubles import doubles
 from fleetdx.training.fit_limits import most_surprise
@@ -103,12 +103,12 @@ class Selector:
         target = Target(truth, weights, missing(bins, usual), learned_priors, model.outcome_priors)
 
         def calibration(mix: Mix) -> Calibration:
-            own = [share for kind in mix for share in shares[kind]]
+            of_mix = [share for kind in mix for share in shares[kind]]
             if "per-fault" in mix:
                 return calibrated(
-                    by_fault(own, len(model.faults)), target.per_fault(model.named.naming[:, :-1]), usual
+                    by_fault(of_mix, len(model.faults)), target.per_fault(model.named.naming[:, :-1]), usual
                 )
-            return calibrated(own, target, usual)
+            return calibrated(of_mix, target, usual)
 
         return self._cheapest([Choice(mix, calibration(mix)) for mix in mixes])[0]
 
@@ -129,13 +129,13 @@ class Selector:
         ):
             margin = min(margin, _FOR_DOUBLES[1] * self._mean(least))
         level = [
-            (own, self._mean(cost))
-            for own, cost in zip(choices, excess, strict=True)
+            (rival, self._mean(cost))
+            for rival, cost in zip(choices, excess, strict=True)
             if self._mean(cost - least) + self._error(cost - least) <= margin + 1e-9
         ]
         if len(level) < 2 or not (both := doubles(self._cases, self._whole, self._rng)):
             return best
-        on_doubles = np.array([self._run(own, both).excess.mean() for own, _ in level])
+        on_doubles = np.array([self._run(rival, both).excess.mean() for rival, _ in level])
         at = int(np.argmin([cost for _, cost in level] + _DOUBLES * on_doubles))
         return level[at][0] if on_doubles[at] < self._trial.by_people(both).mean() else best
 
@@ -146,16 +146,15 @@ class Selector:
         some = self._cases.take(np.linspace(0, len(self._cases.bins) - 1, _ENOUGH_TO_DROP).astype(int))
         part = Selector(self._trial, some, self._whole, self._rng)
         excess = [part._run(choice).excess for choice in choices]
-        more = [part._mean(own - excess[0]) - 3 * part._error(own - excess[0]) for own in excess]
-        return [choice for choice, own in zip(choices, more, strict=True) if own <= margin]
+        more = [part._mean(cost - excess[0]) - 3 * part._error(cost - excess[0]) for cost in excess]
+        return [choice for choice, extra in zip(choices, more, strict=True) if extra <= margin]
 
     def _limits(self, choice: Choice) -> Choice:
         """How much may stay unexplained. Known faults' cases, left unexplained, stand in for a new one's."""
         cases, model, tried = self._cases, self._whole, self._run(choice)
         faulty, verdicts = self._faulty, np.array([v for v, _ in tried.verdicts])
-        unknown = misfit(
-            model.fit, model.symptoms, cases.bins[faulty], np.zeros((faulty.sum(), 0), bool)
-        ).surprise
+        no_repairs = np.zeros((faulty.sum(), 0), bool)
+        unknown = misfit(FitRules.of(model.fit, model.symptoms), cases.bins[faulty], no_repairs).surprise
         added = cases.weights * (self._people - tried.excess)
         worth = _UNKNOWN * self._trial.costs.miss * float(cases.weights @ faulty)
         budgets = dict.fromkeys(("ok", "repair"), _FOR_UNKNOWN * self._mean(tried.excess))
@@ -170,7 +169,7 @@ class Selector:
     def _cheapest(self, choices: list[Choice]) -> tuple[Choice, list[Floats]]:
         """The first, unless another costs less by more than chance; and what each costs, by case."""
         excess = [self._run(choice).excess for choice in choices]
-        at = int(np.argmin([self._mean(own) + 2 * self._error(own - excess[0]) for own in excess]))
+        at = int(np.argmin([self._mean(cost) + 2 * self._error(cost - excess[0]) for cost in excess]))
         return choices[at], excess
 
     def _error(self, by_case: Floats) -> float:

@@ -6,9 +6,9 @@ from itertools import islice
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Array
+from fleetdx.engine.compiled import Ints
 
-Sum = tuple[list[int], Array]  # columns, and the weight of each
+Sum = tuple[list[int], Floats]  # columns, and the weight of each
 
 _MOST_COLUMNS = 4
 _EACH_LEAVES, _ALL_LEAVE = 0.8, 0.5  # of a number's variance, at most: each term, and all of them
@@ -22,7 +22,7 @@ _RIDGE = 1e-3
 class Spread:
     """How the numbers vary within an outcome, in units of that spread. Far cases count less."""
 
-    def __init__(self, values: Floats, outcomes: Array) -> None:
+    def __init__(self, values: Floats, outcomes: Ints) -> None:
         known = ~np.isnan(values)
         places = np.outer([0.005, 0.995], known.sum(axis=0) - 1).round().astype(int)
         ends = np.take_along_axis(np.sort(values, axis=0), places, axis=0)
@@ -54,8 +54,8 @@ class Spread:
         means, cases = self._means[self._cases >= _FEWEST_CASES], self._cases[self._cases >= _FEWEST_CASES]
         covariance = self._covariance + _RIDGE * np.eye(len(self._covariance))
         whitened, pairs = np.linalg.solve(np.linalg.cholesky(covariance), means.T).T, set[tuple[int, int]]()
-        for one, own in enumerate(whitened):
-            nearest = np.argsort(((whitened - own) ** 2).sum(axis=1), kind="stable")[: _NEAREST + 1].tolist()
+        for one, mean in enumerate(whitened):
+            nearest = np.argsort(((whitened - mean) ** 2).sum(axis=1), kind="stable")[: _NEAREST + 1].tolist()
             pairs |= {(min(one, at), max(one, at)) for at in (*nearest, int(cases.argmax())) if at != one}
         for one, other in sorted(pairs):
             # Each column must count beyond chance: the folds see these cases too, and could not tell.
@@ -71,27 +71,31 @@ def _predictors(covariance: Floats, first: int) -> Sum:
     def enough(so_far: float) -> float:
         return (1 - _EACH_LEAVES) * (variance - so_far) if variance - so_far > _EXACT else np.inf
 
-    return _fitted(covariance, covariance[first], _forward(covariance, covariance[first], enough, first), 1)
+    return _least_squares(
+        covariance, covariance[first], _forward(covariance, covariance[first], enough, first), 1
+    )
 
 
 def _discriminant(covariance: Floats, gap: Floats, chance: float) -> Sum:
-    return _fitted(covariance, gap, _forward(covariance, gap, lambda so_far: max(_ADDS * so_far, chance)))
+    return _least_squares(
+        covariance, gap, _forward(covariance, gap, lambda so_far: max(_ADDS * so_far, chance))
+    )
 
 
 def _forward(
     covariance: Floats, shared: Floats, enough: Callable[[float], float], barred: int | None = None
 ) -> Iterator[int]:
     """The columns that add most to a least-squares fit, while each adds `enough` to what is fitted so far."""
-    own, taken, so_far = covariance.diagonal().copy(), np.zeros((0, len(shared))), 0.0
+    variances, taken, so_far = covariance.diagonal().copy(), np.zeros((0, len(shared))), 0.0
     if barred is not None:
-        own[barred] = 0
-    while (gains := shared**2 / np.where(own > _EXACT, own, np.inf)).max() > enough(so_far):
+        variances[barred] = 0
+    while (gains := shared**2 / np.where(variances > _EXACT, variances, np.inf)).max() > enough(so_far):
         yield (best := int(gains.argmax()))
-        new = (covariance[best] - taken[:, best] @ taken) / np.sqrt(own[best])
-        shared, own = shared - new * shared[best] / np.sqrt(own[best]), own - new**2
+        new = (covariance[best] - taken[:, best] @ taken) / np.sqrt(variances[best])
+        shared, variances = shared - new * shared[best] / np.sqrt(variances[best]), variances - new**2
         taken, so_far = np.vstack([taken, new]), so_far + gains[best]
 
 
-def _fitted(covariance: Floats, shared: Floats, chosen: Iterator[int], fewer: int = 0) -> Sum:
+def _least_squares(covariance: Floats, shared: Floats, chosen: Iterator[int], fewer: int = 0) -> Sum:
     columns = list(islice(chosen, _MOST_COLUMNS - fewer))
-    return columns, np.linalg.solve(covariance[columns][:, columns], shared[columns])
+    return columns, np.linalg.solve(covariance[columns][:, columns], shared[columns]).astype(np.float64)

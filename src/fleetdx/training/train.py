@@ -12,7 +12,7 @@ from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Verdict
 from fleetdx.domain.names import Faults, key
 from fleetdx.domain.progress import Progress
-from fleetdx.engine.compiled import Array
+from fleetdx.engine.compiled import Ints
 from fleetdx.engine.model.model import Examples, Model
 from fleetdx.engine.model.options import Options, RowKind, TrainSettings
 from fleetdx.engine.model.set_priors import set_priors
@@ -65,17 +65,18 @@ def train(
     models = _common_models(ready.sample, settings.per_model)
     model, choice, held_out = learner.learn(ready.sample, ready.taught, fold, mix, report)
     per_model = {}
-    for label, own in models.items():
+    for label, rows in models.items():
         report(0.95, "learning each model of machine")
-        samples = (sample.take(own).narrowed() for sample in (ready.sample, ready.taught))
-        per_model[label] = learner.learn(next(samples), next(samples), fold[own], mix[own], lambda *_: None)[
-            0
-        ]
-    per_model = {label: own for label, own in per_model.items() if own.beats_people}
+        sample, taught = ready.sample.take(rows).narrowed(), ready.taught.take(rows).narrowed()
+        submodel, _, _ = learner.learn(sample, taught, fold[rows], mix[rows], lambda *_: None)
+        if submodel.beats_people:
+            per_model[label] = submodel
     model = replace(
         model, ignored=ready.columns.ignored, examples=_examples(ready, learner.rng), per_model=per_model
     )
-    bill = costs.total((*own, real or ()) for own, real in zip(held_out, ready.history.faults, strict=True))
+    bill = costs.total(
+        (*judged, real or ()) for judged, real in zip(held_out, ready.history.faults, strict=True)
+    )
     return Training(model, held_out, bill, _spelled(choice, model), ready.columns.notes)
 
 
@@ -86,7 +87,7 @@ class _Learner:
     rng: np.random.Generator
 
     def learn(
-        self, sample: Sample, taught: Sample, fold: Array, mix: Floats, report: Progress
+        self, sample: Sample, taught: Sample, fold: Ints, mix: Floats, report: Progress
     ) -> tuple[Model, Choice, list[tuple[Verdict, Faults]]]:
         if len(np.unique(fold)) < 2:  # two or three cases
             fold = np.arange(len(fold)) % FOLDS
@@ -101,7 +102,7 @@ class _Learner:
         for at in np.unique(fold).tolist():
             report(0.05 + 0.15 * at, f"learning on fold {at + 1} of {FOLDS}")
             some = taught.take(np.flatnonzero(fold != at))
-            kinds, parts = self._tables(some, dict.fromkeys(kind for own in mixes for kind in own), count)
+            kinds, parts = self._tables(some, dict.fromkeys(kind for rows in mixes for kind in rows), count)
             learned[at] = Fold.of(replace(self._profiled(some, priors, importance), parts=parts), kinds)
         report(0.65, "choosing by held-out cost")
         trial, faults = (
@@ -149,10 +150,10 @@ class _Learner:
 
 def _importance(sample: Sample) -> Floats:
     """By reading: what it says alone, or its part of what a relation says."""
-    own, related = gains(sample) + 1e-9, sample.related
-    parts = own[related.first :] / np.count_nonzero(related.factors, axis=1)
-    np.maximum.at(own, related.sources, parts[:, None])
-    importance: Floats = own[: related.first] / own[: related.first].sum()
+    says, related = gains(sample) + 1e-9, sample.related
+    parts = says[related.first :] / np.count_nonzero(related.factors, axis=1)
+    np.maximum.at(says, related.sources, parts[:, None])
+    importance: Floats = says[: related.first] / says[: related.first].sum()
     return importance
 
 
@@ -162,7 +163,7 @@ def _shares(sample: Sample, weights: Floats) -> Floats:
     return shares
 
 
-def _common_models(sample: Sample, name: str | None) -> dict[int, Array]:
+def _common_models(sample: Sample, name: str | None) -> dict[int, Ints]:
     """The cases of each model of machine that has enough of them, by its label."""
     if name is None:
         return {}
@@ -171,9 +172,11 @@ def _common_models(sample: Sample, name: str | None) -> dict[int, Array]:
         raise InputError(f"per-model tables were asked for, but the history has no usable reading `{name}`")
     at = names.index(key(name))
     cases = [np.flatnonzero(sample.bins[:, at] == label) for label in range(len(sample.readings[at].labels))]
-    common = sorted(enumerate(cases), key=lambda own: -len(own[1]))[:_MOST_MODELS]
+    common = sorted(enumerate(cases), key=lambda labelled: -len(labelled[1]))[:_MOST_MODELS]
     return {
-        label: own for label, own in common if len(own) >= _FEWEST_PER_MODEL and np.ptp(sample.outcomes[own])
+        label: rows
+        for label, rows in common
+        if len(rows) >= _FEWEST_PER_MODEL and np.ptp(sample.outcomes[rows])
     }
 
 

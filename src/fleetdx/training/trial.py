@@ -11,7 +11,7 @@ from fleetdx.domain.batch import Floats
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.messages import Verdict
 from fleetdx.domain.names import Faults
-from fleetdx.engine.compiled import Array
+from fleetdx.engine.compiled import Bins, Ints
 from fleetdx.engine.methods.selection import weighing
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.model.options import RowKind
@@ -26,12 +26,12 @@ _CELLS_AT_ONCE = 1 << 22
 class Cases(NamedTuple):
     """Cases to try the folds' models on. Their weights sum to 1."""
 
-    bins: Array
-    folds: Array
+    bins: Bins
+    folds: Ints
     faults: Sequence[Faults]
     weights: Floats
 
-    def take(self, rows: Array, stands_for: Floats | float = 1.0) -> "Cases":
+    def take(self, rows: Ints, stands_for: Floats | float = 1.0) -> "Cases":
         weights = self.weights[rows] * stands_for
         return Cases(
             self.bins[rows], self.folds[rows], [self.faults[at] for at in rows], weights / weights.sum()
@@ -41,7 +41,7 @@ class Cases(NamedTuple):
 class Tried(NamedTuple):
     verdicts: list[tuple[Verdict, Faults]]
     excess: Floats  # over perfect diagnosis
-    leading: Array  # the likeliest hypothesis
+    leading: Ints  # the likeliest hypothesis
     misfit: Misfit
 
 
@@ -55,11 +55,11 @@ class Fold:
 
     @classmethod
     def of(cls, model: Model, kinds: list[RowKind]) -> "Fold":
-        own = [weigher(part, model.asked, model.options.cap) for part in model.parts]
-        return cls(model, kinds, own)
+        ready = [weigher(part, model.asked, model.options.cap) for part in model.parts]
+        return cls(model, kinds, ready)
 
     def only(self, kinds: Sequence[RowKind]) -> list[Weigher]:
-        return [own for kind, own in zip(self.kinds, self.weighers, strict=True) if kind in kinds]
+        return [ready for kind, ready in zip(self.kinds, self.weighers, strict=True) if kind in kinds]
 
 
 class Trial:
@@ -72,8 +72,8 @@ class Trial:
         first = next(iter(self.folds.values()))
         shares = [np.zeros((len(cases.bins), part.width)) for part in first.model.parts]
         for fold, rows in self._pieces(cases):
-            for whole, own in zip(shares, fold.weighers, strict=True):
-                whole[rows] = own.shares(Answers(cases.bins[rows]))
+            for whole, ready in zip(shares, fold.weighers, strict=True):
+                whole[rows] = ready.shares(Answers(cases.bins[rows]))
         return {
             kind: [s for k, s in zip(first.kinds, shares, strict=True) if k == kind] for kind in first.kinds
         }
@@ -81,25 +81,27 @@ class Trial:
     def run(self, cases: Cases, kinds: Sequence[RowKind], settled: Callable[[Model], Model]) -> Tried:
         """Diagnose each case with its fold's model, once `settled` has given that the choices so far."""
         verdicts: list[tuple[Verdict, Faults]] = [("escalate", ())] * len(cases.bins)
-        found, leading = Misfit.zeros(len(cases.bins)), np.zeros(len(cases.bins), np.int64)
+        misfits, leading = Misfit.zeros(len(cases.bins)), np.zeros(len(cases.bins), np.int64)
         for fold, rows in self._pieces(cases):
             model, answers = settled(fold.model), Answers(cases.bins[rows])
             beliefs = weighing(model, fold.only(kinds)).believe(answers)
             judged = VerdictStage(model, self.costs).verdicts(Evidence(CERTAIN), answers, beliefs)
             leading[rows] = beliefs.probabilities.argmax(axis=1)
-            for whole, own in zip(found, judged.misfit, strict=True):
-                whole[rows] = own
+            for whole, piece in zip(misfits, judged.misfit, strict=True):
+                whole[rows] = piece
             for row, verdict, faults in zip(rows.tolist(), judged.verdicts, judged.faults, strict=True):
                 verdicts[row] = verdict, faults
-        return Tried(verdicts, self.excess(verdicts, cases.faults), leading, found)
+        return Tried(verdicts, self.excess(verdicts, cases.faults), leading, misfits)
 
     def excess(self, verdicts: Sequence[tuple[Verdict, Faults]], real: Sequence[Faults]) -> Floats:
-        return np.array([self._excess(*own, faults) for own, faults in zip(verdicts, real, strict=True)])
+        return np.array(
+            [self._excess(*judged, faults) for judged, faults in zip(verdicts, real, strict=True)]
+        )
 
     def by_people(self, cases: Cases) -> Floats:
         return self.excess([("escalate", ())] * len(cases.faults), cases.faults)
 
-    def _pieces(self, cases: Cases) -> Iterator[tuple[Fold, Array]]:
+    def _pieces(self, cases: Cases) -> Iterator[tuple[Fold, Ints]]:
         for at, fold in self.folds.items():
             rows = np.flatnonzero(cases.folds == at)
             step = _CELLS_AT_ONCE // (cases.bins.shape[1] + len(fold.model.outcomes))

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Array
+from fleetdx.engine.compiled import Flags, Int32s
 from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.tables.credits import Credits
 from fleetdx.engine.tables.outcomes import Outcomes
@@ -19,10 +19,10 @@ class Beliefs(NamedTuple):
     Where `apart` is set, the faults are instead independent of each other.
     """
 
-    probabilities: Floats
-    shares: Floats
-    members: Array
-    apart: Array
+    probabilities: Floats  # cases by hypotheses
+    shares: Floats  # cases by outcomes
+    members: Int32s  # one or cases, by outcomes, by the most faults of an outcome
+    apart: Flags  # by case
     runs: tuple[Floats, Floats] | None = None  # under `combined`: the exclusive and independent runs
 
     @classmethod
@@ -33,8 +33,8 @@ class Beliefs(NamedTuple):
     def of_independent(cls, faults: Floats, may_be_ok: bool) -> "Beliefs":
         ok = np.prod(1 - faults, axis=1) * may_be_ok
         size = len(faults)
-        nothing = np.zeros((size, 0)), np.zeros((1, 0, 1), np.int32)
-        return cls(np.column_stack([faults, ok]), *nothing, np.ones(size, bool))
+        shares, members = np.zeros((size, 0)), np.zeros((1, 0, 1), np.int32)
+        return cls(np.column_stack([faults, ok]), shares, members, np.ones(size, bool))
 
 
 class Weighing(Protocol):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.compiled import Bins, Flags, compiled
 from fleetdx.engine.methods.beliefs import Beliefs
 from fleetdx.engine.model.calibration import Calibration
 from fleetdx.engine.readings.evidence import Answers
@@ -18,7 +18,7 @@ _LEAST_SAY = 0.1  # of the part that counts most
 
 
 @compiled
-def missing(bins: Array, usual: Floats) -> Floats:
+def missing(bins: Bins, usual: Floats) -> Floats:
     """The share of the usual readings that each case lacks."""
     shares = np.zeros(len(bins))
     for case in range(len(bins)):
@@ -53,21 +53,21 @@ class Exclusive:
 
 def pulls(calibration: Calibration) -> Floats:
     """How many times its own log odds each part counts, as its share goes from small to all."""
-    own: Floats = calibration.slopes[:-1, 0].reshape(-1, 2) @ [1, 0.25]
-    return own
+    by_part: Floats = calibration.slopes[:-1, 0].reshape(-1, 2) @ [1, 0.25]
+    return by_part
 
 
 def says_of(calibration: Calibration | None) -> list[float]:
     """How much each part counts in a why: as much as in the probability, or not at all if that is little."""
-    own = np.maximum(pulls(calibration), 1e-9) if calibration else np.ones(1)
-    own *= own >= _LEAST_SAY * own.max()
-    says: list[float] = (own / own.sum()).tolist()
+    counted = np.maximum(pulls(calibration), 1e-9) if calibration else np.ones(1)
+    counted *= counted >= _LEAST_SAY * counted.max()
+    says: list[float] = (counted / counted.sum()).tolist()
     return says
 
 
 def add_credits(
-    weighers: Sequence[Weigher], says: Sequence[float], answers: Answers, named: Array, credits: Credits
+    weighers: Sequence[Weigher], says: Sequence[float], answers: Answers, named: Flags, credits: Credits
 ) -> None:
-    for own, say in reversed([*zip(weighers, says, strict=True)]):  # the first picks the event to show
+    for weigher, say in reversed([*zip(weighers, says, strict=True)]):  # the first picks the event to show
         if say:
-            own.credit(answers, named, say, credits)
+            weigher.credit(answers, named, say, credits)

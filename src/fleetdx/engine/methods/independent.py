@@ -52,5 +52,8 @@ class Combined:
             run.believe(answers).probabilities for run in (self._exclusive, self._independent)
         )
         doubts = (independent[:, hypothesis] < exclusive[:, hypothesis])[:, None]
-        both = self._independent.credit(answers, hypothesis), self._exclusive.credit(answers, hypothesis)
-        return Credits(*(np.where(doubts, *parts) for parts in zip(*both, strict=True)))
+        apart = self._independent.credit(answers, hypothesis)
+        together = self._exclusive.credit(answers, hypothesis)
+        return Credits(
+            np.where(doubts, apart.changes, together.changes), np.where(doubts, apart.events, together.events)
+        )

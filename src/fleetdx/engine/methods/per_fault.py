@@ -36,8 +36,8 @@ class PerFault:
         """What speaks for `ok` is what speaks against each fault."""
         credits, faults = Credits.zeros(answers.bins.shape), range(len(self._outcomes.faults))
         for fault in [hypothesis] if hypothesis in faults else faults:
-            own = self._weighers[fault * len(self._says) :][: len(self._says)]
-            add_credits(own, self._says, answers, PRESENT ^ (fault != hypothesis), credits)
+            weighers = self._weighers[fault * len(self._says) :][: len(self._says)]
+            add_credits(weighers, self._says, answers, PRESENT ^ (fault != hypothesis), credits)
         return credits
 
 

@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from fleetdx.domain.batch import Floats
 from fleetdx.domain.names import key
-from fleetdx.engine.compiled import Array
+from fleetdx.engine.compiled import Ints
 from fleetdx.engine.methods.beliefs import Beliefs, Weighing
 from fleetdx.engine.methods.subtraction import without
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.tables.credits import Credits
 
-_OWN_SAY = 0.75  # how much a model's own tables count, on the faults that they know
+_SUBMODEL_SAY = 0.75  # how much a model's own tables count, on the faults that they know
 
 
 class PerModel:
@@ -26,17 +27,17 @@ class PerModel:
         self._reading = [key(reading.name) for reading in model.readings].index(
             key(model.settings.per_model or "")
         )
-        self._own = {
-            label: (weighing(own), [model.faults.index(fault) for fault in own.faults])
-            for label, own in model.per_model.items()
+        self._by_label = {
+            label: (weighing(submodel), [model.faults.index(fault) for fault in submodel.faults])
+            for label, submodel in model.per_model.items()
         }
 
     def believe(self, answers: Answers) -> Beliefs:
         beliefs = self._common.believe(answers)
         probabilities = beliefs.probabilities
         for weighing, faults, cases, left in self._remainders(answers, probabilities):
-            own, cells = weighing.believe(left).probabilities[:, :-1], (cases[:, None], faults)
-            probabilities[cells] += _OWN_SAY * (own - probabilities[cells])
+            by_submodel, cells = weighing.believe(left).probabilities[:, :-1], (cases[:, None], faults)
+            probabilities[cells] += _SUBMODEL_SAY * (by_submodel - probabilities[cells])
             probabilities[cases, -1] = (
                 np.prod(1 - probabilities[cases, :-1], axis=1) * self._model.named.may_be_ok
             )
@@ -50,24 +51,26 @@ class PerModel:
         )
         for weighing, faults, cases, left in self._remainders(answers, common):
             if hypothesis in faults:
-                own = weighing.credit(left, faults.index(hypothesis))
-                credits.changes[cases] += _OWN_SAY * (own.changes - credits.changes[cases])
-                credits.events[cases] = np.where(own.changes != 0, own.events, credits.events[cases])
+                by_submodel = weighing.credit(left, faults.index(hypothesis))
+                credits.changes[cases] += _SUBMODEL_SAY * (by_submodel.changes - credits.changes[cases])
+                credits.events[cases] = np.where(
+                    by_submodel.changes != 0, by_submodel.events, credits.events[cases]
+                )
         return credits
 
     def _remainders(
-        self, answers: Answers, common: Array
-    ) -> Iterator[tuple[Weighing, list[int], Array, Answers]]:
+        self, answers: Answers, common: Floats
+    ) -> Iterator[tuple[Weighing, list[int], Ints, Answers]]:
         symptoms = self._model.symptoms
-        for label, (weighing, faults) in self._own.items():
+        for label, (weighing, faults) in self._by_label.items():
             cases = np.flatnonzero(answers.bins[:, self._reading] == label)
             foreign = common[cases, :-1] > 0.5
             foreign[:, faults] = False
             theirs = (foreign @ symptoms.strengths > 0) & (symptoms.readings != self._reading)
             left, _ = without(answers.take(cases), self._model, theirs)
             # Tables that never saw a healthy case, or the foreign fault, would name something regardless.
-            own_symptoms = symptoms.strengths[faults].any(axis=0) & (symptoms.readings != self._reading)
-            worth = symptoms.present(left.bins) @ own_symptoms | ~foreign.any(axis=1) & (
+            known_symptoms = symptoms.strengths[faults].any(axis=0) & (symptoms.readings != self._reading)
+            worth = symptoms.present(left.bins) @ known_symptoms | ~foreign.any(axis=1) & (
                 common[cases, -1] < 0.5
             )
             if worth.any():

@@ -20,17 +20,17 @@ def weighing(model: Model, weighers: Sequence[Weigher] = ()) -> Weighing:
     common = _method(model, weighers)
     if not model.per_model:
         return common
-    return PerModel(model, common, lambda own: _method(own.with_options(cap=model.options.cap), ()))
+    return PerModel(model, common, lambda submodel: _method(submodel.with_options(cap=model.options.cap), ()))
 
 
 def _method(model: Model, weighers: Sequence[Weigher]) -> Weighing:
     readings, outcomes, cap = model.asked, model.named, model.options.cap
 
     def exclusive() -> Weighing:
-        own = weighers or [weigher(part, readings, cap) for part in model.parts]
+        ready = weighers or [weigher(part, readings, cap) for part in model.parts]
         if model.per_fault and model.calibration:
-            return PerFault(own, outcomes, model.calibration)
-        return Exclusive(own, outcomes, model.calibration)
+            return PerFault(ready, outcomes, model.calibration)
+        return Exclusive(ready, outcomes, model.calibration)
 
     def independent() -> Weighing:
         return Independent(model.means, readings, outcomes, max(cap, _MEANS_CAP) if model.is_trained else cap)

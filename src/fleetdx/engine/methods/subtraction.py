@@ -3,7 +3,7 @@
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Array
+from fleetdx.engine.compiled import Flags, Ints
 from fleetdx.engine.methods.beliefs import Beliefs, Weighing
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.evidence import Answers
@@ -52,9 +52,9 @@ class Subtraction:
         credits.events[subtracted.bins != answers.bins] = SUBTRACTED
         return credits
 
-    def _top(self, answers: Answers, probabilities: Floats) -> Array:
+    def _top(self, answers: Answers, probabilities: Floats) -> Flags:
         """The likely faults, and those that they hide: a fault with fewer symptoms is mismatches behind."""
-        top: Array = probabilities[:, :-1] >= _TOP * probabilities.max(axis=1, keepdims=True)
+        top: Flags = probabilities[:, :-1] >= _TOP * probabilities.max(axis=1, keepdims=True)
         if not top.size:
             return top
         present, cases = self._symptoms.present(answers.bins), np.arange(len(top))
@@ -71,12 +71,14 @@ class Subtraction:
             top[cases, best[found].argmax(axis=1)] = True
         return top
 
-    def _subtract(self, answers: Answers, top: Array, first: Floats, faults: Array) -> tuple[Answers, Array]:
+    def _subtract(self, answers: Answers, top: Flags, first: Floats, faults: Ints) -> tuple[Answers, Flags]:
         """Each case's answers for one of its faults, and whether they changed."""
-        own, pointing = self._points_to[faults] > 0, top @ self._points_to
+        of_fault, pointing = self._points_to[faults] > 0, top @ self._points_to
         # A fault that shows nothing of its own would win only because its rivals' symptoms were taken away.
-        distinct = (own & (pointing == 1) & self._symptoms.present(answers.bins)).any(axis=1, keepdims=True)
-        return without(answers, self._model, (pointing > 0) & ~own & distinct)
+        distinct = (of_fault & (pointing == 1) & self._symptoms.present(answers.bins)).any(
+            axis=1, keepdims=True
+        )
+        return without(answers, self._model, (pointing > 0) & ~of_fault & distinct)
 
 
 class Asymmetric(Subtraction):
@@ -88,7 +90,7 @@ class Asymmetric(Subtraction):
         self._inverted = yes_no[symptoms.readings] & (symptoms.events["low"] == 0)
         self._confidences = np.where(self._inverted, 1 - symptoms.rates, symptoms.rates)
 
-    def _subtract(self, answers: Answers, top: Array, first: Floats, faults: Array) -> tuple[Answers, Array]:
+    def _subtract(self, answers: Answers, top: Flags, first: Floats, faults: Ints) -> tuple[Answers, Flags]:
         symptoms, weights = self._symptoms, first[:, :-1] * top
         one = weights[np.arange(len(top)), faults, None] * self._confidences[faults]
         both = weights @ self._confidences
@@ -106,7 +108,7 @@ class Asymmetric(Subtraction):
         return Answers(bins, confidences), np.isin(np.arange(len(bins)), cases)
 
 
-def without(answers: Answers, model: Model, flipped: Array) -> tuple[Answers, Array]:
+def without(answers: Answers, model: Model, flipped: Flags) -> tuple[Answers, Flags]:
     """The answers with the `flipped` symptoms that show put back to normal, and which cases had any."""
     symptoms = model.symptoms
     flipped = flipped & symptoms.present(answers.bins)

@@ -1,34 +1,53 @@
 """From the shares that each kind of table gives an outcome to one calibrated probability."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.compiled import compiled
 
 FLOOR = 1e-3  # added to a share before its logarithm: no table can rule an outcome out
 
 
-class Calibration(Struct, frozen=True):
+class _Coefficients(NamedTuple):
+    """A calibration with its outcomes in one row, in which each run of `width` shares out one total."""
+
+    slopes: Floats  # features by two
+    offsets: Floats  # by outcome
+    log_priors: Floats  # by outcome
+    width: int
+
+
+class Calibration(Struct, frozen=True, dict=True):
     """An outcome's log odds are `offsets` plus a weighted sum of its `features`.
 
     `slopes` has a column for a case with every usual reading known and one for how they change with
     the share that is missing, since tables differ in how well they stand unknown readings.
     """
 
-    slopes: Array
-    offsets: Array
-    log_priors: Array
-    usual: Array  # by reading: how much its absence counts; sums to 1
+    slopes: Floats  # features by two
+    offsets: Floats  # by outcome or, per fault, faults by two
+    log_priors: Floats  # the same shape
+    usual: Floats  # by reading: how much its absence counts; sums to 1
 
     def apply(self, shares: Sequence[Floats], missing: Floats) -> Floats:
         """The shares are cases by outcomes or, per fault, cases by faults by two."""
         stacked = np.array(shares)
-        flat, width = stacked.reshape(len(shares), len(missing), self.offsets.size), stacked.shape[-1]
-        given = self.slopes, self.offsets.ravel(), self.log_priors.ravel()
-        return _apply(flat, missing, *given, width).reshape(stacked.shape[1:])
+        flat = stacked.reshape(len(shares), len(missing), self.offsets.size)
+        return _apply(flat, missing, self._coefficients).reshape(stacked.shape[1:])
+
+    @cached_property
+    def _coefficients(self) -> _Coefficients:
+        return _Coefficients(
+            slopes=self.slopes,
+            offsets=self.offsets.ravel(),
+            log_priors=self.log_priors.ravel(),
+            width=self.offsets.shape[-1],
+        )
 
 
 @compiled
@@ -46,11 +65,10 @@ def features(shares: Floats, log_priors: Floats) -> Floats:
 
 
 @compiled
-def _apply(
-    shares: Floats, missing: Floats, slopes: Array, offsets: Array, log_priors: Array, width: int
-) -> Floats:
-    """Each run of `width` outcomes shares out one total."""
-    inputs, scores = features(shares, log_priors), np.empty((len(missing), len(offsets)))
+def _apply(shares: Floats, missing: Floats, coefficients: _Coefficients) -> Floats:
+    """Cases by outcomes, from kinds by cases by outcomes."""
+    slopes, offsets, width = coefficients.slopes, coefficients.offsets, coefficients.width
+    inputs, scores = features(shares, coefficients.log_priors), np.empty((len(missing), len(offsets)))
     for case in range(len(scores)):
         for first in range(0, scores.shape[1], width):
             top, total = -np.inf, 0.0

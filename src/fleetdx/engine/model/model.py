@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.names import OK, Faults, clean_faults, key, usual_spellings
-from fleetdx.engine.compiled import Array
+from fleetdx.engine.compiled import Ints
 from fleetdx.engine.model.calibration import Calibration
 from fleetdx.engine.model.fit import Fit, fit_of
 from fleetdx.engine.model.options import Options, TrainSettings
@@ -31,8 +31,8 @@ class Examples(Struct, frozen=True):
     """A sample of the confirmed cases, with their values as `Evidence` holds them."""
 
     ids: list[str]
-    outcomes: Array
-    values: Floats
+    outcomes: Ints  # by case
+    values: Floats  # cases by readings
 
 
 class Model(Struct, frozen=True, dict=True, eq=False):

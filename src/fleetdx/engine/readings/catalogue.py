@@ -22,7 +22,9 @@ class Catalogue(Struct, frozen=True):
 class Features:
     def __init__(self, catalogue: Catalogue) -> None:
         self._models = Reading(catalogue.reading, "label", labels=tuple(catalogue.features))
-        self._listed = Batch.of([*(Case("", dict(own)) for own in catalogue.features.values()), Case("")])
+        self._listed = Batch.of(
+            [*(Case("", dict(features)) for features in catalogue.features.values()), Case("")]
+        )
 
     def expanded(self, batch: Batch) -> Batch:
         """The batch with the features of each case's model, wherever the case has no reading of its own."""
@@ -36,15 +38,15 @@ class Features:
         texts, confidences = dict(batch.texts), dict(batch.confidences)
         for source, name in enumerate(features.names):
             column = columns[key(name)]
-            own = texts.get(column, Texts(np.full(len(batch), -1, np.int32), []))
+            sent = texts.get(column, Texts(np.full(len(batch), -1, np.int32), []))
             sure = confidences.get(column, np.full(len(batch), nan))
-            blank = np.isnan(numbers[:, column]) & (own.indices < 0) & np.isnan(sure)
+            blank = np.isnan(numbers[:, column]) & (sent.indices < 0) & np.isnan(sure)
             numbers[blank, column] = features.numbers[blank, source]
             if listed := features.texts.get(source):
                 indices = np.where(
-                    blank & (listed.indices >= 0), listed.indices + len(own.spellings), own.indices
+                    blank & (listed.indices >= 0), listed.indices + len(sent.spellings), sent.indices
                 )
-                texts[column] = Texts(indices, [*own.spellings, *listed.spellings])
+                texts[column] = Texts(indices, [*sent.spellings, *listed.spellings])
             if source in features.confidences:
                 confidences[column] = np.where(blank, features.confidences[source], sure)
         return replace(

@@ -13,7 +13,7 @@ from fleetdx.domain.batch import Batch, Floats, Indices
 from fleetdx.domain.limits import NAME_CHARACTERS
 from fleetdx.domain.messages import Case
 from fleetdx.domain.names import as_number, key, spell_number
-from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.compiled import Bins, Flags, Int32s, Ints, compiled
 from fleetdx.engine.readings.packing import Packer
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
 from fleetdx.engine.readings.relations import Relations
@@ -21,7 +21,14 @@ from fleetdx.engine.readings.relations import Relations
 CERTAIN = np.empty((0, 0))  # in place of confidences that are all 1
 _IGNORED, _STRANGER = -1, -2
 _BLOCK = 32
-_Layout = tuple[list[int], Array, list[int]]
+
+
+class _ColumnLayout(NamedTuple):
+    """How a batch's columns match a model's readings."""
+
+    positions: list[int]  # by column: its reading
+    copied_to: Ints  # the same where the column is copied as numbers, else negative
+    special: list[int]  # the columns of labels and of strangers
 
 
 @dataclass(frozen=True)
@@ -59,10 +66,10 @@ class Evidence:
 class Answers(NamedTuple):
     """The bin of each reading and then of each relation, and the confidence that it lies there."""
 
-    bins: Array
-    confidences: Floats = CERTAIN
+    bins: Bins  # cases by readings and relations
+    confidences: Floats = CERTAIN  # the same shape, or empty
 
-    def take(self, rows: Array | slice) -> "Answers":
+    def take(self, rows: Ints | Flags | slice) -> "Answers":
         return Answers(self.bins[rows], self.confidences[rows] if self.confidences.size else CERTAIN)
 
 
@@ -74,9 +81,14 @@ class Reader:
     """
 
     def __init__(
-        self, asked: Sequence[Reading], ignored: Sequence[str] = (), skip_other_labels: bool = True
+        self,
+        asked: Sequence[Reading],
+        ignored: Sequence[str] = (),
+        skip_other_labels: bool = True,
+        relations: Relations | None = None,
     ) -> None:
-        self._relations = Relations(asked)
+        """`relations` are those of `asked`, where the caller has them ready."""
+        self._relations = relations or Relations(asked)
         readings = asked[: self._relations.first]
         self._readings, self._skip_other_labels = readings, skip_other_labels
         self._by_key = dict.fromkeys(map(key, ignored), _IGNORED)
@@ -95,7 +107,14 @@ class Reader:
         self._layout = lru_cache(maxsize=16)(self._find_layout)
         self.knows = lru_cache(maxsize=65_536)(lambda name: self._position(name) != _STRANGER)
         self._packer = Packer(readings, ignored)
-        self._packed_layout: _Layout = self._packer.positions, np.array(self._packer.positions, np.int64), []
+        self._packed_layout = _ColumnLayout(
+            self._packer.positions, np.array(self._packer.positions, np.int64), []
+        )
+
+    @property
+    def width(self) -> int:
+        """How many readings a case's evidence has."""
+        return len(self._readings)
 
     def evidence(self, batch: Batch, critical_codes: Collection[str] = ()) -> Evidence:
         return self._evidence(batch, self._layout(tuple(batch.names)), critical_codes)
@@ -105,13 +124,12 @@ class Reader:
             return self.evidence(Batch.of(cases, self.knows), critical_codes)
         return self._evidence(batch, self._packed_layout, critical_codes)
 
-    def _evidence(self, batch: Batch, layout: _Layout, critical_codes: Collection[str]) -> Evidence:
+    def _evidence(self, batch: Batch, layout: _ColumnLayout, critical_codes: Collection[str]) -> Evidence:
         sheet = _Sheet(len(batch), len(self._readings), batch.left_out)
         unknown_code, critical_code = self._read_codes(batch, sheet, critical_codes)
-        positions, sources, special = layout
-        _copy_known(np.ascontiguousarray(batch.numbers), sources, sheet.values)
-        for column in sorted({*special, *batch.texts, *batch.confidences}):
-            self._read_column(batch, column, positions[column], sheet)
+        _copy_known(np.ascontiguousarray(batch.numbers), layout.copied_to, sheet.values)
+        for column in sorted({*layout.special, *batch.texts, *batch.confidences}):
+            self._read_column(batch, column, layout.positions[column], sheet)
         for at in self._plain:
             self._read_as_confidence(at, sheet)
         for code in critical_codes:
@@ -133,13 +151,19 @@ class Reader:
             confidences = np.where(doubted, 1 - confidences, confidences)
         return Answers(bins, confidences)
 
-    def _find_layout(self, names: tuple[str, ...]) -> _Layout:
-        """Each column's reading, the same for those that are copied as numbers, and the others."""
+    def relation_bins(self, evidence: Evidence) -> Bins:
+        """Cases by relations: the last columns of `answers`, without the work of the others."""
+        relations = self._relations
+        bins = np.empty((len(evidence), len(relations.sources)), np.uint16)
+        _find_bins(relations.values(evidence.values), self._cuts, self._starts[relations.first :], 0, bins)
+        return bins
+
+    def _find_layout(self, names: tuple[str, ...]) -> _ColumnLayout:
         positions = list(map(self._position, names))
         special = [c for c, at in enumerate(positions) if at == _STRANGER or at in self._labelled]
-        sources = np.array(positions, np.int64)
-        sources[special] = _IGNORED
-        return positions, sources, special
+        copied_to = np.array(positions, np.int64)
+        copied_to[special] = _IGNORED
+        return _ColumnLayout(positions, copied_to, special)
 
     def _read_codes(
         self, batch: Batch, sheet: "_Sheet", critical_codes: Collection[str]
@@ -188,7 +212,9 @@ class Reader:
         if confidences is not None:
             sheet.set_confidence(at, ~np.isnan(confidences), confidences)
 
-    def _values(self, at: int, distinct: Sequence[str | float], which: Array, sheet: "_Sheet") -> Floats:
+    def _values(
+        self, at: int, distinct: Sequence[str | float], which: Ints | Int32s, sheet: "_Sheet"
+    ) -> Floats:
         """What each case's cell, one of `distinct` or -1, means to the reading at `at`."""
         reading, values = self._readings[at], np.full(len(distinct) + 1, nan)
         unusable = np.zeros(len(values), bool)
@@ -226,44 +252,44 @@ class _Sheet:
         self.values.fill(nan)
         self.strangers = defaultdict(list, {row: list(names) for row, names in left_out.items()})
 
-    def list_stranger(self, rows: Array, name: str) -> None:
+    def list_stranger(self, rows: Flags, name: str) -> None:
         for row in np.flatnonzero(rows).tolist():
             self.strangers[row].append(name)
 
-    def set_confidence(self, at: int, rows: Array, confidences: Floats) -> None:
+    def set_confidence(self, at: int, rows: Flags, confidences: Floats) -> None:
         if not self.confidences.size:
             self.confidences = np.ones(self.values.shape)
         self.confidences[rows, at] = confidences[rows]
 
-    def is_true(self, at: int) -> Array:
-        true: Array = self.values[:, at] > 0.5
+    def is_true(self, at: int) -> Flags:
+        true: Flags = self.values[:, at] > 0.5
         return true & (self.confidences[:, at] >= 0.5) if self.confidences.size else true
 
 
 @compiled
-def _copy_known(numbers: Array, sources: Array, values: Array) -> None:
+def _copy_known(numbers: Floats, copied_to: Ints, values: Floats) -> None:
     for case in range(len(numbers)):
-        for column in range(len(sources)):
-            if sources[column] >= 0 and np.isfinite(numbers[case, column]):
-                values[case, sources[column]] = numbers[case, column]
+        for column in range(len(copied_to)):
+            if copied_to[column] >= 0 and np.isfinite(numbers[case, column]):
+                values[case, copied_to[column]] = numbers[case, column]
 
 
 @compiled
-def _find_bins(values: Array, cuts: Array, starts: Array, offset: int, bins: Array) -> None:
+def _find_bins(values: Floats, cuts: Floats, starts: Ints, offset: int, bins: Bins) -> None:
     # Binary searches without a branch, for a block of cases at once, so that their memory reads overlap.
-    own, found = np.empty(_BLOCK), np.empty(_BLOCK, np.uint64)
+    numbers, found = np.empty(_BLOCK), np.empty(_BLOCK, np.uint64)
     for start in range(0, len(values), _BLOCK):
         block, answered = values[start : start + _BLOCK], bins[start : start + _BLOCK]
         for reading in range(values.shape[1]):
             first = np.uint64(starts[offset + reading])
             span = np.uint64(starts[offset + reading + 1]) - first
             for case in range(len(block)):
-                own[case], found[case] = block[case, reading], first
+                numbers[case], found[case] = block[case, reading], first
             while span > 0:
                 half = span >> np.uint64(1)
                 step = max(half, np.uint64(1))
                 for case in range(len(block)):
-                    found[case] += step * np.uint64(cuts[found[case] + half] < own[case])
+                    found[case] += step * np.uint64(cuts[found[case] + half] < numbers[case])
                 span -= step
             for case in range(len(block)):
-                answered[case, offset + reading] = UNKNOWN if np.isnan(own[case]) else found[case] - first
+                answered[case, offset + reading] = UNKNOWN if np.isnan(numbers[case]) else found[case] - first

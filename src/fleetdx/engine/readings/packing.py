@@ -27,7 +27,7 @@ class Packer:
         self._labels: list[tuple[int, dict[Any, float]]] = [
             (
                 column,
-                {None: nan} | {own: readings[at].label_bin(own) for own in readings[at].labels},
+                {None: nan} | {label: readings[at].label_bin(label) for label in readings[at].labels},
             )
             for column, at in enumerate(self.positions)
             if readings[at].kind == "label"

@@ -101,8 +101,14 @@ class Reading(Struct, frozen=True, dict=True, omit_defaults=True):
 def readings_of(events: Sequence[Event]) -> list[Reading]:
     """The readings that a table's events ask about, in column order, and then the relations among them."""
     asked: dict[tuple[str, Terms], list[Event]] = {}
+    not_numbers = {key(event.reading): event for event in events if event.test in ("plain", "=")}
     for event in events:
         for name in event.readings if event.terms else ():
+            if rival := not_numbers.get(key(name)):
+                raise InputError(
+                    f"the table takes `{name}` as a number in `{event}`, but not in `{rival}`; "
+                    "a reading in a relation can be asked about only with `<=` and `is blank`"
+                )
             asked.setdefault((key(name), ()), []).append(Event(name, "<="))
         asked.setdefault((key(event.reading), event.terms), []).append(event)
     return sorted(map(_reading_of, asked.values()), key=lambda reading: bool(reading.terms))

@@ -10,7 +10,7 @@ import numpy as np
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.names import key
-from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.compiled import Bins, Ints, compiled
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
 
 
@@ -19,12 +19,16 @@ class Relations:
 
     def __init__(self, asked: Sequence[Reading]) -> None:
         """`asked` is the readings, and then the relations among them."""
-        own = [reading for reading in asked if reading.terms]
-        self.first = len(asked) - len(own)
-        position = {key(reading.name): at for at, reading in enumerate(asked[: self.first] if own else ())}
-        self.sources = np.zeros((len(own), 1 + max((len(r.terms) for r in own), default=0)), np.int64)
+        relations = [reading for reading in asked if reading.terms]
+        self.first = len(asked) - len(relations)
+        position = {
+            key(reading.name): at for at, reading in enumerate(asked[: self.first] if relations else ())
+        }
+        self.sources = np.zeros(
+            (len(relations), 1 + max((len(r.terms) for r in relations), default=0)), np.int64
+        )
         self.factors = np.zeros(self.sources.shape)
-        for sources, factors, relation in zip(self.sources, self.factors, own, strict=True):
+        for sources, factors, relation in zip(self.sources, self.factors, relations, strict=True):
             sources[:], factors[0] = position[key(relation.name)], 1.0
             for at, (factor, name) in enumerate(relation.terms, 1):
                 sources[at], factors[at] = position[key(name)], -factor
@@ -37,16 +41,16 @@ class Relations:
 
     def confidences(self, readings: Floats) -> Floats:
         """Those of the readings, and then of each relation: that all of its readings are right."""
-        own = np.where(self.factors != 0, readings[:, self.sources], 1).prod(axis=2)
-        return np.hstack([readings, own])
+        of_relations = np.where(self.factors != 0, readings[:, self.sources], 1).prod(axis=2)
+        return np.hstack([readings, of_relations])
 
-    def forget(self, bins: Array, before: Array) -> None:
+    def forget(self, bins: Bins, before: Bins) -> None:
         """Make unknown each relation with a reading that is not as it was, since bins cannot tell it anew."""
         bins[:, self.first :][(bins != before)[:, self.sources].any(axis=2)] = UNKNOWN
 
 
 @compiled
-def _combine(readings: Array, sources: Array, factors: Array, values: Array) -> None:
+def _combine(readings: Floats, sources: Ints, factors: Floats, values: Floats) -> None:
     for case in range(len(readings)):
         for relation in range(len(sources)):
             value = 0.0

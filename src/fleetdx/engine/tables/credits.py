@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Array
+from fleetdx.engine.compiled import Bins
 from fleetdx.engine.readings.reading import UNKNOWN
 
 SUBTRACTED = UNKNOWN - 1  # in place of an event: the reading was put down to another fault
@@ -15,7 +15,7 @@ class Credits(NamedTuple):
     """Cases by readings: the change, and the last bin of the event that did most for it."""
 
     changes: Floats
-    events: Array
+    events: Bins
 
     @classmethod
     def zeros(cls, shape: tuple[int, ...]) -> "Credits":

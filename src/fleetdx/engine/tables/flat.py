@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.names import Faults, key
-from fleetdx.engine.compiled import Array
+from fleetdx.engine.compiled import Bins, Flags, Int32s, Records
 from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.readings.reading import EVENT, UNKNOWN, Reading
 from fleetdx.engine.tables import flat_kernels as kernels
@@ -16,13 +16,13 @@ from fleetdx.engine.tables.table import Cell, Row, Table
 
 
 class FlatTable(Struct, frozen=True, tag="flat"):
-    """`confidence` (TC) and `relevance` (R) are events by rows; `outcomes` says which each row names."""
+    """Each cell has a confidence (TC) and a relevance (R)."""
 
-    events: Array
-    confidence: Array
-    relevance: Array
-    weights: Array
-    outcomes: Array
+    events: Records  # by event, of `EVENT`
+    confidence: Floats  # events by rows
+    relevance: Floats  # events by rows
+    weights: Floats  # by row
+    outcomes: Int32s  # by row: the outcome that it names
     width: int  # how many outcomes there are
     # A why follows the columns in order. Not in a learned table, whose cells make sense only together.
     in_order: bool = True
@@ -59,19 +59,19 @@ class FlatWeigher:
         columns = column_of[table.events["reading"]]
         order = np.argsort(columns, kind="stable")
         self._columns = kernels.EventColumns(
-            asked,
-            np.array([readings[at].kind == "label" for at in asked], bool),
-            np.searchsorted(columns[order], np.arange(len(asked) + 1)),
-            table.events["low"][order].astype(np.int64),
-            table.events["high"][order].astype(np.int64),
-            table.confidence[order].astype(np.float64),
-            table.relevance[order].astype(np.float64),
-            cap,
+            readings=asked,
+            enumerated=np.array([readings[at].kind == "label" for at in asked], bool),
+            starts=np.searchsorted(columns[order], np.arange(len(asked) + 1)),
+            low=table.events["low"][order].astype(np.int64),
+            high=table.events["high"][order].astype(np.int64),
+            confidence=table.confidence[order].astype(np.float64),
+            relevance=table.relevance[order].astype(np.float64),
+            cap=cap,
         )
         self._lines = self._tabulate(readings)
         with np.errstate(divide="ignore"):
             self._log_weights = np.log(table.weights)
-        self._sides: dict[bytes, tuple[Array, float, Array]] = {}
+        self._sides: dict[bytes, kernels.NamedRows] = {}
 
     def shares(self, answers: Answers) -> Floats:
         """Cases by outcomes: the outcome's share of the table's weight."""
@@ -79,18 +79,19 @@ class FlatWeigher:
         kernels.share_out(self._logs(answers), self._table.outcomes, shares)
         return shares
 
-    def credit(self, answers: Answers, named: Array, share: float, credits: Credits) -> None:
+    def credit(self, answers: Answers, named: Flags, share: float, credits: Credits) -> None:
         """Add this share of how far each reading moves the outcomes that `named` marks."""
         if (marked := named.tobytes()) not in self._sides:
             rows, weights = named[self._table.outcomes].astype(np.int32), self._table.weights
-            self._sides[marked] = rows, float(weights @ rows / weights.sum()), self._decisive_events(rows)
-        rows, prior, events = self._sides[marked]
-        given = *answers, self._columns, self._lines
+            prior = float(weights @ rows / weights.sum())
+            self._sides[marked] = kernels.NamedRows(rows, prior, self._decisive_events(rows))
+        side, columns, lines = self._sides[marked], self._columns, self._lines
         if self._table.in_order:
-            kernels.credit_in_order(*given, self._log_weights, rows, share, credits.changes)
+            kernels.credit_in_order(answers, columns, lines, self._log_weights, side, share, credits.changes)
         else:
-            kernels.credit_at_the_end(*given, self._logs(answers), rows, prior, share, credits.changes)
-        kernels.mark(self._columns.readings, events, credits.events)
+            logs = self._logs(answers)
+            kernels.credit_at_the_end(answers, columns, lines, logs, side, share, credits.changes)
+        kernels.mark(columns.readings, side.events, credits.events)
 
     def steps(self, answers: Answers) -> Iterator[tuple[int, int, float, Floats]]:
         """For one case, each event that is applied: its reading, last bin, confidence and log factors."""
@@ -106,7 +107,7 @@ class FlatWeigher:
 
     def _logs(self, answers: Answers) -> Floats:
         """Cases by rows: the log weights once every reading is applied."""
-        return kernels.weigh(*answers, self._columns, self._lines, self._log_weights)
+        return kernels.weigh(answers, self._columns, self._lines, self._log_weights)
 
     def _tabulate(self, readings: Sequence[Reading]) -> kernels.BinFactors:
         """Neighbouring bins that answer every event alike share a line."""
@@ -125,7 +126,7 @@ class FlatWeigher:
         kernels.apply_lines(columns, np.array(lines, np.int64).reshape(-1, 2), logs)
         return kernels.BinFactors(np.array(first_bin, np.int64), np.array(line_of_bin, np.int32), logs)
 
-    def _decisive_events(self, rows: Array) -> Array:
+    def _decisive_events(self, rows: Int32s) -> Bins:
         """For each column, the last bin of the event on which these rows differ most from the others."""
         columns = self._columns
         contrast = rows / max(rows.sum(), 1) - (1 - rows) / max((1 - rows).sum(), 1)

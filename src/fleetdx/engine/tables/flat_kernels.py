@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fleetdx.engine.compiled import Array, compiled
+from fleetdx.domain.batch import Floats
+from fleetdx.engine.compiled import Bins, Flags, Int32s, Ints, compiled
+from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.readings.reading import UNKNOWN
 
 _FAR_BEHIND = 25  # a row this far under the top one, in log weight, is negligible
@@ -17,27 +19,35 @@ _CASES = 64  # that share a column's lines while those are in the cache
 class EventColumns(NamedTuple):
     """A flat table's events, gathered by reading. Those of column c are `starts[c]` to `starts[c + 1]`."""
 
-    readings: Array
-    enumerated: Array
-    starts: Array
-    low: Array
-    high: Array
-    confidence: Array
-    relevance: Array
+    readings: Ints  # by column
+    enumerated: Flags  # by column: whether its reading is a label
+    starts: Ints  # by column, and one more
+    low: Ints  # by event: the first bin in which it holds
+    high: Ints  # by event: the last
+    confidence: Floats  # events by rows
+    relevance: Floats  # events by rows
     cap: float
 
 
 class BinFactors(NamedTuple):
     """Each bin's log factors. Column c's bins start at `first_bin[c]`, with the unknown one."""
 
-    first_bin: Array
-    line_of_bin: Array
-    logs: Array
+    first_bin: Ints  # by column, and one more
+    line_of_bin: Int32s  # by bin of every column
+    logs: Floats  # lines by rows
+
+
+class NamedRows(NamedTuple):
+    """The rows that make one hypothesis true."""
+
+    named: Int32s  # by row: 1 if it is one of them, else 0
+    prior: float  # their share of the table's weight
+    events: Bins  # by column: the last bin of the event on which they differ most from the other rows
 
 
 @compiled
 def apply_event(
-    columns: EventColumns, column: int, event: int, actual: int, sure: float, logs: Array
+    columns: EventColumns, column: int, event: int, actual: int, sure: float, logs: Floats
 ) -> float:
     """The formula. Adds each row's log factor and returns the capped confidence, or -1 if it was skipped."""
     blank = columns.low[event] == UNKNOWN
@@ -73,25 +83,28 @@ def apply_event(
 
 
 @compiled
-def _apply_reading(columns: EventColumns, column: int, actual: int, sure: float, logs: Array) -> None:
+def _apply_reading(columns: EventColumns, column: int, actual: int, sure: float, logs: Floats) -> None:
     for event in range(columns.starts[column], columns.starts[column + 1]):
         apply_event(columns, column, event, actual, sure, logs)
 
 
 @compiled
-def apply_lines(columns: EventColumns, lines: Array, logs: Array) -> None:
+def apply_lines(columns: EventColumns, lines: Ints, logs: Floats) -> None:
     for line in range(len(lines)):
         _apply_reading(columns, lines[line, 0], lines[line, 1], 1.0, logs[line])
 
 
 @compiled
-def _lines_of(bins: Array, confidences: Array, columns: EventColumns, lines: BinFactors) -> Array:
+def _lines_of(bins: Bins, confidences: Floats, columns: EventColumns, lines: BinFactors) -> Int32s:
     """Cases by columns: the line, or -1 where the reading is in doubt and the formula must be applied."""
     found = np.empty((len(bins), len(columns.readings)), np.int32)
     for column in range(len(columns.readings)):
-        reading, own = np.uint64(columns.readings[column]), lines.line_of_bin[lines.first_bin[column] :]
+        reading, line_of_bin = (
+            np.uint64(columns.readings[column]),
+            lines.line_of_bin[lines.first_bin[column] :],
+        )
         for case in range(len(bins)):
-            found[case, column] = own[np.uint16(bins[case, reading] + 1)]
+            found[case, column] = line_of_bin[np.uint16(bins[case, reading] + 1)]
         for case in range(len(confidences)):
             if confidences[case, reading] < 1:
                 found[case, column] = -1
@@ -100,15 +113,16 @@ def _lines_of(bins: Array, confidences: Array, columns: EventColumns, lines: Bin
 
 @compiled
 def _apply_doubted(
-    bins: Array, confidences: Array, case: int, columns: EventColumns, column: int, logs: Array
+    bins: Bins, confidences: Floats, case: int, columns: EventColumns, column: int, logs: Floats
 ) -> None:
     actual: Any = np.int64(bins[case, columns.readings[column]])
     _apply_reading(columns, column, actual, confidences[case, columns.readings[column]], logs)
 
 
 @compiled
-def weigh(bins: Array, confidences: Array, columns: EventColumns, lines: BinFactors, start: Array) -> Array:
+def weigh(answers: Answers, columns: EventColumns, lines: BinFactors, start: Floats) -> Floats:
     """Cases by rows: the log weights, from these at the start."""
+    bins, confidences = answers.bins, answers.confidences
     logs = np.empty((len(bins), len(start)))
     for case in range(len(bins)):
         for row in range(len(start)):
@@ -133,14 +147,14 @@ def weigh(bins: Array, confidences: Array, columns: EventColumns, lines: BinFact
 
 
 @compiled
-def mark(readings: Array, events: Array, shown: Array) -> None:
+def mark(readings: Ints, events: Bins, shown: Bins) -> None:
     for case in range(len(shown)):
         for column in range(len(readings)):
             shown[case, readings[column]] = events[column]
 
 
 @compiled
-def share_out(logs: Array, outcomes: Array, shares: Array) -> None:
+def share_out(logs: Floats, outcomes: Int32s, shares: Floats) -> None:
     for case in range(len(logs)):
         top, total = -np.inf, 0.0
         for row in range(len(outcomes)):
@@ -156,16 +170,16 @@ def share_out(logs: Array, outcomes: Array, shares: Array) -> None:
 
 @compiled
 def credit_in_order(
-    bins: Array,
-    confidences: Array,
+    answers: Answers,
     columns: EventColumns,
     lines: BinFactors,
-    start: Array,
-    named: Array,
+    start: Floats,
+    side: NamedRows,
     share: float,
-    changes: Array,
+    changes: Floats,
 ) -> None:
     """Each reading gets the change in the named rows' probability as it is applied."""
+    bins, confidences, named = answers.bins, answers.confidences, side.named
     every, logs = _lines_of(bins, confidences, columns, lines), np.empty((1, len(named)))
     sides = np.empty((1, 2))
     for case in range(len(bins)):
@@ -185,17 +199,16 @@ def credit_in_order(
 
 @compiled
 def credit_at_the_end(
-    bins: Array,
-    confidences: Array,
+    answers: Answers,
     columns: EventColumns,
     lines: BinFactors,
-    logs: Array,
-    named: Array,
-    prior: float,
+    logs: Floats,
+    side: NamedRows,
     share: float,
-    changes: Array,
+    changes: Floats,
 ) -> None:
     """Each reading gets what it adds to the log odds of the named rows, given all the other readings."""
+    bins, confidences, named, prior = answers.bins, answers.confidences, side.named, side.prior
     found, table, rows = _lines_of(bins, confidences, columns, lines), lines.logs, len(named)
     doubted, pulls = np.empty(rows), logs
     for case in range(len(bins)):
@@ -204,20 +217,20 @@ def credit_at_the_end(
         for column in range(found.shape[1]):
             reading = np.uint64(columns.readings[column])
             for case in range(start, min(start + _CASES, len(bins))):
-                own, line, change = np.uint64(case), found[case, column], 0.0
+                unsigned_case, line, change = np.uint64(case), found[case, column], 0.0
                 if line < 0:
                     doubted[:] = 0.0
                     _apply_doubted(bins, confidences, case, columns, column, doubted)
                     for row in range(rows):
-                        change += pulls[own, row] * doubted[row]
+                        change += pulls[unsigned_case, row] * doubted[row]
                 else:
                     for row in range(rows):
-                        change += pulls[own, row] * table[np.uint32(line), row]
-                changes[own, reading] += change
+                        change += pulls[unsigned_case, row] * table[np.uint32(line), row]
+                changes[unsigned_case, reading] += change
 
 
 @compiled
-def _pull(logs: Array, case: int, named: Array, prior: float, share: float) -> None:
+def _pull(logs: Floats, case: int, named: Int32s, prior: float, share: float) -> None:
     """Replace each row's log weight with how far its log factors move the named rows' probability."""
     top, rival, total, rivals = -np.inf, -np.inf, 0.0, 0.0
     for row in range(len(named)):

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.names import Faults
-from fleetdx.engine.compiled import Array
+from fleetdx.engine.compiled import Bins, Flags, Int32s, Records, UInt32s
 from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
 from fleetdx.engine.tables import forest_kernels as kernels
@@ -23,11 +23,11 @@ _NEGLIGIBLE = 1e-8  # of a table's weight
 class Forest(Struct, frozen=True, tag="forest"):
     """Node n's rows are `first_row[n]` to `first_row[n + 1]` of `weights` and `outcomes`."""
 
-    roots: Array
-    nodes: Array
-    first_row: Array
-    weights: Array
-    outcomes: Array
+    roots: UInt32s  # by tree
+    nodes: Records  # by node, of `NODE`
+    first_row: UInt32s  # by node, and one more
+    weights: Floats  # by row
+    outcomes: Int32s  # by row
     width: int  # how many outcomes there are
 
     @classmethod
@@ -76,67 +76,64 @@ class Forest(Struct, frozen=True, tag="forest"):
 
 class ForestWeigher:
     def __init__(self, forest: Forest, readings: Sequence[Reading], cap: float) -> None:
-        self._forest, self._cap = forest, cap
-        self._nodes = kernels.compact(forest.nodes)
-        self._enumerated = np.array([reading.kind == "label" for reading in readings], bool)
-        self._weights = self._node_weights(forest.weights)
+        self._forest, self._nodes = forest, kernels.compact(forest.nodes)
+        node_weights = self._node_weights(forest.weights)
         inner = np.flatnonzero(forest.nodes["child"])
-        self._parents = np.full(len(forest.nodes), -1, np.int32)
-        self._parents[forest.nodes["child"][inner]] = self._parents[forest.nodes["child"][inner] + 1] = inner
-        lightest = self._weights.min() / self._weights.max()
-        self._floor = max(_NEGLIGIBLE * lightest, 1e-14)
+        parents = np.full(len(forest.nodes), -1, np.int32)
+        parents[forest.nodes["child"][inner]] = parents[forest.nodes["child"][inner] + 1] = inner
+        lightest = node_weights.min() / node_weights.max()
         leaves = (forest.nodes["child"] == 0).astype(np.float64)
         kernels.sum_up(self._nodes, forest.first_row, np.zeros_like(forest.weights), leaves)
-        self._most_paths = kernels.TREES * int(leaves[forest.roots].max())  # that one case can have at once
-        self._pruned: dict[bytes, tuple[Array, Array, Array, Array]] = {}
+        self._trees = kernels.Trees(
+            roots=forest.roots,
+            nodes=self._nodes,
+            first_row=forest.first_row,
+            row_weights=forest.weights,
+            outcomes=forest.outcomes,
+            node_weights=node_weights,
+            parents=parents,
+            enumerated=np.array([reading.kind == "label" for reading in readings], bool),
+            most_paths=kernels.TREES * int(leaves[forest.roots].max()),
+            cap=cap,
+            floor=float(max(_NEGLIGIBLE * lightest, 1e-14)),
+        )
+        self._pruned: dict[bytes, kernels.PrunedTrees] = {}
 
     def shares(self, answers: Answers) -> Floats:
         """Cases by outcomes: the outcome's share of a table's weight, averaged over the tables."""
-        forest, shares = self._forest, np.zeros((len(answers.bins), self._forest.width))
-        rows = forest.first_row, forest.weights, forest.outcomes, self._weights
-        labels = self._enumerated, self._parents
+        trees, shares = self._trees, np.zeros((len(answers.bins), self._forest.width))
         # Under a large cap a mismatch is not negligible, so every reading is in doubt.
-        sure = _sure_bins(answers) if self._cap < self._floor else np.full_like(answers.bins, UNKNOWN)
-        kernels.weigh(
-            *answers,
-            sure,
-            self._most_paths,
-            forest.roots,
-            self._nodes,
-            *rows,
-            *labels,
-            self._cap,
-            self._floor,
-            shares,
-        )
+        sure = _sure_bins(answers) if trees.cap < trees.floor else np.full_like(answers.bins, UNKNOWN)
+        kernels.weigh(answers, sure, trees, shares)
         return shares
 
-    def credit(self, answers: Answers, named: Array, share: float, credits: Credits) -> None:
+    def credit(self, answers: Answers, named: Flags, share: float, credits: Credits) -> None:
         """Add this share of how far each reading moves the outcomes that `named` marks, along its paths."""
-        forest = self._forest
         if (marked := named.tobytes()) not in self._pruned:
-            own = self._node_weights(forest.weights * named[forest.outcomes])
-            roots, kept, sources = (
-                forest.roots.copy(),
-                np.empty_like(self._nodes),
-                np.empty(len(own), np.uint32),
-            )
-            sources = sources[: kernels.prune(roots, self._nodes, own, self._weights, kept, sources)]
-            shares, weights = np.array(
-                [own[sources] / self._weights[sources], self._weights[sources]], np.float32
-            )
-            self._pruned[marked] = roots, kept[: len(sources)].copy(), shares, weights
-        kernels.credit(
-            *answers, _sure_bins(answers), self._most_paths, *self._pruned[marked], share, *credits
+            self._pruned[marked] = self._prune(named)
+        kernels.credit(answers, _sure_bins(answers), self._pruned[marked], share, credits)
+
+    def _prune(self, named: Flags) -> kernels.PrunedTrees:
+        trees, weights = self._trees, self._trees.node_weights
+        named_weights = self._node_weights(trees.row_weights * named[trees.outcomes])
+        roots, kept = trees.roots.copy(), np.empty_like(trees.nodes)
+        room = np.empty(len(kept), np.uint32)
+        sources = room[: kernels.prune(roots, trees.nodes, named_weights, weights, kept, room)]
+        return kernels.PrunedTrees(
+            roots=roots,
+            nodes=kept[: len(sources)].copy(),
+            shares=(named_weights[sources] / weights[sources]).astype(np.float32),
+            weights=weights[sources].astype(np.float32),
+            most_paths=trees.most_paths,
         )
 
-    def _node_weights(self, row_weights: Array) -> Floats:
+    def _node_weights(self, row_weights: Floats) -> Floats:
         weights = np.zeros(len(self._forest.nodes))
         kernels.sum_up(self._nodes, self._forest.first_row, row_weights, weights)
         return weights
 
 
-def _sure_bins(answers: Answers) -> Array:
+def _sure_bins(answers: Answers) -> Bins:
     if not answers.confidences.size:
         return answers.bins
     return np.where(answers.confidences < 1, np.uint16(UNKNOWN), answers.bins)

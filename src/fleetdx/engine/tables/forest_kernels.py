@@ -6,12 +6,15 @@ reading that is unknown or in doubt, where it may then fork. A case's lanes keep
 other cases are, so its sums do not depend on its batch.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fleetdx.engine.compiled import Array, compiled
+from fleetdx.domain.batch import Floats
+from fleetdx.engine.compiled import Bins, Flags, Float32s, Int32s, Records, UInt32s, compiled
+from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.readings.reading import UNKNOWN
+from fleetdx.engine.tables.credits import Credits
 
 # A node asks whether a reading's bin is within `low` to `high`. Its "yes" child is at `child`, and
 # its "no" child next to it; children follow their parents. A leaf's `child` is 0.
@@ -24,7 +27,33 @@ _CASES, TREES, _STEPS = 32, 8, 4  # that go together
 _FAINT = 0.002  # of one tree's say in a why: a branch with less is not followed
 
 
-def compact(nodes: Array) -> Array:
+class Trees(NamedTuple):
+    """A forest, ready to weigh. Node n's rows are `first_row[n]` to `first_row[n + 1]`."""
+
+    roots: UInt32s  # by tree
+    nodes: Records  # by node, as `compact` gives them
+    first_row: UInt32s  # by node, and one more
+    row_weights: Floats  # by row
+    outcomes: Int32s  # by row
+    node_weights: Floats  # by node: the weight of all the rows under it
+    parents: Int32s  # by node; -1 at a root
+    enumerated: Flags  # by reading: whether it is a label
+    most_paths: int  # that one case can have at once
+    cap: float
+    floor: float  # a branch whose factor falls under this is left
+
+
+class PrunedTrees(NamedTuple):
+    """A forest, cut off wherever one hypothesis is settled."""
+
+    roots: UInt32s  # by tree
+    nodes: Records  # by node, as `compact` gives them
+    shares: Float32s  # by node: the hypothesis's share of its weight
+    weights: Float32s  # by node
+    most_paths: int  # that one case can have at once
+
+
+def compact(nodes: Records) -> Records:
     """Stored nodes as the kernels take them."""
     inner, small = nodes["child"] > 0, np.empty(len(nodes), _STEP)
     small["jump"], small["reading"] = (nodes["child"] - np.arange(len(nodes))) * inner, nodes["reading"]
@@ -34,7 +63,7 @@ def compact(nodes: Array) -> Array:
 
 
 @compiled
-def sum_up(nodes: Array, first_row: Array, row_weights: Array, weights: Array) -> None:
+def sum_up(nodes: Records, first_row: UInt32s, row_weights: Floats, weights: Floats) -> None:
     for node in range(len(nodes) - 1, -1, -1):
         if nodes[node]["jump"]:
             weights[node] = weights[node + nodes[node]["jump"]] + weights[node + nodes[node]["jump"] + 1]
@@ -43,7 +72,9 @@ def sum_up(nodes: Array, first_row: Array, row_weights: Array, weights: Array) -
 
 
 @compiled
-def prune(roots: Array, nodes: Array, own: Array, weights: Array, kept: Array, sources: Array) -> int:
+def prune(
+    roots: UInt32s, nodes: Records, named_weights: Floats, weights: Floats, kept: Records, sources: UInt32s
+) -> int:
     """Copy the trees, each after the last, down to where a hypothesis is settled. `roots` move with them."""
     at, size = 0, 0
     for tree in range(len(roots)):
@@ -52,7 +83,7 @@ def prune(roots: Array, nodes: Array, own: Array, weights: Array, kept: Array, s
         while at < size:
             source = sources[at]
             kept[at] = nodes[source]
-            if nodes[source]["jump"] and 0 < own[source] < weights[source]:
+            if nodes[source]["jump"] and 0 < named_weights[source] < weights[source]:
                 sources[size], sources[size + 1] = source + kept[at]["jump"], source + kept[at]["jump"] + 1
                 kept[at]["jump"] = size - at
                 size += 2
@@ -69,7 +100,7 @@ def _fails(actual: int, node: Any) -> np.uint32:
 
 @compiled
 def _label_factors(
-    nodes: Array, parents: Array, at: int, actual: int, match: float, mismatch: float
+    nodes: Records, parents: Int32s, at: int, actual: int, match: float, mismatch: float
 ) -> tuple[float, float]:
     """One reading's labels count once on a path: allow for those that were asked about above this node."""
     above, factors = parents[at], (match, mismatch)
@@ -89,7 +120,7 @@ def _next(at: int, node: Any, actual: int) -> np.uint32:
 
 
 @compiled
-def _start(roots: Array, cases: int, width: int, lanes: Array) -> np.uint64:
+def _start(roots: UInt32s, cases: int, width: int, lanes: Records) -> np.uint64:
     """A lane for each tree and case. Its path's number is its position."""
     for tree in range(len(roots)):
         for case in range(cases):
@@ -98,21 +129,21 @@ def _start(roots: Array, cases: int, width: int, lanes: Array) -> np.uint64:
 
 
 @compiled
-def _set(lanes: Array, at: Any, node: int, row: int, path: int) -> None:
+def _set(lanes: Records, at: Any, node: int, row: int, path: int) -> None:
     lane = lanes[np.uint64(at)]
     lane["node"], lane["row"], lane["path"] = node, row, path
 
 
 @compiled
 def _place(
-    nodes: Array,
-    sure: Array,
+    nodes: Records,
+    sure: Bins,
     node: int,
     row: int,
     path: Any,
-    lanes: Array,
+    lanes: Records,
     going: Any,
-    waiting: Array,
+    waiting: Records,
     waited: Any,
 ) -> tuple[np.uint64, np.uint64]:
     """Add a lane to those that go on, or to those that wait. Returns how many there are of each."""
@@ -124,7 +155,7 @@ def _place(
 
 @compiled
 def _sort_out(
-    nodes: Array, sure: Array, lanes: Array, count: Any, waiting: Array
+    nodes: Records, sure: Bins, lanes: Records, count: Any, waiting: Records
 ) -> tuple[np.uint64, np.uint64]:
     going, waited = np.uint64(0), np.uint64(0)
     for at in range(count):
@@ -134,24 +165,12 @@ def _sort_out(
 
 
 @compiled
-def weigh(
-    bins: Array,
-    confidences: Array,
-    sure_bins: Array,
-    most_paths: int,
-    roots: Array,
-    nodes: Array,
-    first_row: Array,
-    weights: Array,
-    outcomes: Array,
-    node_weights: Array,
-    enumerated: Array,
-    parents: Array,
-    cap: float,
-    floor: float,
-    shares: Array,
-) -> None:
-    """In `sure_bins`, a reading in doubt is unknown. A branch whose factor falls under `floor` is left."""
+def weigh(answers: Answers, sure_bins: Bins, trees: Trees, shares: Floats) -> None:
+    """Fill in `shares`, cases by outcomes. In `sure_bins`, a reading in doubt is unknown."""
+    bins, confidences = answers.bins, answers.confidences
+    roots, nodes, parents, node_weights = trees.roots, trees.nodes, trees.parents, trees.node_weights
+    first_row, weights, outcomes = trees.first_row, trees.row_weights, trees.outcomes
+    enumerated, most_paths, cap, floor = trees.enumerated, trees.most_paths, trees.cap, trees.floor
     room, width = min(len(bins), _CASES) * most_paths + 1, bins.shape[1]
     lanes, waiting = np.empty(room, _LANE), np.empty(room, _LANE)
     factors, leaves, origins = np.empty(room), np.empty(room, np.uint32), np.empty(room, np.uint32)
@@ -172,11 +191,12 @@ def weigh(
                 count, waited = _sort_out(nodes, sure, lanes, count, waiting)
                 while waited:
                     waited -= np.uint64(1)
-                    here, row, own = waiting[waited]["node"], waiting[waited]["row"], waiting[waited]["path"]
-                    node, leaves[own] = nodes[here], here
+                    here, row = waiting[waited]["node"], waiting[waited]["row"]
+                    held_path = waiting[waited]["path"]
+                    node, leaves[held_path] = nodes[here], here
                     if node["jump"] == 0:
                         continue
-                    case, reading = cases[origins[own]], node["reading"]
+                    case, reading = cases[origins[held_path]], node["reading"]
                     actual, match, mismatch = bins[case, reading], 1.0, 1.0
                     if actual != UNKNOWN or node["low"] == BLANK:
                         c = confidences[case, reading] if confidences.size and node["low"] != BLANK else 1.0
@@ -184,14 +204,14 @@ def weigh(
                         if enumerated[reading] and node["low"] != BLANK:
                             match, mismatch = _label_factors(nodes, parents, here, actual, match, mismatch)
                     fails = _fails(actual, node)
-                    if factors[own] * mismatch >= floor:
-                        factors[paths], origins[paths] = factors[own] * mismatch, origins[own]
+                    if factors[held_path] * mismatch >= floor:
+                        factors[paths], origins[paths] = factors[held_path] * mismatch, origins[held_path]
                         other = here + node["jump"] + np.uint32(1 - fails)
                         count, waited = _place(nodes, sure, other, row, paths, lanes, count, waiting, waited)
                         paths += np.uint64(1)
-                    factors[own] *= match
+                    factors[held_path] *= match
                     taken = here + node["jump"] + fails
-                    count, waited = _place(nodes, sure, taken, row, own, lanes, count, waiting, waited)
+                    count, waited = _place(nodes, sure, taken, row, held_path, lanes, count, waiting, waited)
             for path in range(paths):
                 totals[origins[path]] += factors[path] * node_weights[leaves[path]]
             for path in range(paths):
@@ -203,26 +223,21 @@ def weigh(
 
 
 @compiled
-def credit(
-    bins: Array,
-    confidences: Array,
-    sure_bins: Array,
-    most_paths: int,
-    roots: Array,
-    nodes: Array,
-    shares: Array,
-    weights: Array,
-    share: float,
-    changes: Array,
-    events: Array,
-) -> None:
-    """On pruned trees. An unknown reading changes nothing: the path goes both ways, by their weights."""
+def credit(answers: Answers, sure_bins: Bins, trees: PrunedTrees, share: float, credits: Credits) -> None:
+    """Add to `credits`. An unknown reading changes nothing: the path goes both ways, by their weights."""
+    bins, confidences, changes, events = answers.bins, answers.confidences, credits.changes, credits.events
+    roots, nodes, most_paths = trees.roots, trees.nodes, trees.most_paths
+    shares, weights = trees.shares, trees.weights
     room, width = min(len(bins), _CASES) * most_paths + 1, bins.shape[1]
     lanes, waiting, flows = np.empty(room, _LANE), np.empty(room, _LANE), np.empty(room, np.float32)
     largest = np.empty(min(len(bins), _CASES) * width, np.uint32)
     for start in range(0, len(bins), _CASES):
         block = slice(start, start + _CASES)
-        sure, own_bins, own_changes = sure_bins[block].ravel(), bins[block].ravel(), changes[block].ravel()
+        sure, block_bins, block_changes = (
+            sure_bins[block].ravel(),
+            bins[block].ravel(),
+            changes[block].ravel(),
+        )
         doubts, shown = confidences[block].ravel(), events[block].ravel()
         largest[:] = 0
         for tree in range(0, len(roots), TREES):
@@ -236,17 +251,18 @@ def credit(
                         taken = _next(here, node, sure[cell])
                         move = flows[lanes[at]["path"]] * (shares[taken] - shares[here])
                         lanes[at]["node"] = taken
-                        own_changes[cell] += move
+                        block_changes[cell] += move
                         largest[cell] = max(largest[cell], _ranked(move, node))
                 count, waited = _sort_out(nodes, sure, lanes, count, waiting)
                 while waited:
                     waited -= np.uint64(1)
-                    here, row, own = waiting[waited]["node"], waiting[waited]["row"], waiting[waited]["path"]
+                    here, row = waiting[waited]["node"], waiting[waited]["row"]
+                    held_path = waiting[waited]["path"]
                     node = nodes[here]
                     if node["jump"] == 0:
                         continue
                     cell = row + node["reading"]
-                    actual, flow = own_bins[cell], flows[own]
+                    actual, flow = block_bins[cell], flows[held_path]
                     fails = _fails(actual, node)
                     taken, other = here + node["jump"] + fails, here + node["jump"] + np.uint32(1 - fails)
                     move = flow * (shares[taken] - shares[here])
@@ -257,15 +273,15 @@ def credit(
                         )
                         move += np.float32(astray * (shares[other] - shares[taken]))
                         move *= np.float32(actual != UNKNOWN)
-                        flows[own], flows[paths] = flow - astray, astray
+                        flows[held_path], flows[paths] = flow - astray, astray
                         if astray * len(roots) > _FAINT * share:
                             count, waited = _place(
                                 nodes, sure, other, row, paths, lanes, count, waiting, waited
                             )
                             paths += np.uint64(1)
-                    own_changes[cell] += move
+                    block_changes[cell] += move
                     largest[cell] = max(largest[cell], _ranked(move, node))
-                    count, waited = _place(nodes, sure, taken, row, own, lanes, count, waiting, waited)
+                    count, waited = _place(nodes, sure, taken, row, held_path, lanes, count, waiting, waited)
         for cell in range(np.uint64(len(shown))):
             high = UNKNOWN if largest[cell] & BLANK == BLANK else largest[cell] & BLANK
             shown[cell] = high if largest[cell] > BLANK else shown[cell]

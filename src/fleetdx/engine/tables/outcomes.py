@@ -19,8 +19,8 @@ class Outcomes:
         self.members = np.full((1, len(outcomes), max(1, *map(len, outcomes))), -1, np.int32)
         self.naming = np.zeros((len(outcomes), len(self.faults) + 1), bool)
         for at, outcome in enumerate(outcomes):
-            self.members[0, at, : len(outcome)] = own = [position[fault] for fault in outcome]
-            self.naming[at, own or -1] = True
+            self.members[0, at, : len(outcome)] = members = [position[fault] for fault in outcome]
+            self.naming[at, members or -1] = True
         self._sums = self.naming.astype(np.float64)
 
     def __len__(self) -> int:

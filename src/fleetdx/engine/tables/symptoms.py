@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Array
+from fleetdx.engine.compiled import Array, Bins, Flags, Ints, Records
 from fleetdx.engine.readings.reading import EVENT, UNKNOWN, Reading
 from fleetdx.engine.tables.flat import FlatTable
 from fleetdx.engine.tables.outcomes import Outcomes
@@ -20,13 +20,13 @@ class Symptoms(Struct, frozen=True, dict=True):
     probability `strengths` (faults by symptoms).
     """
 
-    events: Array
-    normal: Array
-    leaks: Floats
-    strengths: Floats
+    events: Records  # by symptom, of `EVENT`
+    normal: Array  # by reading
+    leaks: Floats  # by symptom
+    strengths: Floats  # faults by symptoms
 
     @cached_property
-    def readings(self) -> Array:
+    def readings(self) -> Ints:
         return self.events["reading"].astype(np.int64)
 
     @cached_property
@@ -34,15 +34,15 @@ class Symptoms(Struct, frozen=True, dict=True):
         """Faults by symptoms: how often a case of that fault alone shows it."""
         return 1 - (1 - self.leaks) * (1 - self.strengths)
 
-    def present(self, bins: Array) -> Array:
+    def present(self, bins: Bins) -> Flags:
         """Cases by symptoms."""
         return shown(self.events, bins)
 
 
-def shown(events: Array, bins: Array) -> Array:
+def shown(events: Records, bins: Bins) -> Flags:
     """Cases by events: whether the event holds."""
     answers = bins[:, events["reading"]]
-    holds: Array = (answers >= events["low"]) & (answers <= events["high"])
+    holds: Flags = (answers >= events["low"]) & (answers <= events["high"])
     return holds
 
 
@@ -58,13 +58,13 @@ def symptoms_of(table: FlatTable, readings: Sequence[Reading], outcomes: Outcome
     usual = np.where(one_sided, 1 - usual, usual)
     normal, events, sources, holds = np.zeros(len(readings), np.uint16), [], [], []
     for at, reading in enumerate(readings):
-        own = np.flatnonzero((table.events["reading"] == at) & (table.events["low"] != UNKNOWN))
-        highs = table.events["high"][own]
+        asking = np.flatnonzero((table.events["reading"] == at) & (table.events["low"] != UNKNOWN))
+        highs = table.events["high"][asking]
         if reading.kind == "number":
-            normal[at] = highs[usual[own] > 0.5].min(initial=reading.size - 1)
-        elif len(own):
-            normal[at] = highs[usual[own].argmax()] if reading.kind == "label" else usual[own[0]] > 0.5
-        for event, high in zip(own.tolist(), highs.tolist(), strict=True):
+            normal[at] = highs[usual[asking] > 0.5].min(initial=reading.size - 1)
+        elif len(asking):
+            normal[at] = highs[usual[asking].argmax()] if reading.kind == "label" else usual[asking[0]] > 0.5
+        for event, high in zip(asking.tolist(), highs.tolist(), strict=True):
             if reading.kind == "number":
                 events.append((at, 0, high) if high < normal[at] else (at, high + 1, reading.size - 1))
             elif reading.is_yes_no or high != normal[at]:

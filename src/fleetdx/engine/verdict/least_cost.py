@@ -7,7 +7,7 @@ import numpy as np
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.costs import Costs
-from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.compiled import Flags, Int32s, compiled
 from fleetdx.engine.methods.beliefs import Beliefs
 from fleetdx.engine.model.options import Options
 
@@ -17,45 +17,52 @@ _MOST_IN_DOUBT = 8  # faults whose every combination is priced
 class Cheapest(NamedTuple):
     """For each case, the best that can be done without a person, and whether a person is better."""
 
-    repairs: Array  # cases by faults; none is `ok`
-    acting_costs: Floats
-    escalating_costs: Floats
-    unsure: Array
+    repairs: Flags  # cases by faults; none is `ok`
+    acting_costs: Floats  # by case
+    escalating_costs: Floats  # by case
+    unsure: Flags  # by case
+
+
+class _Tariff(NamedTuple):
+    by_fault: Floats  # faults by three, as `Costs.prices` gives them
+    diagnose: float
+    retest: float
+    least_saving: float  # of a person's cost, for a repair
 
 
 class LeastCost:
     def __init__(self, faults: Sequence[str], costs: Costs, least_saving: float = 0.0) -> None:
-        self._prices = np.array([costs.prices(fault) for fault in faults], np.float64).reshape(-1, 3)
-        self._case = float(costs.diagnose), float(costs.retest), float(least_saving)
+        self._tariff = _Tariff(
+            by_fault=np.array([costs.prices(fault) for fault in faults], np.float64).reshape(-1, 3),
+            diagnose=float(costs.diagnose),
+            retest=float(costs.retest),
+            least_saving=float(least_saving),
+        )
 
     def choose(self, beliefs: Beliefs, options: Options) -> Cheapest:
-        probabilities = beliefs.probabilities
-        size, passed = len(probabilities), self._past_boundaries(beliefs, options)
-        repairs = np.zeros((size, len(self._prices)), bool) if passed is None else passed[:, :-1].copy()
-        acting, escalating = np.empty(size), np.empty(size)
-        unsure = np.empty(size, bool)
-        _choose(*beliefs[:4], self._prices, *self._case, passed is None, repairs, acting, escalating, unsure)
-        return Cheapest(repairs, acting, escalating, unsure if passed is None else passed.sum(axis=1) == 0)
+        size, passed = len(beliefs.probabilities), _past_boundaries(beliefs, options)
+        faults = len(self._tariff.by_fault)
+        repairs = np.zeros((size, faults), bool) if passed is None else passed[:, :-1].copy()
+        cheapest = Cheapest(repairs, np.empty(size), np.empty(size), np.empty(size, bool))
+        _choose(beliefs, self._tariff, passed is None, cheapest)
+        return cheapest if passed is None else cheapest._replace(unsure=passed.sum(axis=1) == 0)
 
-    def _past_boundaries(self, beliefs: Beliefs, options: Options) -> Array | None:
-        """With a boundary, the hypotheses above it are accepted, and a case with none is escalated."""
-        if options.boundary is None and options.independent_boundary is None:
-            return None
-        runs = beliefs.runs or (beliefs.probabilities,)
-        given: list[float | None] = [options.boundary, options.independent_boundary]
-        if options.method == "independent" and options.independent_boundary is not None:
-            given = given[1:]
-        if all(boundary is None for boundary in given[: len(runs)]):
-            return None
-        passes = [
-            run > (0.5 if boundary is None else boundary) for run, boundary in zip(runs, given, strict=False)
-        ]
-        passed: Array = np.all(passes, axis=0)
-        return passed
+
+def _past_boundaries(beliefs: Beliefs, options: Options) -> Flags | None:
+    """With a boundary, the hypotheses above it are accepted, and a case with none is escalated."""
+    runs = beliefs.runs or (beliefs.probabilities,)
+    boundaries = (options.boundary, options.independent_boundary)[: len(runs)]
+    if options.method == "independent" and options.independent_boundary is not None:
+        boundaries = (options.independent_boundary,)
+    if boundaries.count(None) == len(boundaries):
+        return None
+    passes = [run > (0.5 if limit is None else limit) for run, limit in zip(runs, boundaries, strict=False)]
+    passed: Flags = np.all(passes, axis=0)
+    return passed
 
 
 @compiled
-def _covered(probabilities: Array, shares: Array, members: Array, apart: bool, repaired: Array) -> float:
+def _covered(probabilities: Floats, shares: Floats, members: Int32s, apart: bool, repaired: Flags) -> float:
     """The probability that no fault is left once these are repaired."""
     covered = 1.0 if apart else 0.0
     if apart:
@@ -73,25 +80,18 @@ def _covered(probabilities: Array, shares: Array, members: Array, apart: bool, r
 
 
 @compiled
-def _choose(
-    probabilities: Array,
-    shares: Array,
-    members: Array,
-    apart: Array,
-    prices: Array,
-    diagnose: float,
-    retest: float,
-    least_saving: float,
-    free: bool,
-    repairs: Array,
-    acting: Array,
-    escalating: Array,
-    unsure: Array,
-) -> None:
+def _choose(beliefs: Beliefs, tariff: _Tariff, free: bool, cheapest: Cheapest) -> None:
+    """Fill in `cheapest`. Unless the choice is `free`, its repairs are given, and are only priced."""
+    probabilities, apart = beliefs.probabilities, beliefs.apart
+    shares, members = beliefs.shares, beliefs.members
+    prices, least_saving = tariff.by_fault, tariff.least_saving
+    diagnose, retest = tariff.diagnose, tariff.retest
+    repairs, unsure = cheapest.repairs, cheapest.unsure
+    acting, escalating = cheapest.acting_costs, cheapest.escalating_costs
     faults = len(prices)
     extra, doubted, trial = np.empty(faults), np.empty(_MOST_IN_DOUBT, np.int64), np.empty(faults, np.bool_)
     for case in range(len(probabilities)):
-        likely, own = probabilities[case], members[case if len(members) > 1 else 0]
+        likely, case_members = probabilities[case], members[case if len(members) > 1 else 0]
         escalating[case], all_missed, doubts = diagnose, 0.0, 0
         for fault in range(faults):
             missed = likely[fault] * (prices[fault, 1] + prices[fault, 2])
@@ -112,7 +112,7 @@ def _choose(
                 trial[fault] &= combination < 2**doubts  # the last is `ok`, which needs no retest
                 if trial[fault]:
                     cost, again = cost + extra[fault], diagnose + retest
-            cost += again * (1 - _covered(likely, shares[case], own, apart[case], trial))
+            cost += again * (1 - _covered(likely, shares[case], case_members, apart[case], trial))
             if cost < acting[case]:
                 acting[case] = max(cost, 0.0)
                 for fault in range(faults):

@@ -5,44 +5,61 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.compiled import Bins, Flags, Records, compiled
 from fleetdx.engine.model.fit import EXPLAINS, Fit
 from fleetdx.engine.readings.reading import UNKNOWN
 from fleetdx.engine.tables.symptoms import Symptoms
 
 
 class Misfit(NamedTuple):
-    known: Floats
-    surprise: Floats
-    groundless: Array  # a fault is named, and nothing abnormal speaks for it
+    """How badly each case fits its verdict. All are by case."""
+
+    known: Floats  # the share of the readings' importance
+    surprise: Floats  # at the symptoms that no repair explains
+    groundless: Flags  # a fault is named, and nothing abnormal speaks for it
 
     @classmethod
     def zeros(cls, cases: int) -> "Misfit":
         return cls(np.zeros(cases), np.zeros(cases), np.zeros(cases, bool))
 
 
-def misfit(fit: Fit, symptoms: Symptoms, bins: Array, repairs: Array) -> Misfit:
-    found = Misfit.zeros(len(bins))
-    limits = fit.importance, fit.surprises, fit.allowance, fit.least_support, fit.needs_any_flag
-    _measure(bins, repairs, symptoms.events, symptoms.strengths, *limits, *found)
-    return found
+class FitRules(NamedTuple):
+    """What `misfit` needs of a model's `Symptoms` and its `Fit`."""
+
+    events: Records  # by symptom, of `EVENT`
+    strengths: Floats  # faults by symptoms
+    importance: Floats  # by reading
+    surprises: Floats  # by symptom
+    least_support: Floats  # by fault
+    allowance: float
+    needs_any_flag: bool
+
+    @classmethod
+    def of(cls, fit: Fit, symptoms: Symptoms) -> "FitRules":
+        return cls(
+            events=symptoms.events,
+            strengths=symptoms.strengths,
+            importance=fit.importance,
+            surprises=fit.surprises,
+            least_support=fit.least_support,
+            allowance=fit.allowance,
+            needs_any_flag=fit.needs_any_flag,
+        )
+
+
+def misfit(rules: FitRules, bins: Bins, repairs: Flags) -> Misfit:
+    """`repairs` is cases by faults."""
+    measured = Misfit.zeros(len(bins))
+    _measure(rules, bins, repairs, measured)
+    return measured
 
 
 @compiled
-def _measure(
-    bins: Array,
-    repairs: Array,
-    events: Array,
-    strengths: Array,
-    importance: Array,
-    surprises: Array,
-    allowance: float,
-    least_support: Array,
-    needs_any_flag: bool,
-    known: Array,
-    surprise: Array,
-    groundless: Array,
-) -> None:
+def _measure(rules: FitRules, bins: Bins, repairs: Flags, measured: Misfit) -> None:
+    events, strengths, least_support = rules.events, rules.strengths, rules.least_support
+    importance, surprises = rules.importance, rules.surprises
+    allowance, needs_any_flag = rules.allowance, rules.needs_any_flag
+    known, surprise, groundless = measured.known, measured.surprise, measured.groundless
     present, explained = np.empty(len(events), np.int64), np.empty(len(events), np.bool_)
     for case in range(len(bins)):
         showing, any_flag, share = 0, False, 0.0

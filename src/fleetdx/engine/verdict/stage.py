@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,12 +11,12 @@ from fleetdx.domain.batch import Floats
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.messages import Reason, Verdict
 from fleetdx.domain.names import Faults, key
-from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.compiled import Flags, UInt8s, compiled
 from fleetdx.engine.methods.beliefs import Beliefs
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.evidence import Answers, Evidence
-from fleetdx.engine.verdict.least_cost import LeastCost
-from fleetdx.engine.verdict.misfit import Misfit, misfit
+from fleetdx.engine.verdict.least_cost import Cheapest, LeastCost
+from fleetdx.engine.verdict.misfit import FitRules, Misfit, misfit
 from fleetdx.engine.verdict.unseen import Unseen
 
 _REASONS: list[Reason | None] = [
@@ -51,9 +51,9 @@ class Verdicts:
     """Final. `repairs` and `suspected` are cases by `names`; `escalations` is 0, or the reason's code."""
 
     names: Sequence[str]
-    repairs: Array
-    suspected: Array  # the repairs, and those that a person must look at as they were just made
-    escalations: Array
+    repairs: Flags
+    suspected: Flags  # the repairs, and those that a person must look at as they were just made
+    escalations: UInt8s
     expected_costs: Floats
     misfit: Misfit
     revisions: Sequence[int]
@@ -73,13 +73,25 @@ class Verdicts:
         return ["escalate" if reason else "repair" if faults else "ok" for reason, faults in both]
 
 
+class _EscalationRules(NamedTuple):
+    least_known: Floats  # for `ok` and for a repair, as in `Fit`
+    most_surprise: Floats  # the same two
+    fit_counts: bool  # else it is the formula alone
+    may_be_ok: bool
+    beats_people: bool
+
+
 class VerdictStage:
     def __init__(self, model: Model, costs: Costs) -> None:
         self._model, self._chooser = model, LeastCost(model.faults, costs, model.fit.least_saving)
-        self._unseen = Unseen(model)
-        fit_counts = model.is_trained or model.options.method != "exclusive"  # else it is the formula alone
-        self._limits = np.array([model.fit.least_known, model.fit.most_surprise], np.float64)
-        self._rules = fit_counts, model.named.may_be_ok, bool(model.beats_people)
+        self._unseen, self._fit_rules = Unseen(model), FitRules.of(model.fit, model.symptoms)
+        self._rules = _EscalationRules(
+            least_known=np.array(model.fit.least_known, np.float64),
+            most_surprise=np.array(model.fit.most_surprise, np.float64),
+            fit_counts=model.is_trained or model.options.method != "exclusive",
+            may_be_ok=model.named.may_be_ok,
+            beats_people=bool(model.beats_people),
+        )
 
     def verdicts(
         self,
@@ -90,12 +102,12 @@ class VerdictStage:
     ) -> Verdicts:
         model = self._model
         choices = self._chooser.choose(beliefs, model.options)
-        found = misfit(model.fit, model.symptoms, answers.bins, choices.repairs)
+        misfits = misfit(self._fit_rules, answers.bins, choices.repairs)
         escalations = self._unseen.cases(evidence.values, answers.bins) * np.uint8(_POOR_FIT)
         for code, cases in (_UNKNOWN_CODE, evidence.unknown_code), (_CRITICAL_CODE, evidence.critical_code):
             if cases:
                 escalations[list(cases)] = code
-        _escalate(*choices, *found, self._limits, *self._rules, escalations)
+        _escalate(choices, misfits, self._rules, escalations)
         repairs = suspected = choices.repairs
         revisions: Sequence[int] = [1] * len(repairs)
         audits: Sequence[bool] = [False] * len(repairs)
@@ -106,11 +118,11 @@ class VerdictStage:
                 choices.acting_costs[repeats] = choices.escalating_costs[repeats]
             revisions, audits = circumstances.revisions, circumstances.audits((escalations == 0).tolist())
         return Verdicts(
-            model.faults, repairs, suspected, escalations, choices.acting_costs, found, revisions, audits
+            model.faults, repairs, suspected, escalations, choices.acting_costs, misfits, revisions, audits
         )
 
 
-def _named(repairs: Array, names: Sequence[str]) -> list[Faults]:
+def _named(repairs: Flags, names: Sequence[str]) -> list[Faults]:
     faults: list[Faults] = [()] * len(repairs)
     cases, repaired = repairs.nonzero()
     for case, fault in zip(cases.tolist(), repaired.tolist(), strict=True):
@@ -120,30 +132,21 @@ def _named(repairs: Array, names: Sequence[str]) -> list[Faults]:
 
 
 @compiled
-def _escalate(
-    repairs: Array,
-    costs: Array,
-    escalating_costs: Array,
-    unsure: Array,
-    known: Array,
-    surprise: Array,
-    groundless: Array,
-    limits: Array,
-    fit_counts: bool,
-    may_be_ok: bool,
-    beats_people: bool,
-    escalations: Array,
-) -> None:
+def _escalate(choices: Cheapest, misfits: Misfit, rules: _EscalationRules, escalations: UInt8s) -> None:
     """Give each case its reason, if any. An escalated case loses its repairs, and takes a person's cost."""
+    repairs, unsure = choices.repairs, choices.unsure
+    costs, escalating_costs = choices.acting_costs, choices.escalating_costs
+    known, surprise, groundless = misfits.known, misfits.surprise, misfits.groundless
+    least_known, most_surprise = rules.least_known, rules.most_surprise
+    fit_counts, may_be_ok, beats_people = rules.fit_counts, rules.may_be_ok, rules.beats_people
     for case in range(len(repairs)):
         repairing = repairs[case].any()
-        least_known, most_surprise = limits[0, int(repairing)], limits[1, int(repairing)]
-        if known[case] < least_known or known[case] == 0:
+        if known[case] < least_known[int(repairing)] or known[case] == 0:
             escalations[case] = _TOO_FEW_READINGS
         elif unsure[case] or not beats_people:
             escalations[case] = _UNSURE
         elif not (repairing or may_be_ok) or (
-            fit_counts and (groundless[case] or surprise[case] > most_surprise)
+            fit_counts and (groundless[case] or surprise[case] > most_surprise[int(repairing)])
         ):
             escalations[case] = _POOR_FIT
         elif repairing:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.compiled import Bins, Ints, UInt8s, compiled
 from fleetdx.engine.model.model import Model
 
 _SPANS = 2.0  # a number is unseen this many times its range beyond that range
@@ -17,14 +17,14 @@ class Unseen:
     def __init__(self, model: Model) -> None:
         self._states, self._ranges = _unseen_states(model), _ranges(model)
 
-    def cases(self, values: Floats, bins: Array) -> Array:
+    def cases(self, values: Floats, bins: Bins) -> UInt8s:
         """1 for each case that has such a reading, else 0."""
         found = np.zeros(len(bins), np.uint8)
         _find(values, bins, self._states, self._ranges, found)
         return found
 
 
-def _unseen_states(model: Model) -> Array:
+def _unseen_states(model: Model) -> Ints:
     """By reading: the bin that a flag was hardly ever in, and never when healthy; else -1."""
     states, means = np.full(len(model.readings), -1), model.means
     if model.is_trained:
@@ -46,10 +46,13 @@ def _ranges(model: Model) -> Floats:
         if reading.kind != "number" or not reading.cuts:
             continue
         values = model.examples.values[:, at]
-        own = np.sort(values[healthy & ~np.isnan(values)]).tolist()
-        if len(own) < _FEWEST:
+        ordered = np.sort(values[healthy & ~np.isnan(values)]).tolist()
+        if len(ordered) < _FEWEST:
             continue
-        if own[-1] - own[-2] > own[-2] - own[0] or own[1] - own[0] > own[-1] - own[1]:
+        if (
+            ordered[-1] - ordered[-2] > ordered[-2] - ordered[0]
+            or ordered[1] - ordered[0] > ordered[-1] - ordered[1]
+        ):
             return np.tile([[-np.inf], [np.inf]], len(model.readings))
         low, high = (
             min(float(np.nanmin(values)), reading.cuts[0]),
@@ -60,7 +63,7 @@ def _ranges(model: Model) -> Floats:
 
 
 @compiled
-def _find(values: Array, bins: Array, states: Array, ranges: Array, found: Array) -> None:
+def _find(values: Floats, bins: Bins, states: Ints, ranges: Floats, found: UInt8s) -> None:
     for case in range(len(values)):
         unseen = False
         for reading in range(values.shape[1]):

@@ -1,6 +1,5 @@
 """The why of a hypothesis: its prior, the readings that moved it most, and the rest."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,13 +8,13 @@ import numpy as np
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.messages import Change, Confidence, Value, Why
-from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.compiled import Bins, Flags, Ints, compiled
 from fleetdx.engine.methods.beliefs import Weighing
+from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.evidence import Answers, Evidence
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
-from fleetdx.engine.readings.relations import Relations
 from fleetdx.engine.tables.credits import SUBTRACTED
-from fleetdx.engine.why.leading import Leading, leading
+from fleetdx.engine.why.leading import Leading, pick_leading
 
 DECIMALS = 5
 UNIT = 10.0**DECIMALS
@@ -25,49 +24,57 @@ _CELLS_AT_ONCE = 1 << 17  # cases times readings: keeps the credits in the proce
 class Explanations(NamedTuple):
     """One entry for each pair of a case and a hypothesis, in the order of the cases."""
 
-    cases: Array
-    hypotheses: Array
+    cases: Ints
+    hypotheses: Ints
     probabilities: Floats
     shown: Leading
 
 
+class _ChangesInARow(NamedTuple):
+    """The changes of all whys, rounded. Those of why w are `ends[w]` to `ends[w + 1]`."""
+
+    priors: Floats  # by why
+    rests: Floats  # by why
+    ends: Ints  # by why, and one more
+    readings: Ints  # by change
+    events: Ints  # by change, packed as `_spell_event` takes them
+    values: Floats  # two by changes: the value, over its confidence
+    changes: Floats  # by change: its size
+    unusual: Ints  # the changes whose value is more than a certain number
+
+
 class Explainer:
-    def __init__(self, weighing: Weighing, readings: Sequence[Reading], priors: Sequence[float]) -> None:
-        self._weighing, self._readings, self._priors = weighing, readings, priors
-        self._sources = Relations(readings).sources
+    def __init__(self, weighing: Weighing, model: Model) -> None:
+        self._weighing, self._sources = weighing, model.related.sources
+        self._priors = list(model.priors.values())
+        self._readings = readings = model.asked
         self._names = [reading.name for reading in readings]
         self._numeric = np.array([reading.kind == "number" for reading in readings], bool)
         self._step = max(_CELLS_AT_ONCE // max(len(readings), 1), 16)
         self._event = lru_cache(maxsize=1 << 17)(self._spell_event)
 
-    def explain(
-        self, answers: Answers, probabilities: Floats, cases: Array, hypotheses: Array
-    ) -> Explanations:
+    def explain(self, answers: Answers, probabilities: Floats, cases: Ints, hypotheses: Ints) -> Explanations:
         reached, shown = np.empty(len(cases)), Leading.empty(len(cases))
         for hypothesis in set(hypotheses.tolist()):
             entries, rows = _entries_of(hypothesis, cases, hypotheses, probabilities, reached)
             for start in range(0, len(entries), self._step):
                 some = entries[start : start + self._step]
                 credits = self._weighing.credit(answers.take(rows[start : start + self._step]), hypothesis)
-                leading(credits, self._sources, self._priors[hypothesis], reached, some, shown)
+                pick_leading(credits, self._sources, self._priors[hypothesis], reached, some, shown)
         return Explanations(cases, hypotheses, reached, shown)
 
     def whys(self, explanations: Explanations, evidence: Evidence, answers: Answers) -> list[Why]:
         """The explanations as messages. They add up after rounding too."""
-        cases, _, probabilities, shown = explanations
-        given = answers.bins, evidence.values, evidence.confidences
-        priors, rests, ends, readings, events, values, changes, unusual = _shown_in_a_row(
-            cases, probabilities, *shown, *given, self._numeric
-        )
-        sent: list[Value] = values[0].tolist()
-        if len(unusual):
-            spelled = readings[unusual].tolist(), *values[:, unusual].tolist()
-            for at, reading, number, confidence in zip(unusual.tolist(), *spelled, strict=True):
+        row = _in_a_row(explanations, answers.bins, evidence.values, evidence.confidences, self._numeric)
+        sent: list[Value] = row.values[0].tolist()
+        if len(row.unusual):
+            spelled = row.readings[row.unusual].tolist(), *row.values[:, row.unusual].tolist()
+            for at, reading, number, confidence in zip(row.unusual.tolist(), *spelled, strict=True):
                 sent[at] = _value(self._readings[reading], number, confidence)
-        names = map(self._names.__getitem__, readings.tolist())
-        every = list(map(Change, names, map(self._event, events.tolist()), sent, changes.tolist()))
-        own = [every[start:end] for start, end in pairwise(ends.tolist())]
-        return list(map(Why, priors.tolist(), rests.tolist(), own))
+        names = map(self._names.__getitem__, row.readings.tolist())
+        every = list(map(Change, names, map(self._event, row.events.tolist()), sent, row.changes.tolist()))
+        by_why = [every[start:end] for start, end in pairwise(row.ends.tolist())]
+        return list(map(Why, row.priors.tolist(), row.rests.tolist(), by_why))
 
     def _spell_event(self, packed: int) -> str:
         further, at, high, actual = (packed >> shift & 0xFFFF for shift in (48, 32, 16, 0))
@@ -80,8 +87,8 @@ class Explainer:
 
 @compiled
 def _entries_of(
-    hypothesis: int, cases: Array, hypotheses: Array, probabilities: Array, reached: Array
-) -> tuple[Array, Array]:
+    hypothesis: int, cases: Ints, hypotheses: Ints, probabilities: Floats, reached: Floats
+) -> tuple[Ints, Ints]:
     """The entries of one hypothesis, and their cases. Fills in the probability that each reached."""
     entries, rows, count = np.empty(len(cases), np.int64), np.empty(len(cases), np.int64), 0
     for entry in range(len(cases)):
@@ -92,24 +99,13 @@ def _entries_of(
 
 
 @compiled
-def _shown_in_a_row(
-    cases: Array,
-    probabilities: Array,
-    priors: Array,
-    top_readings: Array,
-    top_asked: Array,
-    top_events: Array,
-    top_changes: Array,
-    bins: Array,
-    case_values: Array,
-    confidences: Array,
-    numeric: Array,
-) -> tuple[Array, ...]:
-    """Each why's rounded prior and rest, and where its changes end in the row of all of them.
-
-    A change has a reading, a packed event, a value over its confidence, and a size. Last come the
-    positions of those whose value is more than a certain number.
-    """
+def _in_a_row(
+    explanations: Explanations, bins: Bins, case_values: Floats, confidences: Floats, numeric: Flags
+) -> _ChangesInARow:
+    """`bins`, `case_values` and `confidences` are cases by readings, and `numeric` is by reading."""
+    cases, probabilities, shown = explanations.cases, explanations.probabilities, explanations.shown
+    priors, top_readings, top_asked = shown.priors, shown.readings, shown.asked
+    top_events, top_changes = shown.events, shown.changes
     count = (top_readings >= 0).sum()
     rounded, rests, ends = np.empty(len(cases)), np.empty(len(cases)), np.zeros(len(cases) + 1, np.int64)
     readings, events, unusual = (
@@ -140,7 +136,16 @@ def _shown_in_a_row(
             others += not plain or values[1, at] < 1
             at += 1
         rests[entry], ends[entry + 1] = rest / UNIT, at
-    return rounded, rests, ends, readings, events, values, changes, unusual[:others]
+    return _ChangesInARow(
+        priors=rounded,
+        rests=rests,
+        ends=ends,
+        readings=readings,
+        events=events,
+        values=values,
+        changes=changes,
+        unusual=unusual[:others],
+    )
 
 
 @compiled

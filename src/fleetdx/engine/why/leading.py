@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.compiled import Ints, compiled
 from fleetdx.engine.tables.credits import Credits
 
 SHOWN = 5
@@ -13,12 +13,12 @@ _SMALLEST_SHOWN = 0.5e-5
 
 
 class Leading(NamedTuple):
-    """For each case its prior and its largest changes. `readings` is -1 past the last."""
+    """For each entry its prior and its largest changes. All but the priors are entries by `SHOWN`."""
 
     priors: Floats
-    readings: Array
-    asked: Array  # what the event asks about: the reading, or a relation of it
-    events: Array
+    readings: Ints  # -1 past the last
+    asked: Ints  # what the event asks about: the reading, or a relation of it
+    events: Ints  # the event's last bin
     changes: Floats
 
     @classmethod
@@ -33,18 +33,8 @@ class Leading(NamedTuple):
         )
 
 
-def leading(
-    credits: Credits, sources: Array, prior: float, probabilities: Floats, entries: Array, shown: Leading
-) -> None:
-    """Fill in these entries: scale the changes to lead from prior to probability, pick the largest.
-
-    `sources` has the readings of each relation.
-    """
-    _pick(*credits, sources, prior, probabilities, entries, *shown)
-
-
 @compiled
-def _sum_by_reading(changes: Array, sources: Array, involved: Array, largest: Array, asked: Array) -> None:
+def _sum_by_reading(changes: Floats, sources: Ints, involved: Floats, largest: Floats, asked: Ints) -> None:
     """Give each relation's change to that of its readings which, with all its relations, does most that way.
 
     `asked` is left with the reading or relation that did most for each reading, whose event is then shown.
@@ -73,19 +63,16 @@ def _sum_by_reading(changes: Array, sources: Array, involved: Array, largest: Ar
 
 
 @compiled
-def _pick(
-    changes: Array,
-    events: Array,
-    sources: Array,
-    prior: float,
-    probabilities: Array,
-    entries: Array,
-    priors: Array,
-    top_readings: Array,
-    top_asked: Array,
-    top_events: Array,
-    top_changes: Array,
+def pick_leading(
+    credits: Credits, sources: Ints, prior: float, probabilities: Floats, entries: Ints, shown: Leading
 ) -> None:
+    """Fill in these entries: scale the changes to lead from prior to probability, pick the largest.
+
+    `entries` is by case of `credits`, `probabilities` by entry, and `sources` is relations by their readings.
+    """
+    changes, events, priors = credits.changes, credits.events, shown.priors
+    top_readings, top_asked = shown.readings, shown.asked
+    top_events, top_changes = shown.events, shown.changes
     readings = changes.shape[1] - len(sources)
     involved, largest, asked = np.empty(readings), np.empty(readings), np.arange(readings)
     for case in range(len(changes)):

@@ -14,23 +14,25 @@ _APART = 40.0  # the log of how much less a case weighs against one taken by cha
 
 def case_rows(sample: Sample, rng: np.random.Generator) -> FlatTable:
     """A mismatch costs more on a more telling reading, and never as much as the cap would make it."""
-    events, shares, own_gains = [], [], gains(sample)
-    for at in most_telling(sample, _MOST_READINGS):
+    events, shares, reading_gains = [], [], gains(sample)
+    for at in most_telling(sample)[:_MOST_READINGS]:
         reading = sample.readings[at]
         if reading.kind == "number":
-            own = [(at, 0, high) for high in best_cuts(sample.counts(at)[:-1], _CUTS)]
+            added = [(at, 0, high) for high in best_cuts(sample.counts(at)[:-1], _CUTS)]
         else:
-            own = [(at, label, label) for label in ([1] if reading.is_yes_no else range(len(reading.labels)))]
-        events += own
-        shares += [0.5 if reading.labels else 1.0] * len(own)  # two labels' events differ at a mismatch
+            added = [
+                (at, label, label) for label in ([1] if reading.is_yes_no else range(len(reading.labels)))
+            ]
+        events += added
+        shares += [0.5 if reading.labels else 1.0] * len(added)  # two labels' events differ at a mismatch
     asked, (cases, stands_for) = np.array(events, EVENT), sample.thinned(_MOST_CASES, rng)
     bins = sample.bins[cases]
     sides = (2 * shown(asked, bins) - 1) * (bins[:, asked["reading"]] != UNKNOWN)
     rows, merged = np.unique(np.column_stack([sample.outcomes[cases], sides]), axis=0, return_inverse=True)
-    rates, log_odds = (sides > 0).mean(axis=0), np.sqrt(own_gains[asked["reading"]])
+    rates, log_odds = (sides > 0).mean(axis=0), np.sqrt(reading_gains[asked["reading"]])
     log_odds = np.minimum(log_odds * _APART / ((2 * rates * (1 - rates) * shares) @ log_odds + 1e-9), 8)
     confidence = np.ascontiguousarray(1 / (1 + np.exp(-log_odds[:, None] * rows.T[1:])))
-    weights = np.bincount(merged, sample.weights[cases] * stands_for)
+    weights = np.bincount(merged, sample.weights[cases] * stands_for).astype(np.float64)
     return FlatTable(
         asked,
         confidence,

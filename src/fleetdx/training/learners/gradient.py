@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.compiled import Flags, Float32s, Int32s, Ints, UInt16s, compiled
 from fleetdx.engine.readings.reading import EVENT, UNKNOWN, Reading
 from fleetdx.engine.tables.flat import FlatTable
 from fleetdx.training.samples.events import best_cuts, most_telling
@@ -29,28 +29,38 @@ _CURVES = 3  # a number's cells follow its value, its square and its rank
 class _Column(NamedTuple):
     """One reading's events. A bin's segment is the first event that holds in it, or one past the last."""
 
-    highs: Array
-    segments: Array
+    highs: Ints  # by event: its last bin
+    segments: Ints  # by bin
     rates: Floats  # how often each event holds
     curves: Floats  # events by parameters: how each event's log odds follow the parameters that it shares
     shared: bool
 
 
 class _EventLayout(NamedTuple):
-    starts: Array  # by column: its first event
-    enumerated: Array
-    needs: Array  # by column: how many readings must be known for it
-    centres: Array  # by event: the log odds from which its cells start
-    curves: Array
-    parameters: Array  # by event: its first parameter, and one past its last
+    starts: Ints  # by column: its first event
+    enumerated: Flags  # by column: whether its reading is a label
+    needs: Ints  # by column: how many readings must be known for it
+    centres: Float32s  # by event: the log odds from which its cells start
+    curves: Float32s  # events by `_CURVES`
+    parameters: Ints  # events by two: its first parameter, and one past its last
 
 
-def fitted(sample: Sample, rng: np.random.Generator) -> FlatTable:
+class _Descent(NamedTuple):
+    """What Adam keeps from step to step. Its arrays are parameters by rows and then hypotheses."""
+
+    state: Float32s
+    mean: Float32s  # of the recent gradients
+    square: Float32s  # the mean of their squares
+    rows: int
+    sparsity: float
+
+
+def fitted_rows(sample: Sample, rng: np.random.Generator) -> FlatTable:
     counts = np.bincount(sample.outcomes, minlength=len(sample.named))
     most = np.minimum(counts // _CASES_PER_ROW, _MOST_ROWS // np.count_nonzero(counts))
     rows_each = np.clip(most, counts > 0, _ROWS_PER_OUTCOME)
     outcomes = np.repeat(np.arange(len(counts), dtype=np.int32), rows_each)
-    telling, first = most_telling(sample, len(sample.readings)), sample.related.first
+    telling, first = most_telling(sample), sample.related.first
     most_readings = int(np.clip(_READINGS_PER_FAULT * len(sample.named.faults), *_READINGS))
     asked = [at for at in telling if at < first][:most_readings]
     asked += [at for at in telling if first <= at < first + _MOST_RELATIONS]
@@ -120,20 +130,20 @@ def _layout(columns: list[_Column], readings: list[Reading]) -> _EventLayout:
         used = firsts[-1] + width
     rates = np.clip(np.concatenate([column.rates for column in columns]), 1e-3, 1 - 1e-3)
     return _EventLayout(
-        np.cumsum([0, *(len(column.highs) for column in columns)]),
-        np.array([reading.kind == "label" for reading in readings]),
-        np.array([1 + len(reading.terms) for reading in readings]),
-        np.log(rates / (1 - rates)).astype(np.float32),
-        np.concatenate(curves).astype(np.float32),
-        np.concatenate(parameters),
+        starts=np.cumsum([0, *(len(column.highs) for column in columns)]),
+        enumerated=np.array([reading.kind == "label" for reading in readings]),
+        needs=np.array([1 + len(reading.terms) for reading in readings]),
+        centres=np.log(rates / (1 - rates)).astype(np.float32),
+        curves=np.concatenate(curves).astype(np.float32),
+        parameters=np.concatenate(parameters),
     )
 
 
 def _descend(
     layout: _EventLayout,
-    segments: Array,
+    segments: UInt16s,
     sample: Sample,
-    outcomes: Array,
+    outcomes: Int32s,
     weights: Floats,
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
@@ -144,6 +154,7 @@ def _descend(
     state = _SPREAD * rng.standard_normal((layout.parameters[-1, 1] + 1, len(sharing)), np.float32)
     state[:, rows:], state[-1, :rows] = 0, np.log(weights)
     mean, square = np.zeros((2, *state.shape), np.float32)
+    descent = _Descent(state=state, mean=mean, square=square, rows=rows, sparsity=_SPARSITY / len(sample))
     odds, gradient = (
         np.empty((len(layout.centres), rows), np.float32),
         np.empty((len(state), rows), np.float32),
@@ -156,44 +167,36 @@ def _descend(
     powers = np.arange(layout.needs.max() + 1, dtype=np.float32)
     for step, cases in enumerate(rng.choice(len(sample), (_STEPS, _BATCH), p=chances)):
         kept = 1 - np.maximum(rng.uniform(-_MOST_BLANKED, _MOST_BLANKED, (_BATCH, 1)), 0).astype(np.float32)
-        some = blanked(segments[cases], (1 - kept**powers).take(layout.needs, axis=1), rng)
-        own = state @ sharing
-        _log_odds(layout, own, odds)
+        drawn = blanked(segments[cases], (1 - kept**powers).take(layout.needs, axis=1), rng)
+        by_row = state @ sharing
+        _log_odds(layout, by_row, odds)
         inverse = 1 + np.exp(odds)  # 1 / (1 - TC)
-        logs = np.tile(own[-1], (_BATCH, 1))
-        _weigh(layout, some, odds, -np.log(inverse), lines, logs)
+        logs = np.tile(by_row[-1], (_BATCH, 1))
+        _weigh(layout, drawn, odds, -np.log(inverse), lines, logs)
         errors = np.exp(logs)
         _errors(errors, outcomes, sample.outcomes[cases])
-        _gradient(layout, some, errors, 1 - 1 / inverse, lines, gradient)
+        _gradient(layout, drawn, errors, 1 - 1 / inverse, lines, gradient)
         gradient[-1] = errors.sum(axis=0)
         rate = fastest * min(1, 2 * (1 - step / _STEPS))
-        _adam(state, gradient @ sharing.T, mean, square, step, rate, rows, _SPARSITY / len(sample))
-    own = state @ sharing
-    _log_odds(layout, own, odds)
-    return 1 / (1 + np.exp(-odds.astype(np.float64))), np.exp(own[-1].astype(np.float64))
+        _adam(descent, gradient @ sharing.T, step, rate)
+    by_row = state @ sharing
+    _log_odds(layout, by_row, odds)
+    return 1 / (1 + np.exp(-odds.astype(np.float64))), np.exp(by_row[-1].astype(np.float64))
 
 
 @compiled
-def _adam(
-    state: Array,
-    gradient: Array,
-    mean: Array,
-    square: Array,
-    step: int,
-    rate: float,
-    rows: int,
-    sparsity: float,
-) -> None:
+def _adam(descent: _Descent, gradient: Float32s, step: int, rate: float) -> None:
     """One step. All but the last parameter, which is the rows' log weights, are drawn toward 0."""
-    small = np.float32
+    state, mean, square = descent.state, descent.mean, descent.square
+    rows, sparsity, small = descent.rows, descent.sparsity, np.float32
     unbias, unbias_square = small(1 / (1 - 0.9 ** (step + 1))), small(1 / (1 - 0.99 ** (step + 1)))
     for parameter in range(len(state)):
         drawn = parameter < len(state) - 1
         cut, kept = small(sparsity * drawn), small(1 - rate * _DECAY * drawn)
         for at in range(state.shape[1]):
-            own = gradient[parameter, at]
-            mean[parameter, at] += small(0.1) * (own - mean[parameter, at])
-            square[parameter, at] += small(0.01) * (own * own + small(1e-30) - square[parameter, at])
+            slope = gradient[parameter, at]
+            mean[parameter, at] += small(0.1) * (slope - mean[parameter, at])
+            square[parameter, at] += small(0.01) * (slope * slope + small(1e-30) - square[parameter, at])
             stride = small(rate) / (np.sqrt(square[parameter, at] * unbias_square) + small(1e-4))
             moved = state[parameter, at] - stride * unbias * mean[parameter, at]
             moved *= kept if at < rows else small(1)
@@ -201,7 +204,7 @@ def _adam(
 
 
 @compiled
-def _log_odds(layout: _EventLayout, state: Array, odds: Array) -> None:
+def _log_odds(layout: _EventLayout, state: Float32s, odds: Float32s) -> None:
     for event in range(len(odds)):
         first, end = layout.parameters[event]
         for row in range(odds.shape[1]):
@@ -216,7 +219,7 @@ def _log_odds(layout: _EventLayout, state: Array, odds: Array) -> None:
 
 @compiled
 def _weigh(
-    layout: _EventLayout, segments: Array, odds: Array, if_not: Array, lines: Array, logs: Array
+    layout: _EventLayout, segments: UInt16s, odds: Float32s, if_not: Float32s, lines: Float32s, logs: Float32s
 ) -> None:
     """Add each case's log factors: `if_not` for an event that fails, and `odds` more for one that holds.
 
@@ -252,7 +255,7 @@ def _weigh(
 
 
 @compiled
-def _errors(weights: Array, outcomes: Array, truth: Array) -> None:
+def _errors(weights: Float32s, outcomes: Int32s, truth: Ints) -> None:
     """Replace each row's weight with the slope of the mean log loss in its logarithm."""
     for case in range(len(weights)):
         total, right = np.float32(0), np.float32(0)
@@ -266,7 +269,12 @@ def _errors(weights: Array, outcomes: Array, truth: Array) -> None:
 
 @compiled
 def _gradient(
-    layout: _EventLayout, segments: Array, errors: Array, confidence: Array, lines: Array, gradient: Array
+    layout: _EventLayout,
+    segments: UInt16s,
+    errors: Float32s,
+    confidence: Float32s,
+    lines: Float32s,
+    gradient: Float32s,
 ) -> None:
     rows = errors.shape[1]
     gradient[:] = 0

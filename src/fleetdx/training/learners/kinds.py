@@ -11,7 +11,7 @@ from fleetdx.engine.tables.folding import folded
 from fleetdx.engine.tables.outcomes import Outcomes
 from fleetdx.engine.tables.parts import Part
 from fleetdx.training.learners.case_rows import case_rows
-from fleetdx.training.learners.gradient import fitted
+from fleetdx.training.learners.gradient import fitted_rows
 from fleetdx.training.learners.minimised import minimised
 from fleetdx.training.samples.profiles import profiles
 from fleetdx.training.samples.sample import FEW_CASES, Sample
@@ -48,7 +48,7 @@ def _minimised(sample: Sample, tables: int, rng: np.random.Generator) -> list[Pa
     The second half asks about no relation, so it stands unknown readings better.
     """
     halves = (sample, tables - tables // 2, 0), (sample.unrelated(), tables // 2, 4)
-    return [minimised(own, trees, cuts_tried, rng) for own, trees, cuts_tried in halves if trees]
+    return [minimised(taught, trees, cuts_tried, rng) for taught, trees, cuts_tried in halves if trees]
 
 
 def _per_fault(sample: Sample, tables: int, rng: np.random.Generator) -> list[Part]:
@@ -57,10 +57,10 @@ def _per_fault(sample: Sample, tables: int, rng: np.random.Generator) -> list[Pa
     sample, parts = replace(sample, weights=weights / weights.mean()), list[Part]()
     each = max(tables // len(sample.named.faults), min(tables, 16))
     for fault, present in zip(sample.named.faults, sample.named.naming.T, strict=False):
-        own = replace(
+        of_fault = replace(
             sample, named=Outcomes([(fault,), ()]), outcomes=(~present[sample.outcomes]).astype(np.int64)
         )
-        parts += [*_minimised(own, each, rng), fitted(own, rng)]
+        parts += [*_minimised(of_fault, each, rng), fitted_rows(of_fault, rng)]
     return parts
 
 
@@ -73,7 +73,7 @@ def _folded(sample: Sample, tables: int, rng: np.random.Generator) -> list[Part]
 
 LEARNERS: dict[RowKind, Callable[[Sample, int, np.random.Generator], list[Part]]] = {
     "minimised": _minimised,
-    "fitted": lambda sample, _, rng: [fitted(sample, rng)],
+    "fitted": lambda sample, _, rng: [fitted_rows(sample, rng)],
     "per-fault": _per_fault,
     "cases": lambda sample, _, rng: [case_rows(sample, rng)],
     "folded": _folded,

@@ -6,11 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from fleetdx.engine.compiled import Array
+from fleetdx.domain.batch import Floats
+from fleetdx.engine.compiled import Ints, Records, UInt8s
 from fleetdx.engine.readings.reading import Reading
 from fleetdx.engine.tables.forest import Forest
-from fleetdx.engine.tables.forest_kernels import BLANK, NODE
-from fleetdx.training.learners.tree_growth import FLAG, LABEL, NUMBER, grow
+from fleetdx.engine.tables.forest_kernels import BLANK
+from fleetdx.training.learners.tree_growth import (
+    FLAG,
+    LABEL,
+    NUMBER,
+    GrowingTree,
+    SplitSearch,
+    TreeCases,
+    grow,
+)
 from fleetdx.training.samples.sample import Sample
 
 _TRIED = 0.2  # of the readings, at each split
@@ -51,22 +60,30 @@ def minimised(sample: Sample, trees: int, cuts_tried: int, rng: np.random.Genera
         ).min() < 1:
             kept = rng.random(len(cases)) < chances
             cases, stands_for = cases[kept], (stands_for / chances)[kept]
-        own = columns if len(cases) == len(sample) else columns.take(cases, axis=1)
-        outcomes, weights = sample.outcomes[cases], sample.weights[cases] * stands_for
-        blanks = sample.telling_blanks & (tree % 2 == 0)  # the others still stand a reading lost by chance
-        order, nodes = np.arange(len(cases), dtype=np.uint32), np.zeros(2 * len(cases), NODE)
-        spans = np.empty((len(nodes), 2), np.int64)
-        asked = varied.copy(), kinds, blanks, tried, cuts_tried
-        size = grow(
-            own, outcomes, weights, len(sample.named), *asked, int(rng.integers(2**31)), order, nodes, spans
+        taught = TreeCases(
+            columns=columns if len(cases) == len(sample) else columns.take(cases, axis=1),
+            outcomes=sample.outcomes[cases],
+            weights=sample.weights[cases] * stands_for,
+            outcome_count=len(sample.named),
         )
+        blanks = sample.telling_blanks & (tree % 2 == 0)  # the others still stand a reading lost by chance
+        search = SplitSearch(
+            readings=varied.copy(),
+            kinds=kinds,
+            telling_blanks=blanks,
+            readings_tried=tried,
+            cuts_tried=cuts_tried,
+        )
+        grown = GrowingTree.with_room_for(len(cases))
+        size = grow(taught, search, int(rng.integers(2**31)), grown)
+        nodes, spans, order = grown.nodes[:size], grown.spans[:size], grown.order
         if sample.clear_cut:
-            _cut_in_gaps(nodes[:size], spans, own[:, order], sample.readings)
-        forests.append(_tree(nodes[:size], spans[:size], outcomes[order], weights[order], len(sample.named)))
+            _cut_in_gaps(nodes, spans, taught.columns[:, order], sample.readings)
+        forests.append(_tree(nodes, spans, taught.outcomes[order], taught.weights[order], len(sample.named)))
     return Forest.join(forests)
 
 
-def _cut_in_gaps(nodes: Array, spans: Array, columns: Array, readings: Sequence[Reading]) -> None:
+def _cut_in_gaps(nodes: Records, spans: Ints, columns: UInt8s, readings: Sequence[Reading]) -> None:
     """Move each cut of a number to the widest gap between the cases on its two sides."""
     for node in nodes:
         reading, column = readings[node["reading"]], columns[node["reading"]]
@@ -77,12 +94,13 @@ def _cut_in_gaps(nodes: Array, spans: Array, columns: Array, readings: Sequence[
             node["high"] = under + (halves[2:] - halves[:-2])[under:over].argmax()
 
 
-def _tree(nodes: Array, spans: Array, outcomes: Array, weights: Array, width: int) -> Forest:
+def _tree(nodes: Records, spans: Ints, outcomes: Ints, weights: Floats, width: int) -> Forest:
     """A row for each outcome in each leaf. `spans` gives each node's cases."""
     leaves = np.flatnonzero(nodes["child"] == 0)
     leaves = leaves[np.argsort(spans[leaves, 0])]
     leaf_of_case = np.repeat(leaves, np.diff(spans[leaves])[:, 0])
     cells, rows = np.unique(leaf_of_case * width + outcomes, return_inverse=True)
-    first_row = np.searchsorted(cells // width, np.arange(len(nodes) + 1))
+    first_row = np.searchsorted(cells // width, np.arange(len(nodes) + 1)).astype(np.uint32)
     named = (cells % width).astype(np.int32)
-    return Forest(np.zeros(1, np.uint32), nodes, first_row, np.bincount(rows, weights), named, width)
+    row_weights = np.bincount(rows, weights).astype(np.float64)
+    return Forest(np.zeros(1, np.uint32), nodes, first_row, row_weights, named, width)

@@ -1,67 +1,92 @@
 """The kernel that grows one decision tree on binned readings."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from fleetdx.engine.compiled import Array, compiled
+from fleetdx.domain.batch import Floats
+from fleetdx.engine.compiled import Flags, Ints, Records, UInt8s, UInt32s, compiled
 from fleetdx.engine.readings.reading import UNKNOWN
-from fleetdx.engine.tables.forest_kernels import BLANK
+from fleetdx.engine.tables.forest_kernels import BLANK, NODE
 from fleetdx.training.samples.events import entropy_left
 
 NUMBER, LABEL, FLAG = 0, 1, 2
 
 
-@compiled
-def grow(
-    columns: Array,
-    outcomes: Array,
-    weights: Array,
-    outcome_count: int,
-    readings: Array,
-    kinds: Array,
-    telling_blanks: Array,
-    tried: int,
-    cuts_tried: int,
-    seed: int,
-    cases: Array,
-    nodes: Array,
-    spans: Array,
-) -> int:
-    """Split by entropy until each leaf is of one outcome or its cases are alike. Returns the node count.
+class TreeCases(NamedTuple):
+    """The cases that one tree learns from."""
 
-    `cases` is reordered so that node n's are `spans[n, 0]` to `spans[n, 1]`.
-    """
+    columns: UInt8s  # readings by cases: the bin, or `BLANK`
+    outcomes: Ints  # by case
+    weights: Floats  # by case
+    outcome_count: int
+
+
+class SplitSearch(NamedTuple):
+    """Where a node looks for its event."""
+
+    readings: Ints  # those that vary; `grow` shuffles them
+    kinds: Ints  # by reading: `NUMBER`, `LABEL` or `FLAG`
+    telling_blanks: Flags  # by reading: whether being blank is an event
+    readings_tried: int
+    cuts_tried: int  # of each reading, by chance; 0 is all
+
+
+class GrowingTree(NamedTuple):
+    """What `grow` fills in. Node n's cases are `spans[n, 0]` to `spans[n, 1]` of `order`."""
+
+    order: UInt32s  # the cases
+    nodes: Records  # by node, of `NODE`
+    spans: Ints  # nodes by two
+
+    @classmethod
+    def with_room_for(cls, cases: int) -> "GrowingTree":
+        order, nodes = np.arange(cases, dtype=np.uint32), np.zeros(2 * cases, NODE)
+        return cls(order=order, nodes=nodes, spans=np.empty((len(nodes), 2), np.int64))
+
+
+@compiled
+def grow(taught: TreeCases, search: SplitSearch, seed: int, tree: GrowingTree) -> int:
+    """Split by entropy until each leaf is of one outcome or its cases are alike. Returns the node count."""
+    columns, weights = taught.columns, taught.weights
+    outcomes, outcome_count = taught.outcomes, taught.outcome_count
+    readings, kinds, telling_blanks = search.readings, search.kinds, search.telling_blanks
+    tried, cuts_tried = search.readings_tried, search.cuts_tried
+    cases, nodes, spans = tree.order, tree.nodes, tree.spans
     np.random.seed(seed)
     counts, totals = np.zeros((BLANK + 1, outcome_count)), np.zeros(BLANK + 1)
     slots, used = np.empty(outcome_count, np.int64), np.empty(BLANK + 1, np.int64)
-    own_slots, own_weights = np.empty(len(cases), np.uint32), np.empty(len(cases))
+    case_slots, case_weights = np.empty(len(cases), np.uint32), np.empty(len(cases))
     known, under = np.empty(outcome_count), np.empty(outcome_count)
     spans[0, 0], spans[0, 1], node, size = 0, len(cases), -1, 1
     while node + 1 < size:
         node += 1
-        own, present = cases[spans[node, 0] : spans[node, 1]], 0
+        in_node, present = cases[spans[node, 0] : spans[node, 1]], 0
         slots[:] = -1
-        for at in range(len(own)):  # deep nodes hold few outcomes, so count only those
-            if slots[outcomes[own[at]]] < 0:
-                slots[outcomes[own[at]]] = present
+        for at in range(len(in_node)):  # deep nodes hold few outcomes, so count only those
+            if slots[outcomes[in_node[at]]] < 0:
+                slots[outcomes[in_node[at]]] = present
                 present += 1
-            own_slots[at], own_weights[at] = slots[outcomes[own[at]]], weights[own[at]]
+            case_slots[at], case_weights[at] = slots[outcomes[in_node[at]]], weights[in_node[at]]
         best, chosen, low, high, looked = 0.0, -1, 0, 0, 0
         for turn in range(len(readings) if present > 1 else 0):
             other = np.random.randint(turn, len(readings))
             readings[turn], readings[other] = readings[other], readings[turn]
             reading = readings[turn]
             column, lowest, highest, count = columns[reading], np.uint8(BLANK), np.uint8(0), 0
-            for at in range(len(own)):
-                actual = column[own[at]]
-                counts[actual, own_slots[at]] += own_weights[at]
+            for at in range(len(in_node)):
+                actual = column[in_node[at]]
+                counts[actual, case_slots[at]] += case_weights[at]
                 totals[actual] = 1.0
                 lowest, highest = min(lowest, actual), max(highest, actual)
             for filled in range(int(lowest), min(int(highest) + 1, BLANK)):
                 used[count] = filled
                 count += totals[filled] > 0
             if count > 1 or (count and totals[BLANK] and telling_blanks[reading]):
-                asked = kinds[reading], telling_blanks[reading], cuts_tried
-                gain, first, last = _best_event(counts, used[:count], known[:present], under, asked)
+                kind, blank_tells = kinds[reading], telling_blanks[reading]
+                gain, first, last = _best_event(
+                    counts, used[:count], known[:present], under, kind, blank_tells, cuts_tried
+                )
                 if gain > best:
                     best, chosen, low, high = gain, reading, first, last
             used[count] = BLANK
@@ -73,7 +98,7 @@ def grow(
             if looked >= tried:
                 break
         if chosen >= 0:
-            middle = spans[node, 0] + _partition(columns[chosen], low, high, own)
+            middle = spans[node, 0] + _partition(columns[chosen], low, high, in_node)
             nodes[node]["child"], nodes[node]["reading"] = size, chosen
             nodes[node]["low"], nodes[node]["high"] = (UNKNOWN, UNKNOWN) if low == BLANK else (low, high)
             spans[size, 0], spans[size, 1] = spans[node, 0], middle
@@ -84,10 +109,9 @@ def grow(
 
 @compiled
 def _best_event(
-    counts: Array, used: Array, known: Array, under: Array, asked: tuple[int, bool, int]
+    counts: Floats, used: Ints, known: Floats, under: Floats, kind: int, blank_tells: bool, cuts_tried: int
 ) -> tuple[float, int, int]:
     """One reading's best event: its gain over the cases that know the reading, and its bins."""
-    kind, blank_tells, cuts_tried = asked
     for slot in range(len(known)):
         known[slot], under[slot] = 0.0, 0.0
     for filled in used:
@@ -119,7 +143,7 @@ def _best_event(
 
 
 @compiled
-def _partition(column: Array, low: int, high: int, cases: Array) -> int:
+def _partition(column: UInt8s, low: int, high: int, cases: UInt32s) -> int:
     """Put the cases in which the event holds first. One that does not know it goes either way, by chance."""
     holding, known, middle = 0, 0, 0
     for case in cases:

@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Array, compiled
+from fleetdx.engine.compiled import Flags, compiled
 from fleetdx.engine.readings.reading import UNKNOWN
 from fleetdx.training.samples.sample import Sample
 
@@ -21,13 +21,13 @@ def gain(yes: Floats, whole: Floats) -> Floats:
 
 
 @compiled
-def _gains(yes: Array, whole: Array, gains: Array) -> None:
+def _gains(yes: Floats, whole: Floats, gains: Floats) -> None:
     for at in range(len(gains)):
         gains[at] = entropy_left(whole[at], whole[at]) - entropy_left(whole[at], yes[at])
 
 
 @compiled
-def entropy_left(whole: Array, part: Array) -> float:
+def entropy_left(whole: Floats, part: Floats) -> float:
     """The entropy left in `part` and in the rest of `whole`, times their weights."""
     entropy, inside, outside = 0.0, 0.0, 0.0
     for slot in range(len(whole)):
@@ -49,7 +49,7 @@ def _x_log_x(x: float) -> float:
     return float(x * np.log(x)) if x > 1e-9 else 0.0
 
 
-def telling_blanks(sample: Sample) -> Array:
+def telling_blanks(sample: Sample) -> Flags:
     """By reading: whether being blank says more about the outcome than chance would."""
     telling = np.zeros(len(sample.readings), bool)
     freedom = max(int(np.count_nonzero(sample.totals)) - 1, 1)
@@ -70,10 +70,10 @@ def gains(sample: Sample) -> Floats:
     return np.where(found > 1e-6, found, 0.0)
 
 
-def most_telling(sample: Sample, most: int) -> list[int]:
-    """The readings that say most, in that order."""
-    own = gains(sample)
-    return [at for at in np.argsort(-own, kind="stable")[:most].tolist() if own[at]]
+def most_telling(sample: Sample) -> list[int]:
+    """The readings that say anything, from the one that says most."""
+    by_reading = gains(sample)
+    return [at for at in np.argsort(-by_reading, kind="stable").tolist() if by_reading[at]]
 
 
 def best_cuts(counts: Floats, most: int) -> list[int]:
@@ -83,9 +83,9 @@ def best_cuts(counts: Floats, most: int) -> list[int]:
 
     def offer(first: int, end: int) -> None:
         if end - first > 1:
-            own = gain(below[first + 1 : end] - below[first], below[end] - below[first])
-            if own.max() > 1e-6:
-                heapq.heappush(pending, (-own.max(), first + 1 + int(own.argmax()), first, end))
+            by_cut = gain(below[first + 1 : end] - below[first], below[end] - below[first])
+            if by_cut.max() > 1e-6:
+                heapq.heappush(pending, (-by_cut.max(), first + 1 + int(by_cut.argmax()), first, end))
 
     offer(0, len(counts))
     highs: list[int] = []

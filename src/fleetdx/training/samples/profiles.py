@@ -3,7 +3,7 @@
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Array
+from fleetdx.engine.compiled import Flags
 from fleetdx.engine.readings.reading import EVENT
 from fleetdx.engine.tables.flat import FlatTable
 from fleetdx.engine.tables.symptoms import Symptoms
@@ -50,7 +50,7 @@ def profiles(sample: Sample) -> tuple[Symptoms, FlatTable]:
 
 
 def _abnormal_ranges(
-    kind: str, counts: Floats, usual: Array, naming: Array, tail: float
+    kind: str, counts: Floats, usual: Flags, naming: Flags, tail: float
 ) -> tuple[int, list[tuple[int, int]]]:
     """A reading's normal bin and its symptoms. `counts` is bins by outcomes."""
     normal = counts @ usual if (counts @ usual).any() else counts.sum(axis=1)
@@ -79,22 +79,26 @@ def _noisy_or(showing: Floats, known: Floats, sample: Sample) -> tuple[Floats, F
     A fault keeps only the symptoms that are significant for it, or that the 0.1/0.9 rule gives it.
     """
     causes, healthy = sample.named.naming[:, :-1].astype(np.float64), sample.named.naming[:, -1]
-    own, own_known = causes.T @ showing, causes.T @ known
+    fault_showing, fault_known = causes.T @ showing, causes.T @ known
     if sample.totals @ healthy >= _ENOUGH_OK:
-        other, other_known = healthy @ showing, healthy @ known
+        other_showing, other_known = healthy @ showing, healthy @ known
     else:
-        other, other_known = showing.sum(axis=0) - own, known.sum(axis=0) - own_known
-    rates, base = own / np.maximum(own_known, 1e-9), other / np.maximum(other_known, 1e-9)
+        other_showing, other_known = showing.sum(axis=0) - fault_showing, known.sum(axis=0) - fault_known
+    rates, base = fault_showing / np.maximum(fault_known, 1e-9), other_showing / np.maximum(other_known, 1e-9)
     evidence = gain(
-        *(np.stack(np.broadcast_arrays(*pair), axis=-1) for pair in ((own, other), (own_known, other_known)))
+        *(
+            np.stack(np.broadcast_arrays(*pair), axis=-1)
+            for pair in ((fault_showing, other_showing), (fault_known, other_known))
+        )
     )
     kept = (rates > base) & (
-        (evidence > _SIGNIFICANT) | ((rates > 0.9) & (base < 0.1) & (own >= min(len(sample) / 20, 3)))
+        (evidence > _SIGNIFICANT)
+        | ((rates > 0.9) & (base < 0.1) & (fault_showing >= min(len(sample) / 20, 3)))
     )
     strengths = np.where(kept, np.clip(rates - base, 0.01, 0.99), 0.0)
     leaks = (showing.sum(axis=0) + 0.1) / (known.sum(axis=0) + 0.2)
     for _ in range(30):
         blame = showing / (1 - (1 - leaks) * np.exp(causes @ np.log1p(-strengths)))
-        strengths = strengths * (causes.T @ blame) / (own_known + 0.3)
+        strengths = strengths * (causes.T @ blame) / (fault_known + 0.3)
         leaks = (leaks * blame.sum(axis=0) + 0.1) / (known.sum(axis=0) + 0.2)
     return leaks, np.where(strengths > 0.02, strengths, 0.0)

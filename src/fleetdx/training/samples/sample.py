@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fleetdx.domain.batch import Floats, History
-from fleetdx.engine.compiled import Array
+from fleetdx.engine.compiled import Bins, Flags, Float32s, Ints
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
 from fleetdx.engine.readings.relations import Relations
 from fleetdx.engine.tables.outcomes import Outcomes
@@ -19,16 +19,16 @@ FEW_CASES = 250  # up to which chance shapes a tree, and a row for every case is
 class Sample:
     readings: Sequence[Reading]  # and then the relations among them
     named: Outcomes
-    bins: Array  # cases by readings
-    outcomes: Array
+    bins: Bins  # cases by readings
+    outcomes: Ints  # by case
     weights: Floats  # their mean is 1
-    telling_blanks: Array  # by reading: whether being blank is an event
+    telling_blanks: Flags  # by reading: whether being blank is an event
     clear_cut: bool = False  # the cases are few, and one rule for each outcome tells them apart
 
     def __len__(self) -> int:
         return len(self.bins)
 
-    def take(self, rows: Array) -> "Sample":
+    def take(self, rows: Ints) -> "Sample":
         return replace(self, bins=self.bins[rows], outcomes=self.outcomes[rows], weights=self.weights[rows])
 
     @cached_property
@@ -37,9 +37,12 @@ class Sample:
 
     def unrelated(self) -> "Sample":
         """Without the relations."""
-        own = slice(self.related.first)
+        sent = slice(self.related.first)
         return replace(
-            self, readings=self.readings[own], bins=self.bins[:, own], telling_blanks=self.telling_blanks[own]
+            self,
+            readings=self.readings[sent],
+            bins=self.bins[:, sent],
+            telling_blanks=self.telling_blanks[sent],
         )
 
     def narrowed(self) -> "Sample":
@@ -58,7 +61,7 @@ class Sample:
         """The weight of each outcome."""
         return np.bincount(self.outcomes, self.weights, len(self.named)).astype(np.float64)
 
-    def thinned(self, most: int, rng: np.random.Generator) -> tuple[Array, Floats]:
+    def thinned(self, most: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
         """About `most` of the cases, thinning the common outcomes first, and how many each stands for."""
         if len(self) <= most:
             return np.arange(len(self)), np.ones(len(self))
@@ -78,12 +81,12 @@ class Sample:
         )
 
 
-def blanked(bins: Array, chances: Array, rng: np.random.Generator) -> Array:
+def blanked(bins: Bins, chances: Floats | Float32s, rng: np.random.Generator) -> Bins:
     """These bins, each made unknown at its chance."""
     return bins | (rng.random(bins.shape, np.float32) < chances) * np.uint16(UNKNOWN)
 
 
-def folds(history: History, count: int) -> Array:
+def folds(history: History, count: int) -> Ints:
     """Each case's fold: contiguous in time within each outcome, and with an asset on one side.
 
     Telemetry is autocorrelated, so shuffled folds would make a model sure and wrong. Cases without a
@@ -110,15 +113,15 @@ def folds(history: History, count: int) -> Array:
     return fold
 
 
-def spread_over_folds(outcomes: Array, fold: Array) -> Array:
+def spread_over_folds(outcomes: Ints, fold: Ints) -> Flags:
     """By case: whether another fold holds its outcome too, so that it can be diagnosed held out."""
     held = np.zeros((outcomes.max() + 1, fold.max() + 1), bool)
     held[outcomes, fold] = True
-    spread: Array = held.sum(axis=1)[outcomes] > 1
+    spread: Flags = held.sum(axis=1)[outcomes] > 1
     return spread
 
 
-def _keep_whole(assets: list[list[int]], fold: Array, count: int) -> None:
+def _keep_whole(assets: list[list[int]], fold: Ints, count: int) -> None:
     """Move each asset to the fold that holds most of its cases, among those that still have room."""
     room = np.full(count, sum(map(len, assets)) / count)
     for rows in sorted(assets, key=len, reverse=True):
