@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Flags, Float32s, Ints
 from fleetdx.engine.methods.exclusive import pulls
-from fleetdx.engine.model.calibration import Calibration, features
+from fleetdx.engine.model.calibration import Calibration, features, softmax
 
 _PULL = 3.0  # toward trusting the tables as they are; it matters only when cases are few
 _SHARPEST = 1.5  # times the tables' own log odds
@@ -55,9 +55,8 @@ def _newton(inputs: Float32s, offsets: Floats, truth: Ints, weights: Floats, sta
     wanted = inputs[:, cases, truth] @ weights
 
     def loss_at(slopes: Floats) -> tuple[float, Floats]:
-        scores = offsets + np.tensordot(slopes.astype(np.float32), inputs, 1)
-        probabilities = np.exp(scores - scores.max(axis=1, keepdims=True))
-        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        probabilities = offsets + np.tensordot(slopes.astype(np.float32), inputs, 1)
+        softmax(probabilities, probabilities.shape[1])
         log_loss = -weights @ np.log(probabilities[cases, truth] + 1e-300)
         return float(log_loss + _PULL / 2 * np.sum((slopes - start) ** 2)), probabilities
 

@@ -70,18 +70,25 @@ def _apply(shares: Floats, missing: Floats, coefficients: _Coefficients) -> Floa
     slopes, offsets, width = coefficients.slopes, coefficients.offsets, coefficients.width
     inputs, scores = features(shares, coefficients.log_priors), np.empty((len(missing), len(offsets)))
     for case in range(len(scores)):
+        for at in range(len(offsets)):
+            score = offsets[at]
+            for feature in range(len(inputs)):
+                score += inputs[feature, case, at] * (slopes[feature, 0] + slopes[feature, 1] * missing[case])
+            scores[case, at] = score
+    softmax(scores, width)
+    return scores
+
+
+@compiled
+def softmax(scores: Floats, width: int) -> None:
+    """Turn log odds, cases by outcomes, into probabilities. Each run of `width` outcomes sums to 1."""
+    for case in range(len(scores)):
         for first in range(0, scores.shape[1], width):
             top, total = -np.inf, 0.0
             for at in range(first, first + width):
-                score = offsets[at]
-                for feature in range(len(inputs)):
-                    score += inputs[feature, case, at] * (
-                        slopes[feature, 0] + slopes[feature, 1] * missing[case]
-                    )
-                scores[case, at], top = score, max(top, score)
+                top = max(top, scores[case, at])
             for at in range(first, first + width):
                 scores[case, at] = np.exp(scores[case, at] - top)
                 total += scores[case, at]
             for at in range(first, first + width):
                 scores[case, at] /= total
-    return scores
