@@ -13,9 +13,9 @@ from fleetdx.domain.names import OK, clean_codes, key
 from fleetdx.engine.diagnoses import DiagnosedBatch
 from fleetdx.engine.methods.selection import weighing
 from fleetdx.engine.model.model import Model
-from fleetdx.engine.readings.catalogue import Features
 from fleetdx.engine.readings.event import Event
 from fleetdx.engine.readings.evidence import Answers, Evidence, Reader
+from fleetdx.engine.readings.features import Features
 from fleetdx.engine.readings.reading import UNKNOWN
 from fleetdx.engine.tables.flat import FlatTable, FlatWeigher
 from fleetdx.engine.tables.parts import weigher

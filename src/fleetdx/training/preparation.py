@@ -11,8 +11,8 @@ from fleetdx.domain.errors import InputError
 from fleetdx.domain.names import Faults, clean_codes, clean_faults, key, usual_spellings
 from fleetdx.engine.compiled import Bins
 from fleetdx.engine.model.options import TrainSettings
-from fleetdx.engine.readings.catalogue import Features
 from fleetdx.engine.readings.evidence import Evidence, Reader
+from fleetdx.engine.readings.features import Features
 from fleetdx.engine.tables.outcomes import Outcomes
 from fleetdx.training import relations
 from fleetdx.training.columns import Found, find_readings
