@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, overload
 
 from fleetdx.domain.costs import Costs
-from fleetdx.domain.messages import Case, Diagnosis, Why, case_from
+from fleetdx.domain.messages import Diagnosis, Why
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.options import Method
 from fleetdx.formats.history import Source, read_cases
@@ -13,6 +13,7 @@ from fleetdx.formats.model_file import dump_model, load_model
 from fleetdx.formats.models import write_model
 from fleetdx.library.arguments import CostsArgument, File, as_columns, as_costs, as_options
 from fleetdx.library.results import Diagnoses
+from fleetdx.library.rows import RowReader
 
 
 class Model:
@@ -23,6 +24,7 @@ class Model:
 
     def __init__(self, diagnoser: Diagnoser, training: dict[str, Any] | None = None) -> None:
         self.diagnoser, self.training = diagnoser, training
+        self._rows = RowReader(diagnoser.model.readings, diagnoser.model.ignored)
 
     @property
     def faults(self) -> list[str]:
@@ -54,14 +56,14 @@ class Model:
         """
         diagnoser = self.using(**options).diagnoser if options else self.diagnoser
         if isinstance(cases, Mapping):
-            return next(iter(diagnoser.diagnose([_case_in(cases, columns)])))
+            return next(iter(diagnoser.diagnose([self._rows.case(cases, columns)])))
         return Diagnoses(
             diagnoser, [diagnoser.diagnose(batch) for batch in read_cases(cases, as_columns(columns))]
         )
 
     def why(self, case: Mapping[str, Any], hypothesis: str) -> Why:
         """What moved the probability of any fault, or of `ok`, whether or not the verdict names it."""
-        return self.diagnoser.why(_case_in(case), hypothesis)[1]
+        return self.diagnoser.why(self._rows.case(case), hypothesis)[1]
 
     def using(
         self,
@@ -93,16 +95,6 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model of {len(self.faults):,} faults and {len(self.readings):,} readings: {self.method}>"
-
-
-def _case_in(fields: Mapping[str, Any], columns: Mapping[str, Any] | None = None) -> Case:
-    """`fields` is a case message, or a flat row, which is read as a file's row is."""
-    if columns is None and isinstance(fields.get("readings"), dict):
-        return case_from({"case_id": "1", **fields})
-    if columns is None:  # no diagnosis depends on these, so they may hold anything
-        fields = {name: None if name in ("asset", "time") else cell for name, cell in fields.items()}
-    (batch,) = read_cases(fields, as_columns(columns))
-    return next(batch.cases())
 
 
 def _unpickled(file: bytes, costs: Costs, name: str | None, training: dict[str, Any] | None) -> Model:
