@@ -1,6 +1,6 @@
 """The kernels do not check their indices, so the arrays of a model file are checked against each other."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def misfits(model: Model) -> Iterator[str]:
     if model.examples and not _index(model.examples.outcomes, len(model.outcomes)):
         yield "examples"
     symptoms, fit, priors = model.symptoms, model.fit, model.set_priors
-    shapes = [
+    shapes: list[tuple[str, Iterable[Array], tuple[int, ...]]] = [
         ("symptoms", [symptoms.normal], (symptomatic,)),
         ("symptoms", [symptoms.leaks, fit.surprises], events.shape),
         ("symptoms", [symptoms.strengths], (faults, len(events))),
