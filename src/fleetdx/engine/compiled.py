@@ -2,7 +2,8 @@
 
 A kernel that needs many arrays takes them in `NamedTuple`s, and binds their fields to locals, by name,
 before its loops. Its inner kernels take bare arrays, since numba counts a reference to each array of a
-tuple at every call.
+tuple at every call. A tuple also adds about a microsecond to a call from Python, so a pair of arrays
+whose dtypes differ, and which cannot be swapped unseen, goes bare too.
 """
 
 from collections.abc import Callable

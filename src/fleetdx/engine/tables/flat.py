@@ -69,14 +69,13 @@ class FlatWeigher:
             cap=cap,
         )
         self._lines = self._tabulate(readings)
-        with np.errstate(divide="ignore"):
-            self._log_weights = np.log(table.weights)
         self._sides: dict[bytes, kernels.NamedRows] = {}
 
     def shares(self, answers: Answers) -> Floats:
         """Cases by outcomes: the outcome's share of the table's weight."""
         shares = np.zeros((len(answers.bins), self._table.width))
-        kernels.share_out(self._logs(answers), self._table.outcomes, shares)
+        outcomes = self._table.outcomes
+        kernels.weigh(answers.bins, answers.confidences, self._columns, self._lines, outcomes, shares)
         return shares
 
     def credit(self, answers: Answers, named: Flags, share: float, credits: Credits) -> None:
@@ -86,12 +85,8 @@ class FlatWeigher:
             prior = float(weights @ rows / weights.sum())
             self._sides[marked] = kernels.NamedRows(rows, prior, self._decisive_events(rows))
         side, columns, lines = self._sides[marked], self._columns, self._lines
-        if self._table.in_order:
-            kernels.credit_in_order(answers, columns, lines, self._log_weights, side, share, credits.changes)
-        else:
-            logs = self._logs(answers)
-            kernels.credit_at_the_end(answers, columns, lines, logs, side, share, credits.changes)
-        kernels.mark(columns.readings, side.events, credits.events)
+        credit = kernels.credit_in_order if self._table.in_order else kernels.credit_at_the_end
+        credit(answers.bins, answers.confidences, columns, lines, side, share, credits)
 
     def steps(self, answers: Answers) -> Iterator[tuple[int, int, float, Floats]]:
         """For one case, each event that is applied: its reading, last bin, confidence and log factors."""
@@ -100,14 +95,10 @@ class FlatWeigher:
             actual = int(answers.bins[0, reading])
             confidence = float(answers.confidences[0, reading]) if answers.confidences.size else 1.0
             for event in range(columns.starts[column], columns.starts[column + 1]):
-                logs = np.zeros(len(self._log_weights))
+                logs = np.zeros(len(self._table.weights))
                 applied = kernels.apply_event(columns, column, event, actual, confidence, logs)
                 if applied >= 0:
                     yield reading, int(columns.high[event]), applied, logs
-
-    def _logs(self, answers: Answers) -> Floats:
-        """Cases by rows: the log weights once every reading is applied."""
-        return kernels.weigh(answers, self._columns, self._lines, self._log_weights)
 
     def _tabulate(self, readings: Sequence[Reading]) -> kernels.BinFactors:
         """Neighbouring bins that answer every event alike share a line."""
@@ -124,7 +115,14 @@ class FlatWeigher:
             lines += [(column, actual) for actual in (UNKNOWN, *firsts)]
         logs = np.zeros((len(lines), len(self._table.weights)))
         kernels.apply_lines(columns, np.array(lines, np.int64).reshape(-1, 2), logs)
-        return kernels.BinFactors(np.array(first_bin, np.int64), np.array(line_of_bin, np.int32), logs)
+        with np.errstate(divide="ignore"):
+            start = np.log(self._table.weights)
+        return kernels.BinFactors(
+            first_bin=np.array(first_bin, np.int64),
+            line_of_bin=np.array(line_of_bin, np.int32),
+            logs=logs,
+            start=start,
+        )
 
     def _decisive_events(self, rows: Int32s) -> Bins:
         """For each column, the last bin of the event on which these rows differ most from the others."""

@@ -9,8 +9,8 @@ import numpy as np
 
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Bins, Flags, Int32s, Ints, compiled
-from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.readings.reading import UNKNOWN
+from fleetdx.engine.tables.credits import Credits
 
 _FAR_BEHIND = 25  # a row this far under the top one, in log weight, is negligible
 _CASES = 64  # that share a column's lines while those are in the cache
@@ -35,6 +35,7 @@ class BinFactors(NamedTuple):
     first_bin: Ints  # by column, and one more
     line_of_bin: Int32s  # by bin of every column
     logs: Floats  # lines by rows
+    start: Floats  # by row: its log weight before any reading
 
 
 class NamedRows(NamedTuple):
@@ -120,9 +121,22 @@ def _apply_doubted(
 
 
 @compiled
-def weigh(answers: Answers, columns: EventColumns, lines: BinFactors, start: Floats) -> Floats:
-    """Cases by rows: the log weights, from these at the start."""
-    bins, confidences = answers.bins, answers.confidences
+def weigh(
+    bins: Bins,
+    confidences: Floats,
+    columns: EventColumns,
+    lines: BinFactors,
+    outcomes: Int32s,
+    shares: Floats,
+) -> None:
+    """Fill in `shares`, cases by outcomes. `outcomes` is by row."""
+    _share_out(_log_weights(bins, confidences, columns, lines), outcomes, shares)
+
+
+@compiled
+def _log_weights(bins: Bins, confidences: Floats, columns: EventColumns, lines: BinFactors) -> Floats:
+    """Cases by rows: the log weights once every reading is applied."""
+    start = lines.start
     logs = np.empty((len(bins), len(start)))
     for case in range(len(bins)):
         for row in range(len(start)):
@@ -147,14 +161,14 @@ def weigh(answers: Answers, columns: EventColumns, lines: BinFactors, start: Flo
 
 
 @compiled
-def mark(readings: Ints, events: Bins, shown: Bins) -> None:
+def _mark(readings: Ints, events: Bins, shown: Bins) -> None:
     for case in range(len(shown)):
         for column in range(len(readings)):
             shown[case, readings[column]] = events[column]
 
 
 @compiled
-def share_out(logs: Floats, outcomes: Int32s, shares: Floats) -> None:
+def _share_out(logs: Floats, outcomes: Int32s, shares: Floats) -> None:
     for case in range(len(logs)):
         top, total = -np.inf, 0.0
         for row in range(len(outcomes)):
@@ -170,16 +184,17 @@ def share_out(logs: Floats, outcomes: Int32s, shares: Floats) -> None:
 
 @compiled
 def credit_in_order(
-    answers: Answers,
+    bins: Bins,
+    confidences: Floats,
     columns: EventColumns,
     lines: BinFactors,
-    start: Floats,
     side: NamedRows,
     share: float,
-    changes: Floats,
+    credits: Credits,
 ) -> None:
     """Each reading gets the change in the named rows' probability as it is applied."""
-    bins, confidences, named = answers.bins, answers.confidences, side.named
+    _mark(columns.readings, side.events, credits.events)
+    start, named, changes = lines.start, side.named, credits.changes
     every, logs = _lines_of(bins, confidences, columns, lines), np.empty((1, len(named)))
     sides = np.empty((1, 2))
     for case in range(len(bins)):
@@ -191,7 +206,7 @@ def credit_in_order(
                 for row in range(len(named)):
                     logs[0, row] = start[row] if column < 0 else logs[0, row] + lines.logs[found[column], row]
             sides[0, 0], sides[0, 1] = 0.0, 0.0
-            share_out(logs, named, sides)
+            _share_out(logs, named, sides)
             if column >= 0:
                 changes[case, columns.readings[column]] += share * (sides[0, 1] - before)
             before = sides[0, 1]
@@ -199,16 +214,18 @@ def credit_in_order(
 
 @compiled
 def credit_at_the_end(
-    answers: Answers,
+    bins: Bins,
+    confidences: Floats,
     columns: EventColumns,
     lines: BinFactors,
-    logs: Floats,
     side: NamedRows,
     share: float,
-    changes: Floats,
+    credits: Credits,
 ) -> None:
     """Each reading gets what it adds to the log odds of the named rows, given all the other readings."""
-    bins, confidences, named, prior = answers.bins, answers.confidences, side.named, side.prior
+    _mark(columns.readings, side.events, credits.events)
+    named, prior, changes = side.named, side.prior, credits.changes
+    logs = _log_weights(bins, confidences, columns, lines)
     found, table, rows = _lines_of(bins, confidences, columns, lines), lines.logs, len(named)
     doubted, pulls = np.empty(rows), logs
     for case in range(len(bins)):

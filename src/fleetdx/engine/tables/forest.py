@@ -104,14 +104,15 @@ class ForestWeigher:
         trees, shares = self._trees, np.zeros((len(answers.bins), self._forest.width))
         # Under a large cap a mismatch is not negligible, so every reading is in doubt.
         sure = _sure_bins(answers) if trees.cap < trees.floor else np.full_like(answers.bins, UNKNOWN)
-        kernels.weigh(answers, sure, trees, shares)
+        kernels.weigh(answers.bins, answers.confidences, sure, trees, shares)
         return shares
 
     def credit(self, answers: Answers, named: Flags, share: float, credits: Credits) -> None:
         """Add this share of how far each reading moves the outcomes that `named` marks, along its paths."""
         if (marked := named.tobytes()) not in self._pruned:
             self._pruned[marked] = self._prune(named)
-        kernels.credit(answers, _sure_bins(answers), self._pruned[marked], share, credits)
+        sure, trees = _sure_bins(answers), self._pruned[marked]
+        kernels.credit(answers.bins, answers.confidences, sure, trees, share, credits.changes, credits.events)
 
     def _prune(self, named: Flags) -> kernels.PrunedTrees:
         trees, weights = self._trees, self._trees.node_weights

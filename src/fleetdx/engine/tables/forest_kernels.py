@@ -12,9 +12,7 @@ import numpy as np
 
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Bins, Flags, Float32s, Int32s, Records, UInt32s, compiled
-from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.readings.reading import UNKNOWN
-from fleetdx.engine.tables.credits import Credits
 
 # A node asks whether a reading's bin is within `low` to `high`. Its "yes" child is at `child`, and
 # its "no" child next to it; children follow their parents. A leaf's `child` is 0.
@@ -165,9 +163,8 @@ def _sort_out(
 
 
 @compiled
-def weigh(answers: Answers, sure_bins: Bins, trees: Trees, shares: Floats) -> None:
+def weigh(bins: Bins, confidences: Floats, sure_bins: Bins, trees: Trees, shares: Floats) -> None:
     """Fill in `shares`, cases by outcomes. In `sure_bins`, a reading in doubt is unknown."""
-    bins, confidences = answers.bins, answers.confidences
     roots, nodes, parents, node_weights = trees.roots, trees.nodes, trees.parents, trees.node_weights
     first_row, weights, outcomes = trees.first_row, trees.row_weights, trees.outcomes
     enumerated, most_paths, cap, floor = trees.enumerated, trees.most_paths, trees.cap, trees.floor
@@ -223,9 +220,16 @@ def weigh(answers: Answers, sure_bins: Bins, trees: Trees, shares: Floats) -> No
 
 
 @compiled
-def credit(answers: Answers, sure_bins: Bins, trees: PrunedTrees, share: float, credits: Credits) -> None:
-    """Add to `credits`. An unknown reading changes nothing: the path goes both ways, by their weights."""
-    bins, confidences, changes, events = answers.bins, answers.confidences, credits.changes, credits.events
+def credit(
+    bins: Bins,
+    confidences: Floats,
+    sure_bins: Bins,
+    trees: PrunedTrees,
+    share: float,
+    changes: Floats,
+    events: Bins,
+) -> None:
+    """Add to the two arrays of a `Credits`. At an unknown reading the path goes both ways, by weight."""
     roots, nodes, most_paths = trees.roots, trees.nodes, trees.most_paths
     shares, weights = trees.shares, trees.weights
     room, width = min(len(bins), _CASES) * most_paths + 1, bins.shape[1]

@@ -103,7 +103,7 @@ class VerdictStage:
         model = self._model
         choices = self._chooser.choose(beliefs, model.options)
         misfits = misfit(self._fit_rules, answers.bins, choices.repairs)
-        escalations = self._unseen.cases(evidence.values, answers.bins) * np.uint8(_POOR_FIT)
+        escalations = self._unseen.cases(evidence.values, answers.bins, _POOR_FIT)
         for code, cases in (_UNKNOWN_CODE, evidence.unknown_code), (_CRITICAL_CODE, evidence.critical_code):
             if cases:
                 escalations[list(cases)] = code

@@ -17,10 +17,10 @@ class Unseen:
     def __init__(self, model: Model) -> None:
         self._states, self._ranges = _unseen_states(model), _ranges(model)
 
-    def cases(self, values: Floats, bins: Bins) -> UInt8s:
-        """1 for each case that has such a reading, else 0."""
+    def cases(self, values: Floats, bins: Bins, code: int) -> UInt8s:
+        """`code` for each case that has such a reading, else 0."""
         found = np.zeros(len(bins), np.uint8)
-        _find(values, bins, self._states, self._ranges, found)
+        _find(values, bins, self._states, self._ranges, code, found)
         return found
 
 
@@ -63,11 +63,11 @@ def _ranges(model: Model) -> Floats:
 
 
 @compiled
-def _find(values: Floats, bins: Bins, states: Ints, ranges: Floats, found: UInt8s) -> None:
+def _find(values: Floats, bins: Bins, states: Ints, ranges: Floats, code: int, found: UInt8s) -> None:
     for case in range(len(values)):
         unseen = False
         for reading in range(values.shape[1]):
             value = values[case, reading]
             unseen |= (value < ranges[0, reading]) | (value > ranges[1, reading])
             unseen |= bins[case, reading] == states[reading]
-        found[case] = unseen
+        found[case] = unseen * code
