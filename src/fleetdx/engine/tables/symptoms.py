@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Array, Bins, Flags, Ints, Records
+from fleetdx.engine.compiled import Bins, Flags, Ints, Records
 from fleetdx.engine.readings.reading import EVENT, UNKNOWN, Reading
 from fleetdx.engine.tables.flat import FlatTable
 from fleetdx.engine.tables.outcomes import Outcomes
@@ -21,7 +21,7 @@ class Symptoms(Struct, frozen=True, dict=True):
     """
 
     events: Records  # by symptom, of `EVENT`
-    normal: Array  # by reading
+    normal: Bins  # by reading
     leaks: Floats  # by symptom
     strengths: Floats  # faults by symptoms
 
