@@ -1,0 +1,119 @@
+"""What a fleet file says of each source. Most fields name a column, and "" names one without a name."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, tzinfo
+from pathlib import Path
+from typing import ClassVar, Literal, NamedTuple
+from zoneinfo import ZoneInfo
+
+from msgspec import Struct
+
+from fleetdx.domain.errors import InputError
+
+Wanted = bool | int | float | str
+Condition = bool | str | dict[str, Wanted | list[Wanted]]
+"""True of all rows or of none, or as a column of flags says, or where columns have given values."""
+
+
+class FileOptions(Struct, frozen=True, kw_only=True):
+    """Answers to what a file can leave ambiguous."""
+
+    zone: str | None = None
+    day_first: bool | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+
+
+class FleetSource(FileOptions, frozen=True, kw_only=True):
+    kind: ClassVar[str]
+    column_keys: ClassVar[tuple[str, ...]]
+
+    file: str | list[str]
+    sheet: str | None = None
+    ignore: str | list[str] = []
+    asset: str | None = None
+
+    def named_columns(self) -> Iterator[tuple[str, str]]:
+        """Each key that names a column, with that column."""
+        for field in self.column_keys:
+            if not isinstance(value := getattr(self, field), bool | None):
+                yield from ((field, name) for name in ([value] if isinstance(value, str) else value))
+
+    def check(self) -> None:
+        """Refuse keys that do not go together."""
+
+
+class AssetSource(FleetSource, frozen=True, kw_only=True):
+    kind = "assets"
+    column_keys = ("asset", "aliases")
+
+    aliases: str | list[str] = []
+
+
+class TelemetrySource(FleetSource, frozen=True, kw_only=True):
+    kind = "telemetry"
+    column_keys = ("asset", "time", "name", "value")
+
+    time: str | None = None
+    name: str | None = None
+    value: str | None = None
+
+    def check(self) -> None:
+        if (self.name is None) != (self.value is None):
+            raise InputError("a long file needs both `name` and `value`, and a wide one neither")
+
+
+class CodeSource(FleetSource, frozen=True, kw_only=True):
+    kind = "codes"
+    column_keys = ("asset", "time", "code", "spn", "fmi", "active", "cleared")
+
+    time: str | None = None
+    code: str | None = None
+    spn: str | None = None
+    fmi: str | None = None
+    active: Condition = True
+    cleared: str | None = None
+
+    def check(self) -> None:
+        if (self.spn is None) != (self.fmi is None) or not (self.code is None or self.spn is None):
+            raise InputError("give either `code`, or both `spn` and `fmi`")
+        if self.active is not True and self.cleared is not None:
+            raise InputError("give `active` or `cleared`, not both")
+
+
+class OrderSource(FleetSource, frozen=True, kw_only=True):
+    kind = "orders"
+    column_keys = ("asset", "opened", "id", "closed", "fault", "text", "cost", "planned")
+
+    opened: str | None = None
+    id: str | None = None
+    closed: str | None = None
+    fault: str | list[str] = []
+    text: str | list[str] = []
+    cost: str | None = None
+    planned: Condition = False
+
+
+class SourceFile(NamedTuple):
+    path: Path
+    shown: str  # as the fleet file would name it
+    asset: str | None  # what `{asset}` stands for in its path
+
+
+def listed(names: str | list[str]) -> list[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def zone_of(name: str | None) -> tzinfo:
+    """
+    >>> zone_of("+05:30").utcoffset(None).seconds, str(zone_of("Europe/Athens"))
+    (19800, 'Europe/Athens')
+    """
+    try:
+        if name is None or name.startswith(("+", "-")):
+            return datetime.strptime(name or "Z", "%z").tzinfo or UTC
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise InputError(
+            f'{name[:40] if name else name!r} is not a time zone; write it like "Europe/Berlin" or "-05:00"'
+        ) from None
