@@ -21,14 +21,7 @@ class Commands:
 
     def run(self, *words, stdin="", status=0, **settings):
         """Run to the end, check the exit status (None accepts any), and return the `CompletedProcess`."""
-        done = subprocess.run(
-            [*FLEETDX, *map(str, words)],
-            input=stdin,
-            capture_output=True,
-            text=True,
-            cwd=self.folder,
-            env=self.environment(**settings),
-        )
+        done = self._completed(list(map(str, words)), stdin, self.environment(**settings))
         assert status in (None, done.returncode), f"exit status {done.returncode}:\n{done.stderr}"
         return done
 
@@ -55,6 +48,10 @@ class Commands:
         """Stop what still runs."""
         while self.started:
             self.started.pop().stop()
+
+    def _completed(self, words, stdin, environment):
+        options = {"capture_output": True, "text": True, "cwd": self.folder, "env": environment}
+        return subprocess.run([*FLEETDX, *words], input=stdin, **options)
 
     def _answering(self, name, port_flag, words, options):
         port = free_port()

@@ -1,5 +1,6 @@
 """Fixtures for every test: servers, databases, commands and outside data."""
 
+import fcntl
 import os
 import uuid
 from contextlib import closing
@@ -8,19 +9,9 @@ from pathlib import Path
 import pytest
 
 from tests.commands import Commands
-from tests.kernel_cache import drop_stale_kernels
-from tests.servers import Broker, Postgres, Redis, running
+from tests.servers import Broker, Postgres, Redis, program, running
+from tests.stream.gateway import gateway
 from tests.workshop import Workshops
-
-
-def pytest_configure(config):
-    # The user's own settings name real servers, so none may reach a test or its child processes.
-    for name in list(os.environ):
-        if name.upper().startswith("FLEETDX_"):
-            del os.environ[name]
-    os.environ.pop("NUMBA_CACHE_DIR", None)  # only the cache beside the source is kept fresh
-    if not hasattr(config, "workerinput"):  # once, and not again in each parallel worker
-        drop_stale_kernels("fleetdx")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -42,8 +33,20 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def postgres():
+def servers():
+    """Every fixture that runs an outside program asks for this one, which marks its tests `server`."""
+
+
+@pytest.fixture(scope="session")
+def postgres(servers):
     with running(Postgres, "-c", "fsync=off") as server:
+        yield server
+
+
+@pytest.fixture
+def private_postgres(servers):
+    """A server that the test may stop, freeze or crash."""
+    with running(Postgres) as server:
         yield server
 
 
@@ -58,14 +61,14 @@ def sqlite_url(tmp_path):
     return f"sqlite:///{tmp_path / 'fleetdx.db'}"
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.server)])
 def database_url(request):
     """An empty database of each kind in turn."""
     return request.getfixturevalue(f"{request.param}_url")
 
 
 @pytest.fixture
-def redis_server():
+def redis_server(servers):
     with running(Redis) as server:
         yield server
 
@@ -76,13 +79,24 @@ def redis_url(redis_server):
 
 
 @pytest.fixture
-def kafka_url():
+def kafka_url(servers):
     """A broker: the one that TEST_KAFKA_URL names, else a fresh Tansu."""
     if url := os.environ.get("TEST_KAFKA_URL"):
         yield url
     else:
         with running(Broker) as server:
             yield server.url
+
+
+@pytest.fixture
+def open_gateway(servers):
+    """`with open_gateway() as broker:` gives a broker behind `tests.stream.gateway`."""
+    return gateway
+
+
+@pytest.fixture
+def promtool(servers):
+    return program("promtool")
 
 
 @pytest.fixture
@@ -98,11 +112,16 @@ def commands(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def fleet_model(tmp_path_factory):
+def fleet_model(tmp_path_factory, worker_id):
     """The file of a model of the simulated fleet, which has not seen the fleet's new fault."""
     from tests.fleet_model import write_fleet_model  # slow to import, and few tests need it
 
-    return write_fleet_model(tmp_path_factory.mktemp("model"))
+    folder = tmp_path_factory.getbasetemp()
+    if worker_id != "master":
+        folder = folder.parent  # which the workers of one run share, so that only the first trains
+    with (folder / "fleet.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return next(folder.glob("fleet.model"), None) or write_fleet_model(folder)
 
 
 @pytest.fixture

@@ -1,6 +1,9 @@
 """Real servers for tests and benchmarks, each on a free loopback port and stopped afterwards."""
 
+import atexit
+import errno
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -14,6 +17,8 @@ from pathlib import Path
 import psycopg
 import pytest
 import redis
+
+_PORTS = range(20_000, 32_000)  # below those that the system gives to outgoing connections
 
 
 def missing(what):
@@ -31,8 +36,23 @@ def program(*names):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """A port that stays free while its server starts or restarts, whatever other tests do meanwhile.
+
+    Holding the UDP port of the same number is what keeps other test processes from choosing it.
+    """
+    while True:
+        address = "127.0.0.1", secrets.choice(_PORTS)
+        claim = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            claim.bind(address)
+            socket.create_server(address).close()
+        except OSError as error:
+            claim.close()
+            if error.errno != errno.EADDRINUSE:
+                raise
+        else:
+            atexit.register(claim.close)
+            return address[1]
 
 
 def listening(port):

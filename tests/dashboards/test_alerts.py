@@ -4,17 +4,15 @@ from pathlib import Path
 
 import yaml
 
-from tests.servers import program
-
 ROOT = Path(__file__).parents[2]
 ALERTS = ROOT / "dashboards/alerts.yml"
 CASES = ROOT / "dashboards/alerts.test.yml"
 RULES = [rule for group in yaml.safe_load(ALERTS.read_text())["groups"] for rule in group["rules"]]
 
 
-def test_promtool_passes_the_rules_and_their_tests():
+def test_promtool_passes_the_rules_and_their_tests(promtool):
     for words in (["check", "rules", ALERTS], ["test", "rules", CASES]):
-        done = subprocess.run([program("promtool"), *words], capture_output=True, text=True)
+        done = subprocess.run([promtool, *words], capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 
 

@@ -26,6 +26,7 @@ def scratch(tmp_path, monkeypatch):
     return folder
 
 
+@pytest.mark.idle_core
 def test_the_cost_falls_after_a_rebuild_and_the_user_s_settings_and_folder_are_untouched(commands, scratch):
     own = {"database_url": "sqlite:///own.db", "costs": "missing.toml", "tokens": "not a token"}
     output = commands.run("demo", "--cases", 500, **own).stdout

@@ -16,11 +16,13 @@ from tests.deploy.loopback import DEPLOY, ROOT, output_of
 from tests.deploy.prometheus import panel_queries
 from tests.servers import eventually
 
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("compose")]
+
 PROCESSES = 4
 
 
 @pytest.fixture(scope="module")
-def services():
+def services(servers):
     return configuration(DEPLOY / "compose")["services"]
 
 
@@ -49,12 +51,12 @@ def test_every_mounted_file_exists_and_every_server_has_a_health_check(services)
 
 
 @pytest.mark.parametrize("deployment", ["compose", "kubernetes"])
-def test_promtool_passes_the_scrape_configuration(deployment):
-    output_of("promtool", "check", "config", "--syntax-only", DEPLOY / deployment / "prometheus.yml")
+def test_promtool_passes_the_scrape_configuration(promtool, deployment):
+    output_of(promtool, "check", "config", "--syntax-only", DEPLOY / deployment / "prometheus.yml")
 
 
 @pytest.fixture(scope="module")
-def stack(tmp_path_factory):
+def stack(servers, tmp_path_factory):
     """After a cold start, a first model, and cases by HTTP and by Kafka."""
     with compose_up(tmp_path_factory.mktemp("stack")) as stack:
         stack.prometheus.catch_up(PROCESSES)

@@ -15,6 +15,8 @@ from tests.deploy.loopback import DEPLOY, ROOT, Loopback, image_variables
 from tests.kernel_cache import cached_in, kernels_in
 from tests.servers import Process, free_port, listening, missing, program
 
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("image")]
+
 # In a mount namespace of the command's own: every mount read-only, but for the folder $0.
 READ_ONLY = """
 mount --bind "$0" "$0"
@@ -26,7 +28,7 @@ done
 
 
 @pytest.fixture(scope="module")
-def image(tmp_path_factory):
+def image(servers, tmp_path_factory):
     """What the Dockerfile leaves in /opt/fleetdx, beside the installed package."""
     folder = tmp_path_factory.mktemp("image")
     shutil.copy(DEPLOY / "image/entrypoint", folder)

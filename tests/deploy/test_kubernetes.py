@@ -19,13 +19,15 @@ from tests.kafka import Kafka
 from tests.servers import eventually, free_port, listening, running
 from tests.stream.gateway import gateway
 
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("kubernetes")]
+
 PASSWORD = "tr0ub4dor-and-three"
 TOKEN = "correct-horse-battery"
 TABLE = "!,,knock\nbearing,1,1\nok,1,0\n"
 
 
 @pytest.fixture(scope="module")
-def rendered():
+def rendered(servers):
     return output_of("kubectl", "kustomize", DEPLOY / "kubernetes", env={"KUBECONFIG": os.devnull})
 
 
@@ -52,7 +54,7 @@ def test_each_service_selects_the_pods_of_one_deployment(manifests):
 
 
 @pytest.fixture(scope="module")
-def outside(tmp_path_factory):
+def outside(servers, tmp_path_factory):
     """What the operator provides: three servers, and the authority that signed for them."""
     certificate = Certificate.make(tmp_path_factory.mktemp("ca"))
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)

@@ -4,7 +4,9 @@ import multiprocessing
 import os
 import signal
 import subprocess
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 
 from tests.commands import Commands
 from tests.faults import preloaded
@@ -44,12 +46,25 @@ class _Fork:
 
 
 class ForkedCommands(Commands):
-    """What is started in the background is a fork; what is run to its end is still the real command."""
+    """Each command is a fork, which spares it the imports."""
 
     def start(self, *words, killed=None, **settings):
         log = self.folder / f"{words[0]}-{len(self.started)}.log"
         log.touch()
         process = Process(words, log)
-        process.popen = _Fork(list(map(str, words)), self.folder, self.environment(**settings), log, killed)
+        process.popen = _Fork(
+            list(map(str, words)), self.folder, self.environment(**settings), (log, log), killed
+        )
         self.started.append(process)
         return process
+
+    def _completed(self, words, stdin, environment):
+        assert not stdin, "a fork has no standard input"
+        with tempfile.TemporaryDirectory() as folder:
+            outputs = Path(folder, "stdout"), Path(folder, "stderr")
+            fork = _Fork(words, self.folder, environment, outputs, None)
+            try:
+                status = fork.wait()
+            finally:
+                fork.kill()
+            return subprocess.CompletedProcess(words, status, *(path.read_text() for path in outputs))

@@ -15,14 +15,14 @@ from fleetdx.formats.table_text import parse_table
 Diagnoser(Model.of_table(parse_table("!,,smoke\nturbo,1,1\nok,1,0\n", "a table"))).warm_up()
 
 
-def run(words, folder, environment, log, killed):
+def run(words, folder, environment, outputs, killed):
     """`fleetdx WORDS`. `killed` may be `("before" or "after", "module:Class.function")`."""
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
-    with log.open("ab") as file:
-        os.dup2(file.fileno(), 1)
-        os.dup2(file.fileno(), 2)
+    for descriptor, path in enumerate(outputs, start=1):  # stdout and stderr
+        with path.open("ab") as file:
+            os.dup2(file.fileno(), descriptor)
     if killed:
         _kill_at(*killed)
     sys.argv = ["fleetdx", *words]

@@ -9,7 +9,6 @@ from fleetdx.demo.fleet import Fleet
 from fleetdx.formats.history import write_history
 from tests.faults import catalogue
 from tests.faults.forks import ForkedCommands
-from tests.faults.rig import Rig
 from tests.faults.verifier import rows
 from tests.system.talking import metric
 
@@ -17,10 +16,8 @@ from tests.system.talking import metric
 @pytest.mark.parametrize(
     ("database", "outage"), [("postgres", catalogue.postgres_restarted), ("sqlite", catalogue.disk_full)]
 )
-def test_in_an_outage_http_says_503_and_a_worker_waits_unwell_until_it_ends(
-    tmp_path, fleet_model, database, outage
-):
-    with Rig.open(tmp_path, fleet_model, database, cases=12_000, workers=1, stall_seconds=4) as rig:
+def test_in_an_outage_http_says_503_and_a_worker_waits_unwell_until_it_ends(open_rig, database, outage):
+    with open_rig(database, cases=12_000, workers=1, stall_seconds=4) as rig:
         (worker,) = rig.workers
 
         def health():
@@ -42,8 +39,8 @@ def test_in_an_outage_http_says_503_and_a_worker_waits_unwell_until_it_ends(
         )
 
 
-def test_http_does_not_acknowledge_a_case_whose_diagnosis_the_broker_has_not_got(tmp_path, fleet_model):
-    with Rig.open(tmp_path, fleet_model, "sqlite", cases=1, workers=0) as rig:
+def test_http_does_not_acknowledge_a_case_whose_diagnosis_the_broker_has_not_got(open_rig):
+    with open_rig("sqlite", cases=1, workers=0) as rig:
 
         def post():
             return rig.http.post(f"{rig.serve.url}/v1/cases", json={"case_id": "c1"})
@@ -77,8 +74,8 @@ def test_a_kill_during_the_migration_or_a_rebuild_leaves_nothing_and_the_next_tr
     assert (version is not None, counts) == (True, [1, 1])
 
 
-def test_a_worker_stopped_in_an_outage_says_why_and_leaves_its_fetch_to_the_next(tmp_path, fleet_model):
-    with Rig.open(tmp_path, fleet_model, "postgres", cases=500, workers=1) as rig:
+def test_a_worker_stopped_in_an_outage_says_why_and_leaves_its_fetch_to_the_next(open_rig):
+    with open_rig("postgres", cases=500, workers=1) as rig:
         with catalogue.postgres_restarted(rig, Random()):
             rig.send(500)
             worker = rig.workers.pop()

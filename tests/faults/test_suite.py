@@ -6,7 +6,6 @@ from contextlib import closing
 import pytest
 
 from tests.faults import catalogue
-from tests.faults.rig import Rig
 
 RUNS = {
     "kill at each step": ("postgres", catalogue.AT_EACH_STEP),
@@ -19,16 +18,17 @@ RUNS = {
 
 
 @pytest.mark.parametrize(("database", "faults"), RUNS.values(), ids=RUNS)
-def test_nothing_is_lost_or_doubled_under_faults(tmp_path, fleet_model, database, faults):
-    with Rig.open(tmp_path, fleet_model, database, cases=100_000) as rig:
+@pytest.mark.long
+def test_nothing_is_lost_or_doubled_under_faults(open_rig, database, faults):
+    with open_rig(database, cases=100_000) as rig:
         assert list(rig.suffer(faults, cases_each=1_000)) == faults
         problems, figures = rig.verify()
     assert problems == {}
     assert all(figures[name] for name in ("repair", "ok", "escalate", "rejects", "cases", "cost"))
 
 
-def test_the_verifier_notices_each_kind_of_damage(tmp_path, fleet_model):
-    with Rig.open(tmp_path, fleet_model, "sqlite", cases=1_000) as rig:
+def test_the_verifier_notices_each_kind_of_damage(open_rig, tmp_path):
+    with open_rig("sqlite", cases=1_000) as rig:
         rig.send(1_000)
         assert rig.verify()[0] == {}
         with closing(sqlite3.connect(tmp_path / "fleetdx.db")) as database, database:

@@ -6,7 +6,7 @@ from sqlalchemy import event
 from fleetdx.domain.errors import InputError, UnavailableError
 from fleetdx.ledger import Ledger
 from fleetdx.ledger.sql import postgresql
-from tests.servers import Postgres, free_port, running
+from tests.servers import free_port
 from tests.workshop import Workshops
 
 CASES = [{"case_id": number, "readings": {"note": "x" * 5000}} for number in range(20)]
@@ -59,8 +59,9 @@ def test_a_full_disk_stores_nothing_and_work_resumes_when_there_is_room(sqlite_u
         assert {answer["revision"] for answer in workshop.send(*CASES)} == {1}
 
 
-def test_a_crashed_or_read_only_postgresql_is_an_outage_and_loses_no_commit():
-    with running(Postgres) as server, Workshops(server.url) as workshops:
+def test_a_crashed_or_read_only_postgresql_is_an_outage_and_loses_no_commit(private_postgres):
+    server = private_postgres
+    with Workshops(server.url) as workshops:
         workshop = workshops.open()
         workshop.send(*CASES[:10])
         server.crash()
@@ -74,9 +75,10 @@ def test_a_crashed_or_read_only_postgresql_is_an_outage_and_loses_no_commit():
             workshop.send(*CASES)
 
 
-def test_a_frozen_postgresql_is_an_outage_and_a_slow_statement_is_not(monkeypatch):
+def test_a_frozen_postgresql_is_an_outage_and_a_slow_statement_is_not(private_postgres, monkeypatch):
+    server = private_postgres
     monkeypatch.setattr(postgresql, "SILENCE_SECONDS", 0.2)
-    with running(Postgres) as server, Workshops(f"{server.url}?connect_timeout=4") as workshops:
+    with Workshops(f"{server.url}?connect_timeout=4") as workshops:
         workshop = workshops.open()
         with ExitStack() as thaw:
             with pytest.raises(UnavailableError, match="stopped answering"), workshop.ledger.write() as db:  # noqa: PT012

@@ -19,7 +19,7 @@ def test_the_current_schema_has_a_kept_ledger():
     assert (KEPT / f"{HEAD}.db.gz").exists()
 
 
-@pytest.fixture(params=["in place", "restored to PostgreSQL"])
+@pytest.fixture(params=["in place", pytest.param("restored to PostgreSQL", marks=pytest.mark.server)])
 def kept(request, tmp_path):
     """Gives the URL of a working copy of the named ledger."""
 

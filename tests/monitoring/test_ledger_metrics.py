@@ -12,7 +12,6 @@ from fleetdx.monitoring.ledger_metrics import NAMED_FAULTS
 from fleetdx.rebuilds.releases import Releases
 from fleetdx.runtime.service import Service
 from fleetdx.runtime.service_settings import ServiceSettings
-from tests.servers import Postgres, program, running
 
 TABLE = "!,,knock,smoke\nbearing,1,1,0\nturbo,1,0,1\nok,5,0,0\n"
 
@@ -87,11 +86,11 @@ def test_ten_thousand_assets_and_codes_leave_the_series_unchanged(service):
     assert set(after) == before
 
 
-def test_promtool_passes_the_metrics_whatever_faults_are_called(service):
+def test_promtool_passes_the_metrics_whatever_faults_are_called(service, promtool):
     knocking(service, 40)
     confirm(service, '<script>"quoted" back\\slash {x="y"}', "=cmd()", *["bearing"] * 38)
     text = generate_latest(service.registry)
-    done = subprocess.run([program("promtool"), "check", "metrics"], input=text, capture_output=True)
+    done = subprocess.run([promtool, "check", "metrics"], input=text, capture_output=True)
     assert (done.returncode, done.stdout + done.stderr) == (0, b"")
     assert rb'fault="<script>\"quoted\" back\\slash {x=\"y\"}"' in text
 
@@ -103,11 +102,11 @@ def test_the_manual_lists_every_metric_and_no_other(service):
     assert sorted(re.findall(r"`(fleetdx_\w+)", rows)) == sorted(served)
 
 
-def test_without_the_ledger_a_scrape_says_so_and_keeps_the_processs_own_metrics():
-    with running(Postgres) as postgres, Service.open(ServiceSettings(database_url=postgres.url)) as service:
+def test_without_the_ledger_a_scrape_says_so_and_keeps_the_processs_own_metrics(private_postgres):
+    with Service.open(ServiceSettings(database_url=private_postgres.url)) as service:
         service.watch_ledger()
         assert scrape(service)["ledger_up",] == 1
-        postgres.stop()
+        private_postgres.stop()
         found = scrape(service)
     assert found["ledger_up",] == found["cases_total", "ok"] == 0
     assert ("cost",) not in found

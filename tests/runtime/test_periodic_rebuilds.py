@@ -13,6 +13,8 @@ from fleetdx.training.train import train
 from tests.rebuilds.rebuilding import Loop, history_of, labelled
 from tests.servers import eventually
 
+pytestmark = pytest.mark.idle_core
+
 
 @pytest.fixture
 def loop(sqlite_url):

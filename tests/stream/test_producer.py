@@ -8,7 +8,7 @@ from fleetdx.stream.producer import Producer
 from fleetdx.stream.settings import KafkaSettings
 from tests.kafka import TOPICS, Kafka
 from tests.servers import free_port
-from tests.stream.gateway import KAFKA_BATCH_BYTES, gateway
+from tests.stream.gateway import KAFKA_BATCH_BYTES
 
 
 def test_missing_topics_are_created_with_the_stated_partitions(kafka_url, topic_prefix):
@@ -40,9 +40,9 @@ def test_records_keep_their_order_in_the_partition_of_their_key(kafka_url, topic
     assert all(r.partition == zlib.crc32(r.key) % 3 for r in found)
 
 
-def test_no_batch_is_larger_than_kafka_takes_and_each_waits_for_all_replicas():
+def test_no_batch_is_larger_than_kafka_takes_and_each_waits_for_all_replicas(open_gateway):
     with (
-        gateway() as broker,
+        open_gateway() as broker,
         Producer.open(KafkaSettings(kafka_url=broker.url, kafka_partitions=1)) as producer,
     ):
         producer.deliver("fleetdx.diagnoses", [(b"k", bytes(size)) for size in [700, 90_000, 900_000] * 4])

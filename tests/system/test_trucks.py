@@ -3,6 +3,8 @@
 import csv
 import json
 
+import pytest
+
 from tests.faults.verifier import Sent, Verifier
 from tests.system.talking import by_case, metric, post
 
@@ -17,6 +19,7 @@ def messages(path):
     return cases, outcomes
 
 
+@pytest.mark.long
 def test_two_workers_and_serve_alone_both_diagnose_as_the_command_does(
     commands, kafka, shared, postgres_url, redis_url, http
 ):

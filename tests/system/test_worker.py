@@ -9,7 +9,6 @@ import pytest
 from tests.faults.verifier import Sent, Verifier
 from tests.kafka import Kafka
 from tests.servers import program
-from tests.stream.gateway import gateway
 from tests.system.talking import by_case, metric, post, simulated
 
 
@@ -95,15 +94,15 @@ def test_without_a_broker_the_worker_says_what_to_set_and_makes_no_ledger(comman
     assert not list(commands.folder.iterdir())
 
 
-def test_a_worker_joins_through_a_broker_that_is_slow_to_connect(commands):
-    with gateway(slow_seconds=1.2) as broker:
+def test_a_worker_joins_through_a_broker_that_is_slow_to_connect(commands, open_gateway):
+    with open_gateway(slow_seconds=1.2) as broker:
         worker = commands.worker(kafka_url=broker.url)
         worker.until(lambda: "joined the group" in worker.output)
         assert worker.stop() == 0
 
 
 @pytest.fixture
-def secured(commands):
+def secured(commands, open_gateway):
     """A broker behind TLS that asks for a client's certificate and a login."""
     certificate, key = commands.folder / "certificate.pem", commands.folder / "key.pem"
     request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=broker -addext subjectAltName=IP:127.0.0.1"
@@ -112,7 +111,7 @@ def secured(commands):
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificate)
     tls.load_cert_chain(certificate, key)
     tls.verify_mode = ssl.CERT_REQUIRED
-    with gateway(tls, login=("fleetdx", "hunter2")) as broker:
+    with open_gateway(tls, login=("fleetdx", "hunter2")) as broker:
         commands.settings |= {
             "kafka_url": broker.url,
             "kafka_ca_file": certificate,

@@ -12,6 +12,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.web.serving import OIL_PUMP, case, lines
 
+pytestmark = pytest.mark.xdist_group("browser")
+
 QUIET = (
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),

@@ -9,7 +9,7 @@ import pytest
 from fleetdx.domain import limits
 from fleetdx.web import intake
 from fleetdx.web.gatherer import BATCH_MESSAGES
-from tests.servers import Postgres, eventually, running
+from tests.servers import eventually
 from tests.web.serving import HEALTHY, OIL_PUMP, case, encoded, lines, serving
 
 
@@ -115,15 +115,17 @@ def test_a_compressed_body_is_refused_by_name(garage):
     assert (reply.status_code, reply.json()) == (415, {"error": "send the lines uncompressed"})
 
 
-def test_while_the_database_is_down_nothing_is_acknowledged_and_then_work_resumes(monkeypatch):
+def test_while_the_database_is_down_nothing_is_acknowledged_and_then_work_resumes(
+    private_postgres, monkeypatch
+):
     monkeypatch.setattr(intake, "STALL_SECONDS", 0)
-    with running(Postgres, "-c", "fsync=off") as postgres, postgres.database() as url, serving(url) as garage:
-        postgres.stop()
+    with serving(private_postgres.url) as garage:
+        private_postgres.stop()
         assert garage.get("/healthz").status_code == 200  # idle
         assert garage.post("/v1/cases", content=lines(case("a"))).status_code == 503
         assert garage.get("/healthz").status_code == 503
         assert garage.get("/").status_code == 503
         assert "fleetdx_batch_failures_total" in garage.get("/metrics").text
-        postgres.start()
+        private_postgres.start()
         assert garage.send_cases(case("a"))[0]["revision"] == 1
         assert garage.get("/healthz").status_code == 200
