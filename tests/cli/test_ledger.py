@@ -1,9 +1,12 @@
 import json
 
+from tests.faults.forks import ForkedCommands
+
 HISTORY = "case_id,oil,faults\nc1,1,turbo\nc2,5,ok\nc3,4,\n"
 
 
-def test_a_history_goes_in_is_corrected_survives_a_restore_and_comes_out(commands, tmp_path):
+def test_a_history_goes_in_is_corrected_survives_a_restore_and_comes_out(tmp_path):
+    commands = ForkedCommands(tmp_path)
     (tmp_path / "history.csv").write_text(HISTORY)
     (tmp_path / "outcomes.csv").write_text("case_id,faults\nc1,injector\n")
     said = commands.run("import", "history.csv").stdout

@@ -14,7 +14,7 @@ STEPS = {
     "written": ("after", "fleetdx.pipeline.revisions:Reviser.store"),
     "committed": ("before", "fleetdx.stream.publishing:Publisher.cases"),
     "published": ("after", "fleetdx.stream.publishing:Publisher.cases"),
-    "offsets_committed": ("after", "fleetdx.stream.health:Progress.finished"),
+    "offsets_committed": ("after", "fleetdx.stream.health:Liveness.finished"),
     "outcome_written": ("after", "fleetdx.pipeline.recording:Recording.outcomes"),
     "escalation_published": ("before", "fleetdx.ledger.outbox:Outbox.delivered"),
 }

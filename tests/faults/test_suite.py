@@ -1,5 +1,6 @@
 """The short form of the fault suite. `python -m benchmarks faults` is the long one."""
 
+import pkgutil
 import sqlite3
 from contextlib import closing
 
@@ -15,6 +16,10 @@ RUNS = {
     ),
     "sqlite": ("sqlite", [catalogue.disk_full, catalogue.worker_killed, catalogue.serve_killed]),
 }
+
+
+def test_each_step_to_be_killed_at_is_a_function():
+    assert all(callable(pkgutil.resolve_name(target)) for _, target in catalogue.STEPS.values())
 
 
 @pytest.mark.parametrize(("database", "faults"), RUNS.values(), ids=RUNS)

@@ -8,7 +8,7 @@ import pytest
 from fleetdx.domain.errors import InputError
 from fleetdx.runtime.settings import SECRETS_DIR, Settings
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture
