@@ -196,7 +196,7 @@ def test_a_time_column_can_be_a_reading(saved):
         ("case_id,faults\n7\0x,ok\n", "line 2: case_id contains a NUL"),
         ("case_id,faults\n1,é\n".encode() + b"x" * 3_000_000 + b"\xff", "line 3: unreadable text"),
         ("case_id,faults\n1,é\n2,".encode() + "é\n".encode("cp1252"), "line 3: unreadable text"),
-        (gzip.compress(CLEAN.encode())[:-20], "the gzip file is damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "the gzip file is damaged"),
         (b"PAR1 and no more", "the Parquet file is unreadable"),
         (b"PK\x03\x04 and no more", "the workbook is unreadable"),
         (b"\xd0\xcf\x11\xe0", "it is an .xls or password-protected workbook"),
