@@ -154,7 +154,16 @@ def _typed(given: dict[str, Any], kind: type[FileOptions], section: Section) -> 
                 raise InputError('the table is empty; write it like { Type = "PM" }')
             if field == "zone":
                 zone_of(value)
+            if field == "encoding":
+                _check_encoding(value)
     return given
+
+
+def _check_encoding(name: str) -> None:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise InputError(f'{name[:40]!r} is not an encoding; try "utf-8" or "windows-1251"') from None
 
 
 def _files(pattern: str, folder: Path) -> list[SourceFile]:

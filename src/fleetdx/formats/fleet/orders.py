@@ -16,6 +16,7 @@ from fleetdx.domain.signals import Order, order_of
 from fleetdx.formats.fleet.asset_names import identifier
 from fleetdx.formats.fleet.source_rows import SourceReader, SourceRows
 from fleetdx.formats.fleet.sources import OrderSource, listed
+from fleetdx.formats.fleet.summary import ColumnSummary
 from fleetdx.formats.fleet.tables import read_faults, text_of
 
 _LARGEST_COST = 1e12
@@ -32,6 +33,7 @@ def read_orders(source: OrderSource, reader: SourceReader) -> list[Order]:
     for identity, by_file in exports.items():
         # Overlapping exports repeat an order: take the last that has it closed, or else the last.
         orders[identity[:3]] += max(reversed(by_file.values()), key=_are_closed)
+    reader.summary.orders = len(orders)
     merged = []
     for lines in orders.values():
         try:
@@ -65,7 +67,7 @@ def _lines(source: OrderSource, reader: SourceReader, run: SourceRows) -> Iterat
     ids = [None] * len(planned) if source.id is None else run.each(run.column("id"), identifier)
     faults = [run.each(run.column("fault", name), read_faults) for name in listed(source.fault)]
     texts = [run.each(run.column("text", name), text_of) for name in listed(source.text)]
-    costs = [None] * len(planned) if source.cost is None else _costs(run)
+    costs = [None] * len(planned) if source.cost is None else _costs(run, reader.summary.columns)
     lines = []
     for row in np.flatnonzero(run.good).tolist():
         name = names[1][names[0][row]] or ""
@@ -88,9 +90,10 @@ def _lines(source: OrderSource, reader: SourceReader, run: SourceRows) -> Iterat
     yield from lines
 
 
-def _costs(run: SourceRows) -> list[float | None]:
+def _costs(run: SourceRows, summaries: list[ColumnSummary]) -> list[float | None]:
+    """A cell that is no amount leaves the cost unknown: the repair still happened."""
     column = run.column("cost")
-    run.rows.readings([column])  # settles the decimal mark, or says that the file leaves it open
+    run.rows.readings([column], run.reject)  # settles the decimal mark, or says that the file leaves it open
 
     def cost(cell: Any) -> float | None:
         if isinstance(cell, float) and abs(cell) <= _LARGEST_COST:
@@ -98,9 +101,12 @@ def _costs(run: SourceRows) -> list[float | None]:
         if (text := text_of(cell)) is None:
             return None
         amount = run.rows.number("".join(c for c in text if unicodedata.category(c) != "Sc"))
-        if amount is None or abs(amount) > _LARGEST_COST:
-            raise InputError(f"`cost` is {text[:40]!r}, which is not an amount")
-        return amount
+        if amount is not None and abs(amount) <= _LARGEST_COST:
+            return amount
+        if not summaries:
+            why = f"its cells that are not amounts, such as {text[:40]!r}"
+            summaries.append(ColumnSummary(run.rows.header[column], left_out=why))
+        return None
 
     return run.each(column, cost)
 

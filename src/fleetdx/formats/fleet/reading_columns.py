@@ -47,7 +47,7 @@ class ReadingColumns:
             if len(set(numbers)) < len(numbers):
                 twice = next(name for name, n in zip(names, numbers, strict=True) if numbers.count(n) > 1)
                 raise InputError(f"two columns are both {twice!r}; rename or remove one")
-        return numbers, rows.readings(named)
+        return numbers, rows.readings(named, run.reject)
 
     def ignore(self, names: list[str]) -> list[int]:
         """Leave out those of these readings that have come, and give their numbers."""

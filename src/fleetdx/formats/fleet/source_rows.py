@@ -16,7 +16,7 @@ from fleetdx.domain.progress import OpenEndedProgress
 from fleetdx.formats.fleet.asset_names import AssetNames, asset_name
 from fleetdx.formats.fleet.fleet_file import Entry
 from fleetdx.formats.fleet.sources import Condition, SourceFile, listed
-from fleetdx.formats.fleet.summary import BadRow, FileSummary, SourceSummary
+from fleetdx.formats.fleet.summary import BadRow, FileSummary, SourceSummary, counted
 from fleetdx.formats.fleet.tables import Rows, TableReader, written
 
 KEPT_BAD_ROWS = 20  # of each source
@@ -40,7 +40,8 @@ class SourceReader:
         """Each run of rows that is not empty. Its bad rows are counted when the next is asked for."""
         source, summary = self.entry.source, self.summary
         usual = [field for field in _USUAL_KEYS if getattr(source, field, "") is None]
-        tables = TableReader(source, [name for _, name in source.named_columns()] or usual)
+        names = [name for _, name in source.named_columns()] or usual
+        tables = TableReader(source, names, [file.path for file in self.entry.files])
         unseen, header = set(listed(source.ignore)), None
         for file in self.entry.files:
             summary.files.append(counts := FileSummary(file.shown))
@@ -53,7 +54,7 @@ class SourceReader:
                     for row, cause in sorted(run.causes.items()):
                         self._reject(counts, rows.place(row), cause)
                 if self._progress:
-                    self._progress(None, f"Reading {file.shown}: {counts.rows:,} rows")
+                    self._progress(None, f"Reading {file.shown}: {counted(counts.rows, 'row')}")
         readings = [column.name for column in summary.columns]  # in a long file, these are not in the header
         if header and (unseen := {name for name in unseen if key(name) not in map(key, readings)}):
             raise self.missing("ignore", min(unseen), summary.pattern, list(dict.fromkeys(header + readings)))
@@ -163,7 +164,8 @@ class SourceRows:
         guessed = getattr(self._source, field) is None and self.rows.find(field) is None
         column = self.column(field, "" if guessed and "" in self.rows.header else None)
         seconds, unread = self.rows.times(column)
-        if guessed and not self._reader.summary.rows and np.isnan(seconds[:10]).all():  # row numbers
+        if guessed and not self._reader.summary.rows and np.isnan(seconds[:10]).mean() >= 0.5:
+            # The column without a name holds row numbers, of which a large one would pass for a day.
             raise self._reader.missing(field, field, self.file.shown, list(filter(None, self.rows.header)))
         seconds[(seconds < _EARLIEST) | (seconds > _LATEST)] = np.inf
         for row, text in unread.items():

@@ -43,6 +43,7 @@ class SourceSummary(Struct):
     last: float | None = None
     assets: int = 0
     assets_from_paths: bool = False
+    orders: int = 0  # that its rows make
     unmatched: int = 0  # of its assets, those that no other kind of source has
     unmatched_examples: list[str] = []
 
@@ -96,7 +97,9 @@ def summary_lines(summary: FleetSummary) -> list[str]:
     """Plain text, which holds names from the user's files: escape it for a page."""
     lines = [line for source in summary.sources for line in _source_lines(source)]
     span = _span(summary.first, summary.last)
-    lines.append(f"In all: {_count(summary.assets, 'asset')} and {_count(summary.signals, 'signal')}{span}.")
+    lines.append(
+        f"In all: {counted(summary.assets, 'asset')} and {counted(summary.signals, 'signal')}{span}."
+    )
     lines += _order_lines(summary.orders)
     return ["".join(c if c.isprintable() else " " for c in line) for line in lines]
 
@@ -104,11 +107,13 @@ def summary_lines(summary: FleetSummary) -> list[str]:
 def _source_lines(source: SourceSummary) -> Iterator[str]:
     files = f" in {len(source.files):,} files" if len(source.files) > 1 else ""
     yield (
-        f"{source.kind.capitalize()} from {source.pattern}: {_count(source.rows, 'row')}{files}, "
-        f"of {_count(source.assets, 'asset')}{_span(source.first, source.last)}."
+        f"{source.kind.capitalize()} from {source.pattern}: {counted(source.rows, 'row')}{files}, "
+        f"of {counted(source.assets, 'asset')}{_span(source.first, source.last)}."
     )
     if source.assets_from_paths:
         yield "  Each file's path names its asset."
+    if 0 < source.orders < source.rows:
+        yield f"  They make {counted(source.orders, 'order')}, since some repeat one or add a line to it."
     yield from _column_lines(source.columns)
     examples = ", ".join(source.unmatched_examples) + ", ..." * (
         source.unmatched > len(source.unmatched_examples)
@@ -121,12 +126,12 @@ def _source_lines(source: SourceSummary) -> Iterator[str]:
         )
     elif source.unmatched:
         verb = "matches" if source.unmatched == 1 else "match"
-        yield f"  {source.unmatched:,} of its assets {verb} nothing in the other sources: {examples}"
+        yield f"  Of its assets, {source.unmatched:,} {verb} nothing in the other sources ({examples})."
     if source.bad_rows:
         first = f"; the first {len(source.first_bad_rows)} are" * (
             source.bad_rows > len(source.first_bad_rows)
         )
-        yield f"  Skipped {_count(source.bad_rows, 'bad row')}{first}:"
+        yield f"  Skipped {counted(source.bad_rows, 'bad row')}{first}:"
         yield from (f"    {row.file}, {row.place}: {row.cause}" for row in source.first_bad_rows)
 
 
@@ -158,10 +163,10 @@ def _order_lines(orders: OrderSummary) -> Iterator[str]:
         more = f" and {len(named) - 3 * _NAMED:,} more faults" if len(named) > 3 * _NAMED else ""
         yield f"Repairs by fault: {', '.join(named[: 3 * _NAMED])}{more}."
     if orders.without_fault:
-        yield f"No fault is named in {_count(orders.without_fault, 'unplanned order')}."
+        yield f"No fault is named in {counted(orders.without_fault, 'unplanned order')}."
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 

@@ -60,7 +60,6 @@ _KEYS = {
     "--day-first or --month-first": "day_first = true or false in the fleet file",
     "--decimal-point or --decimal-comma": 'decimal = "." or "," in the fleet file',
     "give --encoding": "give `encoding` in the fleet file",
-    "--encoding": "encoding",
 }
 
 
@@ -79,15 +78,17 @@ def in_fleet_terms(error: InputError) -> InputError:
 class TimeReader:
     """Reads the times of one source, as seconds since 1970."""
 
-    def __init__(self, source: FleetSource) -> None:
+    def __init__(self, source: FleetSource, all_cells: Callable[[str], Iterable[Any]]) -> None:
+        self._all_cells = all_cells
         self._times, self._zone = Times(source.day_first), zone_of(source.zone)
         self._parse = lru_cache(maxsize=100_000)(self._times._parse)
 
     def in_iso(self, cells: Any) -> Floats | None:
         """A whole Arrow column, if it is all in ISO 8601 or typed as times."""
         if pa.types.is_timestamp(cells.type):
-            kinds = [pa.timestamp("us", cells.type.tz)]
+            kinds, cells = [pa.timestamp("us", cells.type.tz)], _plain(cells)
         else:
+            cells = _plain(cells)
             kinds = [pa.timestamp("us"), pa.timestamp("us", "UTC")] if pa.types.is_string(cells.type) else []
         for kind in kinds:
             with suppress(pa.ArrowInvalid, OverflowError):
@@ -103,13 +104,11 @@ class TimeReader:
         offsets = (self._zone.utcoffset(_EPOCH + timedelta(seconds=step)) for step in steps.tolist())
         return np.array([offset.total_seconds() if offset else 0.0 for offset in offsets])[step_of]
 
-    def learn_order(self, cells: Iterable[Any]) -> None:
-        if self._times.day_first is None:
-            dates = (_YEAR_LAST.match(cell.strip()) for cell in cells if isinstance(cell, str))
-            pairs = ((int(found[1]), int(found[3])) for found in dates if found)
-            self._times.day_first = next(
-                (a > 12 for a, b in pairs if min(a, b) <= 12 < max(a, b) <= 31), None
-            )
+    def learn_order(self, cells: Sequence[Any], column: str) -> None:
+        """Whether the day comes first. If these dates leave that open, look ahead through their column."""
+        if self._times.day_first is None and any(a != b for a, b in _days_and_months(cells)):
+            pairs = _days_and_months(chain(cells, self._all_cells(column)))
+            self._times.day_first = next((a > 12 for a, b in pairs if max(a, b) > 12), None)
 
     def one(self, cell: Any) -> float | None:
         """NaN for a blank, and None for what is no time. A date that could mean two days is an error."""
@@ -121,8 +120,7 @@ class TimeReader:
             time = self._datetime(text)
             return (time if time.tzinfo else time.replace(tzinfo=self._zone)).timestamp()
         except InputError:
-            found = _YEAR_LAST.match(text)
-            if found and 1 <= min(int(found[1]), int(found[3])) <= max(int(found[1]), int(found[3])) <= 12:
+            if any(_days_and_months([text])):
                 raise
             return None
         except (ValueError, ArithmeticError, Warning):
@@ -140,6 +138,13 @@ class TimeReader:
         return time.replace(tzinfo=None) if is_day_number else time
 
 
+def _days_and_months(cells: Iterable[Any]) -> Iterator[tuple[int, int]]:
+    """The first two numbers of each date like 31/01/2027, in the order written."""
+    dates = (_YEAR_LAST.match(cell.strip()) for cell in cells if isinstance(cell, str))
+    pairs = ((int(found[1]), int(found[3])) for found in dates if found)
+    return (pair for pair in pairs if 1 <= min(pair) <= 12 and max(pair) <= 31)
+
+
 class Rows(NamedTuple):
     """A run of rows. A column without a name has "" in the header."""
 
@@ -155,6 +160,7 @@ class Rows(NamedTuple):
 
     def find(self, name: str) -> int | None:
         """The column of this name. Failing that, `Work order` finds `work_order`."""
+        name = "" if _NO_NAME.fullmatch(name) else name
         for spell in (key, _loosely):
             found = [at for at, heading in enumerate(self.header) if spell(heading) == spell(name)]
             if len(found) > 1 and name:
@@ -181,7 +187,7 @@ class Rows(NamedTuple):
             if seconds is not None:
                 return seconds, {}
         indices, distinct = self.cells(column)
-        self.time_reader.learn_order(distinct)
+        self.time_reader.learn_order(distinct, self.header[column])
         read: list[float | None] = []
         try:
             read.extend(map(self.time_reader.one, distinct))
@@ -190,15 +196,20 @@ class Rows(NamedTuple):
         unread = np.flatnonzero(np.array([seconds is None for seconds in read])[indices]).tolist()
         return np.array(read, float)[indices], {row: str(distinct[indices[row]]) for row in unread}
 
-    def readings(self, columns: list[int]) -> Batch:
-        """These columns as numbers and labels."""
+    def readings(self, columns: list[int], reject: Callable[[int, str], None]) -> Batch:
+        """These columns as numbers and labels. `reject` is told of each row with a list or an object."""
         layout = Layout({}, columns, [self.header[column] for column in columns], [], "")
         if isinstance(self.columns, pa.RecordBatch):
-            if any(self.columns[column].type == pa.string() for column in columns):
-                self.numerals.learn(self._first_texts(columns))
+            self.numerals.learn(self._first_texts(columns))
             block = arrow_block(self.columns, layout, self.origin, self.lines, self.numerals)
         else:
-            block = Block.of_rows(self.origin, self.lines, layout, list(zip(*self.columns, strict=True)))
+            rows = list(zip(*self.columns, strict=True))
+            for column in columns:
+                if {list, dict}.intersection(map(type, cells := self.columns[column])):
+                    for row in (row for row, cell in enumerate(cells) if isinstance(cell, list | dict)):
+                        reject(row, f"{self.header[column]!r} is not a number, a flag or a label")
+                        rows[row] = (None,) * len(self.header)
+            block = Block.of_rows(self.origin, self.lines, layout, rows)
         return without_na(read_readings(block, [], self.numerals))
 
     def _first_texts(self, columns: list[int]) -> Iterator[str]:
@@ -210,13 +221,13 @@ class Rows(NamedTuple):
 
 
 class TableReader:
-    """Reads the files of one source. What one shows of its dates holds for those after it.
+    """Reads the files of one source. What one shows of its dates holds for all.
 
     The header is the row near the top that has the most of `names`.
     """
 
-    def __init__(self, source: FleetSource, names: Iterable[str]) -> None:
-        self._source, self._time_reader = source, TimeReader(source)
+    def __init__(self, source: FleetSource, names: Iterable[str], paths: Sequence[Path]) -> None:
+        self._source, self._paths, self._time_reader = source, paths, TimeReader(source, self._all_cells)
         self._names = set(map(_loosely, names)) - {""}
 
     def rows(self, path: Path, reject: Reject) -> Iterator[Rows]:
@@ -226,6 +237,12 @@ class TableReader:
             names = [" ".join(written(cell).split()) for cell in header]
             names = ["" if _NO_NAME.fullmatch(name) else name for name in names]
             yield Rows(origin, names, lines, columns, numerals, self._time_reader)
+
+    def _all_cells(self, name: str) -> Iterator[Any]:
+        for path in self._paths:
+            for rows in self.rows(path, lambda place, cause: None):
+                if (column := rows.find(name)) is not None:
+                    yield from rows.cells(column)[1]
 
     def _runs(self, path: Path, numerals: Numerals, reject: Reject) -> Iterator["_Run"]:
         with opened(path) as stream:

@@ -43,7 +43,7 @@ def _read_wide(run: SourceRows, columns: ReadingColumns, spill: Spill[SignalKind
 def _read_long(run: SourceRows, columns: ReadingColumns, spill: Spill[SignalKind], latest: float) -> None:
     names, times = run.asset_names(), run.times("time", latest=latest)
     indices, spelled = run.distinct(run.rows.cells(run.column("name")), _reading_name)
-    batch = run.rows.readings([run.column("value")])
+    batch = run.rows.readings([run.column("value")], run.reject)
     check_labels(run, batch)
     assets, indices = run.accept(names, times), indices[run.good]
     reading_of = np.zeros(len(spelled), int)
