@@ -23,6 +23,12 @@ def test_spn_and_fmi_make_one_code_and_a_flag_raises_or_clears_it(read):
     assert [cause[:20] for _, cause in fleet.bad] == ["`fmi` is '', which i", "`active` is 'perhaps"]
 
 
+@pytest.mark.parametrize("spn", ["3,719", "3.719", "3\u00a0719", "SPN 3719"])
+def test_an_spn_may_be_written_as_a_spreadsheet_shows_it(read, spn):
+    fleet = read(CODES + 'spn = "s"\nfmi = "f"', c=f"time;s;f\n2025-01-01;{spn};16\n")
+    assert changes(fleet) == [(0, ["SPN3719-FMI16"], [])]
+
+
 @pytest.mark.parametrize("wanted", ['"Stored"', '["pending", "stored"]'])
 def test_a_table_says_which_states_are_active(read, wanted):
     table = "asset,time,code,state\nT,2025-01-01 01:00,P1,STORED\nT,2025-01-01 02:00,P1,gone\n"

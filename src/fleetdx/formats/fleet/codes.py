@@ -1,5 +1,7 @@
 """Records of fault codes, from their files to the spill."""
 
+import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from fleetdx.formats.fleet.spill import Spill
 from fleetdx.formats.fleet.tables import read_codes, written
 
 DIFFERENT_CODES = 100_000  # in one source; more means that `code` names a column of ids
+_THOUSANDS = re.compile(r"(?<=\d)[,. '](?=\d{3}$)")
 
 
 def read_code_records(
@@ -62,7 +65,8 @@ def _j1939_code(cells: tuple[Any, Any]) -> list[str]:
 
 
 def _whole_number(field: str, cell: Any) -> int:
-    number = as_number((text := written(cell)).lower().removeprefix(field))
+    text = unicodedata.normalize("NFKC", written(cell))
+    number = as_number(_THOUSANDS.sub("", text.lower().removeprefix(field)))
     if number is None or number < 0 or not number.is_integer():
         raise InputError(f"`{field}` is {text[:40]!r}, which is not a whole number")
     return int(number)

@@ -58,7 +58,7 @@ class Section(NamedTuple):
             raise self.error(field, error) from None
 
 
-class Entry(NamedTuple):
+class SourceEntry(NamedTuple):
     """One source, the files that it matches, and where the fleet file gives it."""
 
     source: FleetSource
@@ -69,7 +69,7 @@ class Entry(NamedTuple):
 class FleetFile(NamedTuple):
     horizon: float | None
     lateness: float | None
-    entries: list[Entry]
+    entries: list[SourceEntry]
 
 
 def read_fleet_file(path: Path) -> FleetFile:
@@ -111,7 +111,9 @@ def _section(top: Section, kind: str, number: int) -> Section:
     return Section(top.path, f"[[{kind}]]", 0, "")
 
 
-def _entry(kind: type[FleetSource], table: dict[str, Any], options: dict[str, Any], at: Section) -> Entry:
+def _entry(
+    kind: type[FleetSource], table: dict[str, Any], options: dict[str, Any], at: Section
+) -> SourceEntry:
     given = _typed(_known(table, kind.__struct_fields__, at), kind, at)
     if not given.get("file"):
         raise at.error(None, 'it needs a file, such as file = "exports/*.csv"')
@@ -124,7 +126,7 @@ def _entry(kind: type[FleetSource], table: dict[str, Any], options: dict[str, An
         }
     if source.asset is not None and any(file.asset for file in files.values()):
         raise at.error("asset", f"`file` already gives the asset by {_ASSET}; keep one")
-    return Entry(source, list(files.values()), at)
+    return SourceEntry(source, list(files.values()), at)
 
 
 def _known(table: dict[str, Any], known: Collection[str], section: Section) -> dict[str, Any]:

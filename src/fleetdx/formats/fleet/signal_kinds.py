@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.signals import Measured, Samples, Signal, SignalBatch
 from fleetdx.formats.fleet.reading_columns import ReadingColumns
-from fleetdx.formats.fleet.spill import Records
+from fleetdx.formats.fleet.spill import SpilledRows
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class WideRows:
     def width(self) -> int:
         return len(self.readings) + len(self.labelled)
 
-    def batch(self, records: Records, assets: Sequence[str]) -> SignalBatch:
+    def batch(self, records: SpilledRows, assets: Sequence[str]) -> SignalBatch:
         numbers, labels = np.hsplit(records["values"], [len(self.readings)])
         times, asset_of = records["time"], records["asset"]
         return _batch(
@@ -43,7 +43,7 @@ class LongRows:
     def width(self) -> int:
         return len(self.columns.summaries)
 
-    def batch(self, records: Records, assets: Sequence[str]) -> SignalBatch:
+    def batch(self, records: SpilledRows, assets: Sequence[str]) -> SignalBatch:
         order = np.lexsort((*records["values"].T[::-1], records["asset"], records["time"]))
         times, asset_of, (reading, number, label) = (records[f][order].T for f in ("time", "asset", "values"))
         new_signal = np.append(True, (np.diff(times) != 0) | (np.diff(asset_of) != 0))
@@ -71,7 +71,7 @@ class CodeRows:
     def __init__(self) -> None:
         self.numbers: dict[tuple[str, ...], int] = {}
 
-    def batch(self, records: Records, assets: Sequence[str]) -> SignalBatch:
+    def batch(self, records: SpilledRows, assets: Sequence[str]) -> SignalBatch:
         codes = list(self.numbers)
         numbers, states = records["values"].astype(int).T.tolist()
         rows = zip(records["asset"].tolist(), records["time"].tolist(), numbers, states, strict=True)

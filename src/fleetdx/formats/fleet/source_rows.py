@@ -14,7 +14,7 @@ from fleetdx.domain.errors import InputError
 from fleetdx.domain.names import as_number, key
 from fleetdx.domain.progress import OpenEndedProgress
 from fleetdx.formats.fleet.asset_names import AssetNames, asset_name
-from fleetdx.formats.fleet.fleet_file import Entry
+from fleetdx.formats.fleet.fleet_file import SourceEntry
 from fleetdx.formats.fleet.sources import Condition, SourceFile, listed
 from fleetdx.formats.fleet.summary import BadRow, FileSummary, SourceSummary, counted
 from fleetdx.formats.fleet.tables import Rows, TableReader, written
@@ -31,7 +31,7 @@ _Parsed = TypeVar("_Parsed")
 class SourceReader:
     """Goes through the files of one source, and keeps its summary."""
 
-    def __init__(self, entry: Entry, names: AssetNames, progress: OpenEndedProgress | None) -> None:
+    def __init__(self, entry: SourceEntry, names: AssetNames, progress: OpenEndedProgress | None) -> None:
         self.entry, self.names, self._progress = entry, names, progress
         self.summary = SourceSummary(entry.source.kind, ", ".join(listed(entry.source.file)))
         self.assets: set[int] = set()

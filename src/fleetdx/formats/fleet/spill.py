@@ -14,7 +14,7 @@ from fleetdx.domain.batch import Floats
 from fleetdx.domain.errors import UnavailableError
 
 RUN_BYTES = 16 * 1024 * 1024  # held before they are sorted and written
-Records = NDArray[np.void]
+SpilledRows = NDArray[np.void]
 """Rows with the fields `time`, `asset` and `values`."""
 
 _Kind = TypeVar("_Kind", bound=Hashable)
@@ -34,7 +34,7 @@ class Spill(Generic[_Kind]):
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._waiting: dict[_Kind, list[Records]] = defaultdict(list)
+        self._waiting: dict[_Kind, list[SpilledRows]] = defaultdict(list)
         self._waiting_bytes = self._written = 0
         self._runs: list[tuple[_Kind, _SortedRun]] = []
 
@@ -73,7 +73,7 @@ class Spill(Generic[_Kind]):
                 ) from None
         self._waiting_bytes = 0
 
-    def between(self, start: float, end: float) -> dict[_Kind, Records]:
+    def between(self, start: float, end: float) -> dict[_Kind, SpilledRows]:
         """The rows with start <= time < end."""
         parts = defaultdict(list)
         for kind, run in self._runs:
@@ -120,6 +120,6 @@ class Spill(Generic[_Kind]):
         low = (int(np.searchsorted(run.marks, time)) - 1) * run.stride
         return low + int(np.searchsorted(self._read(run, low, min(low + run.stride, run.size))["time"], time))
 
-    def _read(self, run: _SortedRun, low: int, high: int) -> Records:
+    def _read(self, run: _SortedRun, low: int, high: int) -> SpilledRows:
         self._file.seek(run.offset + low * run.dtype.itemsize)
         return np.frombuffer(self._file.read((high - low) * run.dtype.itemsize), run.dtype)

@@ -47,7 +47,7 @@ __all__ = [
     "written",
 ]
 
-Reject = Callable[[str, str], None]
+RejectRow = Callable[[str, str], None]
 """Told the place and the cause of each row that cannot be split into its cells."""
 
 _SMALLEST_HALF = 16_000  # characters; a smaller chunk that Arrow cannot parse is split row by row
@@ -230,7 +230,7 @@ class TableReader:
         self._source, self._paths, self._time_reader = source, paths, TimeReader(source, self._all_cells)
         self._names = set(map(_loosely, names)) - {""}
 
-    def rows(self, path: Path, reject: Reject) -> Iterator[Rows]:
+    def rows(self, path: Path, reject: RejectRow) -> Iterator[Rows]:
         """A file that has a header gives at least one run, which may be empty."""
         numerals = Numerals(self._source.decimal)
         for origin, header, lines, columns in self._runs(path, numerals, reject):
@@ -244,7 +244,7 @@ class TableReader:
                 if (column := rows.find(name)) is not None:
                     yield from rows.cells(column)[1]
 
-    def _runs(self, path: Path, numerals: Numerals, reject: Reject) -> Iterator["_Run"]:
+    def _runs(self, path: Path, numerals: Numerals, reject: RejectRow) -> Iterator["_Run"]:
         with opened(path) as stream:
             start = stream.peek(8)
             for magic, kind in _UNREAD.items():
@@ -289,7 +289,7 @@ class TableReader:
         return splits[0] if splits else (",", [line])
 
     def _delimited_runs(
-        self, first: Chunk, text: Iterator[Chunk], origin: Origin, numerals: Numerals, reject: Reject
+        self, first: Chunk, text: Iterator[Chunk], origin: Origin, numerals: Numerals, reject: RejectRow
     ) -> Iterator["_Run"]:
         top = first.text.split("\n", TITLE_ROWS)[:-1]
         at = self._header_among(self._split(line)[1] for line in top)
@@ -316,7 +316,7 @@ class TableReader:
                     origin, header, _split_rows(chunk, following, separator, reject), reject
                 )
 
-    def _sheet_runs(self, stream: Any, origin: Origin, reject: Reject) -> Iterator["_Run"]:
+    def _sheet_runs(self, stream: Any, origin: Origin, reject: RejectRow) -> Iterator["_Run"]:
         with origin.at(None):
             sheets = {name: rows for name, rows in _sheets(stream, self._source.sheet).items() if rows}
         tops = {name: self._header_among(rows[:TITLE_ROWS]) for name, rows in sheets.items()}
@@ -366,7 +366,7 @@ def _plain_rows(text: str, separator: str, width: int) -> Any:
     return batch
 
 
-def _split_rows(chunk: Chunk, more: Iterator[Chunk], separator: str, reject: Reject) -> Iterator[Line]:
+def _split_rows(chunk: Chunk, more: Iterator[Chunk], separator: str, reject: RejectRow) -> Iterator[Line]:
     """The rows of `chunk`, and of as many more as a quoted cell runs into. A stray quote costs one line."""
     waiting, line = deque(chunk.lines()), chunk.line
     taken: list[str] = []
@@ -389,7 +389,7 @@ def _split_rows(chunk: Chunk, more: Iterator[Chunk], separator: str, reject: Rej
         taken.clear()
 
 
-def _grid_runs(origin: Origin, header: list[Any], rows: Iterable[Line], reject: Reject) -> Iterator[_Run]:
+def _grid_runs(origin: Origin, header: list[Any], rows: Iterable[Line], reject: RejectRow) -> Iterator[_Run]:
     """Empty rows and repeats of the header are passed over."""
     width = len(header)
     needed = max((at + 1 for at, name in enumerate(header) if _filled(name)), default=0)
@@ -422,7 +422,7 @@ def _parquet_runs(stream: Any, origin: Origin) -> Iterator[_Run]:
         raise origin.error(None, f"the Parquet file is unreadable: {error}") from None
 
 
-def _json_runs(first: Chunk, text: Iterator[Chunk], origin: Origin, reject: Reject) -> Iterator[_Run]:
+def _json_runs(first: Chunk, text: Iterator[Chunk], origin: Origin, reject: RejectRow) -> Iterator[_Run]:
     """Flat records, in lines or in one array. The header is every key that has come so far."""
     whole = chain([first], text)
     if first.text.lstrip().startswith("[") and not _goes_on_in_lines(first.text):
