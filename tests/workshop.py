@@ -9,8 +9,7 @@ from sqlalchemy import update
 from fleetdx.engine.model.model import Model
 from fleetdx.formats.model_file import dump_model
 from fleetdx.formats.table_text import parse_table
-from fleetdx.ledger import Ledger, models
-from fleetdx.ledger.sql import schema
+from fleetdx.ledger import Ledger, models, schema
 from fleetdx.pipeline.case_records import read_record
 from fleetdx.runtime.service import Service
 from fleetdx.runtime.service_settings import ServiceSettings
@@ -85,7 +84,7 @@ class Workshops(ExitStack):
 
     def open(self, costs=None, **settings):
         with Ledger.open(self.database_url) as ledger, ledger.write() as db:
-            db.execute(update(schema.identity).values(salt=b"the same audits in every run"))
+            db.execute(update(schema.money.identity).values(salt=b"the same audits in every run"))
         settings = ServiceSettings(**{"database_url": self.database_url, "audit_rate": 0} | settings)
         return Workshop(self.enter_context(Service.open(settings, lambda: self.now, costs)))
 

@@ -19,6 +19,7 @@ from fleetdx.domain.errors import FleetdxError, InputError, ModelError
 if TYPE_CHECKING:
     from fleetdx.domain.messages import Diagnosis
     from fleetdx.evaluation.evaluate import Evaluation
+    from fleetdx.library.fleets import backtest, feed, import_fleet, write_cases
     from fleetdx.library.model import Model
     from fleetdx.library.results import Diagnoses
     from fleetdx.library.verbs import evaluate, load, train
@@ -31,9 +32,13 @@ __all__ = [
     "InputError",
     "Model",
     "ModelError",
+    "backtest",
     "evaluate",
+    "feed",
+    "import_fleet",
     "load",
     "train",
+    "write_cases",
 ]
 
 _HOMES = {  # imported on first use, so that the command line starts at once
@@ -41,6 +46,10 @@ _HOMES = {  # imported on first use, so that the command line starts at once
     "Diagnosis": "domain.messages",
     "Evaluation": "evaluation.evaluate",
     "Model": "library.model",
+    "backtest": "library.fleets",
+    "feed": "library.fleets",
+    "import_fleet": "library.fleets",
+    "write_cases": "library.fleets",
     "evaluate": "library.verbs",
     "load": "library.verbs",
     "train": "library.verbs",

@@ -2,9 +2,9 @@ import pytest
 from sqlalchemy import select
 
 from fleetdx.domain.errors import ConflictError, InputError, UnavailableError
-from fleetdx.ledger import Ledger
+from fleetdx.ledger import Ledger, schema
 from fleetdx.ledger.backup import back_up, restore
-from fleetdx.ledger.sql import bulk, schema
+from fleetdx.ledger.sql import bulk
 from tests.workshop import TURBO, UNSURE, Workshops
 
 

@@ -7,8 +7,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import create_engine, func, inspect, select, text
 
 from fleetdx.domain.errors import InputError
-from fleetdx.ledger import Ledger
-from fleetdx.ledger.sql import schema
+from fleetdx.ledger import Ledger, schema
 from fleetdx.ledger.sql.engines import parse_url
 from fleetdx.ledger.sql.migrate import VERSION_TABLE
 
@@ -44,7 +43,7 @@ def test_processes_that_start_at_once_migrate_once(database_url):
         process.communicate()
     assert [process.returncode for process in processes] == [0, 0, 0]
     with Ledger.open(database_url) as ledger, ledger.read() as db:
-        assert db.scalar(select(func.count()).select_from(schema.identity)) == 1
+        assert db.scalar(select(func.count()).select_from(schema.money.identity)) == 1
 
 
 def test_a_process_killed_while_migrating_leaves_no_tables(database_url):

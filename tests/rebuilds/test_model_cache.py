@@ -6,9 +6,8 @@ from sqlalchemy import update
 from fleetdx.domain.costs import DEFAULT_COSTS
 from fleetdx.domain.errors import InputError, ModelError, NotFoundError
 from fleetdx.formats.model_file import dump_model
-from fleetdx.ledger import Ledger
+from fleetdx.ledger import Ledger, schema
 from fleetdx.ledger.models import digest_of
-from fleetdx.ledger.sql import schema
 from fleetdx.rebuilds.model_cache import ModelCache
 from fleetdx.rebuilds.redis_cache import CHANNEL
 from fleetdx.rebuilds.releases import Releases
@@ -75,7 +74,7 @@ def test_redis_announces_a_model_without_waiting_for_a_poll_even_after_a_restart
 def test_the_file_comes_from_redis_when_it_is_there(ledger, redis_url):
     Releases(ledger, DEFAULT_COSTS, redis_url).install(table_model("pump"))
     with ledger.write() as db:
-        db.execute(update(schema.models).values(file=b"not read"))
+        db.execute(update(schema.operation.models).values(file=b"not read"))
     with ModelCache(ledger, DEFAULT_COSTS, redis_url) as cache:
         assert held(cache) == ("1", "pump")
 
@@ -128,7 +127,11 @@ def test_a_corrupt_model_in_the_ledger_leaves_the_last_good_one_and_stops_a_new_
     with following(ledger, poll_seconds=NEVER) as (cache, releases):
         releases.install(table_model("turbo"))
         with ledger.write() as db:
-            db.execute(update(schema.models).where(schema.models.c.version == 2).values(file=b"damaged"))
+            db.execute(
+                update(schema.operation.models)
+                .where(schema.operation.models.c.version == 2)
+                .values(file=b"damaged")
+            )
         for process in (cache, ModelCache(ledger, DEFAULT_COSTS)):
             with pytest.raises(ModelError, match="model 2 in the ledger"):
                 process.refresh()

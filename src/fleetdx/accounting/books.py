@@ -14,7 +14,7 @@ from fleetdx.domain.names import Faults
 from fleetdx.ledger import prices, totals
 from fleetdx.ledger.cases import Revision
 from fleetdx.ledger.outcomes import Confirmation, split
-from fleetdx.ledger.sums import CaseSums, HistorySums, MistakeSums, QueueSums
+from fleetdx.ledger.sums import CaseSums, HistorySums, LookSums, MistakeSums, QueueSums
 from fleetdx.ledger.totals import ALL_DAYS, DAY, Postings
 
 _Diagnosed = tuple[int, Verdict | None, Faults, int | None, float | None]  # day, ..., prices, audit rate
@@ -54,6 +54,9 @@ class Books:
 
     def queue(self, reason: Reason, escalations: int) -> None:
         self._postings.add(totals.QUEUE, QueueSums(escalations), reason)
+
+    def looked(self, day: int, looks: LookSums) -> None:
+        self._postings.add(totals.LOOKS, looks, day=day)
 
     def history_changed(self) -> None:
         self._postings.add(totals.HISTORY, HistorySums(changes=1))

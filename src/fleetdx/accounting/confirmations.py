@@ -27,7 +27,13 @@ def confirm(
     db, books, now = transaction.db, transaction.books, transaction.now
     old = outcomes.confirmations_of(db, said)
     new, corrected = [], []
-    for row in _confirmations(db, books, latest, said, now):
+    rows = _confirmations(db, books, latest, said, now)
+    withdrawn = old.keys() - {row.case_id for row in rows}
+    for case_id in withdrawn:
+        books.confirm(old[case_id], -1)
+        if (revision := latest[case_id]).diagnosis:
+            books.count([(revision, revision.read_diagnosis().faults)])
+    for row in rows:
         before = old.get(row.case_id)
         weight = (weights or {}).get(row.case_id, before.weight if before else None)
         if weight is not None:
@@ -40,9 +46,10 @@ def confirm(
             corrected.append(row)
     for row in new + corrected:
         books.confirm(row, +1)
-    if new or corrected:
+    if new or corrected or withdrawn:
         books.history_changed()
     outcomes.confirm(db, new, corrected)
+    outcomes.unconfirm(db, withdrawn)
 
 
 def judged_revision(db: Connection, outcome: Outcome, latest: Revision) -> int:

@@ -61,6 +61,12 @@ def print_json(records: Iterable[object]) -> None:
         typer.echo(encode(record))
 
 
+DatabaseUrl = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="The ledger, if not FLEETDX_DATABASE_URL or fleetdx.db here."),
+]
+
+
 def check_output(output: Path | None, *inputs: Path | None) -> None:
     """Refuse a place that cannot or should not be written, before any long work."""
     if output is None:

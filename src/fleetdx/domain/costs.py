@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from fleetdx.domain.messages import Verdict
 from fleetdx.domain.names import Faults, key
@@ -88,6 +89,16 @@ class Costs(Struct, frozen=True, omit_defaults=True, dict=True):
             self.miss if prices.miss is None else prices.miss,
             prices.diagnose,
         )
+
+    def scaled(self, *, repair: float, miss: float) -> "Costs":
+        """With the price of every repair, and of every miss, multiplied."""
+        faults = {
+            fault: FaultCosts(
+                given.repair and given.repair * repair, given.miss and given.miss * miss, given.diagnose
+            )
+            for fault, given in self.faults.items()
+        }
+        return replace(self, repair=self.repair * repair, miss=self.miss * miss, faults=faults)
 
     def charges(self, verdict: Verdict, named: Sequence[str], real: Sequence[str]) -> dict[str | None, Bill]:
         """One case's bill, split by fault. What belongs to the case as a whole is under None."""

@@ -51,13 +51,13 @@ def merged_case(messages: Sequence[Case]) -> Case:
 
 
 def merged_outcome(messages: Sequence[Outcome]) -> Outcome:
-    """Each field from the latest message that has it."""
-    return reduce(_corrected, in_order(messages))
+    """Each field from the latest message that has it, and has not been withdrawn."""
+    return reduce(_corrected, _standing(messages))
 
 
 def awaits_a_person(messages: Sequence[Outcome]) -> bool:
     """Whether the last word is that the trouble is still there, with no fault named since."""
-    last = in_order(messages)[-1]
+    last = _standing(messages)[-1]
     return last.fixed is False and last.faults is None
 
 
@@ -66,6 +66,18 @@ def digest(message: Case) -> str:
     readings = {name: float(v) if isinstance(v, bool) else v for name, v in message.readings.items()}
     content = msgspec.json.encode(replace(message, readings=readings), order="deterministic")
     return blake2b(content, digest_size=16).hexdigest()
+
+
+def _standing(messages: Sequence[Outcome]) -> list[Outcome]:
+    """In order, after one that says nothing."""
+    standing: list[Outcome] = []
+    for message in in_order(messages):
+        standing = (
+            [said for said in standing if said.by != message.by]
+            if message.withdrawn
+            else [*standing, message]
+        )
+    return [Outcome(messages[0].case_id), *standing]
 
 
 def _corrected(outcome: Outcome, later: Outcome) -> Outcome:

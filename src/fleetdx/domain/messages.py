@@ -55,6 +55,10 @@ class Outcome(Struct, omit_defaults=True):
     by: str | None = None
     note: str | None = None
     time: datetime | None = None
+    asset: str | None = (
+        None  # with `time`, in place of `case_id`, which is then empty until the case is found
+    )
+    withdrawn: bool = False  # takes back all that the same `by` has said of the case
 
 
 class Change(Struct, gc=False):
@@ -88,6 +92,8 @@ class Diagnosis(Struct, frozen=True, gc=False):
     audit: bool
     why: dict[str, Why]
     unknown_readings: list[str]
+    asset: str | None = None
+    time: datetime | None = None  # of the latest evidence
 
     def to_dict(self) -> dict[str, Any]:
         """The message as plain dicts and lists."""
@@ -107,7 +113,9 @@ class _SentCase(Struct, gc=False):
 
 
 class _SentOutcome(Struct):
-    case_id: str | int
+    case_id: str | int | None = None
+    asset: str | int | None = None
+    withdrawn: bool = False
     faults: list[str] | None = None
     fixed: bool | None = None
     revision: Annotated[int, Meta(ge=1, lt=2**31)] | None = None
@@ -128,7 +136,7 @@ def decode_case(message: bytes | None) -> Case:
     >>> decode_case(b'{"case_id": 42, "readings": {"oil_kpa": 120}, "codes": ["p0087"]}')
     Case(case_id='42', readings={'oil_kpa': 120.0}, codes=['P0087'], asset=None, time=None)
     """
-    sent = _decode(_CASES, message)
+    sent = decode_json(_CASES, message)
     if sent.readings:
         checked(max(sent.readings, key=len), "a reading's name")
     codes = None if sent.codes is None else clean_codes(map(str, sent.codes))
@@ -138,11 +146,16 @@ def decode_case(message: bytes | None) -> Case:
 
 def decode_outcome(message: bytes | None) -> Outcome:
     """The outcome in a JSON message, or an `InputError` that says what is wrong with it."""
-    sent = _decode(_OUTCOMES, message)
-    if sent.faults is None and sent.fixed is None:
+    sent = decode_json(_OUTCOMES, message)
+    if sent.faults is None and sent.fixed is None and not sent.withdrawn:
         raise InputError("an outcome needs `faults` (a list; empty when nothing was wrong) or `fixed`")
+    asset = _name(sent.asset, "asset") if sent.case_id is None else None
+    if sent.case_id is None and not (asset and sent.time):
+        raise InputError("an outcome needs `case_id`, or `asset` and `time`")
     return Outcome(
-        case_id=_case_id(sent.case_id),
+        case_id="" if sent.case_id is None else _case_id(sent.case_id),
+        asset=asset,
+        withdrawn=sent.withdrawn,
         faults=None if sent.faults is None else clean_faults(sent.faults),
         fixed=sent.fixed,
         revision=sent.revision,
@@ -170,7 +183,7 @@ def in_utc(time: datetime | None) -> datetime | None:
         raise InputError(f"time {time.isoformat()} is out of range") from None
 
 
-def _decode(decoder: "msgspec.json.Decoder[_Sent]", message: bytes | None) -> _Sent:
+def decode_json(decoder: "msgspec.json.Decoder[_Sent]", message: bytes | None) -> _Sent:
     if not message:
         raise InputError("the message is empty")
     if len(message) > limits.MESSAGE_BYTES:

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from fleetdx.domain import limits
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.messages import _decode as decode_json
-from fleetdx.domain.messages import in_utc
+from fleetdx.domain.messages import decode_json, in_utc
 from fleetdx.domain.names import Faults, checked, clean_codes, clean_faults
 
 Measured = bool | float | str | None
@@ -73,7 +72,7 @@ class Asset(Struct, frozen=True):
 _Codes = Annotated[list[str | int], Meta(max_length=limits.CODES_PER_ASSET)]
 
 
-class _SentSignal(Struct, forbid_unknown_fields=True, gc=False):
+class SentSignal(Struct, forbid_unknown_fields=True, gc=False):
     asset: str | int
     time: datetime
     readings: Annotated[dict[str, Measured], Meta(max_length=limits.READINGS_PER_ASSET)] | None = None
@@ -82,7 +81,7 @@ class _SentSignal(Struct, forbid_unknown_fields=True, gc=False):
     codes: _Codes | None = None
 
 
-class _SentOrder(Struct, forbid_unknown_fields=True):
+class SentOrder(Struct, forbid_unknown_fields=True):
     asset: str | int
     opened: datetime
     order_id: str | int | None = None
@@ -94,8 +93,8 @@ class _SentOrder(Struct, forbid_unknown_fields=True):
     withdrawn: bool = False
 
 
-_SIGNALS = msgspec.json.Decoder(_SentSignal)
-_ORDERS = msgspec.json.Decoder(_SentOrder)
+_SIGNALS = msgspec.json.Decoder(SentSignal)
+_ORDERS = msgspec.json.Decoder(SentOrder)
 
 
 def decode_signal(message: bytes | None) -> Signal:

@@ -108,8 +108,20 @@ class Diagnoser:
         list(judged)
 
 
-def undiagnosed(case_id: str, costs: Costs, revision: int = 1) -> Diagnosis:
+def undiagnosed(case: Case, costs: Costs, revision: int = 1) -> Diagnosis:
     """The diagnosis of any case while there is no model."""
     return Diagnosis(
-        case_id, revision, None, "escalate", [], "no_model", float(costs.diagnose), {}, False, {}, []
+        case_id=case.case_id,
+        revision=revision,
+        model=None,
+        verdict="escalate",
+        faults=[],
+        reason="no_model",
+        expected_cost=float(costs.diagnose),
+        probabilities={},
+        audit=False,
+        why={},
+        unknown_readings=[],
+        asset=case.asset,
+        time=case.time,
     )

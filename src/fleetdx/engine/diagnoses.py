@@ -88,6 +88,8 @@ class DiagnosedBatch(Sequence[Diagnosis]):
             self.judged.audits,
             whys,
             [list(strangers[case]) if case in strangers else [] for case in range(size)],
+            self.evidence.assets or [None] * size,
+            self.evidence.times or [None] * size,
         )
 
     @overload

@@ -7,11 +7,12 @@ from sqlalchemy import URL, Connection, delete, select
 
 from fleetdx.domain.errors import ConflictError, InputError
 from fleetdx.domain.progress import OpenEndedProgress
-from fleetdx.ledger.sql import bulk, schema
+from fleetdx.ledger import schema
+from fleetdx.ledger.sql import bulk
 from fleetdx.ledger.sql.database import Ledger
 
 _PAGE = 2000
-_FEW_AT_ONCE = {schema.models: 1, schema.outbox: 16}  # their rows are large
+_FEW_AT_ONCE = {schema.operation.models: 1, schema.operation.outbox: 16}  # their rows are large
 
 
 def back_up(ledger: Ledger, path: Path, progress: OpenEndedProgress) -> int:
@@ -30,7 +31,7 @@ def back_up(ledger: Ledger, path: Path, progress: OpenEndedProgress) -> int:
 def restore(path: Path, ledger: Ledger, progress: OpenEndedProgress) -> int:
     """Fill an empty ledger, in one transaction. Returns the number of rows."""
     with Ledger.open_existing(_url(path)) as backup, backup.snapshot() as source, ledger.write() as target:
-        for table in (schema.cases, schema.models, schema.tokens):
+        for table in (schema.cases.cases, schema.operation.models, schema.operation.tokens):
             if target.execute(select(*table.primary_key).limit(1)).first():
                 raise ConflictError(f"the ledger {ledger.name} has {table.name}; restore into an empty one")
         return _copy(source, target, progress)

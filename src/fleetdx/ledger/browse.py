@@ -12,9 +12,10 @@ from fleetdx.domain.messages import Diagnosis, Verdict
 from fleetdx.domain.names import Faults, checked
 from fleetdx.ledger.cases import latest
 from fleetdx.ledger.outcomes import split
+from fleetdx.ledger.schema.cases import cases, escalations
+from fleetdx.ledger.schema.money import confirmations
 from fleetdx.ledger.sql.cursors import StoredNumber, StoredText, cursor_of, place_of
 from fleetdx.ledger.sql.database import Ledger
-from fleetdx.ledger.sql.schema import cases, confirmations, escalations
 
 _LAST_CHARACTER = "\U0010ffff"
 _IS_OPEN = (escalations.c.case_id == cases.c.case_id) & escalations.c.closed_at.is_(None)

@@ -8,13 +8,13 @@ from typing import Any, Self
 import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
-from sqlalchemy import Connection, Result, func, select
+from sqlalchemy import ColumnElement, Connection, Result, Table, func, select
 
 from fleetdx.domain.messages import Case, Diagnosis, Verdict, decode_case
+from fleetdx.ledger.schema.cases import cases, revisions
 from fleetdx.ledger.sql import bulk
 from fleetdx.ledger.sql.bulk import among
 from fleetdx.ledger.sql.database import RaceError
-from fleetdx.ledger.sql.schema import cases, revisions
 
 _DIAGNOSES = msgspec.json.Decoder(Diagnosis)
 
@@ -103,6 +103,31 @@ def last_number_by(db: Connection, case_id: str, time: float) -> int:
     """The last of a case's earlier revisions that is not after `time`, else its first."""
     of_case = revisions.c.case_id == case_id
     return db.scalar(select(func.max(revisions.c.revision)).where(of_case, revisions.c.time <= time)) or 1
+
+
+def last_before(db: Connection, assets: Collection[str], start: float, end: float) -> tuple[str, int] | None:
+    """The case and number of these assets' last published revision with a time from `start` to `end`."""
+    of_assets = cases.c.asset.is_not(None) & among(cases.c.asset, assets) & (cases.c.time >= start)
+    found = [
+        tuple(row)
+        for table, source in (
+            (cases, cases),
+            (revisions, revisions.join(cases, cases.c.case_id == revisions.c.case_id)),
+        )
+        for row in db.execute(
+            select(*table.c["time", "case_id", "revision"])
+            .select_from(source)
+            .where(of_assets, is_published(table), table.c.time.between(start, end))
+            .order_by(table.c.time.desc(), table.c.case_id.desc(), table.c.revision.desc())
+            .limit(1)
+        )
+    ]
+    return max(found)[1:] if found else None
+
+
+def is_published(table: Table) -> ColumnElement[bool]:
+    """A first revision with no message stands for a repair that nothing foresaw, and was never sent out."""
+    return table.c.diagnosis.is_not(None) & (table.c.message.is_not(None) | (table.c.revision > 1))
 
 
 def diagnoses_by_digest(db: Connection, digests: Collection[str]) -> dict[str, bytes]:

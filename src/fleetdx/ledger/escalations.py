@@ -9,10 +9,10 @@ from msgspec.structs import astuple
 from sqlalchemy import ColumnElement, Connection, Select, func, or_, select, text, tuple_, update
 
 from fleetdx.domain.messages import Reason
+from fleetdx.ledger.schema.cases import QUEUED, escalations
 from fleetdx.ledger.sql import bulk
 from fleetdx.ledger.sql.bulk import among
 from fleetdx.ledger.sql.cursors import StoredText
-from fleetdx.ledger.sql.schema import QUEUED, escalations
 
 Resolution = Literal[
     "confirmed",  # an outcome named the faults

@@ -7,9 +7,9 @@ from sqlalchemy import Connection, select, update
 
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.names import Faults, key
+from fleetdx.ledger.schema.fault_names import faults
 from fleetdx.ledger.sql import bulk
 from fleetdx.ledger.sql.bulk import among
-from fleetdx.ledger.sql.schema import faults
 
 
 class FaultNames:

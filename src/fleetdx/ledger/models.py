@@ -8,8 +8,8 @@ from msgspec import Struct
 from sqlalchemy import Column, Connection, Row, func, insert, select, update
 
 from fleetdx.domain.errors import NotFoundError
+from fleetdx.ledger.schema.operation import in_service, models
 from fleetdx.ledger.sql.database import Ledger
-from fleetdx.ledger.sql.schema import in_service, models
 
 VersionSource = Literal["rebuild", "install"]
 _KEEP_HELD_OUT = 10  # versions; these verdicts grow with the ledger, and only a champion's are read

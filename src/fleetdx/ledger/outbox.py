@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 import msgspec
 from sqlalchemy import Connection, bindparam, delete, func, or_, select, update
 
+from fleetdx.ledger.schema.operation import channels, outbox
 from fleetdx.ledger.sql import bulk
 from fleetdx.ledger.sql.database import Ledger
-from fleetdx.ledger.sql.schema import channels, outbox
 
 Channel = Literal["escalations", "diagnoses", "webhook"]
 Message = tuple[str, bytes]  # a case's id, and JSON

@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, or_, select
+from sqlalchemy import Connection, bindparam, delete, func, or_, select
 
 from fleetdx.domain.messages import Outcome, Verdict, decode_outcome, encode
 from fleetdx.domain.names import Faults
+from fleetdx.ledger.schema.cases import outcomes
+from fleetdx.ledger.schema.money import confirmations
 from fleetdx.ledger.sql import bulk
 from fleetdx.ledger.sql.bulk import among
-from fleetdx.ledger.sql.schema import confirmations, outcomes
 
 
 class StoredOutcome(NamedTuple):
@@ -82,6 +83,11 @@ def confirmations_of(db: Connection, case_ids: Collection[str]) -> dict[str, Con
 def confirm(db: Connection, new: Sequence[Confirmation], corrected: Sequence[Confirmation]) -> None:
     bulk.insert(db, confirmations, new)
     bulk.upsert(db, confirmations, corrected, key="case_id")
+
+
+def unconfirm(db: Connection, case_ids: Collection[str]) -> None:
+    if case_ids:
+        db.execute(delete(confirmations).where(among(confirmations.c.case_id, case_ids)))
 
 
 def confirmations_after(db: Connection, position: int, limit: int) -> list[tuple[int, Confirmation]]:

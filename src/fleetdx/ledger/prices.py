@@ -6,8 +6,8 @@ import msgspec
 from sqlalchemy import Connection, select
 
 from fleetdx.domain.costs import Costs
+from fleetdx.ledger.schema.money import prices
 from fleetdx.ledger.sql import bulk
-from fleetdx.ledger.sql.schema import prices
 
 
 def number(content: bytes) -> int:

@@ -12,8 +12,8 @@ from msgspec import Struct
 from sqlalchemy import Connection, Row, func, insert, select
 
 from fleetdx.domain.errors import ConflictError, UnavailableError
+from fleetdx.ledger.schema.operation import rebuilds
 from fleetdx.ledger.sql.database import Ledger
-from fleetdx.ledger.sql.schema import rebuilds
 
 Decision = Literal[
     "promoted",

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
+from fleetdx.ledger.schema.cases import repairs
 from fleetdx.ledger.sql import bulk
-from fleetdx.ledger.sql.schema import repairs
 
 _OF_ASSETS = select(repairs).where(bulk.among(repairs.c.asset, bulk.texts("assets")))
 

@@ -5,9 +5,10 @@ from functools import partial
 
 from sqlalchemy import Connection, delete, exists, select, tuple_, update
 
+from fleetdx.ledger.schema.cases import cases, escalations, repairs, revisions
+from fleetdx.ledger.schema.money import confirmations
 from fleetdx.ledger.sql.bulk import among
 from fleetdx.ledger.sql.database import Ledger
-from fleetdx.ledger.sql.schema import cases, confirmations, escalations, repairs, revisions
 
 _PAGE = 1000
 

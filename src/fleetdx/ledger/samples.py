@@ -6,8 +6,9 @@ from typing import Any
 from sqlalchemy import Row, func, select, tuple_
 
 from fleetdx.domain.messages import Case, decode_case
+from fleetdx.ledger.schema.cases import cases
+from fleetdx.ledger.schema.money import confirmations
 from fleetdx.ledger.sql.database import Ledger
-from fleetdx.ledger.sql.schema import cases, confirmations
 
 _ARRIVAL = cases.c["received_at", "case_id"]
 _DIAGNOSED = select(*_ARRIVAL, func.coalesce(cases.c.merged, cases.c.message).label("case")).where(

@@ -52,6 +52,13 @@ class MistakeSums(Sums, frozen=True):
     excess: float = 0.0
 
 
+class LookSums(Sums, frozen=True):
+    """A feed's looks that were judged, and those among them with a code that was new."""
+
+    looks: float = 0.0
+    new_codes: float = 0.0
+
+
 class QueueSums(Sums, frozen=True):
     open: float = 0.0
 

@@ -10,8 +10,8 @@ from sqlalchemy import delete, insert, select
 
 from fleetdx.domain.errors import ConflictError, InputError, NotFoundError
 from fleetdx.domain.names import checked
+from fleetdx.ledger.schema.operation import tokens
 from fleetdx.ledger.sql.database import Ledger, RaceError
-from fleetdx.ledger.sql.schema import tokens
 
 Role = Literal["read", "send", "diagnose", "administer"]
 

@@ -10,9 +10,9 @@ from sqlalchemy import Connection, Integer, bindparam, func, literal_column, sel
 
 from fleetdx.domain.costs import Bill
 from fleetdx.domain.sums import Sums
+from fleetdx.ledger.schema.money import totals
 from fleetdx.ledger.sql import bulk
-from fleetdx.ledger.sql.schema import totals
-from fleetdx.ledger.sums import AuditSums, CaseSums, HistorySums, MistakeSums, QueueSums
+from fleetdx.ledger.sums import AuditSums, CaseSums, HistorySums, LookSums, MistakeSums, QueueSums
 
 _Sums = TypeVar("_Sums", bound=Sums)
 
@@ -50,6 +50,12 @@ class Account(Generic[_Sums]):
     def of_day(self, db: Connection, day: int) -> dict[str, _Sums]:
         return self.by_period(db, range(day, day + 1))[day]
 
+    def within(self, db: Connection, first: int, end: int) -> _Sums:
+        """The sums of every name, from the day `first` to before the day `end`."""
+        query = select(totals.c.measure, func.sum(totals.c.amount)).group_by(totals.c.measure)
+        rows = db.execute(query.where(totals.c.part == self.part, totals.c.day >= first, totals.c.day < end))
+        return _from_measures(self.kind(), dict(rows.all()))
+
     def overall(self, db: Connection) -> dict[str, _Sums]:
         """The sums over all days, by name."""
         return self.of_day(db, ALL_DAYS)
@@ -61,6 +67,7 @@ FAULTS = Account("fault", Bill)  # by day and for all days: each fault's share o
 AUDITS = Account("audit", AuditSums)  # by day, against its budget
 MISTAKES = Account("mistake", MistakeSums)  # by `confirmations.mistake`
 QUEUE = Account("queue", QueueSums)  # by reason
+LOOKS = Account("looks", LookSums)  # by day
 HISTORY = Account("ledger", HistorySums)
 
 

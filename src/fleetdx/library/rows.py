@@ -34,8 +34,7 @@ class RowReader:
         readings = dict(fields)
         case_id = readings.pop("case_id", "1")
         codes = readings.pop("codes") if type(readings.get("codes")) in (str, list) else "?"
-        for unread in ("faults", "asset", "time"):
-            readings.pop(unread, None)
+        readings.pop("faults", None)
         if type(case_id) not in (str, int) or not (
             self._names.issuperset(readings) and self._are_plain(readings)
         ):

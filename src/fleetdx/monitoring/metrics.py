@@ -12,7 +12,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from fleetdx.domain.messages import Diagnosis, Reason, Verdict
 
-MessageKind = Literal["case", "outcome"]
+MessageKind = Literal["case", "outcome", "signal", "order"]
 KINDS: tuple[MessageKind, ...] = get_args(MessageKind)
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
@@ -49,6 +49,11 @@ class Metrics:
             "unknown_reading_cases", "Diagnoses with something that the model cannot use."
         )
         self._outcomes = counter("outcomes", "Outcomes stored.")
+        self._signals = counter("signals", "Signals stored.")
+        self._late = counter(
+            "late_signals", "Signals dated before their asset's last look, replays included."
+        )
+        self._orders = counter("orders", "Work orders stored, new or corrected.")
         self._replays = counter("replays", "Messages that had been stored before.", "kind")
         self._rejects = counter("rejects", "Messages refused, by reason.", "kind", "reason")
         self._failures = counter("batch_failures", "Batches that could not be stored.", "kind")
@@ -93,6 +98,13 @@ class Metrics:
     def confirmed(self, outcomes: int) -> None:
         """New outcomes, once they are committed."""
         self._outcomes.inc(outcomes)
+
+    def signalled(self, signals: int, late: int) -> None:
+        self._signals.inc(signals)
+        self._late.inc(late)
+
+    def ordered(self, orders: int) -> None:
+        self._orders.inc(orders)
 
     def replayed(self, kind: MessageKind, messages: int) -> None:
         self._replays.labels(kind).inc(messages)

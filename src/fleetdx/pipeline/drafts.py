@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from fleetdx.domain import limits, merging
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Case, decode_case, encode
+from fleetdx.domain.names import Faults
 from fleetdx.ledger import cases
 from fleetdx.ledger.cases import Revision
 
@@ -24,6 +25,7 @@ class Draft(Struct, gc=False):
     time: float
     message: bytes | None
     merged: bytes | None = None
+    just_repaired: Faults | None = None  # the keys of those faults, where a feed's orders say
 
 
 class DraftPlan(Struct):
@@ -33,6 +35,7 @@ class DraftPlan(Struct):
     drafts: list[Draft]
     stored: dict[str, Revision]
     now: float
+    bygone: bool = False  # the drafts are of looks that raised nothing at the time
 
 
 def plan(db: Connection, sent: Sequence[Sent], now: float) -> DraftPlan:

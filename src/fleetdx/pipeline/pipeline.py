@@ -10,29 +10,24 @@ Steps 4 and 5 are the entrance's. A crash before 5 makes the messages come again
 are then replays: delivery is at least once, and the effect is once.
 """
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec.structs import replace
 
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Outcome, decode_case, decode_outcome, encode
+from fleetdx.ledger import cases
 from fleetdx.ledger.cases import Entry
-from fleetdx.monitoring.metrics import MessageKind, Metrics
+from fleetdx.ledger.feed import assets
+from fleetdx.ledger.totals import DAY
+from fleetdx.monitoring.metrics import Metrics
 from fleetdx.pipeline import drafts
 from fleetdx.pipeline.drafts import Answer, Sent
+from fleetdx.pipeline.results import Result, results_of
 from fleetdx.pipeline.revisions import Reviser
 from fleetdx.rebuilds.model_cache import ModelCache
 
-_Message = TypeVar("_Message")
-
-
-class Result(Struct, gc=False):
-    """What to answer for one message: its `json`, or the `error` for which it is rejected."""
-
-    case_id: str | None
-    json: bytes | None
-    error: str | None = None
+_FOUND_WITHIN = 30 * DAY  # before its time, an outcome that names only an asset finds a case
 
 
 class Pipeline:
@@ -46,19 +41,18 @@ class Pipeline:
 
     def cases(self, messages: Sequence[bytes | None]) -> list[Result]:
         """For each message, in order, its diagnosis."""
-        with self._metrics.batch("case"):
-            sent, rejects = _decoded(decode_case, messages)
-            results = (
-                self._transactions.ledger.retrying(lambda: self._diagnose_and_store(sent)) if sent else []
-            )
-        return self._in_order("case", results, rejects)
+        retrying = self._transactions.ledger.retrying
+        return results_of(
+            "case",
+            messages,
+            decode_case,
+            lambda sent: retrying(lambda: self._diagnose_and_store(sent)),
+            self._metrics,
+        )
 
     def outcomes(self, messages: Sequence[bytes | None]) -> list[Result]:
         """For each message, in order, `{"case_id": ...}` once it is stored."""
-        with self._metrics.batch("outcome"):
-            sent, rejects = _decoded(decode_outcome, messages)
-            results = self._store_outcomes([outcome for _, outcome in sent]) if sent else []
-        return self._in_order("outcome", results, rejects)
+        return results_of("outcome", messages, decode_outcome, self._store_outcomes, self._metrics)
 
     def _diagnose_and_store(self, sent: Sequence[Sent]) -> list[Result]:
         self._models.await_first()
@@ -73,35 +67,36 @@ class Pipeline:
         self._metrics.replayed("case", len([result for result in results if result.json]) - len(entries))
         return results
 
-    def _store_outcomes(self, sent: Sequence[Outcome]) -> list[Result]:
-        stored, raised = self._recorder.run(lambda recording: (recording.outcomes(sent), recording.raised))
+    def _store_outcomes(self, sent: Sequence[tuple[bytes, Outcome]]) -> list[Result]:
+        found = [outcome if outcome.case_id else self._with_case(outcome) for _, outcome in sent]
+        known = [outcome for outcome in found if isinstance(outcome, Outcome)]
+        stored, raised = self._recorder.run(lambda recording: (recording.outcomes(known), recording.raised))
         self._metrics.confirmed(stored.count(True))
         self._metrics.replayed("outcome", stored.count(False))
         self._metrics.escalated("not_fixed", sum(row.reason == "not_fixed" for row in raised))
-        return [
-            _result(o.case_id, new if isinstance(new, InputError) else encode({"case_id": o.case_id}), ())
-            for o, new in zip(sent, stored, strict=True)
-        ]
+        answers = (
+            _result(
+                outcome.case_id,
+                new if isinstance(new, InputError) else encode({"case_id": outcome.case_id}),
+                (),
+            )
+            for outcome, new in zip(known, stored, strict=True)
+        )
+        return [next(answers) if isinstance(one, Outcome) else Result(None, None, str(one)) for one in found]
 
-    def _in_order(self, kind: MessageKind, results: list[Result], rejects: dict[int, Result]) -> list[Result]:
-        if rejects:
-            others = iter(results)
-            results = [rejects.get(at) or next(others) for at in range(len(results) + len(rejects))]
-        self._metrics.rejected(kind, [result.error for result in results if result.error])
-        return results
-
-
-def _decoded(
-    decode: Callable[[bytes | None], _Message], messages: Sequence[bytes | None]
-) -> tuple[list[tuple[bytes, _Message]], dict[int, Result]]:
-    """Step 1: the good messages, and the rejects by position."""
-    sent, rejects = [], {}
-    for at, message in enumerate(messages):
-        try:
-            sent.append((message or b"", decode(message)))
-        except InputError as error:
-            rejects[at] = Result(None, None, str(error))
-    return sent, rejects
+    def _with_case(self, outcome: Outcome) -> Outcome | InputError:
+        """For an outcome with only an asset and a time: the asset's case as it then stood."""
+        assert outcome.asset
+        assert outcome.time
+        time = outcome.time.timestamp()
+        with self._transactions.ledger.read() as db:
+            found = cases.last_before(db, assets.spellings(db, outcome.asset), time - _FOUND_WITHIN, time)
+        if not found:
+            return InputError(
+                f"asset {outcome.asset!r} has no case in the 30 days up to {outcome.time:%Y-%m-%d}; "
+                "a repair that no case foresaw is sent as an order"
+            )
+        return replace(outcome, case_id=found[0], revision=outcome.revision or found[1], asset=None)
 
 
 def _result(case_id: str, answer: Answer, entries: Sequence[Entry]) -> Result:

@@ -20,7 +20,8 @@ def rediagnose(reviser: Reviser, metrics: Metrics, page_size: int) -> Iterator[i
     in_service, ledger = reviser.recorder.diagnoser, reviser.recorder.transactions.ledger
     diagnoser = in_service()
     page: list[Escalation] = []
-    while diagnoser and diagnoser is in_service():
+    # A feed's model reads summaries of its own making, so it meets an open case at the asset's next look.
+    while diagnoser and not diagnoser.model.looks and diagnoser is in_service():
         with ledger.read() as db:
             page = escalations.unseen_by(db, diagnoser.name, page[-1] if page else None, page_size)
         if not page:
@@ -32,7 +33,7 @@ def rediagnose(reviser: Reviser, metrics: Metrics, page_size: int) -> Iterator[i
 
 def _look_again(reviser: Reviser, diagnoser: Diagnoser, case_ids: Sequence[str]) -> list[Diagnosis]:
     """A revision is made only if it settles the case, or is its first by any model."""
-    transactions, outbox = reviser.recorder.transactions, reviser.recorder.dispatcher.outbox
+    transactions = reviser.recorder.transactions
     now = transactions.clock()
     with transactions.ledger.read() as db:
         free = _free(escalations.of_cases(db, case_ids), diagnoser, now)
@@ -56,9 +57,7 @@ def _look_again(reviser: Reviser, diagnoser: Diagnoser, case_ids: Sequence[str])
         if _free(escalations.lock(db, free), diagnoser, now).keys() != free.keys():
             raise RaceError("an escalation was claimed or closed meanwhile")
         escalations.mark_seen(db, free, diagnoser.name)
-        if "diagnoses" in outbox.channels(db):
-            messages = [(entry.row.case_id, entry.row.diagnosis or b"") for entry in ready.entries]
-            outbox.post(db, "diagnoses", [messages])
+        reviser.announce(db, ready)
         reviser.store(transaction, ready)
     return ready.diagnoses
 

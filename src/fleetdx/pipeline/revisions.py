@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from msgspec import Struct
 from sqlalchemy import Connection
 
 from fleetdx.accounting.transaction import Transaction
+from fleetdx.domain.batch import Floats
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.messages import Diagnosis, encode
 from fleetdx.domain.names import Faults
@@ -42,6 +44,7 @@ class _LedgerCircumstances:
 
     def __init__(self, db: Connection, plan: DraftPlan, repeat_faults: RepeatFaults, audits: Audits) -> None:
         self.revisions = [draft.revision for draft in plan.drafts]
+        self.bygone = plan.bygone
         self.ordered: list[Repair] = []
         self.draw = Draw([None] * len(plan.drafts), Counter())
         self._db, self._plan, self._repeat_faults, self._audits = db, plan, repeat_faults, audits
@@ -50,7 +53,8 @@ class _LedgerCircumstances:
         repeats, self.ordered = self._repeat_faults.find(self._db, self._plan.drafts, named)
         return repeats
 
-    def audits(self, confident: Sequence[bool]) -> list[bool]:
+    def audits(self, confident: Sequence[bool], expected_costs: Floats) -> list[bool]:
+        confident = [False] * len(confident) if self.bygone else confident
         candidates = [
             Candidate(draft.case.case_id, draft.time, sure)
             for draft, sure in zip(self._plan.drafts, confident, strict=True)
@@ -76,8 +80,10 @@ class Reviser:
             evidence = evidence or diagnoser.evidence([draft.case for draft in plan.drafts])
             diagnoses = list(diagnoser.judge(evidence, circumstances=ledger))
         else:
-            diagnoses = [undiagnosed(draft.case.case_id, self.costs, draft.revision) for draft in plan.drafts]
-            ledger.audits([False] * len(diagnoses))  # a case that was drawn before keeps its rate
+            diagnoses = [undiagnosed(draft.case, self.costs, draft.revision) for draft in plan.drafts]
+            ledger.audits(
+                [False] * len(diagnoses), np.zeros(len(diagnoses))
+            )  # a case that was drawn before keeps its rate
         entries = [
             Entry(self._row(draft, diagnosis, rate, plan.now), draft.case, diagnosis)
             for draft, diagnosis, rate in zip(plan.drafts, diagnoses, ledger.draw.rates, strict=True)
@@ -92,6 +98,13 @@ class Reviser:
         self.recorder.within(transaction, ready.briefer).revisions(ready.entries, ready.stored)
         repairs.store(transaction.db, ready.repairs)
         self.audits.spend(transaction.db, ready.draw)
+
+    def announce(self, db: Connection, ready: Ready) -> None:
+        """Leave the diagnoses in the outbox, when they answer no message."""
+        outbox = self.recorder.dispatcher.outbox
+        if "diagnoses" in outbox.channels(db):
+            messages = [(entry.row.case_id, entry.row.diagnosis or b"") for entry in ready.entries]
+            outbox.post(db, "diagnoses", [messages])
 
     def _to_brief(self, db: Connection, entries: Sequence[Entry]) -> list[int]:
         """The positions of the entries that will probably need a brief: escalated, and joining no other."""

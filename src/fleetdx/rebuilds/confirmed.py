@@ -69,6 +69,11 @@ def mark(ledger: Ledger) -> str:
         return str(round(totals.HISTORY.overall(db)[""].changes))
 
 
+def imported(ledger: Ledger) -> int:
+    with ledger.read() as db:
+        return round(totals.HISTORY.overall(db)[""].imported)
+
+
 def count(ledger: Ledger) -> int:
     """How many cases are confirmed, imported ones included."""
     with ledger.read() as db:

@@ -4,6 +4,7 @@ Only the last step writes, in one transaction, so a rebuild that is killed leave
 """
 
 import hashlib
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -36,7 +37,7 @@ def is_due(ledger: Ledger, costs: Costs) -> bool:
     """Whether a rebuild could decide anything that the last one did not. This is cheap."""
     last = Rebuilds(ledger).last()
     if last is None:
-        return confirmed.count(ledger) > 0
+        return confirmed.mark(ledger) != "0"
     unpinned = last.decision == "pinned" and not Models(ledger).in_service().pinned
     return unpinned or last.mark != _mark(ledger, costs)
 
@@ -47,10 +48,12 @@ def rebuild(
     force: bool = False,
     progress: Progress | None = None,
     writer: Executor | None = None,
+    first_try: Callable[[int | None], Challenge | None] = lambda champion: None,
 ) -> Rebuild:
     """`force` passes over the gate, but not over a pin. `ConflictError` if another rebuild is running.
 
-    The one transaction is left to `writer`, if there is one.
+    The one transaction is left to `writer`, if there is one. Where `first_try` gives a challenge, as a
+    raw feed does, the confirmed cases are not read.
     """
     ledger = releases.ledger
     with releases.rebuilds.turn():
@@ -59,8 +62,13 @@ def rebuild(
             _mark(ledger, releases.costs),
             releases.models.in_service(),
         )
-        cases = TrainingSet.of(confirmed.confirmed_cases(ledger))
-        result, new = _challenge(releases, champion, cases, force, progress)
+        if result := first_try(champion.version):
+            result, new = _to_store(result, champion, force, None)
+        else:
+            cases = TrainingSet.of(confirmed.confirmed_cases(ledger))
+            result, new = _to_store(
+                _challenge(releases, champion, cases, force, progress), champion, force, cases
+            )
 
         def conclude(db: Connection) -> Rebuild:
             serving, now = models.lock_service(db), releases.clock()
@@ -87,16 +95,18 @@ def record_failure(ledger: Ledger, started: float, finished: float, reason: str)
 
 def _challenge(
     releases: Releases, champion: InService, cases: TrainingSet | None, force: bool, progress: Progress | None
+) -> Challenge:
+    if cases is None:
+        return Challenge("waiting", "no case is confirmed; import a history, or send outcomes", Figures())
+    if champion.version is None:
+        return first_challenge(cases, releases.costs, progress)
+    return _against(releases, champion.version, cases, force, progress)
+
+
+def _to_store(
+    result: Challenge, champion: InService, force: bool, cases: TrainingSet | None
 ) -> tuple[Challenge, NewVersion | None]:
     """The gate's decision, and the version to store if it is to promote."""
-    if cases is None:
-        return Challenge(
-            "waiting", "no case is confirmed; import a history, or send outcomes", Figures()
-        ), None
-    if champion.version is None:
-        result = first_challenge(cases, releases.costs, progress)
-    else:
-        result = _against(releases, champion.version, cases, force, progress)
     if result.challenger is None:
         return result, None
     file = dump_model(result.challenger.model)
@@ -106,8 +116,9 @@ def _challenge(
         result = replace(result, decision="promoted", reason=f"forced, though {result.reason}")
     if result.decision != "promoted" or result.challenger is None:
         return result, None
-    held_out = dump_held_out(cases.history, result.challenger.held_out)
-    return result, NewVersion(file, "rebuild", result.reason, len(cases), result.figures.cost_share, held_out)
+    held_out = dump_held_out(cases.history, result.challenger.held_out) if cases else None
+    trained_on = len(cases) if cases else result.figures.cases
+    return result, NewVersion(file, "rebuild", result.reason, trained_on, result.figures.cost_share, held_out)
 
 
 def _against(

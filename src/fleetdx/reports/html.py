@@ -20,6 +20,11 @@ def sweep_page(sweep: Sweep, costs: Costs, source: str) -> str:
     return _page("sweep.html", costs, source, sweep=sweep)
 
 
+def feed_page(backtest: object, read: Sequence[str], costs: Costs, source: str) -> str:
+    """`backtest` is a feed's, and `read` says what its files held."""
+    return _page("feed.html", costs, source, backtest=backtest, read=read)
+
+
 def _page(template: str, costs: Costs, source: str, **content: object) -> str:
     pages = Environment(
         loader=PackageLoader("fleetdx.reports"),

@@ -12,9 +12,9 @@ from msgspec import Struct
 
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.errors import ConflictError, FleetdxError
+from fleetdx.feeds.rebuilding import rebuild
 from fleetdx.ledger import Ledger
 from fleetdx.monitoring import logs
-from fleetdx.rebuilds.rebuild import rebuild
 from fleetdx.rebuilds.releases import Releases
 from fleetdx.runtime.settings import Settings
 

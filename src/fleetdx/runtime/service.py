@@ -18,10 +18,10 @@ from fleetdx.escalations.desk import Priorities
 from fleetdx.escalations.dispatch import Dispatcher
 from fleetdx.escalations.queue import Queue
 from fleetdx.escalations.webhook import Webhook
+from fleetdx.feeds.intake import FeedIntake
 from fleetdx.formats.costs_file import read_costs
-from fleetdx.ledger import Ledger, prices, retention
+from fleetdx.ledger import Ledger, prices, retention, schema
 from fleetdx.ledger.outbox import Outbox
-from fleetdx.ledger.sql import schema
 from fleetdx.ledger.totals import DAY
 from fleetdx.monitoring.ledger_metrics import LedgerCollector
 from fleetdx.monitoring.metrics import Metrics
@@ -64,9 +64,11 @@ class Service:
         prices_id = ledger.transact(lambda db: prices.save(db, costs))
         self.reviser = Reviser(self.recorder, self._audits(), costs, prices_id)
         self.pipeline = Pipeline(self.reviser, models, self.metrics)
+        self.feed = FeedIntake(self.reviser, models, self.metrics, settings.patience)
         self.queue = Queue(transactions, dispatcher, self._diagnoser, settings.claim_minutes * 60)
         self.reports = Reports(ledger, costs, clock)
         self.faults = FaultRegister(transactions, self._diagnoser)
+        self._started = time.monotonic()
         self._sweeps: dict[str | None, float] = {}
 
     @classmethod
@@ -84,7 +86,7 @@ class Service:
 
     @contextmanager
     def background(self) -> Iterator[None]:
-        """The chores of `serve` and `worker`: the webhook, re-diagnosis after a new model, and pruning."""
+        """The chores of `serve` and `worker`: the webhook, re-diagnosis, silent assets, and pruning."""
         if self.settings.kafka_url:  # before pruning can take a channel for lapsed
             self.outbox.subscribe("escalations")
             self.outbox.subscribe("diagnoses")
@@ -95,6 +97,7 @@ class Service:
                 self.outbox.subscribe("webhook")
                 stack.enter_context(repeating("the webhook", lambda: iter(webhook.deliver, False), 0.5))
             stack.enter_context(repeating("re-diagnosis", self._sweep, 0.5, _EFFORT))
+            stack.enter_context(repeating("looking at silent assets", self._wake, 1.0))
             stack.enter_context(repeating("pruning", self.prune, DAY / 4, _EFFORT))
             yield
 
@@ -114,7 +117,14 @@ class Service:
         """Prune the cases that are past the horizon, yielding how many each page held."""
         if self.settings.retention_days:
             yield from retention.prune(self.ledger, self.clock() - self.settings.retention_days * DAY)
+        for _ in self.feed.prune(self.settings.retention_days * DAY):
+            yield 0
         self.outbox.drop_lapsed()
+
+    def _wake(self) -> Iterator[None]:
+        """Not at once after a start, when senders are only about to resume."""
+        if time.monotonic() >= self._started + self.settings.patience:
+            yield from self.feed.wake()
 
     def _sweep(self) -> Iterator[int]:
         name = current.name if (current := self.models.current) else None
@@ -130,5 +140,5 @@ class Service:
     def _audits(self) -> Audits:
         settings = self.settings
         with self.ledger.read() as db:
-            salt = db.execute(select(schema.identity.c.salt)).scalar_one()
+            salt = db.execute(select(schema.money.identity.c.salt)).scalar_one()
         return Audits(salt, 0.0 if settings.shadow else settings.audit_rate, settings.audit_budget)

@@ -19,8 +19,13 @@ class ServiceSettings(Settings):
     claim_minutes: float = Field(default=30, gt=0, le=_CENTURY_DAYS)
     repeat_days: float = Field(default=7, ge=0, le=_CENTURY_DAYS)  # 0: never escalate a repeated fault
     retention_days: float = Field(default=400, ge=0, le=_CENTURY_DAYS)  # 0: keep every case
+    patience_seconds: float = Field(default=10, ge=0, le=86_400)  # for a silent asset's next signal
     webhook_url: SecretStr | None = None
     webhook_secret: SecretStr | None = None
+
+    @property
+    def patience(self) -> float:
+        return self.patience_seconds
 
     @field_validator("webhook_url")
     @classmethod

@@ -1,5 +1,6 @@
 """The real loop on a throwaway ledger and a history's own clock."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
@@ -15,10 +16,11 @@ from fleetdx.domain.batch import Batch, Floats, History
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Case, Diagnosis, Outcome, encode
+from fleetdx.domain.progress import Progress
+from fleetdx.feeds.rebuilding import rebuild
 from fleetdx.ledger.rebuilds import Rebuild
 from fleetdx.pipeline.imports import import_history
-from fleetdx.pipeline.pipeline import Result
-from fleetdx.rebuilds.rebuild import rebuild
+from fleetdx.pipeline.results import Result
 from fleetdx.rebuilds.releases import Releases
 from fleetdx.runtime.service import Service
 from fleetdx.runtime.service_settings import ServiceSettings
@@ -62,14 +64,21 @@ class Sandbox:
 
     @classmethod
     @contextmanager
-    def open(cls, settings: ServiceSettings, costs: Costs, seed: int = 0) -> Iterator["Sandbox"]:
-        """It takes the settings' rules, and none of their servers."""
+    def open(
+        cls, settings: ServiceSettings, costs: Costs, seed: int = 0, *, live_clock: bool = False
+    ) -> Iterator["Sandbox"]:
+        """It takes the settings' rules, and none of their servers.
+
+        A feed keeps its own time: `live_clock`.
+        """
         times = [0.0]
         with TemporaryDirectory(prefix="fleetdx-") as folder:
             url = f"sqlite:///{Path(folder, 'ledger.db')}"
             seed_audits(url, seed)
             apart = {"database_url": url, "redis_url": None, "webhook_url": None, "shadow": False}
-            with Service.open(settings.model_copy(update=apart), lambda: times[-1], costs) as service:
+            with Service.open(
+                settings.model_copy(update=apart), time.time if live_clock else lambda: times[-1], costs
+            ) as service:
                 yield cls(service, times.append)
 
     def load(self, cases: Sequence[Labelled], weights: Floats | None = None) -> None:
@@ -86,14 +95,14 @@ class Sandbox:
     def confirm(self, outcomes: Sequence[Outcome]) -> None:
         _accepted(outcomes, self.service.pipeline.outcomes(list(map(encode, outcomes))))
 
-    def rebuild(self) -> Rebuild:
-        done = rebuild(self.releases)
+    def rebuild(self, progress: Progress | None = None) -> Rebuild:
+        done = rebuild(self.releases, progress=progress)
         self.service.models.refresh()
         return done
 
     def _move_clock(self, cases: Sequence[Case]) -> None:
-        if time := cases[-1].time:
-            self._set_clock(time.timestamp())
+        if latest := cases[-1].time:
+            self._set_clock(latest.timestamp())
 
 
 def backtest(

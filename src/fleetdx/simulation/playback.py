@@ -21,9 +21,8 @@ from fleetdx.domain.costs import Bill, Costs
 from fleetdx.domain.messages import Case, Diagnosis, Outcome
 from fleetdx.domain.names import Faults
 from fleetdx.domain.sums import Sums
-from fleetdx.ledger import Ledger
+from fleetdx.ledger import Ledger, schema
 from fleetdx.ledger.rebuilds import Rebuild
-from fleetdx.ledger.sql import schema
 
 Labelled = tuple[Case, Faults]
 _STEP = 100  # cases in one request
@@ -177,7 +176,7 @@ def year_ago() -> datetime:
 def seed_audits(url: str, seed: int) -> None:
     """Make a throwaway ledger whose audits are the same for the same seed."""
     with Ledger.open(url) as ledger, ledger.write() as db:
-        db.execute(update(schema.identity).values(salt=hashlib.sha256(b"%d" % seed).digest()))
+        db.execute(update(schema.money.identity).values(salt=hashlib.sha256(b"%d" % seed).digest()))
 
 
 def _time(case: Case) -> datetime:

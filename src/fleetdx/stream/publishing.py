@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 from fleetdx.domain.errors import UnavailableError
 from fleetdx.ledger.outbox import Channel, Outbox
-from fleetdx.pipeline.pipeline import Result
+from fleetdx.pipeline.results import Result
 from fleetdx.runtime.chores import repeating
 from fleetdx.runtime.service import Service
 from fleetdx.stream.producer import KeyedMessage, Producer
@@ -36,7 +36,7 @@ class Publisher:
         self._limit = settings.kafka_message_bytes - _FRAMING_BYTES
         self._channels: dict[Channel, str] = {
             "escalations": self.topics.escalations,
-            "diagnoses": self.topics.diagnoses,  # those that a new model made of old cases
+            "diagnoses": self.topics.diagnoses,  # those of looks, and of old cases by a new model
         }
 
     def cases(self, messages: Messages, results: Sequence[Result], whence: Whence = _posted) -> None:
@@ -44,10 +44,7 @@ class Publisher:
             (result.case_id.encode(), result.json) for result in results if result.case_id and result.json
         ]
         self._deliver(self.topics.diagnoses, diagnoses)
-        self._rejects(messages, results, whence)
-
-    def outcomes(self, messages: Messages, results: Sequence[Result], whence: Whence = _posted) -> None:
-        self._rejects(messages, results, whence)
+        self.rejects(messages, results, whence)
 
     def subscribe(self, outbox: Outbox) -> None:
         """From now on the ledger keeps escalations for the topic, whichever process raises them."""
@@ -66,7 +63,8 @@ class Publisher:
                 if len(parcels) < _PARCELS:
                     break
 
-    def _rejects(self, messages: Messages, results: Sequence[Result], whence: Whence) -> None:
+    def rejects(self, messages: Messages, results: Sequence[Result], whence: Whence = _posted) -> None:
+        """All that there is to publish of outcomes, signals and orders."""
         rejects = []
         for at in [at for at, result in enumerate(results) if result.error]:
             key, origin = whence(at)

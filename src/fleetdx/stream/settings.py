@@ -86,3 +86,8 @@ class WorkerSettings(KafkaSettings, ServiceSettings):
     metrics_host: str = "127.0.0.1"
     metrics_port: int | None = Field(default=None, ge=1, le=65_535)
     stall_seconds: float = Field(default=60, gt=0)
+
+    @property
+    def patience(self) -> float:
+        """A partition may go unread for a session and a rebalance, which is not its assets' silence."""
+        return self.patience_seconds + 2 * self.kafka_session_seconds

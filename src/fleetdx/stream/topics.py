@@ -1,4 +1,4 @@
-"""The five topics: their names, and seeing that they exist."""
+"""The topics: their names, and seeing that they exist."""
 
 from typing import NamedTuple, Self
 
@@ -14,9 +14,15 @@ _USUAL_REPLICATION = 3
 class Topics(NamedTuple):
     cases: str
     outcomes: str
+    signals: str
+    orders: str
     diagnoses: str
     escalations: str
     rejects: str
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.cases, self.outcomes, self.signals, self.orders
 
     @classmethod
     def under(cls, prefix: str) -> Self:

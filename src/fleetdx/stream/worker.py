@@ -13,7 +13,7 @@ import uvloop
 from aiokafka import ConsumerRecord
 
 from fleetdx.domain.errors import UnavailableError
-from fleetdx.pipeline.pipeline import Result
+from fleetdx.pipeline.results import Result
 from fleetdx.runtime.garbage_collection import collect_seldom
 from fleetdx.runtime.service import Service
 from fleetdx.stream.fetches import consume
@@ -43,7 +43,7 @@ def run_worker(settings: WorkerSettings) -> None:
         if port := settings.metrics_port:
             stack.enter_context(serving_health(settings.metrics_host, port, service.registry, progress))
         collect_seldom()
-        topics = [publisher.topics.cases, publisher.topics.outcomes]
+        topics = list(publisher.topics.inputs)
         uvloop.run(consume(settings, topics, Worker(service, publisher, stopping).handle, progress, stopping))
     log.info("stopped")
 
@@ -57,11 +57,16 @@ class Worker:
         self._stopping = stopping
 
     def handle(self, records: Sequence[ConsumerRecord]) -> None:
-        pipeline, publisher = self._service.pipeline, self._publisher
-        if cases := [record for record in records if record.topic == publisher.topics.cases]:
-            self._through(pipeline.cases, publisher.cases, cases)
-        if outcomes := [record for record in records if record.topic == publisher.topics.outcomes]:
-            self._through(pipeline.outcomes, publisher.outcomes, outcomes)
+        pipeline, feed, publisher = self._service.pipeline, self._service.feed, self._publisher
+        # Orders come before signals, since a look must know of those that opened before it.
+        for topic, store, publish in (
+            (publisher.topics.cases, pipeline.cases, publisher.cases),
+            (publisher.topics.outcomes, pipeline.outcomes, publisher.rejects),
+            (publisher.topics.orders, feed.orders, publisher.rejects),
+            (publisher.topics.signals, feed.signals, publisher.rejects),
+        ):
+            if fetched := [record for record in records if record.topic == topic]:
+                self._through(store, publish, fetched)
         if sent_at := [record.timestamp for record in records if (record.timestamp or 0) > 0]:
             self._service.metrics.answered(time.time() - min(sent_at) / 1000)
 

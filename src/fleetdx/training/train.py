@@ -42,6 +42,7 @@ class Training:
     bill: Bill
     choices: dict[str, str]
     columns: dict[str, str]  # how each was taken, or why it was set aside
+    fold_models: dict[int, Model]  # by fold: the model that did not see its cases
 
 
 def train(
@@ -50,25 +51,27 @@ def train(
     settings: TrainSettings | None = None,
     *,
     stands_for: Floats | None = None,
+    fold: Ints | None = None,
     progress: Progress | None = None,
 ) -> Training:
     """`history.weights` weigh all of the learning. `stands_for`, how many of the fleet's cases each one
     speaks for, weighs only the priors, the calibration and the choices: it would make trees noisy.
+    `fold` gives each confirmed case's fold, where the caller knows better than `folds` does.
     """
     settings, report = settings or TrainSettings(), progress or (lambda share, text: None)
     report(0.0, "finding events")
     learner = _Learner(costs, settings, np.random.default_rng(settings.seed))
     ready = prepared(history.confirmed(), settings, learner.rng)
-    mix, fold = ready.sample.weights, folds(ready.history, FOLDS)
+    mix, fold = ready.sample.weights, folds(ready.history, FOLDS) if fold is None else fold
     if stands_for is not None:
         mix = mix * np.maximum(stands_for[[faults is not None for faults in history.faults]], 1e-6)
     models = _common_models(ready.sample, settings.per_model)
-    model, choice, held_out = learner.learn(ready.sample, ready.taught, fold, mix, report)
+    model, choice, held_out, fold_models = learner.learn(ready.sample, ready.taught, fold, mix, report)
     per_model = {}
     for label, rows in models.items():
         report(0.95, "learning each model of machine")
         sample, taught = ready.sample.take(rows).narrowed(), ready.taught.take(rows).narrowed()
-        submodel, _, _ = learner.learn(sample, taught, fold[rows], mix[rows], lambda *_: None)
+        submodel, *_ = learner.learn(sample, taught, fold[rows], mix[rows], lambda *_: None)
         if submodel.beats_people:
             per_model[label] = submodel
     model = replace(
@@ -77,7 +80,7 @@ def train(
     bill = costs.total(
         (*judged, real or ()) for judged, real in zip(held_out, ready.history.faults, strict=True)
     )
-    return Training(model, held_out, bill, _spelled(choice, model), ready.columns.notes)
+    return Training(model, held_out, bill, _spelled(choice, model), ready.columns.notes, fold_models)
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ class _Learner:
 
     def learn(
         self, sample: Sample, taught: Sample, fold: Ints, mix: Floats, report: Progress
-    ) -> tuple[Model, Choice, list[tuple[Verdict, Faults]]]:
+    ) -> tuple[Model, Choice, list[tuple[Verdict, Faults]], dict[int, Model]]:
         if len(np.unique(fold)) < 2:  # two or three cases
             fold = np.arange(len(fold)) % FOLDS
         importance, priors = _importance(taught), _shares(sample, mix)
@@ -115,7 +118,14 @@ class _Learner:
         held_out = trial.run(every, choice.rows, choice.settled).verdicts
         report(0.75, "learning on every case")
         _, parts = self._tables(taught, choice.rows, tables)
-        return replace(choice.settled(whole), parts=parts), choice, held_out
+        fold_models = {
+            at: replace(
+                choice.settled(one.model),
+                parts=[p for k, p in zip(one.kinds, one.model.parts, strict=True) if k in choice.rows],
+            )
+            for at, one in learned.items()
+        }
+        return replace(choice.settled(whole), parts=parts), choice, held_out, fold_models
 
     def _profiled(self, sample: Sample, priors: Floats, importance: Floats) -> Model:
         """A model as yet without tables."""

@@ -8,7 +8,7 @@ from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Case, Outcome, Value, encode
 from fleetdx.domain.names import Faults
 from fleetdx.pipeline.case_records import read_record
-from fleetdx.pipeline.pipeline import Result
+from fleetdx.pipeline.results import Result
 from fleetdx.web.gatherer import Gatherer
 from fleetdx.web.site import Site
 

@@ -10,7 +10,7 @@ from fastapi import HTTPException, Request
 
 from fleetdx.domain import limits
 from fleetdx.domain.errors import UnavailableError
-from fleetdx.pipeline.pipeline import Result
+from fleetdx.pipeline.results import Result
 from fleetdx.web.gatherer import Gatherer
 
 Store = Callable[[Sequence[bytes]], Sequence[Result]]
@@ -26,7 +26,7 @@ class ResultPublisher(Protocol):
 
     def cases(self, messages: Sequence[bytes], results: Sequence[Result]) -> None: ...
 
-    def outcomes(self, messages: Sequence[bytes], results: Sequence[Result]) -> None: ...
+    def rejects(self, messages: Sequence[bytes], results: Sequence[Result]) -> None: ...
 
 
 def published(store: Store, publish: Callable[[Sequence[bytes], Sequence[Result]], None]) -> Store:
@@ -39,16 +39,25 @@ def published(store: Store, publish: Callable[[Sequence[bytes], Sequence[Result]
 
 
 class Intake:
-    """`cases` and `outcomes` return once their messages are stored, and published if there is a broker."""
+    """Each gatherer returns once its messages are stored, and published if there is a broker."""
 
-    def __init__(self, cases: Store, outcomes: Store, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self,
+        cases: Store,
+        outcomes: Store,
+        signals: Store,
+        orders: Store,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         self.cases = Gatherer(cases, clock)
         self.outcomes = Gatherer(outcomes, clock)
+        self.signals = Gatherer(signals, clock)
+        self.orders = Gatherer(orders, clock)
         self._held = 0
 
     def trouble(self) -> str | None:
         """Messages are waiting or being turned away, and none has been stored for a while."""
-        seconds = max(self.cases.stalled_for(), self.outcomes.stalled_for())
+        seconds = max(one.stalled_for() for one in (self.cases, self.outcomes, self.signals, self.orders))
         return f"nothing could be stored for {seconds:.0f} s" if seconds > STALL_SECONDS else None
 
     @asynccontextmanager

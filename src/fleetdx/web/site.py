@@ -53,14 +53,20 @@ def open_site(settings: ServeSettings, publishing: Publishing | None = None) -> 
         keyring = Keyring(Tokens(service.ledger).holders, given)
         check_address(settings.host, keyring)
         cases: Store = service.pipeline.cases
-        outcomes: Store = service.pipeline.outcomes
+        others: list[Store] = [service.pipeline.outcomes, service.feed.signals, service.feed.orders]
         if publishing:
             publisher = stack.enter_context(publishing(service))
-            cases, outcomes = published(cases, publisher.cases), published(outcomes, publisher.outcomes)
+            cases, others = (
+                published(cases, publisher.cases),
+                [published(one, publisher.rejects) for one in others],
+            )
+        outcomes, signals, orders = others
         stack.enter_context(service.background())
         releases = Releases(service.ledger, service.costs, settings.redis_url)
         rebuilds = stack.enter_context(PeriodicRebuilds(service.ledger, service.costs, settings))
-        yield Site(service, Intake(cases, outcomes), releases, rebuilds, keyring, descriptions)
+        yield Site(
+            service, Intake(cases, outcomes, signals, orders), releases, rebuilds, keyring, descriptions
+        )
 
 
 async def site_of(request: Request) -> Site:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fleetdx.cli.columns import Columns, with_columns
+from fleetdx.cli.commands.fleets import import_fleet, is_fleet_file
 from fleetdx.cli.display.progress import progress
-from fleetdx.cli.options import check_output
+from fleetdx.cli.options import DatabaseUrl, check_output
 from fleetdx.domain.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,23 +20,24 @@ app = typer.Typer()
 ledger_app = typer.Typer(no_args_is_help=True, help="Report on, export, back up and prune the ledger.")
 app.add_typer(ledger_app, name="ledger")
 
-DatabaseUrl = Annotated[
-    str | None,
-    typer.Option(metavar="URL", help="The ledger, if not FLEETDX_DATABASE_URL or fleetdx.db here."),
-]
-
 
 @app.command("import")
 @with_columns
 def import_(
-    file: Annotated[Path, typer.Argument(metavar="HISTORY", help="Confirmed cases.")],
+    file: Annotated[Path, typer.Argument(metavar="HISTORY", help="Confirmed cases, or a fleet file.")],
     columns: Columns,
     outcomes: Annotated[
         bool, typer.Option("--outcomes", help="The file holds outcomes of cases that are sent, not readings.")
     ] = False,
+    until: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Of a fleet file, only what was known before then.")
+    ] = None,
     database_url: DatabaseUrl = None,
 ) -> None:
-    """Put confirmed cases into the ledger: all of them or none, and safely twice."""
+    """Put confirmed cases into the ledger, all of them or none, or a fleet's past. Twice is harmless."""
+    if is_fleet_file(file, columns, until=until):
+        return import_fleet(file, until, database_url)
+
     from fleetdx.formats.history import read_history, read_outcomes
     from fleetdx.pipeline.imports import import_history, import_outcomes
 

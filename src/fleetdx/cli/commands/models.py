@@ -7,9 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fleetdx.cli.columns import Columns, with_columns
-from fleetdx.cli.commands.ledger import DatabaseUrl
-from fleetdx.cli.options import CostsOption, HistoryArgument, JsonOption, ModelArgument, check_output
+from fleetdx.cli.options import (
+    CostsOption,
+    DatabaseUrl,
+    JsonOption,
+    ModelArgument,
+    check_output,
+)
 
 if TYPE_CHECKING:
     from fleetdx.rebuilds.releases import Releases
@@ -57,52 +61,14 @@ def rebuild(
     """Train a model on the ledger's confirmed cases, and put it in service if it earns that."""
     from fleetdx.cli.display import show_models as show
     from fleetdx.cli.display.progress import progress
-    from fleetdx.rebuilds.rebuild import rebuild as run_rebuild
+    from fleetdx.feeds import rebuilding
 
     with (
         _releases(database_url, redis_url, costs, create=True) as releases,
         progress("Reading the ledger") as report,
     ):
-        done = run_rebuild(releases, force=force, progress=report)
+        done = rebuilding.rebuild(releases, force=force, progress=report)
     show.either(as_json, [done], show.decision(done, releases.costs))
-
-
-@app.command()
-@with_columns
-def backtest(
-    history: HistoryArgument,
-    columns: Columns,
-    costs: CostsOption = None,
-    imported: Annotated[
-        float, typer.Option(min=0, max=0.99, help="The oldest share, which trains the first model.")
-    ] = 0.2,
-    periods: Annotated[int, typer.Option(min=1, max=1000, help="A rebuild comes between each two.")] = 12,
-    delay_days: Annotated[float, typer.Option(min=0, max=3650, help="How late each outcome comes.")] = 7,
-    audit_rate: Annotated[
-        float | None,
-        typer.Option(help="The share of sure verdicts that a person checks.", show_default="0.02"),
-    ] = None,
-    comebacks: Annotated[
-        float,
-        typer.Option(min=0, max=1, help="The share of missed faults that come back and get an outcome."),
-    ] = 0,
-    seed: Annotated[int, typer.Option(min=0, help="Draws the audits.")] = 0,
-    as_json: JsonOption = False,
-) -> None:
-    """Play a history through the whole loop, to see what it would have saved. Your ledger is not used."""
-    from fleetdx.cli.display import show_backtest, show_models
-    from fleetdx.cli.display.progress import progress
-    from fleetdx.formats.costs_file import read_costs
-    from fleetdx.formats.history import read_history
-    from fleetdx.runtime.service_settings import ServiceSettings
-    from fleetdx.simulation.backtest import BacktestPlan
-    from fleetdx.simulation.backtest import backtest as run_backtest
-
-    settings, prices = ServiceSettings.load(audit_rate=audit_rate), read_costs(costs)
-    plan = BacktestPlan(imported, periods, delay_days, comebacks, seed)
-    with progress("Reading") as report:
-        done = run_backtest(read_history(history, columns), prices, settings, plan, report)
-    show_models.either(as_json, [show_backtest.as_data(done)], show_backtest.display(done, prices))
 
 
 @models.command("list")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from fleetdx.cli.commands.ledger import DatabaseUrl
+from fleetdx.cli.options import DatabaseUrl
 
 if TYPE_CHECKING:
     from fleetdx.ledger.tokens import Tokens

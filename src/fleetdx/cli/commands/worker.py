@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fleetdx.cli.commands.ledger import DatabaseUrl
+from fleetdx.cli.options import DatabaseUrl
 
 app = typer.Typer()
 

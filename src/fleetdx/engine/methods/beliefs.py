@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Flags, Int32s
+from fleetdx.engine.compiled import Flags, Int32s, Ints
 from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.tables.credits import Credits
 from fleetdx.engine.tables.outcomes import Outcomes
@@ -28,6 +28,11 @@ class Beliefs(NamedTuple):
     @classmethod
     def of_shares(cls, outcomes: Outcomes, shares: Floats) -> "Beliefs":
         return cls(outcomes.probabilities(shares), shares, outcomes.members, np.zeros(len(shares), bool))
+
+    def take(self, rows: Ints) -> "Beliefs":
+        members = self.members[rows] if len(self.members) > 1 else self.members
+        runs = self.runs and (self.runs[0][rows], self.runs[1][rows])
+        return Beliefs(self.probabilities[rows], self.shares[rows], members, self.apart[rows], runs)
 
     @classmethod
     def of_independent(cls, faults: Floats, may_be_ok: bool) -> "Beliefs":

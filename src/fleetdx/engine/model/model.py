@@ -14,6 +14,7 @@ from fleetdx.domain.names import OK, Faults, clean_faults, key, usual_spellings
 from fleetdx.engine.compiled import Ints
 from fleetdx.engine.model.calibration import Calibration
 from fleetdx.engine.model.fit import Fit, fit_of
+from fleetdx.engine.model.looks import LookRecipe
 from fleetdx.engine.model.options import Options, TrainSettings
 from fleetdx.engine.model.set_priors import SetPriors, set_priors
 from fleetdx.engine.readings.reading import Reading, readings_of
@@ -53,6 +54,7 @@ class Model(Struct, frozen=True, dict=True, eq=False):
     per_fault: bool = False  # the parts come fault by fault, and their rows name it or its absence
     beats_people: bool = True
     relations: list[Reading] = []
+    looks: LookRecipe | None = None  # for a raw feed, whose readings are summaries
 
     @classmethod
     def of_table(cls, table: Table) -> "Model":

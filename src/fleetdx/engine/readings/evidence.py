@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import lru_cache
 from math import nan
 from typing import NamedTuple
@@ -41,6 +42,8 @@ class Evidence:
     strangers: dict[int, list[str]] = field(default_factory=dict)  # by case: what the model cannot use
     unknown_code: Collection[int] = ()  # the cases with an active code that the model has never seen
     critical_code: Collection[int] = ()
+    assets: Sequence[str | None] | None = None
+    times: Sequence[datetime | None] | None = None
 
     @classmethod
     def of_values(cls, values: Floats) -> "Evidence":
@@ -60,6 +63,8 @@ class Evidence:
             {new: self.strangers[row] for new, row in enumerate(old) if row in self.strangers},
             {new for new, row in enumerate(old) if row in self.unknown_code},
             {new for new, row in enumerate(old) if row in self.critical_code},
+            self.assets and [self.assets[row] for row in old],
+            self.times and [self.times[row] for row in old],
         )
 
 
@@ -136,7 +141,16 @@ class Reader:
             if code in self._by_code:
                 critical_code.update(np.flatnonzero(sheet.is_true(self._by_code[code])).tolist())
         strangers = {row: sorted(set(names)) for row, names in sheet.strangers.items()}
-        return Evidence(sheet.values, sheet.confidences, batch.ids, strangers, unknown_code, critical_code)
+        return Evidence(
+            sheet.values,
+            sheet.confidences,
+            batch.ids,
+            strangers,
+            unknown_code,
+            critical_code,
+            batch.assets,
+            batch.times,
+        )
 
     def answers(self, evidence: Evidence) -> Answers:
         bins, relations = np.empty((len(evidence), len(self._yes_no)), np.uint16), self._relations

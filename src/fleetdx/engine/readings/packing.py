@@ -48,7 +48,14 @@ class Packer:
                 return None
         numbers, codes = np.frombuffer(packed).reshape(len(cases), len(self._names)), [c.codes for c in cases]
         listed = codes.count(None) < len(codes)
-        return Batch([case.case_id for case in cases], self._names, numbers, codes=codes if listed else None)
+        return Batch(
+            [case.case_id for case in cases],
+            self._names,
+            numbers,
+            codes=codes if listed else None,
+            assets=[case.asset for case in cases],
+            times=[case.time for case in cases],
+        )
 
     def _numbers(self, values: list[Any]) -> bytes:
         try:

@@ -37,11 +37,16 @@ class Circumstances(Protocol):
     @property
     def revisions(self) -> Sequence[int]: ...
 
+    @property
+    def bygone(self) -> bool:
+        """The cases are of looks that raised nothing at the time, so `ok` is what was said of them."""
+        ...
+
     def repeats(self, named: Sequence[Faults]) -> Sequence[int]:
         """The positions of the cases whose asset has just had one of these faults repaired."""
         ...
 
-    def audits(self, confident: Sequence[bool]) -> Sequence[bool]:
+    def audits(self, confident: Sequence[bool], expected_costs: Floats) -> Sequence[bool]:
         """Which of the confident verdicts a person checks all the same."""
         ...
 
@@ -83,6 +88,7 @@ class _EscalationRules(NamedTuple):
 
 class VerdictStage:
     def __init__(self, model: Model, costs: Costs) -> None:
+        costs = model.looks.timing.applied(costs) if model.looks else costs
         self._model, self._chooser = model, LeastCost(model.faults, costs, model.fit.least_saving)
         self._unseen, self._fit_rules = Unseen(model), FitRules.of(model.fit, model.symptoms)
         self._rules = _EscalationRules(
@@ -112,11 +118,16 @@ class VerdictStage:
         revisions: Sequence[int] = [1] * len(repairs)
         audits: Sequence[bool] = [False] * len(repairs)
         if circumstances:
+            if circumstances.bygone:
+                repairs[:], escalations[:] = False, 0
             if repeats := list(circumstances.repeats(_named(suspected, model.faults))):
                 repairs = suspected.copy()
                 repairs[repeats], escalations[repeats] = False, _REPEAT_FAULT
                 choices.acting_costs[repeats] = choices.escalating_costs[repeats]
-            revisions, audits = circumstances.revisions, circumstances.audits((escalations == 0).tolist())
+            revisions, audits = (
+                circumstances.revisions,
+                circumstances.audits((escalations == 0).tolist(), choices.acting_costs),
+            )
         return Verdicts(
             model.faults, repairs, suspected, escalations, choices.acting_costs, misfits, revisions, audits
         )

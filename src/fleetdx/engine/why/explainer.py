@@ -48,7 +48,10 @@ class Explainer:
         self._weighing, self._sources = weighing, model.related.sources
         self._priors = list(model.priors.values())
         self._readings = readings = model.asked
-        self._names = [reading.name for reading in readings]
+        sensor_of = model.looks.sensors if model.looks else {}
+        self._names = [sensor_of.get(reading.name, reading.name) for reading in readings]
+        grouped = self._names[: len(model.readings)] if sensor_of else []
+        self._sensors = np.array([grouped.index(name) for name in grouped], np.int64)
         self._numeric = np.array([reading.kind == "number" for reading in readings], bool)
         self._step = max(_CELLS_AT_ONCE // max(len(readings), 1), 16)
         self._event = lru_cache(maxsize=1 << 17)(self._spell_event)
@@ -60,7 +63,9 @@ class Explainer:
             for start in range(0, len(entries), self._step):
                 some = entries[start : start + self._step]
                 credits = self._weighing.credit(answers.take(rows[start : start + self._step]), hypothesis)
-                pick_leading(credits, self._sources, self._priors[hypothesis], reached, some, shown)
+                pick_leading(
+                    credits, self._sources, self._sensors, self._priors[hypothesis], reached, some, shown
+                )
         return Explanations(cases, hypotheses, reached, shown)
 
     def whys(self, explanations: Explanations, evidence: Evidence, answers: Answers) -> list[Why]:

@@ -63,21 +63,43 @@ def _sum_by_reading(changes: Floats, sources: Ints, involved: Floats, largest: F
 
 
 @compiled
+def _sum_by_sensor(changes: Floats, sensors: Ints, chief: Ints, sums: Floats) -> None:
+    """Give all of a sensor's changes to that of its summaries which does most that way."""
+    sums[:], chief[:] = 0.0, -1
+    for reading in range(len(sensors)):
+        sums[sensors[reading]] += changes[reading]
+    for reading, sensor in enumerate(sensors):
+        if chief[sensor] < 0 or sums[sensor] * (changes[reading] - changes[chief[sensor]]) > 0:
+            chief[sensor] = reading
+    for reading, sensor in enumerate(sensors):
+        changes[reading] = sums[sensor] if reading == chief[sensor] else 0.0
+
+
+@compiled
 def pick_leading(
-    credits: Credits, sources: Ints, prior: float, probabilities: Floats, entries: Ints, shown: Leading
+    credits: Credits,
+    sources: Ints,
+    sensors: Ints,
+    prior: float,
+    probabilities: Floats,
+    entries: Ints,
+    shown: Leading,
 ) -> None:
     """Fill in these entries: scale the changes to lead from prior to probability, pick the largest.
 
     `entries` is by case of `credits`, `probabilities` by entry, and `sources` is relations by their readings.
+    `sensors` is empty, or gives each reading the first reading that summarises the same sensor.
     """
     changes, events, priors = credits.changes, credits.events, shown.priors
     top_readings, top_asked = shown.readings, shown.asked
     top_events, top_changes = shown.events, shown.changes
     readings = changes.shape[1] - len(sources)
     involved, largest, asked = np.empty(readings), np.empty(readings), np.arange(readings)
+    chief, sums = np.empty(len(sensors), np.int64), np.empty(len(sensors))
     for case in range(len(changes)):
         top_readings[entries[case]] = -1
         _sum_by_reading(changes[case], sources, involved, largest, asked)
+        _sum_by_sensor(changes[case], sensors, chief, sums)
         entry, up, down = entries[case], 0.0, 0.0
         for reading in range(readings):
             up += max(changes[case, reading], 0.0)

@@ -1,1 +1,1 @@
-"""The tables, and how each kind of database is reached and written to."""
+"""How each kind of database is reached and written to."""

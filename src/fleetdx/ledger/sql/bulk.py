@@ -30,7 +30,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 from fleetdx.domain.messages import encode
-from fleetdx.ledger.sql.schema import Serial
+from fleetdx.ledger.schema.base import Serial
 
 SqlRows = Sequence[tuple[Any, ...]]
 _Insert = postgresql.Insert | sqlite.Insert

@@ -5,9 +5,10 @@ from pathlib import Path
 from sqlalchemy import Connection, func, inspect, select, text
 
 from fleetdx.domain.errors import InputError
-from fleetdx.ledger.sql.schema import metadata
+from fleetdx.ledger.schema.base import metadata
 
-HEAD = "0001"
+_MIGRATIONS = Path(__file__).parents[1] / "migrations"
+HEAD = max(path.name[:4] for path in _MIGRATIONS.glob("versions/[0-9]*.py"))
 VERSION_TABLE = "fleetdx_version"
 _LOCK = int.from_bytes(b"fleetdx")
 
@@ -45,7 +46,5 @@ def _upgrade(db: Connection) -> None:
     from alembic.config import Config
 
     config = Config(attributes={"connection": db})
-    config.set_main_option(
-        "script_location", str(Path(__file__).parents[1] / "migrations").replace("%", "%%")
-    )
+    config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, HEAD)

@@ -1,4 +1,4 @@
-"""Cases and outcomes, in as JSON Lines, with a line out for each."""
+"""Cases, outcomes, signals and orders, in as JSON Lines, with a line out for each."""
 
 import time
 from collections.abc import AsyncIterator
@@ -8,7 +8,8 @@ from fastapi.responses import StreamingResponse
 from msgspec import Struct
 
 from fleetdx.domain.messages import Case, Diagnosis, Outcome, encode
-from fleetdx.pipeline.pipeline import Result
+from fleetdx.domain.signals import SentOrder, SentSignal
+from fleetdx.pipeline.results import Result
 from fleetdx.web.access import authorised
 from fleetdx.web.gatherer import BATCH_MESSAGES, Gatherer
 from fleetdx.web.replies import JSON_LINES, content, returns
@@ -19,6 +20,17 @@ router = APIRouter()
 
 class Stored(Struct):
     case_id: str
+
+
+class StoredSignal(Struct, omit_defaults=True):
+    """`asset` is its main name. A `late` signal is dated before the asset's last look."""
+
+    asset: str
+    late: bool = False
+
+
+class StoredOrderId(Struct):
+    order_id: str
 
 
 class Reject(Struct):
@@ -50,6 +62,30 @@ async def send_outcomes(request: Request) -> Response:
     authorised(request, "send", "diagnose")
     site = await site_of(request)
     return await _answer(request, site, site.intake.outcomes)
+
+
+@router.post(
+    "/v1/signals",
+    openapi_extra={"requestBody": content(SentSignal, JSON_LINES)},
+    responses=returns(StoredSignal, JSON_LINES),
+)
+async def send_signals(request: Request) -> Response:
+    """Store a signal from each line. Their verdicts are at `/v1/diagnoses`. Role: `send`."""
+    authorised(request, "send")
+    site = await site_of(request)
+    return await _answer(request, site, site.intake.signals)
+
+
+@router.post(
+    "/v1/orders",
+    openapi_extra={"requestBody": content(SentOrder, JSON_LINES)},
+    responses=returns(StoredOrderId, JSON_LINES),
+)
+async def send_orders(request: Request) -> Response:
+    """Store a work order from each line. The same `order_id` corrects it. Role: `send` or `diagnose`."""
+    authorised(request, "send", "diagnose")
+    site = await site_of(request)
+    return await _answer(request, site, site.intake.orders)
 
 
 async def _answer(request: Request, site: Site, gatherer: Gatherer[Result]) -> Response:

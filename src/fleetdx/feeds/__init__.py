@@ -1,0 +1,1 @@
+"""Raw feeds: signals become looks and cases, and work orders become outcomes."""

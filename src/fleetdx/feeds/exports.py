@@ -1,0 +1,94 @@
+"""A fleet's exported files, taken into a ledger by the same way as live signals and orders."""
+
+from collections import Counter
+from collections.abc import Iterator
+from math import inf
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from fleetdx.domain.progress import Progress
+from fleetdx.domain.signals import Order
+from fleetdx.feeds.intake import FeedIntake
+from fleetdx.feeds.learning.fleet_past import shortage
+from fleetdx.feeds.looks.cases import moment
+from fleetdx.feeds.looks.pace import Pace
+from fleetdx.feeds.watched import pace_of
+from fleetdx.formats.fleet.reading import FleetExport, FleetSummary, summary_lines
+from fleetdx.ledger import Ledger
+from fleetdx.ledger.feed import assets, orders
+
+_ORDERS_AT_ONCE = 5000
+
+
+class FleetReading(Struct):
+    """What was read of the files, and what became of the ledger's closed, unplanned orders."""
+
+    files: FleetSummary
+    joined: int  # to a case, or to the signals in the horizon before them
+    not_joined: int
+    repairs: dict[str, int]  # among the joined, by fault
+    shortage: str | None  # why no model can be learned from them
+
+    def lines(self) -> list[str]:
+        lines = [
+            *summary_lines(self.files),
+            f"Orders joined to the signals before them: {self.joined:,}. Not joined: {self.not_joined:,}"
+            + ", for want of signals in the horizon before them, or of a fault." * bool(self.not_joined),
+        ]
+        lines[-1] += "." * (not self.not_joined)
+        return [*lines, f"There are {self.shortage}."] if self.shortage else lines
+
+
+class ExportLoader:
+    def __init__(self, export: FleetExport, ledger: Ledger, intake: FeedIntake) -> None:
+        """Stores the fleet's horizon and lateness, where the file gives them, and its list of units."""
+        self._export, self._ledger, self._intake = export, ledger, intake
+        with ledger.read() as db:
+            stored = pace_of(db)
+        self.pace = Pace(
+            export.horizon or stored.horizon, stored.lateness if export.lateness is None else export.lateness
+        )
+        ledger.transact(lambda db: assets.set_pace(db, self.pace.horizon, self.pace.lateness))
+        intake.load_assets(export.assets)
+
+    def load(
+        self, start: float, end: float, progress: Progress, *, verdicts: bool, finish: bool = True
+    ) -> None:
+        """The signals from `start` to before `end`, and the orders as they stood at `end`.
+
+        With `finish`, no more is awaited, so the last looks are made.
+        """
+        known = list(self._orders(end))
+        for at in range(0, len(known), _ORDERS_AT_ONCE):
+            self._intake.load_orders(known[at : at + _ORDERS_AT_ONCE])
+        first, last = max(start, self._export.time_at(0.001)), min(end, self._export.time_at(0.999))
+        for batch in self._export.signals(start, end):
+            time = min(
+                [*(samples.times.min() for samples in batch.samples), *(s.time for s in batch.signals)]
+            )
+            progress(
+                min(max((time - first) / max(last - first, 1), 0), 1), f"Signals of {moment(time):%Y-%m-%d}"
+            )
+            self._intake.load_signals(batch, verdicts=verdicts)
+        if finish:
+            self._intake.finish(verdicts=verdicts)
+
+    def reading(self) -> FleetReading:
+        with self._ledger.read() as db:
+            closed = [s for s in orders.opened_within(db, -inf, inf) if s.joining != "no_outcome"]
+        joined = [stored for stored in closed if stored.joining not in ("new", "unjoined")]
+        repairs = Counter(fault for stored in joined for fault in stored.faults or ())
+        return FleetReading(
+            self._export.summary,
+            len(joined),
+            len(closed) - len(joined),
+            dict(repairs.most_common()),
+            shortage(repairs.total()),
+        )
+
+    def _orders(self, end: float) -> Iterator[Order]:
+        for order in self._export.orders:
+            if order.opened < end:
+                still_open = order.closed is not None and order.closed >= end
+                yield replace(order, closed=None, faults=None, text=None, cost=None) if still_open else order

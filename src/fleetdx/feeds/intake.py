@@ -1,0 +1,321 @@
+"""The one way in for signals and orders, from files, HTTP and Kafka alike.
+
+1. Lock the assets, and keep their signals waiting.
+2. Where an asset's signals are all in past a prompt, cut them into looks and judge those.
+3. Join the orders that the looks have reached.
+
+It is all one transaction, which also leaves the diagnoses in the outbox. A signal or an order that comes
+again changes nothing, so delivery is at least once and the effect is once.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
+from math import inf
+
+from msgspec.structs import replace
+
+from fleetdx.accounting.transaction import Transaction
+from fleetdx.domain.errors import InputError
+from fleetdx.domain.messages import Diagnosis, encode
+from fleetdx.domain.names import key
+from fleetdx.domain.signals import Asset, Order, Signal, SignalBatch, decode_order, decode_signal
+from fleetdx.feeds import watched
+from fleetdx.feeds.joining import Joiner
+from fleetdx.feeds.looks.cases import moment
+from fleetdx.feeds.looks.cutting import Overdue, next_slot, settled_until
+from fleetdx.feeds.looks.pace import DAY, TOGETHER, Pace
+from fleetdx.feeds.looks.traffic import Traffic, by_asset
+from fleetdx.feeds.verdicts import LookJudge
+from fleetdx.ledger.feed import assets, looks, orders, troubles
+from fleetdx.ledger.feed.assets import AssetClock
+from fleetdx.ledger.feed.orders import StoredOrder
+from fleetdx.monitoring.metrics import Metrics
+from fleetdx.pipeline.results import Result, results_of
+from fleetdx.pipeline.revisions import Reviser
+from fleetdx.rebuilds.model_cache import ModelCache
+
+KEPT_LOOKS = 3 * 366 * DAY  # before an asset's last look
+_ASSETS_AT_ONCE, _SIGNALS_AT_ONCE = 250, 25_000  # bound the looks that are held in memory
+_MANY_SIGNALS = 200  # of one asset in one batch, which are cut rather than left to pile up
+
+
+class FeedIntake:
+    """Synchronous and thread-safe.
+
+    `patience` is how many seconds a look waits for an asset that has gone silent.
+    """
+
+    def __init__(self, reviser: Reviser, models: ModelCache, metrics: Metrics, patience: float) -> None:
+        self._reviser, self._transactions = reviser, reviser.recorder.transactions
+        self._models, self._metrics, self._patience = models, metrics, patience
+
+    def signals(self, messages: Sequence[bytes | None]) -> list[Result]:
+        """For each message, in order, `{"asset": ...}` once it is stored."""
+        decode = partial(_timely_signal, latest=self._transactions.clock() + DAY)
+        return results_of("signal", messages, decode, self._take_messages, self._metrics)
+
+    def orders(self, messages: Sequence[bytes | None]) -> list[Result]:
+        """For each message, in order, `{"order_id": ...}` once it is stored."""
+
+        def store(sent: list[tuple[bytes, Order]]) -> list[Result]:
+            self.load_orders([order for _, order in sent], join=True)
+            return [Result(None, encode({"order_id": order.order_id})) for _, order in sent]
+
+        return results_of("order", messages, decode_order, store, self._metrics)
+
+    def load_assets(self, listed: Sequence[Asset]) -> None:
+        """Store the list of units: main names, aliases, and the readings that do not change."""
+
+        def store(transaction: Transaction) -> None:
+            db, units = transaction.db, {key(unit.name): unit for unit in listed}
+            clocks = assets.lock(db, {asset: unit.name for asset, unit in units.items()})
+            for asset, clock in clocks.items():
+                clock.name = units[asset].name
+            assets.store_clocks(db, clocks.values())
+            aliases = {key(alias): asset for asset, unit in units.items() for alias in unit.aliases}
+            assets.add_aliases(db, {alias: asset for alias, asset in aliases.items() if alias not in units})
+            stored = assets.states(db, units)
+            states = {asset: watched.load_state(stored.get(asset)) for asset in units}
+            for asset, state in states.items():
+                state.fixed = units[asset].readings
+            assets.store_states(db, {asset: watched.pack(state) for asset, state in states.items()})
+
+        self._transactions.run(store)
+
+    def load_orders(self, sent: Sequence[Order], *, join: bool = False) -> int:
+        """Returns how many were new or changed.
+
+        Without `join`, they wait for the signals that follow them.
+        """
+        self._models.await_first()
+        changed = self._transactions.run(partial(self._store_orders, sent=sent, join=join))
+        self._metrics.ordered(changed)
+        return changed
+
+    def load_signals(self, batch: SignalBatch, *, verdicts: bool) -> None:
+        """Take a run of a file's signals. Without `verdicts` they only become the assets' past."""
+        names = {name for samples in batch.samples for name in samples.assets}
+        names.update(signal.asset for signal in batch.signals)
+        with self._transactions.ledger.read() as db:
+            keys = assets.keys_of(db, sorted(names, reverse=True))
+        traffic, name_of = by_asset(batch, keys.__getitem__), {asset: name for name, asset in keys.items()}
+        sizes = {
+            asset: len(t.signals) + sum(len(block[1]) for block in t.blocks) for asset, t in traffic.items()
+        }
+        for group in _groups(sizes):
+            self._move_on({asset: name_of[asset] for asset in group}, traffic, None, verdicts)
+
+    def finish(self, *, verdicts: bool) -> None:
+        """The files are at their end: make the looks, and join the orders, that wait for more signals."""
+        for _ in self._wake(inf, Overdue(self._transactions.clock(), doubt_leaps=False), verdicts):
+            pass
+
+    def wake(self) -> Iterator[None]:
+        """The same, a step at a time, for the assets that have been silent for `patience`."""
+        now = self._transactions.clock()
+        return self._wake(now, Overdue(now, doubt_leaps=True), verdicts=True)
+
+    def prune(self, idle_troubles: float | None) -> Iterator[None]:
+        """Drop the oldest looks, and the troubles that came to nothing over `idle_troubles` seconds ago."""
+        with self._transactions.ledger.read() as db:
+            every = iter(assets.looked_at(db))
+        while some := list(islice(every, _ASSETS_AT_ONCE)):
+            self._transactions.ledger.transact(partial(looks.prune, wanted=some, span=KEPT_LOOKS))
+            if idle_troubles:
+                self._transactions.ledger.transact(partial(troubles.prune, wanted=some, span=idle_troubles))
+            yield
+
+    def _wake(self, due_by: float, overdue: Overdue, verdicts: bool) -> Iterator[None]:
+        after = ""
+        while True:
+            with self._transactions.ledger.read() as db:
+                names = assets.to_wake(db, due_by, after, _ASSETS_AT_ONCE)
+            if not names:
+                return
+            self._move_on(names, {}, overdue, verdicts, due_by)
+            after = max(names)
+            yield
+
+    def _move_on(
+        self,
+        names: Mapping[str, str],
+        traffic: Mapping[str, Traffic],
+        overdue: Overdue | None,
+        verdicts: bool,
+        due_by: float = inf,
+    ) -> None:
+        def work(transaction: Transaction) -> list[Diagnosis]:
+            clocks = assets.lock(transaction.db, names)
+            if overdue:  # a signal may have come since they were listed
+                clocks = {a: c for a, c in clocks.items() if c.wake_at is not None and c.wake_at <= due_by}
+            for clock in clocks.values():
+                clock.wake_at = None if overdue else transaction.now + self._patience
+            return self._look(transaction, clocks, traffic, overdue, verdicts)
+
+        if verdicts:
+            self._models.await_first()
+        self._metrics.diagnosed(self._transactions.run(work))
+
+    def _look(
+        self,
+        transaction: Transaction,
+        clocks: Mapping[str, AssetClock],
+        traffic: Mapping[str, Traffic],
+        overdue: Overdue | None,
+        verdicts: bool,
+    ) -> list[Diagnosis]:
+        """Steps 2 and 3, for locked assets."""
+        db, judge = transaction.db, self._judge(transaction)
+        held = self._read(transaction, clocks, judge)
+        watched.take_signals(db, held, traffic, judge.pace, overdue, verdicts)
+        diagnoses = judge.judge(transaction, held) if verdicts else []
+        if not verdicts and any(one.cut and len(one.cut.log) for one in held):
+            transaction.books.history_changed()
+        Joiner(transaction, judge).join(held, impatient=bool(overdue))
+        for clock in clocks.values():
+            if overdue and clock.prompt is not None and clock.prompt + TOGETHER > overdue.now:
+                clock.wake_at = clock.prompt + TOGETHER + self._patience
+        assets.store_clocks(db, clocks.values())
+        return diagnoses
+
+    def _take_messages(self, sent: Sequence[tuple[bytes, Signal]]) -> list[Result]:
+        self._models.await_first()
+        signals = [signal for _, signal in sent]
+        results, late, diagnoses = self._transactions.run(partial(self._keep_waiting, signals=signals))
+        self._metrics.signalled(len(signals), late)
+        self._metrics.diagnosed(diagnoses)
+        return results
+
+    def _keep_waiting(
+        self, transaction: Transaction, signals: Sequence[Signal]
+    ) -> tuple[list[Result], int, list[Diagnosis]]:
+        """Step 1. Most signals end here, and touch neither their asset's state nor its looks."""
+        db, pace = transaction.db, watched.pace_of(transaction.db)
+        keys = assets.keys_of(db, dict.fromkeys(signal.asset for signal in reversed(signals)))
+        clocks = assets.lock(db, {asset: name for name, asset in keys.items()})
+        of_asset: dict[str, list[Signal]] = defaultdict(list)
+        moved: dict[str, AssetClock] = {}
+        results, late = [], 0
+        for signal in signals:
+            clock = clocks[keys[signal.asset]]
+            of_asset[clock.asset].append(signal)
+            if clock.last_look is not None and signal.time <= clock.last_look:
+                results.append(Result(None, encode({"asset": clock.name, "late": True})))
+                late += 1
+            else:
+                results.append(Result(None, encode({"asset": clock.name})))
+            if self._note(clock, signal, pace, transaction.now):
+                moved[clock.asset] = clock
+        due = {asset for asset, clock in moved.items() if _is_due(clock, pace)}
+        due.update(asset for asset, some in of_asset.items() if len(some) > _MANY_SIGNALS)
+        assets.store_clocks(db, [clock for asset, clock in moved.items() if asset not in due])
+        assets.keep_waiting(
+            db, {a: watched.pack_signals(some) for a, some in of_asset.items() if a not in due}
+        )
+        diagnoses = []
+        for group in _groups({asset: len(of_asset[asset]) for asset in due}):
+            traffic = {asset: Traffic(signals=of_asset[asset]) for asset in group}
+            diagnoses += self._look(
+                transaction, {asset: clocks[asset] for asset in group}, traffic, None, True
+            )
+        return results, late, diagnoses
+
+    def _note(self, clock: AssetClock, signal: Signal, pace: Pace, now: float) -> bool:
+        """Move the clock on, if the signal may prompt a look or comes after one that does."""
+        time, last_look = signal.time, -inf if clock.last_look is None else clock.last_look
+        if time >= next_slot(last_look, pace) or signal.raised or signal.codes:
+            clock.prompt = min(max(time, last_look), inf if clock.prompt is None else clock.prompt)
+        elif time > last_look and clock.prompt is None:
+            return False
+        known = (time, clock.latest, clock.runner_up)
+        clock.runner_up, clock.latest = [None, *sorted({t for t in known if t is not None})][-2:]
+        # While old data is being sent, each signal shows that more may follow. Fresh ones put nothing off.
+        wake_at = max(now, time + TOGETHER) + self._patience
+        old = time < now - max(pace.lateness, TOGETHER)
+        clock.wake_at = wake_at if clock.wake_at is None or old else min(wake_at, clock.wake_at)
+        return True
+
+    def _store_orders(self, transaction: Transaction, sent: Sequence[Order], join: bool) -> int:
+        db, latest = transaction.db, {order.order_id: order for order in sent}
+        keys = assets.keys_of(db, dict.fromkeys(order.asset for order in reversed(sent)))
+        names = {stored.asset: stored.order.asset for stored in orders.with_ids(db, latest).values()}
+        clocks = assets.lock(db, names | {asset: name for name, asset in keys.items()})
+        before = orders.with_ids(db, latest)
+        changed = [
+            StoredOrder(order, keys[order.asset])
+            for order_id, order in latest.items()
+            if order_id not in before or _corrects(order, keys[order.asset], before[order_id])
+        ]
+        if not changed:
+            return 0
+        orders.store(db, changed)
+        transaction.books.history_changed()
+        replaced = [before[s.order.order_id] for s in changed if s.order.order_id in before]
+        clocks = {
+            stored.asset: clocks[stored.asset] for stored in changed + replaced if stored.asset in clocks
+        }
+        for clock in clocks.values():  # the case that an order is for may be about to arrive
+            clock.wake_at = clock.wake_at or transaction.now + self._patience
+        assets.store_clocks(db, clocks.values())
+        judge, left = self._judge(transaction), defaultdict[str, list[str]](list)
+        for stored in replaced:
+            left[stored.asset] += filter(None, [stored.case_id])
+        for group in _groups({asset: 1 for asset in clocks if join or left[asset]}):
+            held = self._read(transaction, {asset: clocks[asset] for asset in group}, judge)
+            for waiting in (False, True):  # an asset with a look in the making is joined once that is made
+                some = [one for one in held if (one.clock.prompt is not None or not join) == waiting]
+                Joiner(transaction, judge).join(
+                    some, impatient=not waiting, left=[case for one in some for case in left[one.clock.asset]]
+                )
+        return len(changed)
+
+    def _judge(self, transaction: Transaction) -> LookJudge:
+        return LookJudge(self._reviser, self._models.current, watched.pace_of(transaction.db))
+
+    def _read(
+        self, transaction: Transaction, clocks: Mapping[str, AssetClock], judge: LookJudge
+    ) -> list[watched.Watched]:
+        recipe = judge.diagnoser.model.looks if judge.diagnoser else None
+        return watched.read(transaction.db, clocks, judge.pace, recipe.texts if recipe else {})
+
+
+def _timely_signal(message: bytes | None, latest: float) -> Signal:
+    if (signal := decode_signal(message)).time > latest:
+        raise InputError(
+            f"time {moment(signal.time):%Y-%m-%d %H:%M} UTC is over a day ahead; is the asset's clock wrong?"
+        )
+    return signal
+
+
+def _is_due(clock: AssetClock, pace: Pace) -> bool:
+    latest = [time for time in (clock.runner_up, clock.latest) if time is not None]
+    return clock.prompt is not None and clock.prompt + TOGETHER <= settled_until(latest, pace)
+
+
+def _corrects(order: Order, asset: str, stored: StoredOrder) -> bool:
+    """The message that an order is open may come again after the one that closed it, and reopens nothing."""
+    old = stored.order
+    if (
+        order.closed is None
+        and old.closed is not None
+        and not order.withdrawn
+        and (order.opened, asset) == (old.opened, stored.asset)
+    ):
+        return False
+    return replace(order, asset=old.asset) != old or asset != stored.asset
+
+
+def _groups(sizes: Mapping[str, int]) -> Iterator[list[str]]:
+    """The assets in order, a few at a time."""
+    group: list[str] = []
+    signals = 0
+    for asset in sorted(sizes):
+        group.append(asset)
+        signals += sizes[asset]
+        if len(group) >= _ASSETS_AT_ONCE or signals >= _SIGNALS_AT_ONCE:
+            yield group
+            group, signals = [], 0
+    if group:
+        yield group

@@ -1,0 +1,1 @@
+"""Learning from assets' pasts: which summaries to use, the model on them, and when to act."""

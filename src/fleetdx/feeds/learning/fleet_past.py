@@ -1,0 +1,153 @@
+"""The fleet's past as a rebuild reads it: each asset's looks, and what is known to have been wrong."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import blake2b
+from math import inf
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from fleetdx.domain.names import Faults, key, usual_spellings
+from fleetdx.engine.compiled import Ints
+from fleetdx.feeds.learning.order_texts import learn_texts
+from fleetdx.feeds.looks.cases import AssetPast
+from fleetdx.feeds.looks.visits import EARLY_SIGNS, Visit, in_workshop, visits_of
+from fleetdx.feeds.watched import load_log, load_state, pace_of
+from fleetdx.ledger import Ledger, faults
+from fleetdx.ledger.faults import FaultNames
+from fleetdx.ledger.feed import assets, looks, orders, troubles
+
+FEWEST_REPAIRS = 20
+_MOST_CELLS = 8_000_000  # looks times readings, past which a rebuild reads only some of the assets
+_ASSETS_AT_ONCE = 16
+_ANSWERED = 0.3  # horizons before a verdict, for which a person's answer speaks
+
+
+@dataclass(frozen=True)
+class KnownAsset:
+    """`answers` are what people found where no order followed, each as a visit at the time of its verdict."""
+
+    past: AssetPast
+    answers: Sequence[Visit]
+    horizon: float
+    known_until: float  # the time up to which the fleet's orders are in
+
+    @cached_property
+    def found(self) -> list[Visit]:
+        """The unplanned visits and the answers, in order."""
+        return sorted(
+            (visit for visit in (*self.past.visits, *self.answers) if not visit.planned),
+            key=lambda v: v.opened,
+        )
+
+    @cached_property
+    def repairs(self) -> list[Visit]:
+        """Those that found a fault, and had a look in the horizon before them."""
+        times = self.past.log.times
+        return [
+            v
+            for v in self.found
+            if v.is_repair and np.ptp(times.searchsorted([v.opened - self.horizon, v.opened]))
+        ]
+
+    @cached_property
+    def judged(self) -> Ints:
+        """The looks that would have had a verdict."""
+        return np.flatnonzero(~in_workshop(self.past.log.times, self.past.visits, self.horizon))
+
+    def labels(self) -> tuple[NDArray[np.bool_], dict[int, Faults]]:
+        """By look: whether it is known what was wrong; and the faults, where there were any.
+
+        A look shows a fault if its repair opened within a horizon. It is healthy if no repair opened for half
+        as long again, and the orders are in for a horizon past it.
+        """
+        times, horizon = self.past.log.times, self.horizon
+        known, faulty = times <= self.known_until - horizon, defaultdict[int, Faults](tuple)
+
+        def span(start: float, end: float) -> range:
+            return range(*times.searchsorted([start, end]).tolist())
+
+        for visit in self.found:
+            if visit.faults != ():
+                until = visit.opened + (EARLY_SIGNS * horizon if visit in self.answers else 0)
+                known[span(visit.opened - EARLY_SIGNS * horizon, until)] = False
+        for visit in self.found:
+            if visit.faults is not None and (visit.faults or visit in self.answers):
+                for look in span(
+                    visit.opened - horizon * (_ANSWERED if visit in self.answers else 1), visit.opened
+                ):
+                    known[look] = True
+                    if visit.faults:
+                        faulty[look] = tuple(sorted({*faulty[look], *visit.faults}, key=key))
+        return known & ~in_workshop(times, self.past.visits, horizon), dict(faulty)
+
+
+@dataclass(frozen=True)
+class FleetPast:
+    assets: list[KnownAsset]
+    horizon: float
+    texts: dict[str, Faults]
+
+    @cached_property
+    def repairs(self) -> Counter[str]:
+        """By fault: those that can be learned from."""
+        return Counter(
+            fault for asset in self.assets for visit in asset.repairs for fault in visit.faults or ()
+        )
+
+    @property
+    def last_look(self) -> float:
+        return float(np.median([asset.past.log.times[-1] for asset in self.assets]))
+
+
+def shortage(repairs: int) -> str | None:
+    """Why no model can be learned from so many repairs, if none can."""
+    if repairs >= FEWEST_REPAIRS:
+        return None
+    return (
+        f"too few repairs to learn from: {repairs} name a fault and have signals in the horizon before them, "
+        f"and about {FEWEST_REPAIRS} are needed, with 10 or more of each fault that should be named"
+    )
+
+
+def read_past(ledger: Ledger, most_cells: float = _MOST_CELLS) -> FleetPast:
+    """Holds no lock. Faults go by their names of today."""
+    with ledger.read() as db:
+        horizon, names, known_until = pace_of(db).horizon, faults.every(db), orders.known_until(db)
+        every = [stored.order for stored in orders.opened_within(db, -inf, inf)]
+        answered, watched = troubles.answers(db), assets.looked_at(db)
+    spelled = usual_spellings(names(fault) for order in every for fault in order.faults or ())
+    names = FaultNames(spelled | {k: spelled.get(key(name), name) for k, name in names.by_key.items()})
+    texts = learn_texts(replace(order, faults=order.faults and names.of(order.faults)) for order in every)
+    answers = defaultdict(list)
+    for asset, time, found in answered:
+        answers[asset].append(Visit(time + 1, time + 1, names.of(found), planned=False))
+
+    known, cells = [], 0
+    for asset, past in _pasts(ledger, watched, names, texts):
+        known.append(KnownAsset(past, answers[asset], horizon, known_until))
+        if (cells := cells + past.log.cells[:, :, 0].size + len(past.log)) > most_cells:
+            break
+    return FleetPast(known, horizon, texts)
+
+
+def _pasts(
+    ledger: Ledger, watched: dict[str, str], names: FaultNames, texts: dict[str, Faults]
+) -> Iterator[tuple[str, AssetPast]]:
+    """In an order that has nothing to do with their names, so that the first are a fair sample."""
+    shuffled = sorted(watched, key=lambda asset: blake2b(asset.encode(), digest_size=8).digest())
+    for start in range(0, len(shuffled), _ASSETS_AT_ONCE):
+        some = shuffled[start : start + _ASSETS_AT_ONCE]
+        with ledger.read() as db:
+            pages, states = looks.recent(db, some, 1e12), assets.states(db, some)
+            ordered = orders.of_assets(db, some)
+        for asset in some:
+            renamed = (
+                replace(s.order, faults=s.order.faults and names.of(s.order.faults)) for s in ordered[asset]
+            )
+            fixed = load_state(states.get(asset)).fixed
+            yield asset, AssetPast(watched[asset], fixed, load_log(pages[asset]), visits_of(renamed, texts))

@@ -1,0 +1,81 @@
+"""An asset's visits to the workshop, as they bear on its looks.
+
+Only what was known at a look counts there: that an order is open from `opened`, and its faults from `closed`.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fleetdx.domain.batch import Floats
+from fleetdx.domain.names import Faults, key
+from fleetdx.domain.signals import Order
+
+EARLY_SIGNS = 1.5  # horizons before a repair, from which its signs may already show
+
+
+class Visit(NamedTuple):
+    """`closed` is infinite while it is open, and `faults` is None where nobody can tell."""
+
+    opened: float
+    closed: float
+    faults: Faults | None
+    planned: bool
+
+    @classmethod
+    def of(cls, order: Order, texts: Mapping[str, Faults]) -> "Visit":
+        """`texts` says what an order means that has only its text."""
+        if order.closed is None:
+            return cls(order.opened, inf, None, order.planned)
+        faults = texts.get(key(order.text)) if order.faults is None and order.text else order.faults
+        return cls(order.opened, order.closed, faults, order.planned)
+
+    @property
+    def is_repair(self) -> bool:
+        return bool(self.faults) and not self.planned
+
+    def leaves(self, horizon: float) -> float:
+        """When looks resume. An order that nobody closes must not blind them for good."""
+        return min(self.closed, self.opened + horizon)
+
+
+def visits_of(orders: Iterable[Order], texts: Mapping[str, Faults]) -> list[Visit]:
+    """Without routine work, which renews no part."""
+    visits = (Visit.of(order, texts) for order in orders if not order.withdrawn)
+    return [visit for visit in visits if visit.faults or not visit.planned]
+
+
+def in_workshop(times: Floats, visits: Sequence[Visit], horizon: float) -> NDArray[np.bool_]:
+    """By look: whether an unplanned order is open, so that people have the asset in hand."""
+    inside = np.zeros(len(times), bool)
+    for visit in visits:
+        if not visit.planned:
+            inside[times.searchsorted(visit.opened) : times.searchsorted(visit.leaves(horizon), "right")] = (
+                True
+            )
+    return inside
+
+
+def faulty_from(times: Floats, visits: Sequence[Visit], horizon: float) -> Floats:
+    """By look: from when it is known that the asset may have been faulty then, and so was not as usual."""
+    known = np.full(len(times), inf)
+    for visit in reversed(visits):
+        if not visit.planned:
+            span = times.searchsorted([visit.opened - EARLY_SIGNS * horizon, visit.leaves(horizon)], "right")
+            known[span[0] : span[1]] = visit.opened
+    return known
+
+
+def renewed_at(times: Floats, visits: Iterable[Visit]) -> Floats:
+    """By look: the last of these visits to have closed before it, or minus infinity."""
+    closed = np.array([-inf, *sorted(visit.closed for visit in visits)])
+    return closed[closed.searchsorted(times) - 1]
+
+
+def just_repaired(time: float, visits: Iterable[Visit], window: float) -> Faults:
+    """The keys of the faults whose repair was closed within `window` before `time`."""
+    recent = (visit for visit in visits if visit.is_repair and time - window <= visit.closed < time)
+    return tuple(key(fault) for visit in recent for fault in visit.faults or ())

@@ -1,0 +1,1 @@
+"""What the ledger holds of a raw feed: assets, their looks and troubles, and work orders."""

@@ -1,0 +1,48 @@
+"""The pages of each asset's looks."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, delete, select
+
+from fleetdx.ledger.schema.feeds import assets, looks
+from fleetdx.ledger.sql import bulk
+from fleetdx.ledger.sql.bulk import among
+
+_RECENT = (
+    select(looks)
+    .join(assets, assets.c.asset == looks.c.asset)
+    .where(
+        among(assets.c.asset, bulk.texts("assets")),
+        looks.c.last_time >= assets.c.last_look - bindparam("span"),
+    )
+)
+
+
+class LookPage(NamedTuple):
+    """A row of `looks`."""
+
+    asset: str
+    page: int
+    last_time: float
+    log: bytes
+
+
+def recent(db: Connection, wanted: Collection[str], span: float) -> dict[str, list[LookPage]]:
+    """Each asset's pages, in order, that reach within `span` of its last look."""
+    found = defaultdict(list)
+    for page in sorted(map(LookPage._make, db.execute(_RECENT, {"assets": wanted, "span": span}).all())):
+        found[page.asset].append(page)
+    return found
+
+
+def store(db: Connection, pages: Sequence[LookPage]) -> None:
+    bulk.upsert(db, looks, pages)
+
+
+def prune(db: Connection, wanted: Collection[str], span: float) -> int:
+    """Delete the pages that end more than `span` before their asset's last look."""
+    last_look = select(assets.c.last_look).where(assets.c.asset == looks.c.asset).scalar_subquery()
+    old = delete(looks).where(among(looks.c.asset, wanted), looks.c.last_time < last_look - span)
+    return db.execute(old).rowcount

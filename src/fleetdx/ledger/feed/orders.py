@@ -1,0 +1,92 @@
+"""Work orders, and the case that each is joined to."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from math import inf
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import Connection, Row, func, select
+
+from fleetdx.domain.names import Faults
+from fleetdx.domain.signals import Order
+from fleetdx.ledger.outcomes import split
+from fleetdx.ledger.schema.feeds import orders
+from fleetdx.ledger.sql import bulk
+from fleetdx.ledger.sql.bulk import among
+
+Joining = Literal[
+    "new",  # or changed, since it was last joined
+    "joined",  # to a case
+    "unforeseen",  # a repair with no case before it, while the asset was being watched
+    "imported",  # a repair from before fleetdx gave verdicts
+    "unjoined",  # no case and no look came in the horizon before it, or it does not say what was found
+    "no_outcome",  # planned, still open, or withdrawn
+]
+
+_OF_ASSETS = select(orders).where(among(orders.c.asset, bulk.texts("assets")))
+_ORDERS = msgspec.json.Decoder(Order)
+
+
+class StoredOrder(Struct):
+    """A row of `orders`."""
+
+    order: Order
+    asset: str
+    joining: Joining = "new"
+    case_id: str | None = None
+    revision: int | None = None
+    faults: Faults | None = None
+    after_code: bool = False
+    final: bool = False  # its asset's looks have reached its opening, so no better case can come
+
+
+def with_ids(db: Connection, order_ids: Collection[str]) -> dict[str, StoredOrder]:
+    rows = db.execute(select(orders).where(among(orders.c.order_id, order_ids))).all()
+    return {row.order_id: _stored(row) for row in rows}
+
+
+def of_assets(db: Connection, wanted: Collection[str]) -> dict[str, list[StoredOrder]]:
+    """Each asset's orders, by when they opened."""
+    found = defaultdict(list)
+    rows = db.execute(_OF_ASSETS, {"assets": wanted}).all()
+    for row in sorted(rows, key=lambda row: (row.opened, row.order_id)):
+        found[row.asset].append(_stored(row))
+    return found
+
+
+def opened_within(db: Connection, start: float, end: float) -> Iterator[StoredOrder]:
+    query = select(orders).where(orders.c.opened >= start, orders.c.opened < end)
+    return map(_stored, db.execute(query.order_by(orders.c.opened, orders.c.order_id)))
+
+
+def known_until(db: Connection) -> float:
+    """The time up to which orders are taken to be in: the opening of the last but one, lest the last be
+    misdated.
+    """
+    times = db.scalars(select(orders.c.opened).order_by(orders.c.opened.desc()).limit(2)).all()
+    return float(times[-1]) if times else -inf
+
+
+def counts(db: Connection) -> dict[Joining, int]:
+    return dict(db.execute(select(orders.c.joining, func.count()).group_by(orders.c.joining)).all())
+
+
+def store(db: Connection, changed: Iterable[StoredOrder]) -> None:
+    rows = [
+        (
+            *(stored.order.order_id, stored.asset, stored.order.opened, msgspec.json.encode(stored.order)),
+            *(stored.joining, stored.case_id, stored.revision),
+            None if stored.faults is None else "+".join(stored.faults),
+            *(stored.after_code, stored.final),
+        )
+        for stored in changed
+    ]
+    bulk.upsert(db, orders, sorted(rows))
+
+
+def _stored(row: Row[*tuple[Any, ...]]) -> StoredOrder:
+    _, asset, _, content, joining, case_id, revision, faults, after_code, final = row
+    found = None if faults is None else split(faults)
+    return StoredOrder(_ORDERS.decode(content), asset, joining, case_id, revision, found, after_code, final)

@@ -1,0 +1,86 @@
+"""The tables of models, rebuilds, tokens and undelivered messages."""
+
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+)
+
+from fleetdx.ledger.schema.base import Name, Serial, metadata
+
+# Messages that wait for delivery, a parcel of them a row.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("channel", Text, nullable=False),
+    Column("holder", Text),  # the process that may deliver it before it is due
+    Column("due_at", Double, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("messages", Text, nullable=False),  # JSON Lines: the cases' ids, and then a message for each
+    Index("outbox_by_due", "channel", "due_at"),
+    sqlite_autoincrement=True,
+)
+
+# The channels that some process delivers.
+channels = Table(
+    "channels",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("seen_at", Double, nullable=False),
+)
+
+models = Table(
+    "models",
+    metadata,
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    Column("created_at", Double, nullable=False),
+    Column("served_at", Double),
+    Column("source", Text, nullable=False),
+    Column("note", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("cases", Integer),
+    Column("cost_share", Double),
+    Column("file", LargeBinary, nullable=False),
+    Column("held_out", LargeBinary),
+)
+
+# One row, made by the migration.
+in_service = Table(
+    "in_service",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("version", Integer, ForeignKey("models.version")),
+    Column("pinned", Boolean, nullable=False),
+    Column("changed_at", Double),
+)
+
+rebuilds = Table(
+    "rebuilds",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("started_at", Double, nullable=False),
+    Column("finished_at", Double, nullable=False),
+    Column("decision", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("champion", Integer),
+    Column("version", Integer),
+    Column("mark", Text, nullable=False),
+    Column("figures", Text, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("name", Name, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Index("tokens_by_digest", "digest", unique=True),
+)

@@ -1,0 +1,35 @@
+"""What comes of signals and orders: every diagnosis in order, and what the feed has cost."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+from msgspec import Raw, Struct
+
+from fleetdx.domain.messages import Diagnosis
+from fleetdx.feeds.report import feed_report
+from fleetdx.ledger import diagnoses
+from fleetdx.web.access import READS
+from fleetdx.web.replies import json_reply, returns
+from fleetdx.web.site import Here, PageSize
+
+router = APIRouter(prefix="/v1", dependencies=[READS])
+
+
+class DiagnosisPage(Struct):
+    items: list[Diagnosis]
+    next: str | None
+
+
+@router.get("/diagnoses", responses=returns(DiagnosisPage))
+def list_diagnoses(site: Here, cursor: str | None = None, limit: PageSize = 100) -> Response:
+    """Every revision's diagnosis, oldest first. `next` is null at the end."""
+    with site.service.ledger.read() as db:
+        stored, more = diagnoses.page(db, cursor, limit)
+    return json_reply({"items": list(map(Raw, stored)), "next": more})
+
+
+@router.get("/report/feed", responses=returns(dict[str, Any]))
+def read_feed_report(site: Here) -> Response:
+    """The feed's cost against letting things fail and checking every new code, and the failures caught."""
+    with site.service.ledger.snapshot() as db:
+        return json_reply(feed_report(db, site.service.costs).figures())
