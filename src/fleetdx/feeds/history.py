@@ -9,7 +9,7 @@ from fleetdx.domain.messages import Case
 from fleetdx.domain.names import Faults
 from fleetdx.feeds.learning.examples import full_recipe
 from fleetdx.feeds.learning.fleet_past import FleetPast
-from fleetdx.feeds.looks.cases import Looked, batch_of, case_id, named, new_code_times
+from fleetdx.feeds.looks.cases import Looked, cases_of, new_code_times
 from fleetdx.feeds.looks.pace import DAY
 from fleetdx.feeds.looks.summaries import summaries_of
 
@@ -28,13 +28,10 @@ class LookHistory:
     def __iter__(self) -> Iterator[tuple[Case, Faults]]:
         horizon = self._past.horizon
         for asset in sorted(self._past.assets, key=lambda asset: asset.past.name):
-            (known, faulty), log, name = asset.labels(), asset.past.log, asset.past.name
+            (known, faulty), log = asset.labels(), asset.past.log
             daily = np.diff(log.times // min(DAY, horizon / 3), append=np.inf) > 0
             looks = np.flatnonzero(known & (daily | np.isin(log.times, new_code_times(log, horizon))))
             if len(looks):
-                whose = [
-                    (at, case_id(name, time), name, time) for at, time in enumerate(log.times[looks].tolist())
-                ]
-                batch = named(batch_of([Looked.from_log(asset.past, looks)], self._recipe, horizon), whose)
+                batch = cases_of([Looked.from_log(asset.past, looks)], self._recipe, horizon)
                 self.cases += len(looks)
                 yield from zip(batch.cases(), (faulty.get(look, ()) for look in looks.tolist()), strict=True)

@@ -277,8 +277,8 @@ class FeedIntake:
     def _read(
         self, transaction: Transaction, clocks: Mapping[str, AssetClock], judge: LookJudge
     ) -> list[watched.Watched]:
-        recipe = judge.diagnoser.model.looks if judge.diagnoser else None
-        return watched.read(transaction.db, clocks, judge.pace, recipe.texts if recipe else {})
+
+        return watched.read(transaction.db, clocks, judge.pace, judge.recipe.texts if judge.recipe else {})
 
 
 def _timely_signal(message: bytes | None, latest: float) -> Signal:

@@ -11,7 +11,7 @@ from fleetdx.accounting.transaction import Transaction
 from fleetdx.domain import limits
 from fleetdx.domain.messages import Outcome, encode
 from fleetdx.domain.names import clean_faults
-from fleetdx.feeds.looks.cases import Looked, case_id, moment, named, new_code_times
+from fleetdx.feeds.looks.cases import Looked, case_id, moment, new_code_times
 from fleetdx.feeds.looks.episodes import trouble_before
 from fleetdx.feeds.looks.visits import Visit
 from fleetdx.feeds.verdicts import LookJudge
@@ -96,10 +96,7 @@ class Joiner:
         if not missed:
             return
         times = [float(looked.times[0]) for looked in missed.values()]
-        batch = named(
-            self._judge.batch(list(missed.values())),
-            [(at, case, looked.past.name, times[at]) for at, (case, looked) in enumerate(missed.items())],
-        )
+        batch = self._judge.cases(list(missed.values()), list(missed))
         drafts = [
             Draft(case, 1, time, None, encode(case), ())
             for case, time in zip(batch.cases(), times, strict=True)

@@ -13,7 +13,8 @@ from fleetdx.domain.batch import Batch
 from fleetdx.domain.messages import Diagnosis, Reason, encode
 from fleetdx.domain.names import Faults
 from fleetdx.engine.diagnoser import Diagnoser
-from fleetdx.feeds.looks.cases import Looked, batch_of, case_id, named, new_code_times
+from fleetdx.engine.model.looks import LookRecipe
+from fleetdx.feeds.looks.cases import Looked, batch_of, case_id, cases_of, new_code_times, with_context
 from fleetdx.feeds.looks.episodes import Finding, follow
 from fleetdx.feeds.looks.log import codes_among
 from fleetdx.feeds.looks.pace import DAY, Pace
@@ -37,8 +38,7 @@ _BLIND: tuple[Reason | None, ...] = (
 class _Revised(NamedTuple):
     time: float
     case_id: str
-    asset: str
-    row: int  # of the batch
+    row: int  # among its asset's new looks
     just_repaired: Faults
 
 
@@ -54,21 +54,28 @@ class LookJudge:
         if not looked:
             return []
         self._count(transaction, [looks for _, looks in looked])
-        batch = self.batch([looks for _, looks in looked])
+        batch = batch_of([looks for _, looks in looked], self.recipe, self.pace.horizon)
         faults: Sequence[Faults] = [()] * len(batch)
         reasons: Sequence[Reason | None] = ["no_model"] * len(batch)
         if self.diagnoser:
             judged = self.diagnoser.judge(self.diagnoser.evidence(batch))
             faults, reasons = judged.faults, judged.reasons
-        revised, start = list[_Revised](), 0
+        revised, chosen, start = list[_Revised](), [], 0
         for one, looks in looked:
-            revised += self._follow(one, looks, start, faults, reasons)
-            start += len(looks.looks)
+            rows = slice(start, start := start + len(looks.looks))
+            if some := list(self._follow(one, looks, faults[rows], reasons[rows])):
+                revised += some
+                chosen.append(looks.take([revision.row for revision in some]))
         troubles.store(transaction.db, [t for one, _ in looked for t in one.changed_troubles.values()])
-        return self._store(transaction, batch, sorted(revised)) if revised else []
+        return self._store(transaction, chosen, revised) if revised else []
 
-    def batch(self, looked: Sequence[Looked]) -> Batch:
-        return batch_of(looked, self.diagnoser.model.looks if self.diagnoser else None, self.pace.horizon)
+    @property
+    def recipe(self) -> LookRecipe | None:
+        return self.diagnoser.model.looks if self.diagnoser else None
+
+    def cases(self, looked: Sequence[Looked], ids: Sequence[str]) -> Batch:
+        """As they are stored."""
+        return with_context(cases_of(looked, self.recipe, self.pace.horizon, ids), looked, self.recipe)
 
     def _new_looks(self, one: Watched) -> Looked:
         """But for those while the asset is in the workshop."""
@@ -79,41 +86,37 @@ class LookJudge:
         return Looked(one.past, first + free, log.names, one.cut.latest[free], present)
 
     def _follow(
-        self,
-        one: Watched,
-        looked: Looked,
-        start: int,
-        faults: Sequence[Faults],
-        reasons: Sequence[Reason | None],
+        self, one: Watched, looked: Looked, faults: Sequence[Faults], reasons: Sequence[Reason | None]
     ) -> Iterator[_Revised]:
-        name, visits, marks = one.clock.name, one.past.visits, one.log.marks
-        begin, window = partial(_trouble, one.clock.asset, name), self.reviser.recorder.repeat_faults.window
-        for row, (look, time) in enumerate(
-            zip(looked.looks.tolist(), looked.times.tolist(), strict=True), start
-        ):
+        visits, marks, horizon = one.past.visits, one.log.marks, self.pace.horizon
+        begin = partial(_trouble, one.clock.asset, one.clock.name)
+        for row, (look, time) in enumerate(zip(looked.looks.tolist(), looked.times.tolist(), strict=True)):
             if faults[row] or reasons[row] not in _BLIND or (marks[look] and codes_among(marks[look])):
-                repaired = just_repaired(time, visits, window) if faults[row] else ()
-                repeat = is_repeat(faults[row], repaired)
-                finding = (
-                    Finding(time, (), "repeat_fault") if repeat else Finding(time, faults[row], reasons[row])
-                )
-                revise = follow(one.troubles, finding, visits, self.pace.horizon, begin)
+                finding, repaired = Finding(time, faults[row], reasons[row]), Faults()
+                if finding.faults:
+                    repaired = just_repaired(time, visits, self.reviser.recorder.repeat_faults.window)
+                    finding = (
+                        Finding(time, (), "repeat_fault") if is_repeat(finding.faults, repaired) else finding
+                    )
+                revise = follow(one.troubles, finding, visits, horizon, begin)
                 trouble = one.changed_troubles[one.troubles[-1].case_id] = one.troubles[-1]
                 if revise:
-                    yield _Revised(time, trouble.case_id, name, row, repaired)
+                    yield _Revised(time, trouble.case_id, row, repaired)
 
-    def _store(self, transaction: Transaction, batch: Batch, revised: Sequence[_Revised]) -> list[Diagnosis]:
-        stored = cases.lock(transaction.db, {one.case_id for one in revised})
+    def _store(
+        self, transaction: Transaction, looked: Sequence[Looked], revised: Sequence[_Revised]
+    ) -> list[Diagnosis]:
+        db, ids = transaction.db, [one.case_id for one in revised]
+        stored, batch, drafts = cases.lock(db, set(ids)), self.cases(looked, ids), []
         numbers = Counter({case: row.revision for case, row in stored.items()})
-        chosen, drafts = named(batch, [(one.row, one.case_id, one.asset, one.time) for one in revised]), []
-        for case, one in zip(chosen.cases(), revised, strict=True):
+        for case, one in zip(batch.cases(), revised, strict=True):
             numbers[one.case_id] += 1
             drafts.append(Draft(case, numbers[one.case_id], one.time, encode(case), None, one.just_repaired))
-        evidence = self.diagnoser.evidence(chosen) if self.diagnoser else None
+        evidence = self.diagnoser.evidence(batch) if self.diagnoser else None
         ready = self.reviser.diagnose(
-            transaction.db, DraftPlan([], drafts, stored, transaction.now), self.diagnoser, evidence
+            db, DraftPlan([], drafts, stored, transaction.now), self.diagnoser, evidence
         )
-        self.reviser.announce(transaction.db, ready)
+        self.reviser.announce(db, ready)
         self.reviser.store(transaction, ready)
         return ready.diagnoses
 

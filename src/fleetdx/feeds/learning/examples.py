@@ -7,12 +7,12 @@ from typing import get_args
 import numpy as np
 from msgspec import structs
 
-from fleetdx.domain.batch import Batch, Floats, History
+from fleetdx.domain.batch import Floats, History
 from fleetdx.domain.names import Faults
 from fleetdx.engine.compiled import Ints
 from fleetdx.engine.model.looks import LookRecipe, SummaryKind
 from fleetdx.feeds.learning.fleet_past import FleetPast, KnownAsset
-from fleetdx.feeds.looks.cases import Looked, batch_of, case_id, moment
+from fleetdx.feeds.looks.cases import Looked, cases_of
 from fleetdx.feeds.looks.conditions import fit_conditions
 from fleetdx.feeds.looks.log import COUNT
 from fleetdx.feeds.looks.summaries import summaries_of, summarise
@@ -96,14 +96,7 @@ def sample_looks(past: FleetPast, recipe: LookRecipe, rng: np.random.Generator) 
         Looked.from_log(a.past, looks[some])
         for a, looks, some in zip(past.assets, known, by_asset, strict=True)
     ]
-    whose = [(one.past.name, time) for one in looked for time in one.times.tolist()]
-    batch: Batch = replace(
-        batch_of(looked, recipe, past.horizon),
-        ids=[case_id(*look) for look in whose],
-        assets=[asset for asset, _ in whose],
-        times=[moment(time) for _, time in whose],
-        codes=None,
-    )
+    batch = replace(cases_of(looked, recipe, past.horizon), codes=None)
     fold = np.concatenate([folds[one.looks] for folds, one in zip(folds_of(past), looked, strict=True)])
     return LookSample(History(batch, [faults[at] for at in np.flatnonzero(drawn)]), 1 / chances[drawn], fold)
 

@@ -18,6 +18,7 @@ from fleetdx.evaluation.difference import Difference, excess_costs
 from fleetdx.feeds.learning.examples import LookSample, folds_of, full_recipe, sample_looks
 from fleetdx.feeds.learning.fleet_past import FleetPast
 from fleetdx.feeds.learning.timing import Suspicions, best_timing, episode_costs, suspicions
+from fleetdx.feeds.looks.context import context_names
 from fleetdx.feeds.looks.summaries import summaries_of
 from fleetdx.training.train import Training, train
 
@@ -114,6 +115,6 @@ def _for_looks(model: Model, recipe: LookRecipe, past: FleetPast) -> Model:
         looks=recipe,
         fit=replace(model.fit, most_surprise=(inf, inf), least_saving=0.0, least_known=(0.0, 0.0)),
         beats_people=True,
-        ignored=sorted({*model.ignored, *known}),
+        ignored=sorted({*model.ignored, *known, *context_names(recipe)}),
         settings=replace(model.settings, ignore=[]),
     )

@@ -12,6 +12,7 @@ from fleetdx.domain.messages import Case
 from fleetdx.domain.signals import Measured
 from fleetdx.engine.compiled import Ints
 from fleetdx.engine.model.looks import LookRecipe
+from fleetdx.feeds.looks.context import context, context_names
 from fleetdx.feeds.looks.cutting import Present
 from fleetdx.feeds.looks.log import COUNT, MEAN, LookLog, codes_among
 from fleetdx.feeds.looks.summaries import summaries_of, summarise
@@ -50,6 +51,11 @@ class Looked:
             for at in looks.tolist()
         ]
         return cls(past, looks, log.names, np.where(cells[:, :, COUNT] > 0, cells[:, :, MEAN], nan), present)
+
+    def take(self, rows: Sequence[int]) -> "Looked":
+        return Looked(
+            self.past, self.looks[rows], self.names, self.latest[rows], [self.present[at] for at in rows]
+        )
 
     @property
     def times(self) -> Floats:
@@ -91,10 +97,27 @@ def batch_of(looked: Sequence[Looked], recipe: LookRecipe | None, horizon: float
     )
 
 
-def named(batch: Batch, cases: Sequence[tuple[int, str, str, float]]) -> Batch:
-    """Some rows of `batch`, each given by its position, its case's id, its asset and its time."""
-    rows, ids, assets, times = zip(*cases, strict=True)
-    return replace(batch.take(rows), ids=ids, assets=assets, times=[moment(time) for time in times])
+def cases_of(
+    looked: Sequence[Looked], recipe: LookRecipe | None, horizon: float, ids: Sequence[str] = ()
+) -> Batch:
+    """As `batch_of`, with each case's asset and time, and its look's id unless `ids` are given."""
+    whose = [(one.past.name, time) for one in looked for time in one.times.tolist()]
+    return replace(
+        batch_of(looked, recipe, horizon),
+        ids=ids or [case_id(*look) for look in whose],
+        assets=[asset for asset, _ in whose],
+        times=[moment(time) for _, time in whose],
+    )
+
+
+def with_context(cases: Batch, looked: Sequence[Looked], recipe: LookRecipe | None) -> Batch:
+    """With the readings that only people read."""
+    if recipe is None:
+        return cases
+    numbers = np.vstack([context(recipe, one.past.log, one.past.visits, one.looks) for one in looked])
+    return replace(
+        cases, names=[*cases.names, *context_names(recipe)], numbers=np.hstack([cases.numbers, numbers])
+    )
 
 
 def case_id(asset: str, time: float) -> str:

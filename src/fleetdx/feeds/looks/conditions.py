@@ -22,19 +22,22 @@ class Residuals(NamedTuple):
     weights: Floats
 
 
-def residuals(conditions: Conditions, cells: NDArray[np.float32]) -> Residuals:
-    counts, apart = cells[:, :, COUNT].astype(np.float64), cells[:, :, MEAN] - conditions.centres
-    known = counts > 0
-    variances = 1 / np.clip(counts, 1, conditions.most_samples)
-    for driver, slopes in zip(
-        conditions.drivers, conditions.slopes.reshape(-1, 2, len(conditions.centres)), strict=True
-    ):
+def expected(conditions: Conditions, cells: NDArray[np.float32]) -> Floats:
+    """Looks by readings: what the fleet reads in each look's conditions."""
+    values = np.tile(conditions.centres, (len(cells), 1))
+    for at, driver in enumerate(conditions.drivers):
         level = _level(cells[:, driver], conditions.centres[driver], conditions.scales[driver])[:, None]
-        apart -= level * slopes[0] + level**2 * slopes[1]
-        variances += (
-            ~known[:, [driver]] * (slopes[0] / conditions.noises) ** 2
-        )  # what it would have explained
-    return Residuals(np.where(known, apart / conditions.noises, 0), known / variances)
+        values += level * (conditions.slopes[2 * at] + level * conditions.slopes[2 * at + 1])
+    return values
+
+
+def residuals(conditions: Conditions, cells: NDArray[np.float32]) -> Residuals:
+    counts = cells[:, :, COUNT].astype(np.float64)
+    known, variances = counts > 0, 1 / np.clip(counts, 1, conditions.most_samples)
+    for at, driver in enumerate(conditions.drivers):  # a blank driver leaves what it would have explained
+        variances[~known[:, driver]] += (conditions.slopes[2 * at] / conditions.noises) ** 2
+    apart = (cells[:, :, MEAN] - expected(conditions, cells)) / conditions.noises
+    return Residuals(apart * known, known / variances)
 
 
 def fit_conditions(assets: Sequence[NDArray[np.float32]]) -> Conditions:

@@ -29,6 +29,10 @@ class Summary(NamedTuple):
     sensor: str  # the reading, code or part that it is of
 
 
+def summary_name(sensor: str, phrase: str) -> str:
+    return f"{sensor[:_NAME_CHARACTERS]}: {phrase}"
+
+
 def summaries_of(recipe: LookRecipe) -> list[Summary]:
     """In the order of the columns that `summarise` gives."""
     short, long = (spell_span(window * recipe.horizon) for window in WINDOWS)
@@ -41,20 +45,26 @@ def summaries_of(recipe: LookRecipe) -> list[Summary]:
         "ages": (recipe.parts, ["days since renewal"]),
     }
     return [
-        Summary(f"{sensor[:_NAME_CHARACTERS]}: {phrase}", kind, sensor)
+        Summary(summary_name(sensor, phrase), kind, sensor)
         for kind in recipe.kinds
         for phrase in phrases[kind][1]
         for sensor in phrases[kind][0]
     ]
 
 
+def series_of(recipe: LookRecipe, log: LookLog, visits: Sequence[Visit]) -> Series:
+    cells, horizon = log.cells_of(recipe.readings), recipe.horizon
+    values, weights = residuals(recipe.conditions, cells)
+    spreads = np.where(cells[:, :, COUNT] > 1, (cells[:, :, SPREAD] / recipe.conditions.noises) ** 2, -1.0)
+    return Series(
+        log.times / horizon, faulty_from(log.times, visits, horizon) / horizon, values, weights, spreads
+    )
+
+
 def summarise(recipe: LookRecipe, log: LookLog, visits: Sequence[Visit], wanted: Ints) -> Floats:
     """The `wanted` looks by summaries."""
     horizon, conditions, now = recipe.horizon, recipe.conditions, log.times[wanted]
-    cells = log.cells_of(recipe.readings)
-    left = residuals(conditions, cells)
-    spreads = np.where(cells[:, :, COUNT] > 1, (cells[:, :, SPREAD] / conditions.noises) ** 2, -1.0)
-    series = Series(log.times / horizon, faulty_from(log.times, visits, horizon) / horizon, *left, spreads)
+    series = series_of(recipe, log, visits)
     fresh = renewed_at(now, visits)  # what came before may be the sign of a fault that has been put right
     usual = usual_of(series, wanted)
     short, long = (window_of(series, wanted, usual, fresh / horizon, span) for span in WINDOWS)
@@ -63,14 +73,14 @@ def summarise(recipe: LookRecipe, log: LookLog, visits: Sequence[Visit], wanted:
         match kind:
             case "shift":
                 return np.hstack(
-                    [_in_units(w.shifts * conditions.noises, conditions.noises) for w in (short, long)]
+                    [in_units(w.shifts * conditions.noises, conditions.noises) for w in (short, long)]
                 )
             case "scatter":
                 return long.scatters.round(_DECIMALS)
             case "level":
-                return _in_units(conditions.centres + short.levels * conditions.noises, conditions.noises)
+                return in_units(conditions.centres + short.levels * conditions.noises, conditions.noises)
             case "jitter":
-                return _in_units(long.jitters * conditions.noises, conditions.noises)
+                return in_units(long.jitters * conditions.noises, conditions.noises)
             case "codes":
                 return _counts(recipe, log, now, fresh).round(_DECIMALS)
             case "ages":
@@ -79,7 +89,7 @@ def summarise(recipe: LookRecipe, log: LookLog, visits: Sequence[Visit], wanted:
     return np.hstack(list(map(columns, recipe.kinds)))
 
 
-def _in_units(values: Floats, noises: Floats) -> Floats:
+def in_units(values: Floats, noises: Floats) -> Floats:
     """Rounded to about a hundredth of each reading's noise."""
     digits = _DECIMALS - np.floor(np.log10(noises))
     fine, coarse = 10 ** np.maximum(digits, 0), 10 ** np.maximum(-digits, 0)
