@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from fleetdx.domain import limits
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.names import Faults, checked, clean_codes, clean_faults
+from fleetdx.domain.names import Faults, checked, clean_codes, found_faults
 
 Verdict = Literal["repair", "ok", "escalate"]
 Reason = Literal[
@@ -68,6 +68,16 @@ class Change(Struct, gc=False):
     event: str
     value: Value
     change: float
+    usual: tuple[float, float] | None = None  # what a healthy machine reads in the same conditions
+    text: str | None = None
+
+
+class Unexplained(Struct, gc=False):
+    """A reading that the verdict does not account for."""
+
+    reading: str
+    value: Value
+    usual: tuple[float, float] | None = None
 
 
 class Why(Struct, gc=False):
@@ -94,6 +104,8 @@ class Diagnosis(Struct, frozen=True, gc=False):
     unknown_readings: list[str]
     asset: str | None = None
     time: datetime | None = None  # of the latest evidence
+    unexplained: list[Unexplained] = []  # worst first
+    summary: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The message as plain dicts and lists."""
@@ -109,7 +121,7 @@ class _SentCase(Struct, gc=False):
     readings: Annotated[dict[str, Value], Meta(max_length=limits.READINGS_PER_CASE)] | None = None
     codes: Annotated[list[str | int], Meta(max_length=limits.CODES_PER_CASE)] | None = None
     asset: str | int | None = None
-    time: datetime | None = None
+    time: str | None = None
 
 
 class _SentOutcome(Struct):
@@ -121,7 +133,7 @@ class _SentOutcome(Struct):
     revision: Annotated[int, Meta(ge=1, lt=2**31)] | None = None
     by: str | int | None = None
     note: str | None = None
-    time: datetime | None = None
+    time: str | None = None
 
 
 encode: Callable[[Any], bytes] = msgspec.json.Encoder().encode
@@ -140,7 +152,7 @@ def decode_case(message: bytes | None) -> Case:
     if sent.readings:
         checked(max(sent.readings, key=len), "a reading's name")
     codes = None if sent.codes is None else clean_codes(map(str, sent.codes))
-    asset, time = _name(sent.asset, "asset"), in_utc(sent.time)
+    asset, time = _name(sent.asset, "asset"), _time(sent.time)
     return Case(_case_id(sent.case_id), sent.readings or {}, codes, asset, time)
 
 
@@ -156,12 +168,12 @@ def decode_outcome(message: bytes | None) -> Outcome:
         case_id="" if sent.case_id is None else _case_id(sent.case_id),
         asset=asset,
         withdrawn=sent.withdrawn,
-        faults=None if sent.faults is None else clean_faults(sent.faults),
+        faults=None if sent.faults is None else found_faults(sent.faults),
         fixed=sent.fixed,
         revision=sent.revision,
         by=_name(sent.by, "by"),
         note=sent.note and checked(sent.note, "note", limits.NOTE_CHARACTERS),
-        time=in_utc(sent.time),
+        time=_time(sent.time),
     )
 
 
@@ -212,6 +224,13 @@ def _with_reading_name(cause: str, message: bytes) -> str:
         except (ValueError, RecursionError):
             return cause.replace("[...]", f"[{name[: limits.NAME_CHARACTERS]!r}]")
     return cause
+
+
+def _time(sent: str | None) -> datetime | None:
+    try:
+        return None if sent is None else in_utc(datetime.fromisoformat(sent.upper()))
+    except ValueError:
+        raise InputError(f"time {str(sent)[:40]!r} is not a date; write it like 2027-01-31 14:30") from None
 
 
 def _case_id(sent: str | int) -> str:

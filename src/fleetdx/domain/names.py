@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import lru_cache
 
 from fleetdx.domain import limits
@@ -17,15 +17,63 @@ Faults = tuple[str, ...]
 FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.ASCII)
 _J1939 = re.compile(r"SPN[\s:#_-]*(\d+)[\s,;/._-]*FMI[\s:#_-]*(\d+)", re.ASCII)
+_JOINT = re.compile(r"[_()\[\]°]|(?<=[^\W_])[-\u2010-\u2014](?=\w)| [-\u2010-\u2014] |(?<=[^\W\d])\.(?!\d)")
+_NEEDLESS_GAP = re.compile(r"(?<!\d) | (?!\d)")
+
+# These two are matched against a whole name, in lower case and with only its letters and digits.
+_NOTHING_FOUND = re.compile(
+    r"(all|tested|tests|checked|checks|is)?(ok|okay|good|fine|normal)(operation|condition)?|healthy|pass(ed)?"
+    r"|nil|none|no|false|nff|ntf|npf|ndf|nfd|cnd|rtok|falsealarm|faultfree|withinspecs?"
+    r"|(no|nothing|none)(faults?|defects?|problems?|troubles?|issues?|failures?|errors?|findings?|wrong)?"
+    r"(was|were)?(found|detected|present|identified|observed|noted)?"
+    r"|(no|nothing)(repairs?|action|work)?(needed|required|necessary)"
+    r"|(couldnot|cannot|cant|couldnt|unableto)(duplicate|reproduce|replicate)(fault|problem|concern)?"
+    r"|(operat|work)(es|s|ing)?(asdesigned|asintended|normally)"
+    r"|io|inordnung|ohnebefund|keinfehler(gefunden|feststellbar)?|ras|sinfallas?|sinaver[ií]as?"
+)
+_NOT_KNOWN = re.compile(
+    r"(fault|cause)?(unknown|unk|undetermined|undiagnosed|unconfirmed|unclear|inconclusive)(fault|cause)?"
+    r"|tb[dca]|tobe(determined|confirmed|diagnosed|advised|checked|inspected)|na|nan|null|notavailable|nodata"
+    r"|not(yet)?(known|diagnosed|confirmed|determined|inspected|checked)(yet)?"
+    r"|(pending|awaiting|waitingfor|waitingon)(diagnosis|inspection|parts?|review|results?)?|diagnosispending"
+    r"|open|inprogress|wip|onhold|investigating|under(investigation|review|diagnosis)"
+    r"|unbekannt|offen|inconnue?|desconocid[oa]|pendiente"
+)
+_REMARK = re.compile(r"\s[-\u2010-\u2014/]\s.*|[(:.,/].*", re.DOTALL)
+_BETWEEN_FAULTS = re.compile(r"[;|\n][;|\s]*")
+_PERHAPS_BETWEEN_FAULTS = re.compile(r"[,&/]|\band\b", re.IGNORECASE)
+
+
+def folded(name: str) -> str:
+    """What assets and ids are compared by: only stray spaces and letter case do not count.
+
+    The number plates `M-AB 12` and `MA-B 12` are two trucks, so `key` would be too loose.
+
+    >>> folded("  Truck  7 ")
+    'truck 7'
+    """
+    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
 
 
 def key(name: str) -> str:
-    """What readings, labels and faults are compared by: stray spaces and letter case do not count.
+    """What readings, labels and faults are compared by: case and the way words are joined do not count.
 
-    >>> key("  Oil  Pump ")
-    'oil pump'
+    A sign still counts, and so does a gap between two digits.
+
+    >>> key("oil_pump"), key(" Oil  Pump"), key("oil-pump"), key("Oil (kPa)")
+    ('oilpump', 'oilpump', 'oilpump', 'oilkpa')
+    >>> key("-5"), key("A-"), key("cylinder 1-2"), key("cylinder 12")
+    ('-5', 'a-', 'cylinder1 2', 'cylinder12')
     """
-    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
+    return _key(name) if len(name) <= limits.NAME_CHARACTERS else folded(name)
+
+
+@lru_cache(maxsize=65_536)
+def _key(name: str) -> str:
+    plain = folded(name)
+    if _NUMBER.fullmatch(plain) or not any(map(str.isalpha, plain)):
+        return plain
+    return _NEEDLESS_GAP.sub("", " ".join(_JOINT.sub(" ", plain).split()))
 
 
 def usual_spellings(names: Iterable[str]) -> dict[str, str]:
@@ -55,7 +103,7 @@ def as_number(text: str) -> float | None:
     >>> as_number(" 1.5e2"), as_number("Yes"), as_number("1e999"), as_number("FH16")
     (150.0, 1.0, None, None)
     """
-    spelled = key(text)
+    spelled = text.strip().lower()
     if _NUMBER.fullmatch(spelled):
         return number if math.isfinite(number := float(spelled)) else None
     return FLAGS.get(spelled)
@@ -88,13 +136,66 @@ def clean_codes(spellings: Iterable[str]) -> list[str]:
     return sorted(set(map(_code, spellings)) - {""})
 
 
-def clean_faults(spellings: Iterable[str]) -> Faults:
-    """Each fault once, sorted. A name may join several with `+`, and `ok` names none.
+def means_nothing_found(name: str) -> bool:
+    """Whether a name is a workshop's way to say `ok`. A remark may follow, but not after one plain word.
 
-    >>> clean_faults(["valve + cooler", "Valve"]), clean_faults(["OK"])
-    (('cooler', 'valve'), ())
+    >>> [means_nothing_found(name) for name in ("N.F.F.", "No fault found - road tested", "Normal (wear)")]
+    [True, True, False]
     """
-    usual = usual_spellings(part for spelling in spellings for part in spelling.split("+"))
+    return _says(_NOTHING_FOUND, name)
+
+
+def means_not_known(name: str) -> bool:
+    """Whether a name only says that nobody knows the fault yet.
+
+    >>> means_not_known("TBD"), means_not_known("???"), means_not_known("open circuit")
+    (True, True, False)
+    """
+    return not any(map(str.isalnum, name)) or _says(_NOT_KNOWN, name)
+
+
+@lru_cache(maxsize=4096)
+def _says(phrases: re.Pattern[str], name: str) -> bool:
+    plain = unicodedata.normalize("NFKC", name[: limits.NAME_CHARACTERS]).casefold()
+    opening = _REMARK.sub("", plain).strip()
+    said = [plain, opening] if " " in opening or opening in ("nff", "ntf", "tbd", "pending") else [plain]
+    return any(phrases.fullmatch("".join(filter(str.isalnum, text))) for text in said)
+
+
+def found_faults(spellings: Iterable[str]) -> Faults | None:
+    """What a person says was found, as `clean_faults` has it. None if that is not known yet.
+
+    >>> found_faults(["valve; cooler"]), found_faults(["No fault found"]), found_faults(["Pending"])
+    (('cooler', 'valve'), (), None)
+    """
+    names = [_BETWEEN_FAULTS.sub("+", spelling.strip(";| \n")) for spelling in spellings]
+    parts = (part for name in names for part in name.split("+") if part.strip())
+    return None if any(map(means_not_known, parts)) else clean_faults(names)
+
+
+def split_known(faults: Iterable[str], known: Container[str]) -> Faults:
+    """The faults, with each name that only lists `known` ones (by key) taken apart.
+
+    A comma does not always part two faults: parts catalogues write "Seal, front".
+
+    >>> split_known(["turbo, oil_pump", "Seal, front"], {"turbo", "oilpump", "seal"})
+    ('oil_pump', 'Seal, front', 'turbo')
+    """
+    names: list[str] = []
+    for fault in faults:
+        parts = [part for part in _PERHAPS_BETWEEN_FAULTS.split(fault) if part.strip()]
+        names += parts if parts and all(key(part) in known for part in parts) else [fault]
+    return clean_faults(names)
+
+
+def clean_faults(spellings: Iterable[str]) -> Faults:
+    """Each fault once, sorted. A name may join several with `+`, and any way to say `ok` names none.
+
+    >>> clean_faults(["valve + cooler", "Valve"]), clean_faults(["OK"]), clean_faults(["NFF"])
+    (('cooler', 'valve'), (), ())
+    """
+    parts = (part for spelling in spellings for part in spelling.split("+"))
+    usual = usual_spellings(part for part in parts if key(part) == OK or not means_nothing_found(part))
     if "" in usual:
         raise InputError("a fault has no name; write `ok` when nothing was wrong")
     if OK in usual and len(usual) > 1:

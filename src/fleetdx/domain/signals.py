@@ -14,7 +14,7 @@ from fleetdx.domain import limits
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import decode_json, in_utc
-from fleetdx.domain.names import Faults, checked, clean_codes, clean_faults
+from fleetdx.domain.names import Faults, checked, clean_codes, found_faults
 
 Measured = bool | float | str | None
 
@@ -128,7 +128,7 @@ def decode_order(message: bytes | None) -> Order:
         _asset(sent.asset),
         opened,
         opened if sent.closed is UNSET else _seconds(sent.closed) if sent.closed else None,
-        None if sent.faults is None else clean_faults(sent.faults),
+        None if sent.faults is None else found_faults(sent.faults),
         sent.text,
         planned=sent.planned,
         cost=sent.cost,

@@ -12,7 +12,7 @@ import msgspec
 from fleetdx.domain import limits
 from fleetdx.domain.costs import DEFAULT_COSTS, Costs, FaultCosts, Price
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.names import checked, clean_codes, clean_faults, key
+from fleetdx.domain.names import checked, clean_codes, clean_faults, folded, key
 from fleetdx.formats.tabular.blocks import Origin
 from fleetdx.formats.tabular.numerals import Numerals
 from fleetdx.formats.tabular.text import read_text
@@ -97,7 +97,7 @@ class _CostsFile:
     def _fields(self, value: Any, keys: _Keys, known: Collection[str]) -> dict[str, Any]:
         fields = {}
         for name, inner in self._table(value, keys).items():
-            if (field := re.sub("[ -]", "_", key(name))) not in known:
+            if (field := re.sub("[ -]", "_", folded(name))) not in known:
                 close = get_close_matches(field, known, 1)
                 hint = f"did you mean {close[0]}?" if close else f"here they are {', '.join(known)}"
                 raise self._error((*keys, name), f"no such setting; {hint}")

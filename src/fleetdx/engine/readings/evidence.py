@@ -13,7 +13,7 @@ import numpy as np
 from fleetdx.domain.batch import Batch, Floats, Indices
 from fleetdx.domain.limits import NAME_CHARACTERS
 from fleetdx.domain.messages import Case
-from fleetdx.domain.names import as_number, key, spell_number
+from fleetdx.domain.names import as_number, folded, key, spell_number
 from fleetdx.engine.compiled import Bins, Flags, Int32s, Ints, compiled
 from fleetdx.engine.readings.packing import Packer
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
@@ -98,6 +98,8 @@ class Reader:
         self._readings, self._skip_other_labels = readings, skip_other_labels
         self._by_key = dict.fromkeys(map(key, ignored), _IGNORED)
         self._by_key |= {key(reading.name): at for at, reading in enumerate(readings)}
+        # A model from an earlier version may hold two readings that now have one key.
+        self._by_key |= {folded(reading.name): at for at, reading in enumerate(readings)}
         self._by_code = {r.code or r.name.upper(): at for at, r in enumerate(readings) if r.is_yes_no}
         self._codes = np.array([at for at, reading in enumerate(readings) if reading.code], np.intp)
         self._labelled = {at for at, reading in enumerate(readings) if reading.kind == "label"}
@@ -108,7 +110,7 @@ class Reader:
         self._cuts = np.concatenate([*cuts, [np.inf]])
         self._starts = np.cumsum([0, *map(len, cuts)])
         self._yes_no = np.array([reading.is_yes_no for reading in asked])
-        self._position = lru_cache(maxsize=65_536)(lambda name: self._by_key.get(key(name), _STRANGER))
+        self._position = lru_cache(maxsize=65_536)(self._find_position)
         self._layout = lru_cache(maxsize=16)(self._find_layout)
         self.knows = lru_cache(maxsize=65_536)(lambda name: self._position(name) != _STRANGER)
         self._packer = Packer(readings, ignored)
@@ -172,6 +174,9 @@ class Reader:
         _find_bins(relations.values(evidence.values), self._cuts, self._starts[relations.first :], 0, bins)
         return bins
 
+    def _find_position(self, name: str) -> int:
+        return self._by_key.get(folded(name), self._by_key.get(key(name), _STRANGER))
+
     def _find_layout(self, names: tuple[str, ...]) -> _ColumnLayout:
         positions = list(map(self._position, names))
         special = [c for c, at in enumerate(positions) if at == _STRANGER or at in self._labelled]
@@ -192,9 +197,10 @@ class Reader:
             for code in codes or ():
                 if code in critical_codes:
                     critical.add(row)
-                if code in self._by_code:
-                    sheet.values[row, self._by_code[code]] = 1.0
-                elif self._position(code) != _IGNORED:
+                at = self._by_code.get(code, self._position(code))
+                if at >= 0 and self._yes_no[at]:
+                    sheet.values[row, at] = 1.0
+                elif at != _IGNORED:
                     unknown.add(row)
                     sheet.strangers[row].append(code)
         return unknown, critical

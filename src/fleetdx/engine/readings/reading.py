@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import Struct
 
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.names import as_number, clean_codes, key, spell_number
+from fleetdx.domain.names import as_number, clean_codes, folded, key, spell_number
 from fleetdx.engine.readings.event import Event, Terms, spell_terms
 
 ReadingKind = Literal["number", "flag", "label", "code", "confidence"]
@@ -56,13 +56,14 @@ class Reading(Struct, frozen=True, dict=True, omit_defaults=True):
     def _label_bins(self) -> dict[str | float | None, int]:
         by_number = {as_number(label): at for at, label in enumerate(self.labels)}
         by_number.pop(None, None)
-        return {**by_number, **{key(label): at for at, label in enumerate(self.labels)}}  # type: ignore[dict-item]
+        by_text = {same(label): at for same in (key, folded) for at, label in enumerate(self.labels)}
+        return {**by_number, **by_text}  # type: ignore[dict-item]
 
     def label_bin(self, label: str | float) -> int:
         """A label is found by its key, else as the number or flag that it spells."""
         bins, other = self._label_bins, len(self.labels)
         if isinstance(label, str):
-            return bins.get(key(label), bins.get(as_number(label), other))
+            return bins.get(folded(label), bins.get(key(label), bins.get(as_number(label), other)))
         return bins.get(label, other)
 
     def bins_of(self, event: Event) -> tuple[int, int]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fleetdx.domain.names import key
+from fleetdx.domain.names import folded
 from fleetdx.domain.signals import Asset, Measured
 from fleetdx.formats.fleet.asset_names import asset_name, identifier
 from fleetdx.formats.fleet.reading_columns import ReadingColumns, check_labels
@@ -31,7 +31,7 @@ def read_assets(source: AssetSource, reader: SourceReader, assets: dict[int, Ass
                 continue
             reader.assets.add(number := names.number(name))
             earlier = assets.get(number, Asset(names.main[number]))
-            fresh = {key(alias): alias for alias in aliases if names.find(alias) is None}
+            fresh = {folded(alias): alias for alias in aliases if names.find(alias) is None}
             for alias in fresh.values():
                 names.add_alias(alias, number)
             readings: dict[str, Measured] = dict(earlier.readings)

@@ -4,7 +4,7 @@ from typing import Any
 
 from fleetdx.domain import limits
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.names import checked, key
+from fleetdx.domain.names import checked, folded
 from fleetdx.formats.fleet.tables import text_of, written
 
 
@@ -16,16 +16,16 @@ class AssetNames:
         self._numbers: dict[str, int] = {}
 
     def find(self, name: str) -> int | None:
-        return self._numbers.get(key(name))
+        return self._numbers.get(folded(name))
 
     def number(self, name: str) -> int:
-        number = self._numbers.setdefault(key(name), len(self.main))
+        number = self._numbers.setdefault(folded(name), len(self.main))
         if number == len(self.main):
             self.main.append(name)
         return number
 
     def add_alias(self, alias: str, number: int) -> None:
-        self._numbers[key(alias)] = number
+        self._numbers[folded(alias)] = number
 
 
 def identifier(cell: Any) -> str | None:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.names import key
+from fleetdx.domain.names import folded
 from fleetdx.formats.fleet.durations import parse_duration
 from fleetdx.formats.fleet.sources import (
     AssetSource,
@@ -132,7 +132,7 @@ def _entry(
 def _known(table: dict[str, Any], known: Collection[str], section: Section) -> dict[str, Any]:
     fields = {}
     for name, value in table.items():
-        if (field := re.sub("[ -]", "_", key(name))) in fields:
+        if (field := re.sub("[ -]", "_", folded(name))) in fields:
             raise section.error(name, "it is given twice; keep one")
         if field not in known:
             hint = f"the keys here are {', '.join(known)}"

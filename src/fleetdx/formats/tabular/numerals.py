@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.names import as_number, key, spell_number
+from fleetdx.domain.names import as_number, folded, spell_number
 
 _BLANKS = frozenset(
     {"", "?", "-", "--", "\u2013", "\u2014", "n/a", "n.a.", "null", "<na>", "\\n"}
@@ -33,7 +33,7 @@ def is_blank(text: str) -> bool:
     try:
         return not math.isfinite(float(text))
     except ValueError:
-        return key(text) in _BLANKS
+        return folded(text) in _BLANKS
 
 
 class Numerals:

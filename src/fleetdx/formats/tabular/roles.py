@@ -10,7 +10,7 @@ import numpy as np
 
 from fleetdx.domain import limits
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.names import OK, Faults, checked, clean_codes, clean_faults, key, spell_number
+from fleetdx.domain.names import Faults, checked, clean_codes, folded, found_faults, spell_number
 from fleetdx.formats.tabular.blocks import Block
 from fleetdx.formats.tabular.formulas import unescaped
 from fleetdx.formats.tabular.numerals import Numerals, is_blank
@@ -36,7 +36,7 @@ def written(cell: Any) -> str:
 def text_of(cell: Any) -> str | None:
     """What was typed, or None for any spelling of a blank."""
     text = written(cell)
-    return None if is_blank(text) or key(text) == "na" else text
+    return None if is_blank(text) or folded(text) == "na" else text
 
 
 def read_ids(block: Block) -> list[str]:
@@ -73,11 +73,9 @@ def read_asset(cell: Any) -> str | None:
 def read_faults(cell: Any) -> Faults | None:
     """None is unconfirmed."""
     if isinstance(cell, _LISTS):
-        return clean_faults(map(written, cell))
-    text = written(cell)
-    if key(unicodedata.normalize("NFKC", text)).rstrip(".") == OK:
-        return ()
-    return None if text_of(text) is None else clean_faults([unicodedata.normalize("NFC", text)])
+        return found_faults(map(written, cell))
+    text = text_of(cell)
+    return None if text is None else found_faults([unicodedata.normalize("NFC", text)])
 
 
 def read_codes(cell: Any) -> list[str] | None:
@@ -85,7 +83,7 @@ def read_codes(cell: Any) -> list[str] | None:
     if isinstance(cell, _LISTS):
         return _codes(list(map(written, cell)))
     text = written(cell)
-    if key(text) in ("", "-", "none"):
+    if folded(text) in ("", "-", "none"):
         return []
     return None if text_of(text) is None else _codes(_BETWEEN_CODES.split(text))
 
