@@ -14,6 +14,7 @@ from fleetdx.domain.names import Faults, key
 from fleetdx.domain.progress import Progress
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.model import Model
+from fleetdx.engine.model.options import TrainSettings
 from fleetdx.evaluation.difference import excess_costs
 from fleetdx.ledger.rebuilds import Decision, Figures
 from fleetdx.rebuilds import gate
@@ -38,10 +39,12 @@ class Challenge:
     challenger: Training | None = None
 
 
-def first_challenge(cases: TrainingSet, costs: Costs, progress: Progress | None) -> Challenge:
+def first_challenge(
+    cases: TrainingSet, costs: Costs, progress: Progress | None, settings: TrainSettings | None = None
+) -> Challenge:
     """A history that someone imported gives what `train` gives. Outcomes alone must justify a model."""
     try:
-        challenger = train(cases.history, costs, stands_for=cases.stands_for, progress=progress)
+        challenger = train(cases.history, costs, settings, stands_for=cases.stands_for, progress=progress)
     except InputError as error:
         return Challenge("waiting", str(error), Figures(len(cases)))
     people = _by_people(cases, costs)
@@ -73,9 +76,10 @@ def challenge(
     cases: TrainingSet,
     taught: TrainingSet,
     progress: Progress | None,
+    settings: TrainSettings | None = None,
 ) -> Challenge:
-    """Train on `taught`, which starts with `cases`, with the champion's settings; judge on `cases`."""
-    costs, settings = champion.costs, champion.model.settings
+    """Train on `taught`, which starts with `cases`, by default as the champion was; judge on `cases`."""
+    costs, settings = champion.costs, settings or champion.model.settings
     half_life = best_half_life(cases.history, cases.ages, cases.stands_for, costs, settings)
     stands_for = taught.stands_for
     if half_life:

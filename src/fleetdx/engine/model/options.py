@@ -41,6 +41,7 @@ class TrainSettings(Struct, frozen=True, omit_defaults=True):
     independent_boundary: float | None = None
     half_life_days: float | None = None
     ignore: list[str] = []
+    keep: list[str] = []  # columns to learn from, though they seem to give the answer away
 
     def __post_init__(self) -> None:
         if not 1 <= self.tables <= 1024:
