@@ -1,7 +1,7 @@
 """Prices, and the one piece of code that charges a verdict against what was really wrong."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, NamedTuple
 
@@ -9,10 +9,11 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from fleetdx.domain.messages import Verdict
-from fleetdx.domain.names import Faults, key
+from fleetdx.domain.names import OK, Faults, key
 from fleetdx.domain.sums import Sums
 
 Price = Annotated[float, Meta(ge=0, le=1e12)]
+PLACEHOLDER_UNIT, UNNAMED_UNIT = "placeholder", "unnamed"
 
 
 class FaultCosts(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -41,6 +42,7 @@ class Bill(Sums, frozen=True):
     false_positives: float = 0
     false_negatives: float = 0
     escalations: float = 0
+    cost_nothing: float = 0.0  # had nobody looked, so that every fault was missed
 
     @property
     def excess(self) -> float:
@@ -82,6 +84,11 @@ class Costs(Struct, frozen=True, omit_defaults=True, dict=True):
     def _by_key(self) -> dict[str, FaultCosts]:
         return {key(fault): prices for fault, prices in self.faults.items()}
 
+    @property
+    def unit(self) -> str:
+        """Amounts in different units are never added."""
+        return PLACEHOLDER_UNIT if self.placeholder else self.currency or UNNAMED_UNIT
+
     def prices(self, fault: str) -> Prices:
         prices = self._by_key.get(key(fault), FaultCosts())
         return Prices(
@@ -114,6 +121,7 @@ class Costs(Struct, frozen=True, omit_defaults=True, dict=True):
                 misses=miss if missed else 0.0,
                 human_diagnoses=diagnose if escalated or missed else 0.0,
                 false_negatives=int(missed),
+                cost_nothing=repair + miss + diagnose,
             )
         for fault in named:
             if key(fault) not in real_keys:
@@ -125,8 +133,34 @@ class Costs(Struct, frozen=True, omit_defaults=True, dict=True):
             misses=self.retest if left_behind and named else 0.0,
             human_diagnoses=self.diagnose if escalated or left_behind else 0.0,
             escalations=int(escalated),
+            cost_nothing=self.diagnose if real else 0.0,
         )
         return charges
+
+    def by_fault(self, verdict: Verdict, named: Sequence[str], real: Sequence[str]) -> dict[str, Bill]:
+        """One case's whole bill, split by fault, or under `ok` if there was none.
+
+        Each real fault counts the case and its escalation. They share the price of its diagnosis equally,
+        and the missed ones what was paid for coming back.
+
+        >>> shares = DEFAULT_COSTS.by_fault("escalate", named=[], real=["turbo", "injector"])
+        >>> shares["turbo"].excess, shares["turbo"].escalations
+        (0.5, 1)
+        """
+        charges = self.charges(verdict, named, real)
+        case, found = charges[None], real or [OK]
+        bills = {fault: bill for fault, bill in charges.items() if fault is not None}
+        payers = [fault for fault in real if bills[fault].false_negatives] or found
+        for fault in found:
+            paid = (fault in payers) / len(payers)
+            bills[fault] = bills.get(fault, Bill()) + replace(
+                case,
+                cost_human=case.cost_human / len(found),
+                cost_nothing=case.cost_nothing / len(found),
+                misses=case.misses * paid,
+                human_diagnoses=case.human_diagnoses * paid,
+            )
+        return bills
 
     def bill(self, verdict: Verdict, named: Sequence[str], real: Sequence[str]) -> Bill:
         """One case's bill."""
@@ -138,6 +172,11 @@ class Costs(Struct, frozen=True, omit_defaults=True, dict=True):
         A `Counter` of them stands for each as many times as it counts.
         """
         return sum((self.bill(*case) * times for case, times in Counter(judged).items()), Bill())
+
+
+def costliest_first(bills: Mapping[str, Bill]) -> dict[str, Bill]:
+    """Faults by their cost above perfect, which is what better diagnosis could save."""
+    return dict(sorted(bills.items(), key=lambda item: (-round(item[1].excess, 6), -item[1].cases, item[0])))
 
 
 DEFAULT_COSTS = Costs(diagnose=1.0, repair=3.0, miss=3.0, placeholder=True)

@@ -39,6 +39,7 @@ class Confirmation(NamedTuple):
     audit_rate: float | None = None
     excess: float | None = None
     mistake: int | None = None
+    seen_audit: bool = False  # it was audited, but not blind, and so has no `audit_rate`
 
 
 _CONFIRMATION = confirmations.c[Confirmation._fields]

@@ -1,13 +1,15 @@
-"""The costs that each case was diagnosed under, so that it keeps the prices of its day."""
+"""The costs that each case was diagnosed under, so that it keeps the prices of its day, and today's."""
 
 from hashlib import blake2b
 
 import msgspec
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, select, update
 
-from fleetdx.domain.costs import Costs
+from fleetdx.domain.costs import DEFAULT_COSTS, Costs
+from fleetdx.ledger.schema import money
 from fleetdx.ledger.schema.money import prices
 from fleetdx.ledger.sql import bulk
+from fleetdx.ledger.sql.database import Ledger
 
 
 def number(content: bytes) -> int:
@@ -24,3 +26,18 @@ def save(db: Connection, costs: Costs) -> int:
 def load(db: Connection, prices_id: int | None) -> Costs:
     content = db.execute(select(prices.c.costs).where(prices.c.id == prices_id)).scalar_one()
     return msgspec.json.decode(content, type=Costs)
+
+
+def in_force(db: Connection) -> Costs:
+    """The prices that a service was last given, else the placeholders."""
+    prices_id = db.scalar(select(money.in_force.c.prices))
+    return DEFAULT_COSTS if prices_id is None else load(db, prices_id)
+
+
+def put_in_force(ledger: Ledger, costs: Costs) -> None:
+    ledger.transact(lambda db: db.execute(update(money.in_force).values(prices=save(db, costs))))
+
+
+def given_or_in_force(ledger: Ledger, given: Costs | None) -> Costs:
+    with ledger.read() as db:
+        return given or in_force(db)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from msgspec.structs import astuple
-from sqlalchemy import Connection, Integer, bindparam, func, literal_column, select
+from sqlalchemy import Connection, Integer, bindparam, func, literal_column, select, update
 
 from fleetdx.domain.costs import Bill
 from fleetdx.domain.sums import Sums
-from fleetdx.ledger.schema.money import totals
+from fleetdx.ledger.schema.money import in_force, totals
 from fleetdx.ledger.sql import bulk
 from fleetdx.ledger.sums import AuditSums, CaseSums, HistorySums, LookSums, MistakeSums, QueueSums
 
@@ -84,6 +84,14 @@ class Postings:
     def write(self, db: Connection) -> None:
         """Call last in a transaction: every writer wants these rows, and they stay locked until it ends."""
         bulk.accumulate(db, totals, [(*key, amount) for key, amount in self._amounts.items() if amount])
+
+
+def time_zone(db: Connection) -> str:
+    return db.execute(select(in_force.c.time_zone)).scalar_one()  # type: ignore[no-any-return]
+
+
+def set_time_zone(db: Connection, name: str) -> None:
+    db.execute(update(in_force).values(time_zone=name))
 
 
 def last_day(db: Connection, until: int = ALL_DAYS) -> int | None:

@@ -2,6 +2,7 @@
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Double,
     Index,
@@ -9,6 +10,7 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     Text,
+    false,
 )
 
 from fleetdx.ledger.schema.base import Name, Serial, metadata, partial_index
@@ -32,6 +34,7 @@ confirmations = Table(
     Column("audit_rate", Double),
     Column("excess", Double),
     Column("mistake", BigInteger),  # shared by the misdiagnoses with the same `named` and `faults`
+    Column("seen_audit", Boolean, nullable=False, server_default=false()),  # paid for, but not blind
     Index("confirmations_by_case", "case_id", unique=True),
     partial_index("confirmations_by_mistake", "mistake", "id", where="mistake IS NOT NULL"),
 )
@@ -54,6 +57,15 @@ prices = Table(
     metadata,
     Column("id", BigInteger, primary_key=True, autoincrement=False),
     Column("costs", LargeBinary, nullable=False),
+)
+
+# One row: what every process uses unless it is told otherwise.
+in_force = Table(
+    "in_force",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("prices", BigInteger),  # null: the placeholders
+    Column("time_zone", Text, nullable=False),  # of the days in `totals`
 )
 
 # One row, made by the migration.
