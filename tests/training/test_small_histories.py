@@ -53,11 +53,13 @@ def test_a_flag_that_is_probably_false_is_not_unseen(model):
     assert diagnose(model, healthy | {"fire": Confidence(0.1)}).verdict == "ok"
 
 
-def test_no_number_is_too_far_where_healthy_machines_stray():
+def test_one_stray_healthy_case_disarms_no_limit():
     history = cases([(), ("pump",)], 20)
     history[0][0]["weather"] = 500.0
     [(healthy, _)] = cases([()], 1, seed=1)
-    assert diagnose(trained(history), healthy | {"weather": 5000.0}).verdict == "ok"
+    model = trained(history)
+    for far in ({"weather": 5000.0}, {"egt": 900.0}):
+        assert diagnose(model, healthy | far).reason == "poor_fit"
 
 
 def test_a_confidence_without_a_value_is_no_measurement():

@@ -27,6 +27,8 @@ def misfits(model: Model) -> Iterator[str]:
         yield "symptoms"
     if model.examples and not _index(model.examples.outcomes, len(model.outcomes)):
         yield "examples"
+    if model.usual and not model.usual.fits(readings, faults):
+        yield "usual ranges"
     symptoms, fit, priors = model.symptoms, model.fit, model.set_priors
     shapes: list[tuple[str, Iterable[Array], tuple[int, ...]]] = [
         ("symptoms", [symptoms.normal], (symptomatic,)),

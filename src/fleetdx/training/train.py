@@ -25,6 +25,7 @@ from fleetdx.training.samples.profiles import profiles
 from fleetdx.training.samples.sample import Sample, folds
 from fleetdx.training.selection import Choice, Selector
 from fleetdx.training.trial import Cases, Fold, Trial
+from fleetdx.training.usual.ranges import usual_of_history
 
 FOLDS = 4
 _MOST_CHOOSING, _MOST_CHOOSING_CELLS = 16_000, 400_000  # held-out cases to choose on; the same times outcomes
@@ -77,6 +78,7 @@ def train(
     model = replace(
         model, ignored=ready.columns.ignored, examples=_examples(ready, learner.rng), per_model=per_model
     )
+    model = replace(model, usual=usual_of_history(ready))
     bill = costs.total(
         (*judged, real or ()) for judged, real in zip(held_out, ready.history.faults, strict=True)
     )

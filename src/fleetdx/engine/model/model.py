@@ -17,6 +17,7 @@ from fleetdx.engine.model.fit import Fit, fit_of
 from fleetdx.engine.model.looks import LookRecipe
 from fleetdx.engine.model.options import Options, TrainSettings
 from fleetdx.engine.model.set_priors import SetPriors, set_priors
+from fleetdx.engine.model.usual import UsualRanges
 from fleetdx.engine.readings.reading import Reading, readings_of
 from fleetdx.engine.readings.relations import Relations
 from fleetdx.engine.tables.flat import FlatTable
@@ -55,6 +56,7 @@ class Model(Struct, frozen=True, dict=True, eq=False):
     beats_people: bool = True
     relations: list[Reading] = []
     looks: LookRecipe | None = None  # for a raw feed, whose readings are summaries
+    usual: UsualRanges | None = None  # None for a table written by hand, and where no reading is a number
 
     @classmethod
     def of_table(cls, table: Table) -> "Model":

@@ -17,7 +17,7 @@ from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.evidence import Answers, Evidence
 from fleetdx.engine.verdict.least_cost import Cheapest, LeastCost
 from fleetdx.engine.verdict.misfit import FitRules, Misfit, misfit
-from fleetdx.engine.verdict.unseen import Unseen
+from fleetdx.engine.verdict.novelty import Novelty
 
 _REASONS: list[Reason | None] = [
     None,
@@ -90,7 +90,7 @@ class VerdictStage:
     def __init__(self, model: Model, costs: Costs) -> None:
         costs = model.looks.timing.applied(costs) if model.looks else costs
         self._model, self._chooser = model, LeastCost(model.faults, costs, model.fit.least_saving)
-        self._unseen, self._fit_rules = Unseen(model), FitRules.of(model.fit, model.symptoms)
+        self._novelty, self._fit_rules = Novelty(model), FitRules.of(model.fit, model.symptoms)
         self._rules = _EscalationRules(
             least_known=np.array(model.fit.least_known, np.float64),
             most_surprise=np.array(model.fit.most_surprise, np.float64),
@@ -109,11 +109,12 @@ class VerdictStage:
         model = self._model
         choices = self._chooser.choose(beliefs, model.options)
         misfits = misfit(self._fit_rules, answers.bins, choices.repairs)
-        escalations = self._unseen.cases(evidence.values, answers.bins, _POOR_FIT)
+        novel = self._novelty.escalates(evidence.values, answers.bins, choices.repairs)
+        escalations = np.zeros(len(novel), np.uint8)
         for code, cases in (_UNKNOWN_CODE, evidence.unknown_code), (_CRITICAL_CODE, evidence.critical_code):
             if cases:
                 escalations[list(cases)] = code
-        _escalate(choices, misfits, self._rules, escalations)
+        _escalate(choices, misfits, novel, self._rules, escalations)
         repairs = suspected = choices.repairs
         revisions: Sequence[int] = [1] * len(repairs)
         audits: Sequence[bool] = [False] * len(repairs)
@@ -143,7 +144,9 @@ def _named(repairs: Flags, names: Sequence[str]) -> list[Faults]:
 
 
 @compiled
-def _escalate(choices: Cheapest, misfits: Misfit, rules: _EscalationRules, escalations: UInt8s) -> None:
+def _escalate(
+    choices: Cheapest, misfits: Misfit, novel: Flags, rules: _EscalationRules, escalations: UInt8s
+) -> None:
     """Give each case its reason, if any. An escalated case loses its repairs, and takes a person's cost."""
     repairs, unsure = choices.repairs, choices.unsure
     costs, escalating_costs = choices.acting_costs, choices.escalating_costs
@@ -154,6 +157,8 @@ def _escalate(choices: Cheapest, misfits: Misfit, rules: _EscalationRules, escal
         repairing = repairs[case].any()
         if known[case] < least_known[int(repairing)] or known[case] == 0:
             escalations[case] = _TOO_FEW_READINGS
+        elif novel[case]:
+            escalations[case] = _POOR_FIT
         elif unsure[case] or not beats_people:
             escalations[case] = _UNSURE
         elif not (repairing or may_be_ok) or (
@@ -161,6 +166,6 @@ def _escalate(choices: Cheapest, misfits: Misfit, rules: _EscalationRules, escal
         ):
             escalations[case] = _POOR_FIT
         elif repairing:
-            escalations[case] = 0  # a code or an unseen reading only keeps a case from being `ok`
+            escalations[case] = 0  # a code only keeps a case from being `ok`
         if escalations[case]:
             repairs[case], costs[case] = False, escalating_costs[case]

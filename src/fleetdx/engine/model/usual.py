@@ -1,0 +1,128 @@
+"""What each number reads on a healthy machine in the same conditions, and which faults move it."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from fleetdx.domain.batch import Floats
+from fleetdx.engine.compiled import Flags, Ints, compiled
+
+LOW, HIGH = 0, 1  # the two sides of a range, as positions
+NUMBER = -1  # in place of a label's position, for a condition that is a number
+_FARTHEST_GUESS = 3.0  # standard deviations past a condition's healthy range that still widen a range
+
+
+class OperatingConditions(Struct, frozen=True):
+    """Readings that others follow, such as the load. Each is a number, or one value of a label or flag."""
+
+    readings: Ints
+    labels: Ints  # the value's position, or `NUMBER`
+    centres: Floats
+    scales: Floats
+    spans: Floats  # conditions by sides: the healthy range, in `scales` from the centre
+
+
+class Regression(NamedTuple):
+    """What the kernels need to work out a case's expected readings."""
+
+    readings: Ints
+    labels: Ints
+    centres: Floats
+    scales: Floats
+    spans: Floats
+    pairs: Ints
+    slopes: Floats
+    doubts: Floats
+    intercepts: Floats
+
+
+class UsualRanges(Struct, frozen=True, dict=True):
+    """A quadratic regression of each number on the conditions, and the quantiles of what it leaves.
+
+    `ranges` and `limits` are distances from the expected value. They are NaN for a reading that is no number.
+    """
+
+    conditions: OperatingConditions
+    pairs: Ints  # terms by two conditions, whose product the term is; the position past the last stands for 1
+    intercepts: Floats  # by reading
+    slopes: Floats  # terms by readings
+    doubts: Floats  # conditions by readings: the variance that its being unknown adds, over that of the noise
+    ranges: Floats  # sides by readings: what holds 95% of healthy cases
+    limits: Floats  # hypotheses by sides by readings: past this, no case of the hypothesis reads
+    moves: Flags  # faults by sides by readings: the fault often takes the reading out of its range
+
+    @cached_property
+    def regression(self) -> Regression:
+        given = self.conditions
+        scaling = given.centres, given.scales, given.spans
+        return Regression(
+            given.readings, given.labels, *scaling, self.pairs, self.slopes, self.doubts, self.intercepts
+        )
+
+    @cached_property
+    def follows(self) -> Flags:
+        """Conditions by readings."""
+        follows: Flags = self.doubts > 0
+        return follows
+
+    def fits(self, readings: int, faults: int) -> bool:
+        """Whether the arrays agree with each other and with a model of this size."""
+        given, count, terms = self.conditions, len(self.conditions.readings), len(self.pairs)
+        shapes = [
+            *((array, (count,)) for array in (given.readings, given.labels, given.centres, given.scales)),
+            (given.spans, (count, 2)),
+            (self.pairs, (terms, 2)),
+            (self.intercepts, (readings,)),
+            (self.slopes, (terms, readings)),
+            (self.doubts, (count, readings)),
+            (self.ranges, (2, readings)),
+            (self.limits, (faults + 1, 2, readings)),
+            (self.moves, (faults, 2, readings)),
+        ]
+        return all(array.shape == shape for array, shape in shapes) and all(
+            positions.dtype.kind == "i" and ((positions >= 0) & (positions < size)).all()
+            for positions, size in ((given.readings, readings), (self.pairs, count + 1))
+        )
+
+
+class Expected(NamedTuple):
+    """Cases by readings. Where a condition is unknown or out of its healthy range, `widths` exceeds 1."""
+
+    values: Floats
+    widths: Floats
+
+
+def expected(regression: Regression, values: Floats) -> Expected:
+    found = Expected(np.empty(values.shape), np.empty(values.shape))
+    expect(regression, values, found.values, found.widths)
+    return found
+
+
+@compiled
+def expect(regression: Regression, values: Floats, means: Floats, widths: Floats) -> None:
+    """Fill in the two arrays of an `Expected`."""
+    readings, labels, spans = regression.readings, regression.labels, regression.spans
+    centres, scales, intercepts = regression.centres, regression.scales, regression.intercepts
+    pairs, slopes, doubts = regression.pairs, regression.slopes, regression.doubts
+    levels = np.ones(len(readings) + 1)
+    for case in range(len(values)):
+        for reading in range(len(intercepts)):
+            means[case, reading], widths[case, reading] = intercepts[reading], 1.0
+        for at in range(len(readings)):
+            value = values[case, readings[at]]
+            if np.isnan(value):
+                levels[at], error = 0.0, 1.0
+            else:
+                level = (
+                    (value if labels[at] == NUMBER else 1.0 * (value == labels[at])) - centres[at]
+                ) / scales[at]
+                levels[at] = min(max(level, spans[at, LOW]), spans[at, HIGH])
+                error = min(abs(level - levels[at]), _FARTHEST_GUESS)
+            for reading in range(len(intercepts) if error > 0 else 0):
+                widths[case, reading] = np.sqrt(widths[case, reading] ** 2 + error**2 * doubts[at, reading])
+        for term in range(len(pairs)):
+            product = levels[pairs[term, 0]] * levels[pairs[term, 1]]
+            for reading in range(len(intercepts)):
+                means[case, reading] += product * slopes[term, reading]

@@ -1,0 +1,99 @@
+"""Learning a model's `UsualRanges` from confirmed cases."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from fleetdx.domain.batch import Floats
+from fleetdx.engine.compiled import Flags, Ints
+from fleetdx.engine.model.usual import HIGH, LOW, UsualRanges, expected
+from fleetdx.engine.readings.reading import Reading
+from fleetdx.engine.tables.outcomes import Outcomes
+from fleetdx.training.preparation import Prepared
+from fleetdx.training.usual.conditions import find_conditions
+from fleetdx.training.usual.regression import fit_regression
+from fleetdx.training.usual.tails import FEWEST_CASES, TAIL, deviation, limits, moved, quantiles
+
+_MOST_CASES, _MOST_CELLS = 12_000, 2_000_000
+_FENCE = 4.0  # spans of the middle 80% from the median, beyond which a value is left out of the regression
+_FINEST = 0.02  # of a number's deviation: a smaller residual may be rounding
+_HUGE = 1e100  # spans from the centre, at most, so that no sum overflows
+
+
+def usual_of_history(ready: Prepared) -> UsualRanges | None:
+    sample, readings = ready.sample, ready.columns.readings
+    if not any(reading.kind == "number" for reading in readings):
+        return None
+    kept, _ = sample.thinned(min(_MOST_CASES, _MOST_CELLS // len(readings)), np.random.default_rng(0))
+    values = ready.reader.evidence(ready.history.batch.take(kept)).values
+    return learn_usual(readings, sample.named, sample.outcomes[kept], values)
+
+
+def learn_usual(
+    readings: Sequence[Reading], named: Outcomes, outcomes: Ints, values: Floats
+) -> UsualRanges | None:
+    """`values` is cases by readings, as in `Evidence`. None where no reading is a number.
+
+    A history with too few healthy cases takes all of its cases for usual.
+    """
+    is_number = np.array([reading.kind == "number" for reading in readings], bool)
+    if not is_number.any():
+        return None
+    naming = named.naming[outcomes]
+    healthy = naming[:, -1] if naming[:, -1].sum() >= FEWEST_CASES else np.ones(len(naming), bool)
+    by_fault = [_cases_of(naming, fault) for fault in range(len(named.faults))]
+    low, centres, high = quantiles(np.where(is_number, values[healthy], np.nan), [0.1, 0.5, 0.9])
+    # The regression works in units of each reading's span, in which no square overflows.
+    units = np.where(high > low, high - low, np.where(np.abs(centres) > 0, np.abs(centres), 1.0))
+    plain = np.clip(values - centres, -_HUGE * units, _HUGE * units) / units
+    tame = np.where(is_number, np.where(np.abs(plain) > _FENCE, np.nan, plain), values)
+
+    barred = _moves(plain, _ranges(plain[healthy]), by_fault).any(axis=(0, 1))
+    conditions = find_conditions(readings, tame, healthy, outcomes, barred)
+    regression = fit_regression(conditions, tame[healthy], centres * 0)
+    means, widths = expected(regression, np.where(is_number, plain, values))
+    residuals = (plain - means) / widths
+    ranges = _ranges(residuals[healthy])
+    moves = _moves(residuals, ranges, by_fault)
+    of_healthy = limits(residuals[healthy], _FINEST * deviation(plain[healthy]))
+    of_faults = [
+        _limits_with(residuals[cases], of_healthy, moving)
+        for cases, moving in zip(by_fault, moves, strict=True)
+    ]
+
+    numeric = is_number[conditions.readings]
+    offsets, factors = (np.where(numeric, a[conditions.readings], b) for a, b in ((centres, 0), (units, 1)))
+    return UsualRanges(
+        conditions=replace(
+            conditions, centres=offsets + conditions.centres * factors, scales=conditions.scales * factors
+        ),
+        pairs=regression.pairs,
+        intercepts=centres + regression.intercepts * units,
+        slopes=regression.slopes * units,
+        doubts=regression.doubts,
+        ranges=ranges * units,
+        limits=np.array([*of_faults, of_healthy]) * units,
+        moves=moves,
+    )
+
+
+def _cases_of(naming: Flags, fault: int) -> Flags:
+    """Those of the fault alone, where there are enough to go by."""
+    alone: Flags = naming[:, fault] & (naming.sum(axis=1) == 1)
+    return alone if alone.sum() >= FEWEST_CASES else naming[:, fault]
+
+
+def _ranges(residuals: Floats) -> Floats:
+    return quantiles(residuals, [TAIL, 1 - TAIL])
+
+
+def _moves(residuals: Floats, ranges: Floats, by_fault: Sequence[Flags]) -> Flags:
+    return np.array([moved(residuals[cases], ranges) for cases in by_fault]).reshape(-1, *ranges.shape)
+
+
+def _limits_with(residuals: Floats, of_healthy: Floats, moves: Flags) -> Floats:
+    """A fault has no limit on a side that it moves, or where it took more than a stray case past health's."""
+    past = np.array([residuals < of_healthy[LOW], residuals > of_healthy[HIGH]]).sum(axis=1)
+    reaches = past >= min(2, len(residuals))
+    return np.where(moves | reaches, np.copysign(np.inf, of_healthy), of_healthy)

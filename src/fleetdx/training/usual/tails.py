@@ -1,0 +1,70 @@
+"""How far a number strays: its usual range, the limit past which it is novel, and whether a fault moves it."""
+
+import numpy as np
+
+from fleetdx.domain.batch import Floats
+from fleetdx.engine.compiled import Flags
+
+TAIL = 0.025  # of healthy cases lie on each side of the usual range
+FEWEST_CASES = 5  # before a range means anything
+_FAR = 7.0  # standard deviations, at least, to the limit
+_SMALL_SAMPLE = 15  # cases, with which that is doubled
+_OUTLIERS = 0.002  # of the cases, and at least one, are not taken for the tail's end
+_SHOULDER = 25  # times as many cases lie past the tail's shoulder as past its end
+_FALSE_ALARMS = 0.0005  # of healthy cases pass some limit, if every tail is a power law
+_OFTEN = 0.15  # of a fault's cases lie out of range on a side that it moves
+_BEYOND_CHANCE = 6.0  # log likelihood ratio
+
+
+def quantiles(columns: Floats, shares: list[float]) -> Floats:
+    """Shares by columns, of the known cells. It is `np.nanquantile`, at a fraction of the time.
+
+    >>> quantiles(np.array([[1.0], [np.nan], [3.0], [2.0]]), [0, 0.5]).tolist()
+    [[1.0], [2.0]]
+    """
+    last = np.maximum((~np.isnan(columns)).sum(axis=0) - 1, 0)
+    return _ranked(np.sort(columns, axis=0), np.outer(shares, last).round())
+
+
+def deviation(columns: Floats) -> Floats:
+    """By column: a standard deviation that outliers do not move."""
+    low, high = quantiles(columns, [0.05, 0.95])
+    spread: Floats = (high - low) / 3.29
+    return spread
+
+
+def limits(residuals: Floats, finest: Floats) -> Floats:
+    """Sides by columns: how far from 0 a residual is unlike any of these, or infinity.
+
+    The tail is extrapolated as a power law, so a heavy one reaches much further than a normal one, and the
+    more columns could raise a false alarm, the further. `finest` is each column's least deviation.
+    """
+    count = (~np.isnan(residuals)).sum(axis=0)
+    last, ends = np.maximum(count - 1, 0), np.maximum(_OUTLIERS * count, 1).round()
+    ranks = np.minimum([ends, np.minimum(_SHOULDER * ends, count // 5)], last)
+    ordered = np.sort(residuals, axis=0)
+    tails = np.array([-_ranked(ordered, ranks), _ranked(ordered, last - ranks)])
+    end, shoulder = tails[:, 0], tails[:, 1]
+    # A counter that is nearly always 0 has no spread in its middle.
+    squares = np.nan_to_num(np.clip(residuals, -end[0], end[1])) ** 2
+    spread = np.maximum(deviation(residuals), finest)
+    spread = np.where(spread > 0, spread, np.sqrt(squares.sum(axis=0) / np.maximum(count, 1)))
+    spread[(count < FEWEST_CASES) | ~(spread > 0)] = np.inf
+    reach = np.log(_OUTLIERS * max(np.count_nonzero(count), 1) / _FALSE_ALARMS) / np.log(_SHOULDER)
+    extrapolated = end * np.maximum(end / np.maximum(shoulder, spread), 1) ** reach
+    found: Floats = np.fmax(extrapolated, _FAR * spread * (1 + _SMALL_SAMPLE / np.maximum(count, 1)))
+    return found * np.array([[-1], [1]])
+
+
+def moved(residuals: Floats, ranges: Floats) -> Flags:
+    """Sides by columns: whether these cases are often out of range there, and more often than by chance."""
+    count = np.maximum((~np.isnan(residuals)).sum(axis=0), 1)
+    share = np.array([residuals < ranges[0], residuals > ranges[1]]).sum(axis=1) / count
+    inside = np.maximum(1 - share, 1e-9)
+    evidence = share * np.log(np.maximum(share, 1e-9) / TAIL) + inside * np.log(inside / (1 - TAIL))
+    often: Flags = (share >= _OFTEN) & (count * evidence > _BEYOND_CHANCE)
+    return often
+
+
+def _ranked(ordered: Floats, ranks: Floats) -> Floats:
+    return np.take_along_axis(ordered, ranks.astype(np.int64), axis=0)
