@@ -18,7 +18,7 @@ from fleetdx.training.usual.tails import FEWEST_CASES, TAIL, deviation, limits, 
 _MOST_CASES, _MOST_CELLS = 12_000, 2_000_000
 _FENCE = 4.0  # spans of the middle 80% from the median, beyond which a value is left out of the regression
 _FINEST = 0.02  # of a number's deviation: a smaller residual may be rounding
-_HUGE = 1e100  # spans from the centre, at most, so that no sum overflows
+_HUGE = 1e50  # a larger number is left out, and a smaller span than its inverse is none, lest they overflow
 
 
 def usual_of_history(ready: Prepared) -> UsualRanges | None:
@@ -43,13 +43,14 @@ def learn_usual(
     naming = named.naming[outcomes]
     healthy = naming[:, -1] if naming[:, -1].sum() >= FEWEST_CASES else np.ones(len(naming), bool)
     by_fault = [_cases_of(naming, fault) for fault in range(len(named.faults))]
+    values = np.where(np.abs(values) < _HUGE, values, np.nan)
     low, centres, high = quantiles(np.where(is_number, values[healthy], np.nan), [0.1, 0.5, 0.9])
-    # The regression works in units of each reading's span, in which no square overflows.
-    units = np.where(high > low, high - low, np.where(np.abs(centres) > 0, np.abs(centres), 1.0))
-    plain = np.clip(values - centres, -_HUGE * units, _HUGE * units) / units
+    # The regression works in units of each reading's span, so that its thresholds need no units.
+    units = np.where(high - low > 1 / _HUGE, high - low, np.maximum(np.abs(centres), 1.0))
+    plain = np.clip((values - centres) / units, -_HUGE, _HUGE)
     tame = np.where(is_number, np.where(np.abs(plain) > _FENCE, np.nan, plain), values)
 
-    barred = _moves(plain, _ranges(plain[healthy]), by_fault).any(axis=(0, 1))
+    barred = _moves(plain, _ranges(plain[healthy]), by_fault).sum(axis=(0, 1)) > 0
     conditions = find_conditions(readings, tame, healthy, outcomes, barred)
     regression = fit_regression(conditions, tame[healthy], centres * 0)
     means, widths = expected(regression, np.where(is_number, plain, values))

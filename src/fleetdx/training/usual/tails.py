@@ -1,4 +1,4 @@
-"""How far a number strays: its usual range, the limit past which it is novel, and whether a fault moves it."""
+"""How far a number strays: the limit past which it is novel, and whether a fault moves it."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ TAIL = 0.025  # of healthy cases lie on each side of the usual range
 FEWEST_CASES = 5  # before a range means anything
 _FAR = 7.0  # standard deviations, at least, to the limit
 _SMALL_SAMPLE = 15  # cases, with which that is doubled
-_OUTLIERS = 0.002  # of the cases, and at least one, are not taken for the tail's end
+_END = 0.002  # of the cases, and at least one, lie past the tail's end
 _SHOULDER = 25  # times as many cases lie past the tail's shoulder as past its end
 _FALSE_ALARMS = 0.0005  # of healthy cases pass some limit, if every tail is a power law
 _OFTEN = 0.15  # of a fault's cases lie out of range on a side that it moves
@@ -40,20 +40,21 @@ def limits(residuals: Floats, finest: Floats) -> Floats:
     more columns could raise a false alarm, the further. `finest` is each column's least deviation.
     """
     count = (~np.isnan(residuals)).sum(axis=0)
-    last, ends = np.maximum(count - 1, 0), np.maximum(_OUTLIERS * count, 1).round()
-    ranks = np.minimum([ends, np.minimum(_SHOULDER * ends, count // 5)], last)
+    last, ends = np.maximum(count - 1, 0), np.maximum(_END * count, 1).round()
+    # The farthest case is left out, since it may be a glitch.
+    ranks = np.minimum([np.ones(len(count)), ends, np.minimum(_SHOULDER * ends, count // 5)], last)
     ordered = np.sort(residuals, axis=0)
-    tails = np.array([-_ranked(ordered, ranks), _ranked(ordered, last - ranks)])
-    end, shoulder = tails[:, 0], tails[:, 1]
+    points = np.stack([-_ranked(ordered, ranks), _ranked(ordered, last - ranks)], axis=1)
     # A counter that is nearly always 0 has no spread in its middle.
-    squares = np.nan_to_num(np.clip(residuals, -end[0], end[1])) ** 2
+    squares = np.nan_to_num(np.clip(residuals, -points[1, 0], points[1, 1])) ** 2
     spread = np.maximum(deviation(residuals), finest)
     spread = np.where(spread > 0, spread, np.sqrt(squares.sum(axis=0) / np.maximum(count, 1)))
     spread[(count < FEWEST_CASES) | ~(spread > 0)] = np.inf
-    reach = np.log(_OUTLIERS * max(np.count_nonzero(count), 1) / _FALSE_ALARMS) / np.log(_SHOULDER)
-    extrapolated = end * np.maximum(end / np.maximum(shoulder, spread), 1) ** reach
-    found: Floats = np.fmax(extrapolated, _FAR * spread * (1 + _SMALL_SAMPLE / np.maximum(count, 1)))
-    return found * np.array([[-1], [1]])
+    reach = np.log(_END * max(int(np.count_nonzero(count)), 1) / _FALSE_ALARMS) / np.log(_SHOULDER)
+    steps = np.maximum(points[:-1] / np.maximum(points[1:], spread), 1)
+    least = _FAR * spread * (1 + _SMALL_SAMPLE / np.maximum(count, 1))
+    found: Floats = np.fmax((points[:-1] * steps**reach).max(axis=0), least) * np.array([[-1], [1]])
+    return found
 
 
 def moved(residuals: Floats, ranges: Floats) -> Flags:
