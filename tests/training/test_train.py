@@ -14,7 +14,7 @@ from fleetdx.engine.model.options import Method, RowKind, TrainSettings
 from fleetdx.engine.readings.catalogue import Catalogue
 from fleetdx.formats.model_file import dump_model
 from fleetdx.formats.table_text import write_table
-from fleetdx.training.samples.sample import folds
+from fleetdx.training.folds import folds
 from fleetdx.training.train import train
 from tests.engine import formula
 from tests.training.histories import diagnose, flag_history, flags, history, mixed_history, trained
@@ -199,7 +199,7 @@ def test_columns_are_read_for_what_they_are_and_identifiers_are_set_aside():
     training = train(history(cases), settings=TrainSettings(tables=2))
     kinds = {reading.name: reading.kind for reading in training.model.readings}
     assert kinds == {"boost": "number", "heat": "number", "model": "label", "oil": "number", "smoke": "flag"}
-    assert "identifies" in training.columns["vin"]
+    assert training.columns["vin"] == "taken as the asset"
     assert diagnose(training.model, cases[0][0]).unknown_readings == []
 
 

@@ -95,8 +95,6 @@ def _reading(name: str, cells: _ColumnCells, is_label: bool) -> tuple[Reading | 
     stray = f"; {words:,} cells of text count as unknown" if words else ""
     if np.isin(values, (0, 1)).all():
         return Reading(name, "flag", YES_NO), "flag" + stray
-    if len(values) == size >= _ENOUGH and (np.diff(numbers) == 1).all():
-        return None, "set aside: it only numbers the rows"
     return Reading(name, "number", cuts_of(values, counts)), "number" + stray
 
 

@@ -15,7 +15,8 @@ from fleetdx.engine.readings.evidence import Evidence, Reader
 from fleetdx.engine.readings.features import Features
 from fleetdx.engine.tables.outcomes import Outcomes
 from fleetdx.training import relations
-from fleetdx.training.columns import Found, find_readings
+from fleetdx.training.columns import Found
+from fleetdx.training.leaks.screen import screened
 from fleetdx.training.learners.minimised import is_clear_cut
 from fleetdx.training.samples.events import telling_blanks
 from fleetdx.training.samples.sample import FEW_CASES, Sample
@@ -44,12 +45,7 @@ def prepared(history: History, settings: TrainSettings, rng: np.random.Generator
     if settings.rows == "folded":  # it splits cases of several faults
         outcomes |= {(fault,) for outcome in outcomes for fault in outcome}
     named = Outcomes(sorted(outcomes, key=lambda outcome: list(map(key, outcome))))
-    models = [
-        name for name in (settings.per_model, settings.catalogue and settings.catalogue.reading) if name
-    ]
-    columns = find_readings(batch, settings.ignore, models)
-    if not columns.readings:
-        raise InputError("the history has no reading to learn from")
+    batch, columns = screened(History(batch, faults), settings)
     reader, position = Reader(columns.readings, columns.ignored), {o: at for at, o in enumerate(named.names)}
     weights = np.ones(len(batch)) if history.weights is None else history.weights.astype(np.float64)
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):

@@ -6,7 +6,7 @@ import numpy as np
 
 from fleetdx.domain.batch import Floats, History
 from fleetdx.domain.errors import InputError
-from fleetdx.training.samples.sample import folds
+from fleetdx.training.folds import folds
 
 
 class Split(NamedTuple):

@@ -18,11 +18,12 @@ from fleetdx.engine.model.options import Options, RowKind, TrainSettings
 from fleetdx.engine.model.set_priors import set_priors
 from fleetdx.engine.tables.parts import Part
 from fleetdx.training.fit_limits import fit_of_history
+from fleetdx.training.folds import folds, spell_folds
 from fleetdx.training.learners.kinds import LEARNERS, candidates, cap
 from fleetdx.training.preparation import Prepared, prepared
 from fleetdx.training.samples.events import gains
 from fleetdx.training.samples.profiles import profiles
-from fleetdx.training.samples.sample import Sample, folds
+from fleetdx.training.samples.sample import Sample
 from fleetdx.training.selection import Choice, Selector
 from fleetdx.training.trial import Cases, Fold, Trial
 from fleetdx.training.usual.ranges import usual_of_history
@@ -63,6 +64,7 @@ def train(
     report(0.0, "finding events")
     learner = _Learner(costs, settings, np.random.default_rng(settings.seed))
     ready = prepared(history.confirmed(), settings, learner.rng)
+    cut = {"folds": spell_folds(ready.history.batch, FOLDS)} if fold is None else {}
     mix, fold = ready.sample.weights, folds(ready.history, FOLDS) if fold is None else fold
     if stands_for is not None:
         mix = mix * np.maximum(stands_for[[faults is not None for faults in history.faults]], 1e-6)
@@ -82,7 +84,7 @@ def train(
     bill = costs.total(
         (*judged, real or ()) for judged, real in zip(held_out, ready.history.faults, strict=True)
     )
-    return Training(model, held_out, bill, _spelled(choice, model), ready.columns.notes, fold_models)
+    return Training(model, held_out, bill, _spelled(choice, model) | cut, ready.columns.notes, fold_models)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Confirmed cases as the learners take them, and the folds that keep held-out cost honest."""
+"""Confirmed cases as the learners take them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fleetdx.domain.batch import Floats, History
+from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Bins, Flags, Float32s, Ints
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
 from fleetdx.engine.readings.relations import Relations
@@ -86,45 +86,9 @@ def blanked(bins: Bins, chances: Floats | Float32s, rng: np.random.Generator) ->
     return bins | (rng.random(bins.shape, np.float32) < chances) * np.uint16(UNKNOWN)
 
 
-def folds(history: History, count: int) -> Ints:
-    """Each case's fold: contiguous in time within each outcome, and with an asset on one side.
-
-    Telemetry is autocorrelated, so shuffled folds would make a model sure and wrong. Cases without a
-    time keep their order. Assets are kept whole unless there are too few to fill the folds.
-    """
-    batch = history.batch
-    order = list(range(len(batch)))
-    if batch.times and all(batch.times):
-        order.sort(key=batch.times.__getitem__)  # type: ignore[arg-type]
-    by_outcome: dict[object, list[int]] = {}
-    for row in order:
-        by_outcome.setdefault(history.faults[row], []).append(row)
-    fold = np.empty(len(batch), np.int64)
-    for turn, rows in enumerate(by_outcome.values()):  # rare outcomes start in different folds
-        fold[rows] = (
-            np.arange(len(rows)) * min(count, len(rows)) // len(rows) + turn * (len(rows) < count)
-        ) % count
-    assets: dict[str, list[int]] = {}
-    for row in order if batch.assets else ():
-        if asset := batch.assets[row]:  # type: ignore[index]
-            assets.setdefault(asset, []).append(row)
-    if assets and max(map(len, assets.values())) <= len(batch) / count:
-        _keep_whole(list(assets.values()), fold, count)
-    return fold
-
-
 def spread_over_folds(outcomes: Ints, fold: Ints) -> Flags:
     """By case: whether another fold holds its outcome too, so that it can be diagnosed held out."""
     held = np.zeros((outcomes.max() + 1, fold.max() + 1), bool)
     held[outcomes, fold] = True
     spread: Flags = held.sum(axis=1)[outcomes] > 1
     return spread
-
-
-def _keep_whole(assets: list[list[int]], fold: Ints, count: int) -> None:
-    """Move each asset to the fold that holds most of its cases, among those that still have room."""
-    room = np.full(count, sum(map(len, assets)) / count)
-    for rows in sorted(assets, key=len, reverse=True):
-        chosen = np.where(room > 0, np.bincount(fold[rows], minlength=count), -1).argmax()
-        fold[rows] = chosen
-        room[chosen] -= len(rows)

@@ -1,0 +1,97 @@
+"""Columns that were written once the answer was known, such as a repair's cost or the part that was fitted.
+
+A decisive sensor predicts the outcome just as well, so prediction alone proves nothing. A column must also
+have a workshop's name, or values of a shape that a measurement does not have.
+"""
+
+import re
+
+import numpy as np
+
+from fleetdx.domain.batch import Batch
+from fleetdx.training.leaks import headers
+from fleetdx.training.leaks.values import (
+    ENOUGH_CASES,
+    FEWEST_OF_AN_OUTCOME,
+    NEARLY_ALL,
+    Answers,
+    ColumnValues,
+)
+
+SOME, MUCH = 0.15, 0.5  # of the outcomes' variance
+_FAULT_CODE = re.compile(r"\W*([PBCU][0-3][0-9A-F]{3}\b|SPN)", re.IGNORECASE)
+
+
+def gives_the_answer(column: ColumnValues, answers: Answers, batch: Batch) -> str | None:
+    """Why the column seems to, if it does."""
+    if column.is_named(headers.PAST):
+        return None
+    if column.is_named(headers.WORKSHOP) and answers.most_told_by(column.ranges) >= SOME:
+        return "it is named like a record of the repair, and tells what was found"
+    if len(batch) < ENOUGH_CASES or is_a_report(column):
+        return None
+    if _is_filled_for_faults(column, answers, batch):
+        return "it is filled in only where a fault was found"
+    if column.is_named(headers.MEASURE) or len(batch.names) + bool(batch.codes) == 1:
+        return None
+    if column.is_named(headers.PERHAPS_WORKSHOP) and _tells_much(column, answers):
+        return "it is named like a record of the repair, and tells what was found"
+    if _names_the_fault(column, answers):
+        return "it names the fault that was found"
+    if _is_zero_when_healthy(column, answers):
+        return "like a cost, it is 0 just where nothing was wrong"
+    if _restates_the_outcome(column, answers):
+        return "each of its values stands for one outcome"
+    return None
+
+
+def is_a_report(column: ColumnValues) -> bool:
+    """Whether it holds a machine's codes or a driver's complaints, which may well be decisive."""
+    return column.is_named(headers.REPORT) or column.share_like(_FAULT_CODE) > 0.5
+
+
+def _tells_much(column: ColumnValues, answers: Answers) -> bool:
+    return max(answers.told_by(column.ranges), answers.health_told_by(column.ranges)) >= MUCH
+
+
+def _is_filled_for_faults(column: ColumnValues, answers: Answers, batch: Batch) -> bool:
+    """A flag that is blank for no is not meant, nor a freeze frame, which a machine stores with a code."""
+    filled, healthy = column.filled, ~answers.faulty
+    if healthy.sum() < FEWEST_OF_AN_OUTCOME or np.mean(~filled[healthy]) < NEARLY_ALL:
+        return False
+    if answers.health_told_by(filled.astype(np.int64)) < MUCH or column.distinct < 2:
+        return False
+    coded = np.array([bool(codes) for codes in batch.codes or [None] * len(batch)])
+    return not (column.is_numeric and column.is_named(headers.MEASURE) and coded[filled].mean() >= NEARLY_ALL)
+
+
+def _names_the_fault(column: ColumnValues, answers: Answers) -> bool:
+    if column.is_numeric:
+        return False
+    said = [f" {headers.words(text)} " for text in (*column.texts, "")]
+    names = [[f" {headers.words(fault)} " for fault in outcome] for outcome in answers.outcomes]
+    cases = zip(column.text_of.tolist(), answers.of_case.tolist(), strict=True)
+    named = np.array([any(name.strip() and name in said[text] for name in names[at]) for text, at in cases])
+    return bool(named[answers.faulty].mean() > 0.5) and _tells_much(column, answers)
+
+
+def _is_zero_when_healthy(column: ColumnValues, answers: Answers) -> bool:
+    """A measurement that is 0 on a healthy machine answers to one fault, not to all of several."""
+    spent = column.numbers > 0
+    if answers.faulty.all() or np.mean(spent == answers.faulty) < NEARLY_ALL:
+        return False
+    return (
+        np.mean(column.numbers[~answers.faulty] == 0) >= NEARLY_ALL
+        and spent[answers.faulty].mean() >= NEARLY_ALL
+        and answers.faults_among(spent) >= 2
+        and column.distinct > 2
+    )
+
+
+def _restates_the_outcome(column: ColumnValues, answers: Answers) -> bool:
+    """One symptom may tell a fault or two. A column that tells every one of several is their list."""
+    if answers.faults_among(column.filled) < 3 or column.is_named(headers.KIND_OF_MACHINE):
+        return False
+    if column.is_numeric and column.distinct > 2 * len(answers.outcomes):
+        return False
+    return answers.told_by(column.groups) >= NEARLY_ALL
