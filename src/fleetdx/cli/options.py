@@ -25,7 +25,9 @@ CasesArgument = Annotated[
 CostsOption = Annotated[
     Path | None,
     typer.Option(
-        "--costs", envvar="FLEETDX_COSTS", help="A costs file. Without one, prices are placeholders."
+        "--costs",
+        envvar="FLEETDX_COSTS",
+        help="A costs file. Without one, a ledger's own prices are used, else placeholders.",
     ),
 ]
 MethodOption = Annotated[

@@ -152,10 +152,11 @@ def _existing(database_url: str | None) -> "Ledger":
 def _service(ledger: "Ledger") -> "Service":
     """Without a model, which none of these commands needs."""
     from fleetdx.formats.costs_file import read_costs
+    from fleetdx.ledger import prices
     from fleetdx.rebuilds.model_cache import ModelCache
     from fleetdx.runtime.service import Service
     from fleetdx.runtime.service_settings import ServiceSettings
 
     settings = ServiceSettings.load()
-    costs = read_costs(settings.costs)
+    costs = prices.given_or_in_force(ledger, read_costs(settings.costs) if settings.costs else None)
     return Service(settings, ledger, costs, ModelCache(ledger, costs), time.time)

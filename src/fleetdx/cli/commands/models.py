@@ -38,14 +38,14 @@ def _releases(
     database_url: str | None, redis_url: str | None = None, costs: Path | None = None, *, create: bool = False
 ) -> Iterator["Releases"]:
     from fleetdx.formats.costs_file import read_costs
-    from fleetdx.ledger import Ledger
+    from fleetdx.ledger import Ledger, prices
     from fleetdx.rebuilds.releases import Releases
     from fleetdx.runtime.settings import Settings
 
     settings = Settings.load(database_url=database_url, redis_url=redis_url, costs=costs)
-    prices = read_costs(settings.costs)
+    given = read_costs(settings.costs) if settings.costs else None
     with (Ledger.open if create else Ledger.open_existing)(settings.database_url) as ledger:
-        yield Releases(ledger, prices, settings.redis_url)
+        yield Releases(ledger, prices.given_or_in_force(ledger, given), settings.redis_url)
 
 
 @app.command()
