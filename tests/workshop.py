@@ -10,6 +10,7 @@ from fleetdx.engine.model.model import Model
 from fleetdx.formats.model_file import dump_model
 from fleetdx.formats.table_text import parse_table
 from fleetdx.ledger import Ledger, models, schema
+from fleetdx.pipeline.answers import Answering
 from fleetdx.pipeline.case_records import read_record
 from fleetdx.runtime.service import Service
 from fleetdx.runtime.service_settings import ServiceSettings
@@ -37,6 +38,7 @@ class Workshop:
         self.service = service
         self.recorder = service.recorder
         self.ledger, self.pipeline, self.queue = service.ledger, service.pipeline, service.queue
+        self.answers = Answering(service.reviser, service.queue, service.metrics)
 
     def install(self, table=TABLE):
         model = Model.of_table(parse_table(table, "table")).with_options(method="exclusive")

@@ -11,7 +11,7 @@ def training(workshop):
 
 
 def test_an_outcome_before_its_case_counts_when_the_case_comes(workshop):
-    assert workshop.outcome("c1", ["turbo"]) == {"case_id": "c1"}
+    assert workshop.outcome("c1", ["turbo"]) == {"case_id": "c1", "unmatched": True}
     assert (training(workshop), workshop.report()["cases"]) == ([], 0)
     with pytest.raises(NotFoundError, match="only its outcome"):
         workshop.record("c1")
@@ -42,7 +42,7 @@ def test_an_outcome_with_an_earlier_time_does_not_correct_a_later_one(workshop):
         {"case_id": "c1", "faults": [], "time": day(1), "by": "workshop-3"},
     )
     outcome = workshop.record("c1").outcome
-    assert (outcome.faults, outcome.by) == (("turbo",), "workshop-3")
+    assert (outcome.faults, outcome.by) == (("turbo",), None)
 
 
 def test_a_case_trains_on_its_readings_at_the_verdict_not_after_the_repair(workshop):

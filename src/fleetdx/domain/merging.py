@@ -13,6 +13,7 @@ from fleetdx.domain.messages import Case, Outcome, Value
 from fleetdx.domain.names import key
 
 _Message = TypeVar("_Message", Case, Outcome)
+BY_ORDER = "work order"  # the `by` of the outcomes that orders give
 _DAWN = datetime.min.replace(tzinfo=UTC)
 
 
@@ -51,7 +52,15 @@ def merged_case(messages: Sequence[Case]) -> Case:
 
 
 def merged_outcome(messages: Sequence[Outcome]) -> Outcome:
-    """Each field from the latest message that has it, and has not been withdrawn."""
+    """Each field from the latest message that has it, and has not been withdrawn.
+
+    `by` and `note` stay with the faults that they came with.
+
+    >>> found = Outcome("c1", ("turbo",), by="north", note="it whistles")
+    >>> merged = merged_outcome([found, Outcome("c1", ("injector",), by="south"), Outcome("c1", fixed=True)])
+    >>> merged.faults, merged.fixed, merged.by, merged.note
+    (('injector',), True, 'south', None)
+    """
     return reduce(_corrected, _standing(messages))
 
 
@@ -59,6 +68,23 @@ def awaits_a_person(messages: Sequence[Outcome]) -> bool:
     """Whether the last word is that the trouble is still there, with no fault named since."""
     last = _standing(messages)[-1]
     return last.fixed is False and last.faults is None
+
+
+def is_replay(message: Outcome, earlier: Sequence[Outcome]) -> bool:
+    """Whether `message` has come before, and is not said anew after a withdrawal."""
+    if message not in earlier:
+        return False
+    standing = _standing(earlier)
+    return message in standing or _standing([*earlier, message]) == standing
+
+
+def has_second_thoughts(messages: Sequence[Outcome]) -> bool:
+    """Whether the faults that stand are not the first that were named. A work order's are facts."""
+    first = next((message for message in messages if message.faults is not None), None)
+    merged = merged_outcome(messages)
+    if first is None or merged.by == BY_ORDER:
+        return False
+    return first.faults != merged.faults or first not in _standing(messages)
 
 
 def digest(message: Case) -> str:
@@ -82,4 +108,9 @@ def _standing(messages: Sequence[Outcome]) -> list[Outcome]:
 
 def _corrected(outcome: Outcome, later: Outcome) -> Outcome:
     fields = zip(astuple(outcome), astuple(later), strict=True)
-    return Outcome(*(old if new is None else new for old, new in fields))
+    merged = Outcome(*(old if new is None else new for old, new in fields))
+    if later.faults is not None:
+        return replace(merged, by=later.by, note=later.note)
+    if outcome.faults is not None:
+        return replace(merged, by=outcome.by, note=outcome.note, time=outcome.time)
+    return merged

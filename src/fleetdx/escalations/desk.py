@@ -11,7 +11,8 @@ from fleetdx.accounting.transaction import Transaction
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.messages import Reason
 from fleetdx.domain.names import OK
-from fleetdx.ledger import escalations
+from fleetdx.escalations.troubles import trouble_of
+from fleetdx.ledger import escalations, outcomes
 from fleetdx.ledger.cases import Entry
 from fleetdx.ledger.escalations import Escalation, Resolution
 
@@ -49,7 +50,7 @@ class Desk:
         self._priorities = priorities
         self._stored = {row.case_id: row for row in escalations.lock(self._db, known)}
         self._rows: dict[str, Escalation] = {}
-        self._unplaced: list[str] = []  # each will lead its asset's escalations, or join their lead
+        self._unplaced: list[str] = []  # each will lead its trouble's escalations, or join their lead
         self._vacated: dict[str, Resolution] = {}  # leads that others may have joined
 
     def get(self, case_id: str) -> Escalation | None:
@@ -59,14 +60,14 @@ class Desk:
         """Open the case's escalation, or bring its open one up to date."""
         case_id, asset, model = entry.row.case_id, entry.row.asset, entry.diagnosis.model
         tier, rank = self._priorities.tier(entry), -self._priorities.stake(entry, reason)
-        old = self._stored.get(case_id)
+        old, trouble = self._stored.get(case_id), trouble_of(entry)
         if old and old.open:
             row = replace(old, reason=reason, asset=asset, model=model, tier=tier, rank=rank, joined=None)
-            if old.leads and (old.leads != asset or reason == "audit"):
+            if old.leads and (old.leads != trouble or reason == "audit"):
                 self._vacated[case_id], row = "settled", replace(row, leads=None)
         else:
             row = Escalation(case_id, reason, asset, model, tier, rank, self._now)
-        self._rows[case_id] = row
+        self._rows[case_id] = replace(row, trouble=trouble)
         if asset and not row.leads and reason != "audit":
             self._unplaced.append(case_id)
 
@@ -86,6 +87,15 @@ class Desk:
                 note=note,
             )
 
+    def reopen_followers(self, case_id: str) -> None:
+        """The escalations that closed with this case's, now that its answer is withdrawn."""
+        closed = {row.case_id: row for row in escalations.lock_closed_with(self._db, case_id)}
+        confirmed = outcomes.confirmations_of(self._db, closed)
+        for row in closed.values():
+            if row.case_id not in confirmed and row.case_id not in self._rows:
+                self._stored[row.case_id] = row
+                self._place_again(replace(row, closed_at=None, resolution=None))
+
     def write(self) -> list[Escalation]:
         """Store the changes. Returns the escalations that are new work, or have a new reason."""
         self._release_followers()
@@ -103,25 +113,30 @@ class Desk:
         return [row for row in queued if was.get(row.case_id) != row.reason]
 
     def _release_followers(self) -> None:
-        """A person's answer covers the asset. A lead that was merely settled leaves the others in doubt."""
+        """A person's answer covers the trouble. A lead that was merely settled leaves the others in doubt."""
         followers = escalations.lock_followers(self._db, self._vacated)
         for row in sorted(followers, key=lambda row: row.opened_at):
             if row.case_id not in self._rows:
                 self._stored[row.case_id] = row
-                if self._vacated[row.joined or ""] in ("settled", "fixed"):
-                    self._rows[row.case_id] = replace(row, joined=None)
-                    self._unplaced.append(row.case_id)
+                answered = self._vacated[row.joined or ""] not in ("settled", "fixed")
+                if answered and row.trouble and not row.holder(self._now):
+                    self._rows[row.case_id] = replace(row, closed_at=self._now, resolution="with_lead")
                 else:
-                    self.close(row.case_id, "with_lead")
+                    self._place_again(row)
+
+    def _place_again(self, row: Escalation) -> None:
+        self._rows[row.case_id] = replace(row, joined=None)
+        if row.trouble:  # an older version did not record it
+            self._unplaced.append(row.case_id)
 
     def _place(self) -> None:
         rows = [self._rows[case_id] for case_id in self._unplaced]
-        held = escalations.hold_leads(self._db, {row.asset or "" for row in rows})
-        leads = {asset: case_id for asset, case_id in held.items() if case_id not in self._vacated}
+        held = escalations.hold_leads(self._db, {row.trouble or "" for row in rows})
+        leads = {trouble: case_id for trouble, case_id in held.items() if case_id not in self._vacated}
         for row in rows:
-            lead = leads.setdefault(row.asset or "", row.case_id)
+            lead = leads.setdefault(row.trouble or "", row.case_id)
             if lead == row.case_id:
-                self._rows[row.case_id] = replace(row, leads=row.asset)
+                self._rows[row.case_id] = replace(row, leads=row.trouble)
             elif row.tier and row.reason not in _ALONE and not row.holder(self._now):
                 self._rows[row.case_id] = replace(row, joined=lead)
 

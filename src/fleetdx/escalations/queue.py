@@ -7,24 +7,25 @@ from typing import Self, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import Connection
 
 from fleetdx.accounting.transaction import Transaction, Transactions
 from fleetdx.domain import limits
-from fleetdx.domain.errors import ConflictError, InputError, NotFoundError
+from fleetdx.domain.errors import InputError, NotFoundError
 from fleetdx.domain.messages import Reason, in_utc
 from fleetdx.domain.names import checked
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.escalations.briefs import Brief, Briefer
 from fleetdx.escalations.dispatch import Dispatcher
-from fleetdx.ledger import cases, escalations, totals
+from fleetdx.escalations.seen import ANYTHING, Seen, lock_as_seen
+from fleetdx.ledger import cases, escalations, notes, totals
 from fleetdx.ledger.cases import Entry
 from fleetdx.ledger.escalations import Escalation, Place, Resolution
+from fleetdx.ledger.notes import Note, NoteKind
 from fleetdx.ledger.sql.cursors import cursor_of, place_of
 
 
 class Item(Struct):
-    """An escalation. `joined` is the case that stands in the queue for it; `followers` have joined it."""
+    """An escalation. `joined` is the case that stands, or stood, for it; `followers` have joined it."""
 
     case_id: str
     reason: Reason
@@ -73,7 +74,7 @@ class QueueSummary(Struct):
 
 
 class Queue:
-    """A check is answered with a case message, and an escalation with an outcome, by the pipeline."""
+    """Checks and outcomes are answers, which the pipeline stores."""
 
     def __init__(
         self,
@@ -125,51 +126,73 @@ class Queue:
 
     def claim(self, case_id: str, by: str) -> Item:
         """Take it, or renew the claim. `ConflictError` while someone else holds it."""
-        until = self._clock() + self._claim_seconds
-        return self._change(
-            case_id, by, lambda row: replace(row, owner=by, claimed_until=until, deferred_until=None)
-        )
+        return self._change(case_id, by, lambda row: self._claimed(row, by))
+
+    def hold(self, transaction: Transaction, case_id: str, by: str) -> None:
+        """Claim the escalation of a case that is locked for `by`, if it is open."""
+        rows = escalations.of_cases(transaction.db, [case_id])
+        escalations.store(transaction.db, [], [self._claimed(row, by) for row in rows if row.open])
 
     def release(self, case_id: str, by: str) -> Item:
         return self._change(case_id, by, lambda row: replace(row, owner=None, claimed_until=None))
 
-    def defer(self, case_id: str, by: str, until: datetime) -> Item:
+    def defer(
+        self, case_id: str, by: str, until: datetime, note: str | None = None, seen: Seen = ANYTHING
+    ) -> Item:
         """Release it, and keep it out of the queue until then. Trains nothing."""
         time = (in_utc(until) or until).timestamp()
         if time > self._clock() + 366 * totals.DAY:
             raise InputError("an escalation can be deferred by a year at most")
-        return self._change(
-            case_id, by, lambda row: replace(row, owner=None, claimed_until=None, deferred_until=time)
-        )
 
-    def cannot_tell(self, case_id: str, by: str, note: str | None = None) -> Item:
+        def put_off(transaction: Transaction) -> Item:
+            row = self._lock_with_note(transaction, case_id, by, seen, "deferred", note)
+            return self._store(transaction, replace(row, owner=None, claimed_until=None, deferred_until=time))
+
+        return self._transactions.run(put_off)
+
+    def cannot_tell(self, case_id: str, by: str, note: str | None = None, seen: Seen = ANYTHING) -> Item:
         """Close it without an outcome. Trains nothing."""
-        note = checked(note, "note", limits.NOTE_CHARACTERS) if note else None
 
         def close(transaction: Transaction) -> Item:
-            self._lock(db := transaction.db, case_id, by)
+            self._lock_with_note(transaction, case_id, by, seen, "cannot_tell", note)
             desk = self._dispatcher.desk(transaction, [case_id])
-            desk.close(case_id, "cannot_tell", by, note)
-            self._dispatcher.publish(db, desk, Briefer(self._diagnoser()))
+            desk.close(case_id, "cannot_tell", by, note or None)
+            self._dispatcher.publish(db := transaction.db, desk, Briefer(self._diagnoser()))
             return Item.of(escalations.of_cases(db, [case_id])[0], 0, self._clock())
 
         return self._transactions.run(close)
 
+    def _claimed(self, row: Escalation, by: str) -> Escalation:
+        return replace(row, owner=by, claimed_until=self._clock() + self._claim_seconds, deferred_until=None)
+
     def _change(self, case_id: str, by: str, change: Callable[[Escalation], Escalation]) -> Item:
         def apply(transaction: Transaction) -> Item:
-            row = change(self._lock(db := transaction.db, case_id, by))
-            escalations.store(db, [], [row])
-            return Item.of(row, escalations.follower_counts(db, [case_id]).get(case_id, 0), self._clock())
+            row, _ = _lock(transaction, case_id, by, ANYTHING)
+            return self._store(transaction, change(row))
 
         return self._transactions.run(apply)
 
-    def _lock(self, db: Connection, case_id: str, by: str) -> Escalation:
-        if not checked(by, "by").strip():
-            raise InputError("say who is asking: `by` is empty")
-        row = _open(escalations.lock(db, [case_id]), case_id)
-        if (holder := row.holder(self._clock())) not in (None, by):
-            raise ConflictError(f"the escalation of case {case_id!r} is claimed by {holder!r}")
+    def _store(self, transaction: Transaction, row: Escalation) -> Item:
+        escalations.store(transaction.db, [], [row])
+        followers = escalations.follower_counts(transaction.db, [row.case_id]).get(row.case_id, 0)
+        return Item.of(row, followers, self._clock())
+
+    def _lock_with_note(
+        self, transaction: Transaction, case_id: str, by: str, seen: Seen, kind: NoteKind, text: str | None
+    ) -> Escalation:
+        text = checked(text, "note", limits.NOTE_CHARACTERS) if text else None
+        row, revision = _lock(transaction, case_id, by, seen)
+        written = datetime.fromtimestamp(transaction.now, UTC)
+        notes.add(transaction.db, [Note(case_id, kind, by, written, revision, text)])
         return row
+
+
+def _lock(transaction: Transaction, case_id: str, by: str, seen: Seen) -> tuple[Escalation, int]:
+    """The open escalation, and its case's revision."""
+    if not checked(by, "by").strip():
+        raise InputError("say who is asking: `by` is empty")
+    latest = lock_as_seen(transaction.db, case_id, by, seen, transaction.now)
+    return _open(escalations.of_cases(transaction.db, [case_id]), case_id), latest.revision
 
 
 def _open(found: list[Escalation], case_id: str) -> Escalation:

@@ -24,10 +24,14 @@ Resolution = Literal[
 MOST_FOLLOWERS = 100
 _C = escalations.c
 _IS_OPEN = _C.closed_at.is_(None)
-_LEADS = select(_C.leads, _C.case_id).where(_C.leads.is_not(None), among(_C.leads, bulk.texts("assets")))
+_LEADS = select(_C.leads, _C.case_id).where(_C.leads.is_not(None), among(_C.leads, bulk.texts("troubles")))
 _HOLD = _LEADS.order_by(_C.case_id).with_for_update(read=True)
 _OTHER = escalations.alias()
-_FOLLOWING = select(_OTHER.c.joined).where(_OTHER.c.joined == _C.case_id).correlate(escalations)
+_FOLLOWING = (
+    select(_OTHER.c.joined)
+    .where(_OTHER.c.joined == _C.case_id, _OTHER.c.closed_at.is_(None))
+    .correlate(escalations)
+)
 _FOLLOWER_COUNTS = select(
     _C.case_id,
     select(func.count()).select_from(_FOLLOWING.limit(MOST_FOLLOWERS).subquery()).label("followers"),
@@ -61,10 +65,16 @@ class Escalation(Struct, frozen=True, gc=False):
     closed_at: float | None = None
     resolution: Resolution | None = None
     note: str | None = None
+    trouble: str | None = None
 
     @property
     def open(self) -> bool:
         return self.closed_at is None
+
+    @property
+    def set_aside(self) -> bool:
+        """Whether a person closed it without an answer of its own."""
+        return self.resolution in ("cannot_tell", "with_lead")
 
     @property
     def place(self) -> Place:
@@ -88,26 +98,30 @@ def lock_followers(db: Connection, lead_ids: Collection[str]) -> list[Escalation
     return _all(db, _sorted(_has(_C.joined, lead_ids) & _IS_OPEN).with_for_update()) if lead_ids else []
 
 
-def leads(db: Connection, assets: Collection[str]) -> dict[str, str]:
-    """The case that leads each of these assets' escalations."""
-    return {row.leads: row.case_id for row in db.execute(_LEADS, {"assets": assets}).all()} if assets else {}
+def lock_closed_with(db: Connection, lead_id: str) -> list[Escalation]:
+    return _all(db, _sorted(_has(_C.joined, [lead_id]) & ~_IS_OPEN).with_for_update())
 
 
-def hold_leads(db: Connection, assets: Collection[str]) -> dict[str, str]:
+def leads(db: Connection, troubles: Collection[str]) -> dict[str, str]:
+    """The case that leads each of these troubles' escalations."""
+    return _leads(db, _LEADS, troubles)
+
+
+def hold_leads(db: Connection, troubles: Collection[str]) -> dict[str, str]:
     """As `leads`, and none of them can close before this transaction ends."""
-    return {row.leads: row.case_id for row in db.execute(_HOLD, {"assets": assets}).all()} if assets else {}
+    return _leads(db, _HOLD, troubles)
 
 
 def vacate(db: Connection, lead_ids: Collection[str]) -> None:
-    """Free these escalations' assets for others to lead."""
+    """Free these escalations' troubles for others to lead."""
     if lead_ids:
         db.execute(update(escalations).where(among(_C.case_id, lead_ids)).values(leads=None))
 
 
 def store(db: Connection, new: Sequence[Escalation], changed: Sequence[Escalation]) -> None:
-    """In order of asset, so that two batches that open escalations cannot deadlock."""
-    bulk.upsert(db, escalations, _by_asset(changed))
-    bulk.insert(db, escalations, _by_asset(new))
+    """In order of trouble, so that two batches that open escalations cannot deadlock."""
+    bulk.upsert(db, escalations, _by_trouble(changed))
+    bulk.insert(db, escalations, _by_trouble(new))
 
 
 def queued(db: Connection, after: Place | None, limit: int, ready_by: float) -> list[Escalation]:
@@ -147,11 +161,16 @@ def mark_seen(db: Connection, case_ids: Collection[str], model: str | None) -> N
     db.execute(update(escalations).where(among(_C.case_id, case_ids)).values(model=model))
 
 
+def _leads(db: Connection, query: Select[*tuple[object, ...]], troubles: Collection[str]) -> dict[str, str]:
+    rows = db.execute(query, {"troubles": troubles}).all() if troubles else ()
+    return {row.leads: row.case_id for row in rows}
+
+
 def _has(column: ColumnElement[str], texts: Collection[str]) -> ColumnElement[bool]:
     return column.is_not(None) & among(column, texts)  # the first test lets a partial index serve
 
 
-def _by_asset(rows: Sequence[Escalation]) -> bulk.SqlRows:
+def _by_trouble(rows: Sequence[Escalation]) -> bulk.SqlRows:
     return list(map(astuple, sorted(rows, key=lambda row: (row.leads or "", row.case_id))))
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from sqlalchemy import Connection, delete, exists, select, tuple_, update
 
-from fleetdx.ledger.schema.cases import cases, escalations, repairs, revisions
+from fleetdx.ledger.schema.cases import cases, escalations, notes, repairs, revisions
 from fleetdx.ledger.schema.money import confirmations
 from fleetdx.ledger.sql.bulk import among
 from fleetdx.ledger.sql.database import Ledger
@@ -43,7 +43,7 @@ def _prune(db: Connection, case_ids: list[str], before: float) -> int:
     locking = select(cases.c.case_id).where(among(cases.c.case_id, case_ids)).order_by(cases.c.case_id)
     db.execute(locking.with_for_update()).all()
     case_ids = _unneeded(db, case_ids, before)  # an outcome may have come before the lock
-    for table in (revisions, escalations):
+    for table in (revisions, escalations, notes):
         db.execute(delete(table).where(among(table.c.case_id, case_ids)))
     emptied = dict.fromkeys(("asset", "message", "merged", "diagnosis"))
     db.execute(update(cases).where(among(cases.c.case_id, case_ids)).values(emptied))

@@ -1,6 +1,7 @@
 """All that the ledger knows of one case."""
 
 from datetime import UTC, datetime
+from operator import itemgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,8 +9,9 @@ from msgspec.structs import replace
 from fleetdx.domain.errors import NotFoundError
 from fleetdx.domain.merging import merged_outcome
 from fleetdx.domain.messages import Case, Diagnosis, Outcome
-from fleetdx.ledger import Ledger, cases, outcomes
+from fleetdx.ledger import Ledger, cases, notes, outcomes
 from fleetdx.ledger.cases import Revision
+from fleetdx.ledger.notes import Note
 from fleetdx.pipeline.drafts import pruned
 
 
@@ -30,6 +32,12 @@ class CaseRecord(Struct):
     outcomes: list[tuple[datetime, Outcome]]  # as received, in order
     judged: Stage | None
     excess: float | None
+    notes: list[Note]
+
+    @property
+    def entries(self) -> list[tuple[datetime, Outcome | Note]]:
+        """The outcomes and notes together, in order."""
+        return sorted([*self.outcomes, *((note.time, note) for note in self.notes)], key=itemgetter(0))
 
 
 def read_record(ledger: Ledger, case_id: str) -> CaseRecord:
@@ -40,18 +48,15 @@ def read_record(ledger: Ledger, case_id: str) -> CaseRecord:
         if not row or not row.content:
             raise NotFoundError(f"there is no case {case_id!r}" + (" yet, only its outcome" if row else ""))
         said = outcomes.of_cases(db, [case_id]).get(case_id, [])
-        if not said:
-            return CaseRecord(_stage(row), None, [], None, None)
-        outcome = merged_outcome([item.outcome for item in said])
-        judged = excess = None
-        if confirmation := outcomes.confirmations_of(db, [case_id]).get(case_id):
+        outcome = judged = excess = None
+        if said and (merged := merged_outcome([item.outcome for item in said])) != Outcome(case_id):
+            outcome = merged
+        if outcome and (confirmation := outcomes.confirmations_of(db, [case_id]).get(case_id)):
             outcome = replace(outcome, faults=outcomes.split(confirmation.faults))  # under today's names
-            judged, excess = (
-                _stage(cases.at(db, {case_id: confirmation.revision})[case_id]),
-                confirmation.excess,
-            )
-    received = [(datetime.fromtimestamp(item.received_at, UTC), item.outcome) for item in said]
-    return CaseRecord(_stage(row), outcome, received, judged, excess)
+            judged = _stage(cases.at(db, {case_id: confirmation.revision})[case_id])
+            excess = confirmation.excess
+        received = [(datetime.fromtimestamp(item.received_at, UTC), item.outcome) for item in said]
+        return CaseRecord(_stage(row), outcome, received, judged, excess, notes.of_work(db, case_id))
 
 
 def read_stages(ledger: Ledger, case_id: str) -> list[Stage]:

@@ -47,6 +47,13 @@ def plan(db: Connection, sent: Sequence[Sent], now: float) -> DraftPlan:
     )
 
 
+def plan_revision(latest: Revision, case: Case, now: float) -> DraftPlan:
+    """A revision from a message without a time, even if an earlier one said the same."""
+    merged, number = merging.merged_case([latest.read_case(), case]), latest.revision + 1
+    draft = Draft(merged, number, latest.time, encode(case), message_of(merged, number))
+    return DraftPlan([0], [draft], {latest.case_id: latest}, now)
+
+
 def message_of(case: Case, revision: int = 0) -> bytes:
     """`case` as a message, if that is within the limits."""
     message = encode(case)

@@ -10,7 +10,7 @@ Steps 4 and 5 are the entrance's. A crash before 5 makes the messages come again
 are then replays: delivery is at least once, and the effect is once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 
@@ -51,7 +51,7 @@ class Pipeline:
         )
 
     def outcomes(self, messages: Sequence[bytes | None]) -> list[Result]:
-        """For each message, in order, `{"case_id": ...}` once it is stored."""
+        """For each message, in order, `{"case_id": ...}` once it is stored, `unmatched` without a case."""
         return results_of("outcome", messages, decode_outcome, self._store_outcomes, self._metrics)
 
     def _diagnose_and_store(self, sent: Sequence[Sent]) -> list[Result]:
@@ -70,14 +70,14 @@ class Pipeline:
     def _store_outcomes(self, sent: Sequence[tuple[bytes, Outcome]]) -> list[Result]:
         found = [outcome if outcome.case_id else self._with_case(outcome) for _, outcome in sent]
         known = [outcome for outcome in found if isinstance(outcome, Outcome)]
-        stored, raised = self._recorder.run(lambda recording: (recording.outcomes(known), recording.raised))
+        stored, recording = self._recorder.run(lambda recording: (recording.outcomes(known), recording))
         self._metrics.confirmed(stored.count(True))
         self._metrics.replayed("outcome", stored.count(False))
-        self._metrics.escalated("not_fixed", sum(row.reason == "not_fixed" for row in raised))
+        self._metrics.escalated("not_fixed", sum(row.reason == "not_fixed" for row in recording.raised))
         answers = (
             _result(
                 outcome.case_id,
-                new if isinstance(new, InputError) else encode({"case_id": outcome.case_id}),
+                new if isinstance(new, InputError) else _receipt(outcome.case_id, recording.unmatched),
                 (),
             )
             for outcome, new in zip(known, stored, strict=True)
@@ -97,6 +97,10 @@ class Pipeline:
                 "a repair that no case foresaw is sent as an order"
             )
         return replace(outcome, case_id=found[0], revision=outcome.revision or found[1], asset=None)
+
+
+def _receipt(case_id: str, unmatched: Container[str]) -> bytes:
+    return encode({"case_id": case_id, "unmatched": True} if case_id in unmatched else {"case_id": case_id})
 
 
 def _result(case_id: str, answer: Answer, entries: Sequence[Entry]) -> Result:

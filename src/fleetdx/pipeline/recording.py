@@ -9,17 +9,16 @@ from fleetdx.accounting.transaction import Transaction, Transactions
 from fleetdx.domain import limits, merging
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Outcome, Reason, decode_case
-from fleetdx.domain.names import key
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.escalations.briefs import Briefer
 from fleetdx.escalations.desk import Desk
 from fleetdx.escalations.dispatch import Dispatcher
+from fleetdx.escalations.troubles import trouble_of
 from fleetdx.escalations.webhook import Call
-from fleetdx.ledger import cases, outcomes
+from fleetdx.ledger import cases, faults, outcomes
 from fleetdx.ledger.cases import Entry, Revision
 from fleetdx.ledger.escalations import Escalation
 from fleetdx.ledger.outcomes import StoredOutcome
-from fleetdx.ledger.repairs import Repair
 from fleetdx.pipeline.drafts import pruned
 from fleetdx.pipeline.repeat_faults import RepeatFaults
 
@@ -46,13 +45,14 @@ class Recorder:
 
 
 class Recording:
-    """`raised` gathers the escalations that are new work."""
+    """`raised` gathers the escalations that are new work, and `unmatched` the outcomes' unknown cases."""
 
     def __init__(
         self, transaction: Transaction, dispatcher: Dispatcher, repeat_faults: RepeatFaults, briefer: Briefer
     ) -> None:
         self.transaction = transaction
         self.raised: list[Escalation] = []
+        self.unmatched: set[str] = set()
         self._db, self._books, self._now = transaction.db, transaction.books, transaction.now
         self._dispatcher = dispatcher
         self._repeat_faults = repeat_faults
@@ -79,6 +79,7 @@ class Recording:
         """Store outcomes. For each: True if it is new, False for a replay, or why it is refused."""
         case_ids = dict.fromkeys(outcome.case_id for outcome in sent)
         latest = self._lock_or_await(case_ids)
+        self.unmatched.update(i for i, row in latest.items() if not row.content)
         said = outcomes.of_cases(self._db, case_ids)
         new: list[StoredOutcome] = []
         results = [self._take(outcome, latest[outcome.case_id], said, new) for outcome in sent]
@@ -112,12 +113,11 @@ class Recording:
         return latest | awaited
 
     def _act_on(self, said: Mapping[str, Sequence[Outcome]], latest: Mapping[str, Revision]) -> None:
-        desk, repaired = self._dispatcher.desk(self.transaction, said), []
+        desk = self._dispatcher.desk(self.transaction, said)
         for case_id, messages in said.items():
             self._after_outcome(desk, latest[case_id], messages)
-            repaired += _repairs(latest[case_id], messages)
         self.raised += self._dispatcher.publish(self._db, desk, self._briefer)
-        self._repeat_faults.record(self._db, repaired)
+        self._repeat_faults.record(self._db, [(latest[i], merging.merged_outcome(said[i])) for i in said])
 
     def _take(
         self,
@@ -129,7 +129,7 @@ class Recording:
         if latest.pruned:
             return pruned(outcome.case_id)
         earlier = said.setdefault(outcome.case_id, [])
-        if any(item.outcome == outcome for item in earlier):
+        if merging.is_replay(outcome, [item.outcome for item in earlier]):
             return False
         if len(earlier) >= limits.OUTCOMES_PER_CASE:
             return InputError(
@@ -141,32 +141,33 @@ class Recording:
         return True
 
     def _after_revision(self, desk: Desk, entry: Entry, said: Sequence[Outcome]) -> None:
-        diagnosis = entry.diagnosis
-        old = desk.get(diagnosis.case_id)
-        reason: Reason | None = diagnosis.reason
+        old, reason = desk.get(entry.row.case_id), _doubt(entry)
         if said and merging.awaits_a_person(said):
             reason = "not_fixed"
         elif said and merging.merged_outcome(said).faults is not None:
             return
-        elif diagnosis.audit:
-            reason = "audit"
-        if reason is None:
-            if old:
-                desk.close(diagnosis.case_id, "settled")
-        elif not old or old.open or reason == diagnosis.reason:  # only new doubt reopens what a person closed
-            self._open(desk, entry, reason)
+        if old and old.set_aside and (not entry.diagnosis.reason or old.trouble == trouble_of(entry)):
+            return  # only new doubt reopens what a person closed
+        self._open_or_settle(desk, entry, reason)
 
     def _after_outcome(self, desk: Desk, latest: Revision, said: Sequence[Outcome]) -> None:
-        old = desk.get(latest.case_id)
+        old, outcome = desk.get(latest.case_id), merging.merged_outcome(said)
         if merging.awaits_a_person(said):
-            self._open(desk, Entry.of(latest), "not_fixed")
-        elif (outcome := merging.merged_outcome(said)).faults is not None:
+            self._open_or_settle(desk, Entry.of(latest), "not_fixed")
+        elif outcome.faults is not None:
             desk.close(latest.case_id, "confirmed", outcome.by)
-        elif old and old.reason == "not_fixed":
+        elif outcome.fixed and old and old.reason == "not_fixed" and not latest.audit_rate:
             desk.close(latest.case_id, "fixed", outcome.by)
+        elif not (old and old.set_aside):  # nothing answers it, or no longer
+            entry = Entry.of(latest)
+            self._open_or_settle(desk, entry, _doubt(entry))
+            if old and old.resolution == "confirmed":
+                desk.reopen_followers(latest.case_id)
 
-    def _open(self, desk: Desk, entry: Entry, reason: Reason) -> None:
-        if not self._dispatcher.shadow:
+    def _open_or_settle(self, desk: Desk, entry: Entry, reason: Reason | None) -> None:
+        if reason is None:
+            desk.close(entry.row.case_id, "settled")
+        elif not self._dispatcher.shadow:
             desk.open(entry, reason)
 
     def _repair_calls(self, last: Mapping[str, Entry], stored: Mapping[str, Revision]) -> list[Call]:
@@ -174,10 +175,17 @@ class Recording:
         if self._dispatcher.shadow:
             return []
         before = {i: row.read_diagnosis().faults for i, row in stored.items() if row.verdict == "repair"}
+        if before:  # a fault may have been renamed since
+            names = faults.every(self._db)
+            last = {
+                case_id: entry
+                for case_id, entry in last.items()
+                if names.of(entry.diagnosis.faults) != names.of(before.get(case_id, ()))
+            }
         return [
             ("repair" if entry.diagnosis.faults else "withdrawal", (case_id, entry.row.diagnosis or b""))
             for case_id, entry in last.items()
-            if entry.diagnosis.faults != before.get(case_id, [])
+            if entry.diagnosis.faults or case_id in before
         ]
 
 
@@ -191,11 +199,6 @@ def _with_digest(row: Revision) -> tuple[Revision, str | None]:
     return row, merging.digest(decode_case(row.message)) if row.message else None
 
 
-def _repairs(latest: Revision, said: Sequence[Outcome]) -> list[Repair]:
-    """The faults that were found, or whose repair is said to have worked."""
-    if not latest.asset:
-        return []
-    outcome = merging.merged_outcome(said)
-    faults = latest.read_diagnosis().faults if outcome.faults is None and outcome.fixed else outcome.faults
-    time = outcome.time.timestamp() if outcome.time else latest.time
-    return [Repair(latest.asset, key(fault), latest.case_id, time) for fault in faults or ()]
+def _doubt(entry: Entry) -> Reason | None:
+    """Why an unanswered case needs a person. An audit stays one whatever later revisions say."""
+    return "audit" if entry.row.audit_rate else entry.diagnosis.reason

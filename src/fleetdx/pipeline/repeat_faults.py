@@ -1,11 +1,15 @@
 """Noticing an asset that is back with the fault that was just repaired."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
 
 from sqlalchemy import Connection
 
+from fleetdx.domain.messages import Outcome
 from fleetdx.domain.names import Faults, key
-from fleetdx.ledger import repairs
+from fleetdx.ledger import faults, repairs
+from fleetdx.ledger.cases import Revision
 from fleetdx.ledger.repairs import Repair
 from fleetdx.ledger.totals import DAY
 from fleetdx.pipeline.drafts import Draft
@@ -30,30 +34,39 @@ class RepeatFaults:
             for at, draft in enumerate(drafts)
             if named[at] and (asset := draft.case.asset) and self.window and draft.just_repaired is None
         ]
-        last = repairs.of_assets(db, {asset for _, asset, _ in wanted})
         repeats = [at for at, draft in enumerate(drafts) if is_repeat(named[at], draft.just_repaired or ())]
+        if not wanted:
+            return repeats, []
+        names = faults.every(db)
+        today = cache(lambda fault: key(names(fault)))
+        done: dict[tuple[str, str], list[Repair]] = defaultdict(list)
+        for repair in repairs.of_assets(db, {asset for _, asset, _ in wanted}):
+            done[repair.asset, today(repair.fault)].append(repair)
         ordered = {}
         for at, asset, draft in wanted:
             time, case_id = draft.time, draft.case.case_id
-            parts = [(asset, key(fault)) for fault in named[at]]
-            recent = {p: last[p] for p in parts if p in last and time - last[p].repaired_at <= self.window}
-            if any(r.repaired_at <= time and r.case_id != case_id for r in recent.values()):
+            parts = [(asset, today(fault)) for fault in named[at]]
+            recent = {p: [r for r in done[p] if time - r.repaired_at <= self.window] for p in parts}
+            if any(r.repaired_at <= time and r.case_id != case_id for p in parts for r in recent[p]):
                 repeats.append(at)
                 continue
             for part in parts:
-                if part not in recent:
-                    last[part] = ordered[part] = Repair(*part, case_id, time + _TIME_TO_REPAIR)
+                if not recent[part]:
+                    ordered[part, case_id] = Repair(*part, case_id, time + _TIME_TO_REPAIR)
+                    done[part].append(ordered[part, case_id])
         return repeats, list(ordered.values())
 
-    def record(self, db: Connection, done: Iterable[Repair]) -> None:
-        """Store the repairs that outcomes report, unless a later one is known."""
-        latest = {(r.asset, r.fault): r for r in sorted(done, key=lambda r: r.repaired_at) if self.window}
-        last = repairs.of_assets(db, {asset for asset, _ in latest})
-        repairs.store(
-            db,
-            (
-                repair
-                for part, repair in latest.items()
-                if part not in last or repair.repaired_at >= last[part].repaired_at - _TIME_TO_REPAIR
-            ),
-        )
+    def record(self, db: Connection, told: Sequence[tuple[Revision, Outcome]]) -> None:
+        """Make these cases' repairs those that their outcomes now come to."""
+        if told := [(row, outcome) for row, outcome in told if row.asset and self.window]:
+            repairs.forget(db, {row.asset or "" for row, _ in told}, [row.case_id for row, _ in told])
+            repairs.store(db, {repair for row, outcome in told for repair in _repairs(row, outcome)})
+
+
+def _repairs(latest: Revision, outcome: Outcome) -> list[Repair]:
+    """The faults that were found, and until any are, those that the verdict ordered."""
+    repaired = latest.read_diagnosis().faults if outcome.faults is None else outcome.faults
+    time = latest.time + _TIME_TO_REPAIR
+    if outcome.faults is not None or outcome.fixed is not None:
+        time = outcome.time.timestamp() if outcome.time else latest.time
+    return [Repair(latest.asset or "", key(fault), latest.case_id, time) for fault in repaired]

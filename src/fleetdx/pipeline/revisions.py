@@ -17,6 +17,7 @@ from fleetdx.engine.diagnoser import Diagnoser, undiagnosed
 from fleetdx.engine.readings.evidence import Evidence
 from fleetdx.escalations.audits import Audits, Candidate, Draw
 from fleetdx.escalations.briefs import Briefer
+from fleetdx.escalations.troubles import trouble_of
 from fleetdx.ledger import escalations, repairs
 from fleetdx.ledger.cases import Entry, Revision
 from fleetdx.ledger.repairs import Repair
@@ -109,12 +110,14 @@ class Reviser:
     def _to_brief(self, db: Connection, entries: Sequence[Entry]) -> list[int]:
         """The positions of the entries that will probably need a brief: escalated, and joining no other."""
         last = {entry.row.case_id: at for at, entry in enumerate(entries)}
-        escalated = [(at, entries[at].row.asset) for at in last.values() if entries[at].diagnosis.reason]
+        escalated = [at for at in last.values() if entries[at].diagnosis.reason]
         if not escalated or not self.recorder.dispatcher.wants_briefs(db):
             return []
-        first = {asset: at for at, asset in reversed(escalated) if asset}
+        troubles = {at: trouble_of(entries[at]) for at in escalated if entries[at].row.asset}
+        first = {trouble: at for at, trouble in reversed(troubles.items())}
         led = escalations.leads(db, first)
-        return [at for at, asset in escalated if not asset or (first[asset] == at and asset not in led)]
+        leading = {at for trouble, at in first.items() if trouble not in led}
+        return [at for at in escalated if at not in troubles or at in leading]
 
     def _row(self, draft: Draft, diagnosis: Diagnosis, audit_rate: float | None, now: float) -> Revision:
         return Revision(

@@ -13,7 +13,7 @@ from sqlalchemy import (
     Text,
 )
 
-from fleetdx.ledger.schema.base import Name, metadata, partial_index
+from fleetdx.ledger.schema.base import Name, Serial, metadata, partial_index
 
 
 def _revision_columns() -> list[Column[Any]]:
@@ -67,6 +67,7 @@ outcomes = Table(
 )
 
 QUEUED = "closed_at IS NULL AND joined IS NULL"
+OPEN_AUDIT = "closed_at IS NULL AND reason = 'audit'"
 
 escalations = Table(
     "escalations",
@@ -78,28 +79,45 @@ escalations = Table(
     Column("tier", Integer, nullable=False),  # 0 with a critical code, else 1
     Column("rank", Double, nullable=False),  # minus the money at stake
     Column("opened_at", Double, nullable=False),
-    Column("joined", Name),  # the case whose escalation stands in the queue for this one
-    Column("leads", Name),  # the asset, while its further cases are to join this one
+    Column("joined", Name),  # the case whose escalation stands in the queue for this one, or closed it
+    Column("leads", Name),  # its trouble, while further cases of that are to join this one
     Column("owner", Text),
     Column("claimed_until", Double),
     Column("deferred_until", Double),
     Column("closed_at", Double),
     Column("resolution", Text),
     Column("note", Text),
+    Column("trouble", Name),  # equal for the cases that one answer covers
     partial_index("escalations_in_order", "tier", "rank", "opened_at", "case_id", where=QUEUED),
     partial_index("escalations_by_age", "opened_at", "case_id", where="closed_at IS NULL"),
     partial_index("escalations_by_lead", "joined", where="joined IS NOT NULL"),
     partial_index("escalations_by_asset", "leads", where="leads IS NOT NULL", unique=True),
+    partial_index("audits_by_asset", "asset", where=OPEN_AUDIT),
     sqlite_with_rowid=False,
 )
 
-# When each fault of each asset was last repaired.
+# What people did with a case short of saying what they found.
+notes = Table(
+    "notes",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("case_id", Name, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("author", Text, nullable=False),
+    Column("written_at", Double, nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("text", Text),
+    Column("reading", Text),
+    Index("notes_by_case", "case_id"),
+)
+
+# The repairs that each case led to.
 repairs = Table(
     "repairs",
     metadata,
     Column("asset", Name, primary_key=True),
     Column("fault", Name, primary_key=True),
-    Column("case_id", Name, nullable=False),
+    Column("case_id", Name, primary_key=True),
     Column("repaired_at", Double, nullable=False),
     sqlite_with_rowid=False,
 )

@@ -1,0 +1,21 @@
+"""Telling whether two cases are the same trouble, so that one answer covers both."""
+
+from hashlib import blake2b
+
+from fleetdx.domain.messages import encode
+from fleetdx.ledger.cases import Entry
+from fleetdx.ledger.diagnoses import suspects
+
+
+def trouble_of(entry: Entry) -> str:
+    """Equal for cases of one asset with the same active codes and the same suspected faults.
+
+    Where the model's suspicions mean little, the codes must tell, and without any the readings.
+    """
+    case, diagnosis = entry.case, entry.diagnosis
+    signs: object = None
+    if diagnosis.reason in (None, "unsure", "repeat_fault"):
+        signs = sorted(suspects(diagnosis))
+    elif not case.codes:
+        signs = sorted(case.readings.items())
+    return blake2b(encode([case.asset, sorted(case.codes or ()), signs]), digest_size=12).hexdigest()
