@@ -50,7 +50,7 @@ def test_a_ledger_with_revisions_and_corrections_carries_on(kept):
         assert workshop.case("early", TURBO)["faults"] == ["turbo"]
         workshop.outcome("corrected", ["turbo"], note="it was the turbo after all")
         report = workshop.report()
-        assert (report["diagnosed"], report["cases"], report["cost"], report["cost_share"]) == (5, 2, 33, 0)
+        assert (report["diagnosed"], report["cases"], report["cost"], report["cost_share"]) == (5, 2, 60, 0)
         assert workshop.service.reports.mistakes() == []
 
 

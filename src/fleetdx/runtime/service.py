@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry
 from sqlalchemy import select
 
 from fleetdx.accounting.fault_names import FaultRegister
+from fleetdx.accounting.recount import keep_time_zone
 from fleetdx.accounting.report import Reports
 from fleetdx.accounting.transaction import Transactions
 from fleetdx.domain.costs import Costs
@@ -47,6 +48,7 @@ class Service:
         models: ModelCache,
         clock: Callable[[], float],
     ) -> None:
+        keep_time_zone(ledger, settings.time_zone)
         self.settings = settings
         self.ledger = ledger
         self.costs = costs
@@ -76,13 +78,17 @@ class Service:
     def open(
         cls, settings: ServiceSettings, clock: Callable[[], float] = time.time, costs: Costs | None = None
     ) -> Iterator[Self]:
-        """Open the ledger, and follow the model in service. `costs` stands in for the settings' file."""
-        costs = costs or read_costs(settings.costs)
-        with (
-            Ledger.open(settings.database_url) as ledger,
-            ModelCache(ledger, costs, settings.redis_url) as models,
-        ):
-            yield cls(settings, ledger, costs, models, clock)
+        """Open the ledger, and follow the model in service. `costs` stands in for the settings' file.
+
+        Prices that are given are put in force. Without any, the ledger's are used.
+        """
+        given = costs or (read_costs(settings.costs) if settings.costs else None)
+        with Ledger.open(settings.database_url) as ledger:
+            if given:
+                prices.put_in_force(ledger, given)
+            costs = prices.given_or_in_force(ledger, given)
+            with ModelCache(ledger, costs, settings.redis_url) as models:
+                yield cls(settings, ledger, costs, models, clock)
 
     @contextmanager
     def background(self) -> Iterator[None]:

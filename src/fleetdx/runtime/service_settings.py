@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import Field, SecretStr, field_validator, model_validator
 
 from fleetdx.domain.errors import InputError
+from fleetdx.formats.fleet.sources import zone_of
 from fleetdx.runtime.settings import Settings
 
 _CENTURY_DAYS = 36_500
@@ -15,6 +16,7 @@ class ServiceSettings(Settings):
 
     audit_rate: float = Field(default=0.02, ge=0, le=1)
     audit_budget: int = Field(default=2000, ge=0)  # audits a day
+    time_zone: str | None = None  # of the days and months in reports; None keeps the ledger's
     shadow: bool = False  # diagnose and score, but raise no work
     claim_minutes: float = Field(default=30, gt=0, le=_CENTURY_DAYS)
     repeat_days: float = Field(default=7, ge=0, le=_CENTURY_DAYS)  # 0: never escalate a repeated fault
@@ -26,6 +28,12 @@ class ServiceSettings(Settings):
     @property
     def patience(self) -> float:
         return self.patience_seconds
+
+    @field_validator("time_zone")
+    @classmethod
+    def _is_a_time_zone(cls, name: str | None) -> str | None:
+        zone_of(name)
+        return name
 
     @field_validator("webhook_url")
     @classmethod
