@@ -8,7 +8,7 @@ import pytest
 from fleetdx.domain.errors import ConflictError, NotFoundError
 from fleetdx.ledger import Ledger
 from fleetdx.ledger.models import InService, Models, NewVersion, add_version, lock_service, put_in_service
-from fleetdx.ledger.rebuilds import Comparison, Figures, Rebuild, Rebuilds, record
+from fleetdx.ledger.rebuilds import Comparison, Figures, Rebuild, Rebuilds, begin, record
 from tests.servers import eventually
 
 
@@ -87,6 +87,25 @@ def test_one_rebuild_has_the_turn_and_writes_go_on_meanwhile(ledger):
         assert not is_free(ledger)
         assert add(ledger) == 1
     assert eventually(lambda: is_free(ledger))
+
+
+def test_a_rebuild_is_running_only_while_it_has_the_turn_and_answers_only_earlier_requests(ledger):
+    def status():
+        now = rebuilds.status()
+        return now.asked_at and now.asked_at.timestamp(), now.running_since and now.running_since.timestamp()
+
+    rebuilds, time = Rebuilds(ledger), datetime(2026, 5, 1, tzinfo=UTC)
+    done = Rebuild(time, time, "waiting", "too few", None, None, Figures(), "")
+    rebuilds.request(10)
+    assert status() == (10, None)
+    with rebuilds.turn():
+        asked_at = ledger.transact(lambda db: begin(db, 11))
+        assert status() == (10, 11)
+        rebuilds.request(12)
+        ledger.transact(lambda db: record(db, done, asked_at))
+    assert eventually(lambda: status() == (12, None))
+    ledger.transact(lambda db: record(db, done, 12))
+    assert status() == (None, None)
 
 
 HOLDER = """

@@ -255,9 +255,8 @@ def test_under_a_pin_the_challenger_is_stored_and_takes_over_after_unpinning(run
     done = running.live(labelled("new", 40, ["doser"])).rebuild()
     assert (done.decision, done.version, running.releases.serving()) == ("pinned", 3, 2)
     assert not is_due(running.service.ledger, DEFAULT_COSTS)
-    running.releases.unpin()
-    assert is_due(running.service.ledger, DEFAULT_COSTS)
-    assert running.rebuild().version == running.releases.serving() > 2
+    assert running.releases.waiting() == running.releases.unpin().version == 3
+    assert not is_due(running.service.ledger, DEFAULT_COSTS)
 
 
 def test_a_model_installed_during_a_rebuild_stays(running):

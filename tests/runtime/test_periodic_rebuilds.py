@@ -5,8 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from fleetdx.domain.errors import UnavailableError
 from fleetdx.engine.model.options import TrainSettings
+from fleetdx.runtime import periodic_rebuilds
 from fleetdx.runtime.periodic_rebuilds import PeriodicRebuilds, RebuildSettings
+from fleetdx.runtime.rebuild_job import OUTAGE_STATUS
 from fleetdx.runtime.service import Service
 from fleetdx.runtime.service_settings import ServiceSettings
 from fleetdx.training.train import train
@@ -64,3 +67,31 @@ def test_with_no_interval_a_rebuild_runs_on_request_and_ends_with_the_server(loo
         process = eventually(lambda: rebuilds.process, every=0.005)
     assert process.poll() is not None
     assert decisions(loop) == []
+    with periodic(loop, 0):  # the request outlives the server
+        eventually(lambda: decisions(loop))
+    assert (decisions(loop), loop.releases.rebuilds.asked_at()) == (["promoted"], None)
+
+
+def test_a_request_whose_rebuild_is_killed_is_answered_by_the_failure(loop):
+    with periodic(loop, 0) as rebuilds:
+        rebuilds.request()
+        os.kill(eventually(lambda: rebuilds.process, every=0.005).pid, signal.SIGKILL)
+        eventually(lambda: decisions(loop))
+    assert (decisions(loop), loop.releases.rebuilds.asked_at()) == (["failed"], None)
+
+
+def test_a_request_outlives_an_outage_and_one_that_is_made_in_it_is_refused(private_postgres, monkeypatch):
+    monkeypatch.setattr(periodic_rebuilds, "_AFTER_AN_OUTAGE_SECONDS", 0)
+    with Service.open(ServiceSettings(database_url=private_postgres.url)) as service:
+        loop = Loop(service)
+        with periodic(loop, 0) as rebuilds:
+            rebuilds.request()
+            process = eventually(lambda: rebuilds.process, every=0.005)
+            process.send_signal(signal.SIGSTOP)
+            private_postgres.stop()
+            process.send_signal(signal.SIGCONT)
+            with pytest.raises(UnavailableError):
+                rebuilds.request()
+            assert process.wait() == OUTAGE_STATUS
+            private_postgres.start()
+            eventually(lambda: "waiting" in decisions(loop))

@@ -1,10 +1,13 @@
 """Who gets in: other sites' pages, tokens and roles."""
 
 import re
+import time
+from types import SimpleNamespace
 
 import pytest
 
-from fleetdx.domain.errors import InputError
+from fleetdx import ledger
+from fleetdx.domain.errors import ConflictError, InputError
 from fleetdx.ledger.tokens import Tokens
 from fleetdx.web import api, console
 from fleetdx.web.access import Keyring, given_tokens
@@ -67,11 +70,49 @@ def test_an_address_off_loopback_needs_a_token():
     check_address("0.0.0.0", Keyring(dict, given_tokens(f"gateway:send:{SECRET}")))
 
 
-def test_off_loopback_revoking_the_last_token_does_not_open_the_server(open_garage):
-    Tokens((first := open_garage()).site.service.ledger).create("only", "read")
+def test_off_loopback_a_reset_does_not_open_the_server(open_garage):
+    (tokens := Tokens(open_garage().site.service.ledger)).create("only", "read")
     garage = open_garage(host="fleet.example")  # what it believes: the test listens on loopback
-    Tokens(first.site.service.ledger).revoke("only")
+    tokens.revoke("only")
+    tokens.reset()
     assert garage.get("/v1/report").status_code == 403
+
+
+def test_revoking_the_last_token_lets_nobody_in_until_a_reset(open_garage, database_url):
+    garage = open_garage(database_url)
+    only, tokens = garage.token("only", "read"), Tokens(garage.site.service.ledger)
+    with pytest.raises(ConflictError, match="'only' is in force"):
+        tokens.reset()
+    assert garage.get("/v1/report", headers=only).status_code == 200
+    tokens.revoke("only")
+    assert [garage.post("/v1/models/unpin", headers=h).status_code for h in (only, {})] == [401, 401]
+    again = garage.token("only", "read")
+    assert [garage.get("/v1/report", headers=h).status_code for h in (only, again)] == [401, 200]
+    tokens.revoke("only")
+    tokens.reset()
+    assert garage.get("/v1/report").status_code == 200
+
+
+def test_a_token_expires_with_its_sign_ins_and_a_sign_in_by_itself(open_garage, database_url, monkeypatch):
+    def after(hours):
+        for module in (ledger.tokens, ledger.sessions):
+            monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda: now + hours * 3600))
+        return garage.get("/v1/report").status_code, garage.get("/v1/report", headers=bearer).status_code
+
+    garage, now = open_garage(database_url), time.time()
+    secret = Tokens(garage.site.service.ledger).create("day", "read", seconds=86_400)
+    bearer = {"Authorization": f"Bearer {secret}"}
+    garage.post("/sign-in", data={"token": secret})
+    assert [after(11), after(13)] == [(200, 200), (401, 200)]
+    garage.post("/sign-in", data={"token": secret})
+    assert [after(23), after(24.5)] == [(200, 200), (401, 401)]
+    assert garage.get("/v1/report", headers=bearer).json() == {"error": "the token has expired"}
+    assert garage.post("/sign-in", data={"token": secret}).status_code == 403
+
+
+def test_a_form_that_is_too_large_to_keep_is_refused(garage):
+    garage.token("only", "read")
+    assert garage.post("/faults", data={"name": "x" * 600_000}).status_code == 413
 
 
 def test_once_a_token_exists_everything_but_health_needs_one(garage):
@@ -112,14 +153,16 @@ def test_a_claim_is_made_in_the_tokens_name_whatever_the_request_says(garage):
 
 def test_signing_in_leads_to_the_page_that_was_wanted_until_signing_out(open_garage):
     garage = open_garage(tokens=f"workshop-3:diagnose:{SECRET}")
-    form = garage.get("/costs").headers["Location"]
+    form = garage.get("/cases?q=wo%2F17+a").headers["Location"]
     assert garage.post(form, data={"token": "wrong"}).status_code == 403
     reply = garage.post(form, data={"token": SECRET})
-    assert reply.headers["Location"] == "/costs"
+    assert reply.headers["Location"] == "/cases?q=wo%2F17+a"
     assert "HttpOnly" in reply.headers["Set-Cookie"]
     assert "workshop-3" in garage.html("/costs")
+    assert SECRET not in reply.headers["Set-Cookie"]
+    copied = {"Cookie": reply.headers["Set-Cookie"].partition(";")[0]}
     garage.post("/sign-out")
-    assert garage.get("/costs").status_code == 303
+    assert garage.get("/costs", headers=copied).status_code == 303
 
 
 @pytest.mark.parametrize("then", ["https://other.example", "//other.example", "/\\other.example", "/\t/x"])

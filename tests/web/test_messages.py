@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fleetdx.domain import limits
-from fleetdx.web import intake
+from fleetdx.web import bodies, intake
+from fleetdx.web.api.examples import BODIES
 from fleetdx.web.gatherer import BATCH_MESSAGES
 from tests.servers import eventually
 from tests.web.serving import HEALTHY, OIL_PUMP, case, encoded, lines, serving
@@ -37,6 +38,42 @@ def test_a_file_from_windows_is_read(garage):
     body = ("\ufeff" + lines(case("a"), case("b"))).replace("\n", "\r\n")
     answers = garage.post("/v1/cases", content=body).text.splitlines()
     assert [json.loads(answer)["case_id"] for answer in answers] == ["a", "b"]
+
+
+LAYOUTS = {
+    "array": json.dumps,
+    "pretty array": lambda messages: json.dumps(messages, indent=2).replace("\n", "\r\n"),
+    "array of lines": lambda messages: "[\n" + ",\n".join(map(json.dumps, messages)) + "\n]",
+    "pretty objects": lambda messages: "\n" + "\n".join(json.dumps(one, indent=2) for one in messages),
+}
+
+
+def test_json_in_any_layout_is_answered_as_its_lines_are_by_every_call(garage):
+    for path in ("/v1/cases", "/v1/outcomes", "/v1/signals", "/v1/orders"):
+        messages = [BODIES[path], {"note": "two\nlines"}, BODIES[path]]
+        expected = garage.post(path, content=lines(*messages)).text.splitlines()
+        assert [json.loads(answer).get("line") for answer in expected] == [None, 2, None], expected
+        for name, layout in LAYOUTS.items():
+            assert garage.post(path, content=layout(messages)).text.splitlines() == expected, name
+        assert garage.post(path, content=json.dumps(BODIES[path], indent=2)).text.splitlines() == expected[:1]
+
+
+def test_a_slip_in_pretty_json_is_one_error_at_its_line_but_a_bad_first_line_stops_no_other(garage):
+    slipped = json.dumps([case("a"), case("b")], indent=1).replace('"b",', '"b"')
+    answer = garage.post("/v1/cases", content=slipped).json()
+    assert slipped.splitlines()[answer["line"] - 2].strip() == '"case_id": "b"'
+    assert garage.json("/v1/cases")["items"] == []
+    for bad in ("{", "[", "[]", '{"case_id": "a",', "[" * 100_000):
+        answers = garage.post("/v1/cases", content=f"{bad}\n{lines(case('c'))}").text.splitlines()
+        assert [json.loads(answer).get("case_id") for answer in answers] == [None, "c"]
+
+
+def test_an_array_past_a_limit_is_refused_whole(garage, monkeypatch):
+    monkeypatch.setattr(limits, "LINES_PER_REQUEST", 2)
+    assert garage.post("/v1/cases", json=[case("a")] * 3).status_code == 413
+    monkeypatch.setattr(bodies, "DOCUMENT_BYTES", 50)
+    assert "the limit is 50 bytes" in garage.post("/v1/cases", json=[case("a")]).json()["error"]
+    assert garage.json("/v1/cases")["items"] == []
 
 
 def test_an_empty_body_gets_an_empty_answer(garage):

@@ -60,7 +60,7 @@ class Webhook:
         taken = [parcel for parcel, failure in failures if not failure]
         self._outbox.delivered(taken)
         self._outbox.postpone(
-            [(p, min(2**p.attempts, _LONGEST_DELAY_SECONDS)) for p, failure in failures if failure]
+            [(p, min(2**p.attempts, _LONGEST_DELAY_SECONDS), failure) for p, failure in failures if failure]
         )
         if causes := [failure for _, failure in failures if failure]:
             log.warning("%d webhook calls failed and will be tried again: %s", len(causes), causes[0])

@@ -14,6 +14,7 @@ from fleetdx.ledger.cases import latest
 from fleetdx.ledger.outcomes import split
 from fleetdx.ledger.schema.cases import cases, escalations
 from fleetdx.ledger.schema.money import confirmations
+from fleetdx.ledger.sql.bulk import among
 from fleetdx.ledger.sql.cursors import StoredNumber, StoredText, cursor_of, place_of
 from fleetdx.ledger.sql.database import Ledger
 
@@ -71,6 +72,11 @@ class Browse:
         if cursor:
             query = query.where(cases.c.case_id > place_of(cursor, tuple[StoredText])[0])
         return self._page(query.order_by(cases.c.case_id), ["case_id"], limit)
+
+    def listed(self, case_ids: Collection[str]) -> list[Listed]:
+        """These cases, by id."""
+        query = _LISTED.where(among(cases.c.case_id, case_ids)).order_by(cases.c.case_id)
+        return self._page(query, ["case_id"], len(case_ids)).items
 
     def assets(self, prefix: str, limit: int) -> list[str]:
         """Assets that start with `prefix`. One probe of the index finds each, however many cases it has."""

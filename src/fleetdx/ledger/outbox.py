@@ -34,6 +34,13 @@ class Parcel(NamedTuple):
     messages: list[Message]
 
 
+class Backlog(NamedTuple):
+    """The parcels of a channel whose deliveries are failing, and why one of the latest attempts did."""
+
+    parcels: int
+    failure: str
+
+
 class Outbox:
     """One process's use of the outbox. Delivery is at least once; one thread delivers each channel.
 
@@ -62,7 +69,7 @@ class Outbox:
         """A parcel is delivered, or tried again, as a whole."""
         now = self._clock()
         held = (self._holder, now + LEASE_SECONDS) if channel in self._subscribed else (None, now)
-        bulk.insert(db, outbox, [(channel, *held, 0, _packed(p)) for p in parcels if p])
+        bulk.insert(db, outbox, [(channel, *held, 0, _packed(p), None) for p in parcels if p])
 
     @contextmanager
     def pending(self, channel: Channel, parcels: int = 64) -> Iterator[list[Message]]:
@@ -89,16 +96,25 @@ class Outbox:
             done = delete(outbox).where(outbox.c.id.in_([parcel.id for parcel in parcels]))
             self._ledger.transact(lambda db: db.execute(done))
 
-    def postpone(self, delays: Sequence[tuple[Parcel, float]]) -> None:
-        """Let any process try each parcel again after its delay."""
+    def postpone(self, delays: Sequence[tuple[Parcel, float, str]]) -> None:
+        """Let any process try each parcel again after its delay. The text says why it failed."""
 
         def postpone(db: Connection) -> None:
-            for parcel, seconds in delays:
+            for parcel, seconds, failure in delays:
                 later = {"holder": None, "due_at": self._clock() + seconds, "attempts": parcel.attempts + 1}
-                db.execute(update(outbox).where(outbox.c.id == parcel.id).values(later))
+                db.execute(update(outbox).where(outbox.c.id == parcel.id).values(**later, failure=failure))
 
         if delays:
             self._ledger.transact(postpone)
+
+    def failing(self, channel: Channel) -> Backlog | None:
+        """None unless a parcel that is still undelivered has failed."""
+        of_channel = outbox.c.channel == channel
+        failed = select(outbox.c.failure).where(of_channel, outbox.c.failure.is_not(None))
+        with self._ledger.read() as db:
+            if failure := db.scalar(failed.order_by(outbox.c.due_at.desc()).limit(1)):
+                return Backlog(db.execute(select(func.count()).where(of_channel)).scalar_one(), failure)
+        return None
 
     def waiting(self) -> dict[Channel, int]:
         """How many parcels each channel has. Each webhook call is a parcel."""

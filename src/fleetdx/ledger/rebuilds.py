@@ -1,4 +1,4 @@
-"""The record of every rebuild's decision, and the lock that lets one rebuild run at a time."""
+"""The record of every rebuild's decision, requests for one, and the lock that lets one run at a time."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, Row, func, insert, select
+from sqlalchemy import Connection, Row, func, insert, select, text, update
 
 from fleetdx.domain.errors import ConflictError, UnavailableError
-from fleetdx.ledger.schema.operation import rebuilds
+from fleetdx.ledger.schema.operation import rebuild_state, rebuilds
 from fleetdx.ledger.sql.database import Ledger
 
 Decision = Literal[
@@ -26,6 +26,11 @@ Decision = Literal[
 ]
 _BUSY = "another rebuild is running; `fleetdx models rebuilds` will show its decision"
 _ADVISORY_LOCK = int.from_bytes(b"rebuild")
+_ADVISORY_LOCK_IS_HELD = text("""
+    SELECT count(*) > 0 FROM pg_locks JOIN pg_database ON pg_database.oid = pg_locks.database
+    WHERE locktype = 'advisory' AND datname = current_database() AND classid::int8 << 32 | objid::int8 = :key
+""").bindparams(key=_ADVISORY_LOCK)
+_GLANCE_SECONDS = 0.25  # how long a rebuild waits for someone who is only looking at the lock
 
 
 class Comparison(Struct, frozen=True):
@@ -38,7 +43,10 @@ class Comparison(Struct, frozen=True):
 
 
 class Figures(Struct, frozen=True):
-    """What a decision rests on. Older outcomes are those that the champion was trained on."""
+    """What a decision rests on. Older outcomes are those that the champion was trained on.
+
+    For a raw `feed`, `cases` counts repairs, the share is of letting things fail, and costs are by asset.
+    """
 
     cases: int = 0
     cost_share: float | None = None  # the challenger's, held out
@@ -47,6 +55,8 @@ class Figures(Struct, frozen=True):
     overall: Comparison | None = None
     older: Comparison | None = None
     newer: Comparison | None = None
+    columns: dict[str, str] = {}  # how the challenger took each, or why it set it aside
+    feed: bool = False
 
 
 class Rebuild(Struct, frozen=True):
@@ -70,6 +80,13 @@ class RebuildSummary(Struct, frozen=True):
     last_at: dict[Decision, datetime]
 
 
+class RebuildStatus(Struct, frozen=True):
+    """`asked_at` stays until a rebuild that began after that request has recorded its decision."""
+
+    asked_at: datetime | None
+    running_since: datetime | None
+
+
 class Rebuilds:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -85,6 +102,28 @@ class Rebuilds:
     def last(self) -> Rebuild | None:
         return next(iter(self.recent(1)), None)
 
+    def that_stored(self, version: int) -> Rebuild | None:
+        with self._ledger.read() as db:
+            rows = db.execute(select(rebuilds).where(rebuilds.c.version == version)).all()
+        return next(map(_rebuild, rows), None)
+
+    def request(self, now: float) -> None:
+        """Any server on this ledger will take it up, now or after a restart."""
+        self._ledger.transact(lambda db: db.execute(update(rebuild_state).values(asked_at=now)))
+
+    def asked_at(self) -> float | None:
+        with self._ledger.read() as db:
+            asked_at: float | None = db.scalar(select(rebuild_state.c.asked_at))
+            return asked_at
+
+    def status(self) -> RebuildStatus:
+        with self._ledger.read() as db:
+            asked_at, started_at = db.execute(select(*rebuild_state.c["asked_at", "started_at"])).one()
+        running = started_at is not None and self._is_locked()
+        return RebuildStatus(
+            None if asked_at is None else _time(asked_at), _time(started_at) if running else None
+        )
+
     def summary(self) -> RebuildSummary:
         query = select(rebuilds.c.decision, func.count(), func.max(rebuilds.c.finished_at))
         with self._ledger.read() as db:
@@ -94,12 +133,36 @@ class Rebuilds:
     @contextmanager
     def turn(self) -> Iterator[None]:
         """The right to rebuild, or `ConflictError`. It is freed the moment that its holder dies."""
-        lock = _file_lock if self._ledger.engine.dialect.name == "sqlite" else _advisory_lock
-        with lock(self._ledger):
+        with (_file_lock if self._ledger.file else _advisory_lock)(self._ledger):
             yield
 
+    def _is_locked(self) -> bool:
+        if not self._ledger.file:
+            with self._ledger.read() as db:
+                return bool(db.scalar(_ADVISORY_LOCK_IS_HELD))
+        try:
+            with _file_lock(self._ledger, "SELECT 1 FROM sqlite_master", patience=0):
+                return False
+        except ConflictError:
+            return True
 
-def record(db: Connection, rebuild: Rebuild) -> Rebuild:
+
+def begin(db: Connection, now: float) -> float | None:
+    """Note that the holder of the turn has started. Returns the time of the request that it will answer."""
+    starting = update(rebuild_state).values(started_at=now).returning(rebuild_state.c.asked_at)
+    asked_at: float | None = db.execute(starting).scalar_one()
+    return asked_at
+
+
+def last_decided(db: Connection) -> Rebuild | None:
+    """The last rebuild that did not fail."""
+    query = select(rebuilds).where(rebuilds.c.decision != "failed").order_by(rebuilds.c.id.desc())
+    return next(map(_rebuild, db.execute(query.limit(1)).all()), None)
+
+
+def record(db: Connection, rebuild: Rebuild, asked_at: float | None = None) -> Rebuild:
+    """This answers the request of `asked_at`. One that was made since then stands."""
+    db.execute(update(rebuild_state).where(rebuild_state.c.asked_at == asked_at).values(asked_at=None))
     values = insert(rebuilds).values(
         started_at=rebuild.started_at.timestamp(),
         finished_at=rebuild.finished_at.timestamp(),
@@ -126,12 +189,14 @@ def _advisory_lock(ledger: Ledger) -> Iterator[None]:
 
 
 @contextmanager
-def _file_lock(ledger: Ledger) -> Iterator[None]:
+def _file_lock(
+    ledger: Ledger, statement: str = "BEGIN EXCLUSIVE", patience: float = _GLANCE_SECONDS
+) -> Iterator[None]:
     """SQLite's own lock, on an empty database beside the ledger, works on every operating system."""
     path = f"{Path(ledger.engine.url.database or '').resolve()}-rebuild"
-    with closing(sqlite3.connect(path, timeout=0)) as lock:
+    with closing(sqlite3.connect(path, timeout=patience)) as lock:
         try:
-            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+            lock.executescript(f"PRAGMA journal_mode = OFF; {statement}")
         except sqlite3.OperationalError as error:
             busy = error.sqlite_errorname == "SQLITE_BUSY"
             raise (ConflictError(_BUSY) if busy else UnavailableError(f"{path}: {error}")) from None

@@ -1,6 +1,6 @@
 """One rebuild: read the confirmed cases, challenge the champion, and record what came of it.
 
-Only the last step writes, in one transaction, so a rebuild that is killed leaves nothing behind.
+Its result is stored in one transaction at the end, so a rebuild that is killed leaves nothing behind.
 """
 
 import hashlib
@@ -8,7 +8,9 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import TypeVar
 
+import msgspec
 from sqlalchemy import Connection
 
 from fleetdx.accounting import strata
@@ -18,7 +20,7 @@ from fleetdx.domain.progress import Progress
 from fleetdx.formats.model_file import dump_model
 from fleetdx.ledger import Ledger, faults, models, samples
 from fleetdx.ledger.models import InService, Models, NewVersion
-from fleetdx.ledger.rebuilds import Figures, Rebuild, Rebuilds, record
+from fleetdx.ledger.rebuilds import Figures, Rebuild, Rebuilds, begin, record
 from fleetdx.rebuilds import confirmed
 from fleetdx.rebuilds.challenge import (
     Challenge,
@@ -32,14 +34,19 @@ from fleetdx.rebuilds.heritage import with_heritage, with_imagined
 from fleetdx.rebuilds.releases import Releases
 from fleetdx.rebuilds.training_set import TrainingSet
 
+_Result = TypeVar("_Result")
+
 
 def is_due(ledger: Ledger, costs: Costs) -> bool:
     """Whether a rebuild could decide anything that the last one did not. This is cheap."""
     last = Rebuilds(ledger).last()
     if last is None:
         return confirmed.mark(ledger) != "0"
-    unpinned = last.decision == "pinned" and not Models(ledger).in_service().pinned
-    return unpinned or last.mark != _mark(ledger, costs)
+    if last.version and last.decision == "pinned" and not Models(ledger).in_service().pinned:
+        with ledger.read() as db:
+            if not models.has_served(db, last.version):  # it beat another model than the one in service
+                return True
+    return last.mark != _mark(ledger, costs)
 
 
 def rebuild(
@@ -52,18 +59,23 @@ def rebuild(
 ) -> Rebuild:
     """`force` passes over the gate, but not over a pin. `ConflictError` if another rebuild is running.
 
-    The one transaction is left to `writer`, if there is one. Where `first_try` gives a challenge, as a
+    The transactions are left to `writer`, if there is one. Where `first_try` gives a challenge, as a
     raw feed does, the confirmed cases are not read.
     """
     ledger = releases.ledger
+
+    def write(work: Callable[[Connection], _Result]) -> _Result:
+        return writer.submit(ledger.transact, work).result() if writer else ledger.transact(work)
+
     with releases.rebuilds.turn():
+        asked_at = write(lambda db: begin(db, releases.clock()))
         started, mark, champion = (
             releases.clock(),
             _mark(ledger, releases.costs),
             releases.models.in_service(),
         )
         if result := first_try(champion.version):
-            result, new = _to_store(result, champion, force, None)
+            result, new = _to_store(_noting(result, feed=True), champion, force, None)
         else:
             cases = TrainingSet.of(confirmed.confirmed_cases(ledger))
             result, new = _to_store(
@@ -78,19 +90,22 @@ def rebuild(
             return record(
                 db,
                 Rebuild(*times, final.decision, final.reason, champion.version, version, final.figures, read),
+                asked_at,
             )
 
-        done = writer.submit(ledger.transact, conclude).result() if writer else ledger.transact(conclude)
+        done = write(conclude)
     if done.decision == "promoted" and done.version:
         releases.announce(done.version)
     return done
 
 
-def record_failure(ledger: Ledger, started: float, finished: float, reason: str) -> Rebuild:
-    """The next periodic rebuild will try again."""
+def record_failure(
+    ledger: Ledger, started: float, finished: float, reason: str, asked_at: float | None
+) -> Rebuild:
+    """The next periodic rebuild will try again. The failure is the answer to the request of `asked_at`."""
     champion = Models(ledger).in_service().version
     failure = Rebuild(_time(started), _time(finished), "failed", reason, champion, None, Figures(), mark="")
-    return ledger.transact(lambda db: record(db, failure))
+    return ledger.transact(lambda db: record(db, failure, asked_at))
 
 
 def _challenge(
@@ -110,6 +125,7 @@ def _to_store(
     if result.challenger is None:
         return result, None
     file = dump_model(result.challenger.model)
+    result = _noting(result, columns=result.challenger.columns)
     if models.digest_of(file) == champion.digest:
         return replace(result, decision="unchanged", reason="the outcomes give the model in service"), None
     if force and result.decision != "promoted":
@@ -118,7 +134,12 @@ def _to_store(
         return result, None
     held_out = dump_held_out(cases.history, result.challenger.held_out) if cases else None
     trained_on = len(cases) if cases else result.figures.cases
-    return result, NewVersion(file, "rebuild", result.reason, trained_on, result.figures.cost_share, held_out)
+    share, feed = result.figures.cost_share, result.figures.feed
+    return result, NewVersion(file, "rebuild", result.reason, trained_on, share, held_out, feed)
+
+
+def _noting(result: Challenge, **figures: object) -> Challenge:
+    return replace(result, figures=msgspec.structs.replace(result.figures, **figures))
 
 
 def _against(
@@ -155,7 +176,7 @@ def _store(
     if serving.pinned:
         reason = f"{result.reason}, but model {serving.version} is pinned"
         return replace(result, decision="pinned", reason=reason), version
-    models.put_in_service(db, version, now)
+    models.put_in_service(db, version, now, "rebuild")
     return result, version
 
 

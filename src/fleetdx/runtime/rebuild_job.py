@@ -11,14 +11,17 @@ import msgspec
 from msgspec import Struct
 
 from fleetdx.domain.costs import Costs
-from fleetdx.domain.errors import ConflictError, FleetdxError
+from fleetdx.domain.errors import ConflictError, FleetdxError, UnavailableError
 from fleetdx.feeds.rebuilding import rebuild
 from fleetdx.ledger import Ledger
 from fleetdx.monitoring import logs
+from fleetdx.rebuilds.rebuild import is_due
 from fleetdx.rebuilds.releases import Releases
 from fleetdx.runtime.settings import Settings
 
 log = logging.getLogger("fleetdx.rebuilds.rebuild")
+
+OUTAGE_STATUS = 75  # the exit status when the ledger was out of reach
 
 
 class Job(Struct, frozen=True):
@@ -37,12 +40,15 @@ def run(writer: Executor) -> None:
     logs.configure(Settings(log_level=job.log_level, log_format=job.log_format))
     try:
         with Ledger.open(job.database_url) as ledger:
-            done = rebuild(Releases(ledger, job.costs, job.redis_url), writer=writer)
+            releases = Releases(ledger, job.costs, job.redis_url)
+            if releases.rebuilds.asked_at() is None and not is_due(ledger, job.costs):
+                return  # another server was quicker
+            done = rebuild(releases, writer=writer)
     except ConflictError:
         log.info("another process is rebuilding")
     except Exception as error:
         log.error("the rebuild stopped: %s", error, exc_info=not isinstance(error, FleetdxError))
-        sys.exit(1)
+        sys.exit(OUTAGE_STATUS if isinstance(error, UnavailableError) else 1)
     else:
         level = logging.WARNING if done.decision == "held" else logging.INFO
         log.log(level, "rebuild %s: %s", done.decision, done.reason, extra={"model": done.version})

@@ -11,9 +11,10 @@ from fastapi import Depends, HTTPException, Request
 
 from fleetdx.domain import limits
 from fleetdx.domain.errors import InputError, UnavailableError
+from fleetdx.ledger.sessions import Sessions
 from fleetdx.ledger.tokens import Holder, Role, digest_of
 
-TOKEN_COOKIE = "fleetdx_token"
+SESSION_COOKIE = "fleetdx_session"
 NAME_COOKIE = "fleetdx_name"
 REREAD_SECONDS = 1.0
 SHORTEST_SECRET = 16
@@ -46,7 +47,7 @@ def given_tokens(setting: str) -> dict[str, Holder]:
 
 
 class Keyring:
-    """The tokens in force. Those in the ledger are reread each second, so a change needs no restart."""
+    """The tokens, in force or ended. The ledger's are reread each second, so a change needs no restart."""
 
     def __init__(self, stored: Callable[[], Mapping[str, Holder]], given: Mapping[str, Holder]) -> None:
         self._stored, self._given = stored, given
@@ -71,14 +72,20 @@ class Keyring:
         self._read_at = time.monotonic()
 
 
-def token_holder(request: Request, holders: Mapping[str, Holder]) -> Holder:
-    """The holder of the bearer token, or of the one that the console's sign-in left in a cookie."""
+async def token_holder(request: Request, holders: Mapping[str, Holder], sessions: Sessions) -> Holder:
+    """The holder of the bearer token, or of the one that began the browser's session."""
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer":
-        secret = unquote(request.cookies.get(TOKEN_COOKIE, ""))
-    if holder := holders.get(digest_of(secret.strip())):
+    if scheme.lower() == "bearer":
+        holder = holders.get(digest_of(secret.strip()))
+        cause = "the token has expired" if holder and holder.expired else "the token is unknown or revoked"
+    elif session := request.cookies.get(SESSION_COOKIE):
+        token = await asyncio.to_thread(sessions.token_of, session)
+        holder = holders.get(token or "")
+        cause = "the sign-in has ended"
+    else:
+        holder, cause = None, "send a token: `Authorization: Bearer SECRET`"
+    if holder and holder.in_force:
         return holder
-    cause = "the token is unknown or revoked" if secret else "send a token: `Authorization: Bearer SECRET`"
     raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
 
 

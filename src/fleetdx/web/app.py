@@ -32,7 +32,7 @@ def create_app(site: Site, host: str) -> ASGIApp:
     app.mount("/static", StaticFiles(packages=[("fleetdx.web", "static")]))
     for kind in (FleetdxError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _refuse)
-    return Guard(app, site.keyring, host)
+    return Guard(app, site.keyring, site.sessions, host)
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

@@ -1,14 +1,16 @@
 """The checks that every request passes before it is routed, and the headers that every reply carries."""
 
 from functools import lru_cache
+from http import HTTPStatus
 from ipaddress import ip_address
 
 from fastapi import HTTPException, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fleetdx.domain.errors import FleetdxError, InputError
+from fleetdx.ledger.sessions import Sessions
 from fleetdx.web.access import Keyring, local_holder, token_holder
-from fleetdx.web.refusals import refusal
+from fleetdx.web.refusals import refusal, to_sign_in, wants_a_page
 
 _POLICY = (
     "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
@@ -20,8 +22,9 @@ _HEADERS = [
     (b"referrer-policy", b"same-origin"),
     (b"x-content-type-options", b"nosniff"),
     (b"x-frame-options", b"DENY"),
-    (b"cache-control", b"private, no-cache"),
 ]
+_NEVER_KEPT = [*_HEADERS, (b"cache-control", b"no-store")]  # else Back would show a page after signing out
+_KEPT_IF_UNCHANGED = [*_HEADERS, (b"cache-control", b"private, no-cache")]
 _CREATE_A_TOKEN = "create one with `fleetdx tokens create NAME --role administer`"
 
 
@@ -47,20 +50,25 @@ def check_address(host: str, keyring: Keyring) -> None:
 class Guard:
     """Keeps other sites' pages out, and leaves the caller in `request.state.holder`."""
 
-    def __init__(self, app: ASGIApp, keyring: Keyring, host: str) -> None:
-        self._app, self._keyring, self._on_loopback = app, keyring, is_loopback(host)
+    def __init__(self, app: ASGIApp, keyring: Keyring, sessions: Sessions, host: str) -> None:
+        self._app, self._keyring, self._sessions = app, keyring, sessions
+        self._on_loopback = is_loopback(host)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *_HEADERS]
+                headers = _KEPT_IF_UNCHANGED if scope["path"].startswith("/static/") else _NEVER_KEPT
+                message["headers"] = [*message["headers"], *headers]
             await send(message)
 
-        request = Request(scope)
+        request = Request(scope, receive)
         try:
             await self._admit(request)
         except (HTTPException, FleetdxError) as error:
-            await refusal(request, error)(scope, receive, send_with_headers)
+            signed_out = isinstance(error, HTTPException) and error.status_code == HTTPStatus.UNAUTHORIZED
+            may_sign_in = signed_out and wants_a_page(request)
+            reply = await to_sign_in(request) if may_sign_in else refusal(request, error)
+            await reply(scope, receive, send_with_headers)
         else:
             await self._app(scope, receive, send_with_headers)
 
@@ -71,8 +79,8 @@ class Guard:
         if path == "/healthz" or path.startswith("/static/"):
             return
         if holders := await self._keyring.holders():
-            if path != "/sign-in":
-                request.state.holder = token_holder(request, holders)
+            if path not in ("/sign-in", "/sign-out"):
+                request.state.holder = await token_holder(request, holders, self._sessions)
         elif self._on_loopback and _addressed_to_this_machine(request):
             request.state.holder = local_holder(request)
         else:

@@ -11,6 +11,7 @@ from fastapi import HTTPException, Request
 from fleetdx.domain import limits
 from fleetdx.domain.errors import UnavailableError
 from fleetdx.pipeline.results import Result
+from fleetdx.web.bodies import messages_in, within
 from fleetdx.web.gatherer import Gatherer
 
 Store = Callable[[Sequence[bytes]], Sequence[Result]]
@@ -62,10 +63,10 @@ class Intake:
 
     @asynccontextmanager
     async def lines(self, request: Request) -> AsyncIterator[list[bytes]]:
-        """The body's lines. They and their answers count against `HELD_BYTES` until the block ends."""
+        """The body's messages. They and their answers count against `HELD_BYTES` until the block ends."""
         if request.headers.get("content-encoding", "identity") != "identity":
             raise HTTPException(415, "send the lines uncompressed")
-        _within(int(request.headers.get("content-length", 0)), limits.REQUEST_BYTES, "bytes")
+        within(int(request.headers.get("content-length", 0)), limits.REQUEST_BYTES, "bytes")
         chunks: list[bytes] = []
         held = 0
 
@@ -78,7 +79,7 @@ class Intake:
 
         try:
             async for chunk in request.stream():
-                _within(held + len(chunk), limits.REQUEST_BYTES, "bytes")
+                within(held + len(chunk), limits.REQUEST_BYTES, "bytes")
                 hold(len(chunk))
                 chunks.append(chunk)
             lines = _lines(chunks)
@@ -95,10 +96,4 @@ def _lines(chunks: list[bytes]) -> list[bytes]:
     chunks.clear()
     body = body.removeprefix(BOM_UTF8)
     body = body.rstrip()
-    _within(body.count(b"\n") + 1, limits.LINES_PER_REQUEST, "lines")
-    return body.split(b"\n") if body else []
-
-
-def _within(amount: int, limit: int, unit: str) -> None:
-    if amount > limit:
-        raise HTTPException(413, f"the limit is {limit:,} {unit} a request; send the lines in several")
+    return messages_in(body)

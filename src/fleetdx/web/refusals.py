@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 from http import HTTPStatus
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from fleetdx.domain import limits
 from fleetdx.domain.errors import ConflictError, InputError, NotFoundError, UnavailableError
-from fleetdx.web.pages import page
+from fleetdx.web.pages import page, see
 from fleetdx.web.replies import json_reply
 
 _STATUSES = {
@@ -24,13 +24,32 @@ _STATUSES = {
 _API_PATHS = ("/v1/", "/metrics", "/healthz", "/openapi.json")
 
 
+def wants_a_page(request: Request) -> bool:
+    return not request.scope["path"].startswith(_API_PATHS)
+
+
+async def to_sign_in(request: Request) -> Response:
+    """The way to the sign-in page, which then leads back. What a form had sent is kept in that page."""
+    query = request.scope["query_string"]
+    then = (request.scope["raw_path"] + (b"?" + query if query else b"")).decode(errors="replace")
+    if request.method != "POST":
+        return see(f"/sign-in?{urlencode({'then': then})}")
+    form = bytearray()
+    try:
+        async for chunk in request.stream():
+            form += chunk
+            if len(form) > limits.MESSAGE_BYTES:
+                raise HTTPException(413, f"the limit is {limits.MESSAGE_BYTES:,} bytes a form")
+    except (HTTPException, ClientDisconnect) as error:
+        return refusal(request, error)
+    kept = form.decode(errors="replace")
+    return page(request, "sign_in.html", 401, needs_token=True, then=then, kept=kept)
+
+
 def refusal(request: Request, error: Exception) -> Response:
     status, cause, headers = _described(error)
-    if request.scope["path"].startswith(_API_PATHS):
+    if not wants_a_page(request):
         reply = json_reply({"error": cause}, status)
-    elif status == HTTPStatus.UNAUTHORIZED:
-        wanted = quote(request.scope["path"]) if request.method == "GET" else "/"
-        return RedirectResponse(f"/sign-in?{urlencode({'then': wanted})}", HTTPStatus.SEE_OTHER)
     else:
         reply = page(request, "refused.html", status, heading=HTTPStatus(status).phrase, cause=cause)
     reply.headers.update(headers)

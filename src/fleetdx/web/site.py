@@ -11,8 +11,11 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from fleetdx.formats.side_files import read_code_descriptions
 from fleetdx.ledger import faults
 from fleetdx.ledger.browse import Browse
+from fleetdx.ledger.outbox import Backlog, Outbox
+from fleetdx.ledger.sessions import Sessions
 from fleetdx.ledger.tokens import Tokens
 from fleetdx.rebuilds.releases import Releases
+from fleetdx.runtime.chores import repeating
 from fleetdx.runtime.periodic_rebuilds import PeriodicRebuilds
 from fleetdx.runtime.service import Service
 from fleetdx.web.access import Keyring, given_tokens
@@ -23,6 +26,18 @@ from fleetdx.web.settings import ServeSettings
 Publishing = Callable[[Service], AbstractContextManager[ResultPublisher]]
 
 
+@dataclass
+class WebhookWatch:
+    """Every page shows the backlog, so it is read on the side, and no page waits for it."""
+
+    outbox: Outbox
+    backlog: Backlog | None = None
+
+    def look(self) -> Iterator[None]:
+        self.backlog = self.outbox.failing("webhook")
+        yield
+
+
 @dataclass(frozen=True)
 class Site:
     service: Service
@@ -31,6 +46,11 @@ class Site:
     rebuilds: PeriodicRebuilds
     keyring: Keyring
     code_descriptions: Mapping[str, str]
+    webhook: WebhookWatch
+
+    @property
+    def sessions(self) -> Sessions:
+        return Sessions(self.service.ledger)
 
     @property
     def browse(self) -> Browse:
@@ -64,9 +84,10 @@ def open_site(settings: ServeSettings, publishing: Publishing | None = None) -> 
         stack.enter_context(service.background())
         releases = Releases(service.ledger, service.costs, settings.redis_url)
         rebuilds = stack.enter_context(PeriodicRebuilds(service.ledger, service.costs, settings))
-        yield Site(
-            service, Intake(cases, outcomes, signals, orders), releases, rebuilds, keyring, descriptions
-        )
+        webhook = WebhookWatch(service.outbox)
+        stack.enter_context(repeating("watching the webhook", webhook.look, seconds=1.0, effort=0.02))
+        intake = Intake(cases, outcomes, signals, orders)
+        yield Site(service, intake, releases, rebuilds, keyring, descriptions, webhook)
 
 
 async def site_of(request: Request) -> Site:

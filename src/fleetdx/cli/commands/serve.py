@@ -26,7 +26,13 @@ def serve(
         str | None, typer.Option(help="Any but loopback needs a token.", show_default="127.0.0.1")
     ] = None,
     port: Annotated[int | None, typer.Option(help="0 takes any free one.", show_default="8300")] = None,
-    costs: Annotated[Path | None, typer.Option(metavar="FILE", help="Your prices.")] = None,
+    costs: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your prices, which the ledger keeps.")
+    ] = None,
+    time_zone: Annotated[
+        str | None,
+        typer.Option(metavar="ZONE", help="Of the fleet's days and months, such as Europe/Berlin."),
+    ] = None,
     code_descriptions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="What fault codes mean: code,description.")
     ] = None,
@@ -51,6 +57,7 @@ def serve(
         host=host,
         port=port,
         costs=costs,
+        time_zone=time_zone,
         code_descriptions=code_descriptions,
         audit_rate=audit_rate,
         rebuild_interval=rebuild_interval,
@@ -78,11 +85,14 @@ def _publishing() -> "Publishing":
 def create(
     name: Annotated[str, typer.Argument(help="Who it is for, such as workshop-3.")],
     role: Annotated[Literal["read", "send", "diagnose", "administer"], typer.Option(help="What it allows.")],
+    days: Annotated[
+        int | None, typer.Option(min=1, max=36_500, help="How long it lasts.", show_default="until revoked")
+    ] = None,
     database_url: DatabaseUrl = None,
 ) -> None:
     """Print a new token's secret, once. From the first token on, every request needs one."""
     with _tokens(database_url) as tokens:
-        typer.echo(tokens.create(name, role))
+        typer.echo(tokens.create(name, role, days and days * 86_400))
 
 
 @tokens_app.command("list")
@@ -92,18 +102,35 @@ def list_(database_url: DatabaseUrl = None) -> None:
 
     with _tokens(database_url) as tokens:
         rows = [
-            (h.name, h.role, f"{datetime.fromtimestamp(h.created_at or 0, UTC):%Y-%m-%d %H:%M}")
+            (h.name, h.role, _minute(h.created_at), "expired" if h.expired else _minute(h.expires_at))
             for h in tokens.holders().values()
+            if not h.revoked
         ]
-    console().print(grid(["name", "role", "created (UTC)"], rows) if rows else "There are no tokens.")
+    headings = ["name", "role", "created (UTC)", "expires (UTC)"]
+    console().print(grid(headings, rows) if rows else "There are no tokens.")
 
 
 @tokens_app.command()
 def revoke(name: str, database_url: DatabaseUrl = None) -> None:
-    """Delete a token. Running servers refuse it within a second."""
+    """End a token and its sign-ins. Running servers refuse it within a second."""
     with _tokens(database_url) as tokens:
         tokens.revoke(name)
+        none_left = not any(holder.in_force for holder in tokens.holders().values())
     typer.echo(f"Revoked {name!r}.")
+    if none_left:
+        typer.echo("The ledger has no token in force now, and every request still needs one.", err=True)
+
+
+@tokens_app.command()
+def reset(database_url: DatabaseUrl = None) -> None:
+    """Once every token has ended, open the server to everyone on its own machine again."""
+    with _tokens(database_url) as tokens:
+        tokens.reset()
+    typer.echo("Unless FLEETDX_TOKENS is set, requests from the server's own machine need no token.")
+
+
+def _minute(seconds: float | None) -> str:
+    return "never" if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M}"
 
 
 @contextmanager

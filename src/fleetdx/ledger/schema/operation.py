@@ -1,4 +1,4 @@
-"""The tables of models, rebuilds, tokens and undelivered messages."""
+"""The tables of models, rebuilds, tokens, sessions and undelivered messages."""
 
 from sqlalchemy import (
     Boolean,
@@ -10,6 +10,7 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     Text,
+    false,
 )
 
 from fleetdx.ledger.schema.base import Name, Serial, metadata
@@ -24,6 +25,7 @@ outbox = Table(
     Column("due_at", Double, nullable=False),
     Column("attempts", Integer, nullable=False),
     Column("messages", Text, nullable=False),  # JSON Lines: the cases' ids, and then a message for each
+    Column("failure", Text),  # why the last attempt failed
     Index("outbox_by_due", "channel", "due_at"),
     sqlite_autoincrement=True,
 )
@@ -49,6 +51,18 @@ models = Table(
     Column("cost_share", Double),
     Column("file", LargeBinary, nullable=False),
     Column("held_out", LargeBinary),
+    Column("feed", Boolean, nullable=False, server_default=false()),  # it was learned from a raw feed
+)
+
+# The order of service: a row for each time that a model took over.
+service_terms = Table(
+    "service_terms",
+    metadata,
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("version", Integer, ForeignKey("models.version"), nullable=False),
+    Column("began_at", Double, nullable=False),
+    Column("cause", Text, nullable=False),
+    Column("falls_back_to", Integer),  # the number of the term whose model a rollback restores
 )
 
 # One row, made by the migration.
@@ -75,6 +89,15 @@ rebuilds = Table(
     Column("figures", Text, nullable=False),
 )
 
+# One row, made by the migration.
+rebuild_state = Table(
+    "rebuild_state",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("asked_at", Double),  # of the latest request, until a rebuild that began after it has ended
+    Column("started_at", Double),  # of the latest rebuild, which is running only while it holds the lock
+)
+
 tokens = Table(
     "tokens",
     metadata,
@@ -82,5 +105,15 @@ tokens = Table(
     Column("digest", Text, nullable=False),
     Column("role", Text, nullable=False),
     Column("created_at", Double, nullable=False),
+    Column("expires_at", Double),
+    Column("revoked", Boolean, nullable=False, server_default=false()),
     Index("tokens_by_digest", "digest", unique=True),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Name, primary_key=True),
+    Column("token", Text, nullable=False),  # the digest of the token that signed in
+    Column("expires_at", Double, nullable=False),
 )

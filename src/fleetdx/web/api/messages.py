@@ -1,4 +1,4 @@
-"""Cases, outcomes, signals and orders, in as JSON Lines, with a line out for each."""
+"""Cases, outcomes, signals and orders, in as JSON, with a line out for each."""
 
 import time
 from collections.abc import AsyncIterator
@@ -11,6 +11,7 @@ from fleetdx.domain.messages import Case, Diagnosis, Outcome, encode
 from fleetdx.domain.signals import SentOrder, SentSignal
 from fleetdx.pipeline.results import Result
 from fleetdx.web.access import authorised
+from fleetdx.web.bodies import MalformedBodyError
 from fleetdx.web.gatherer import BATCH_MESSAGES, Gatherer
 from fleetdx.web.replies import JSON_LINES, content, returns
 from fleetdx.web.site import Site, site_of
@@ -18,8 +19,11 @@ from fleetdx.web.site import Site, site_of
 router = APIRouter()
 
 
-class Stored(Struct):
+class Stored(Struct, omit_defaults=True):
+    """An `unmatched` outcome is stored too, and waits for a case with its id."""
+
     case_id: str
+    unmatched: bool = False
 
 
 class StoredSignal(Struct, omit_defaults=True):
@@ -34,7 +38,7 @@ class StoredOrderId(Struct):
 
 
 class Reject(Struct):
-    """A line that was not stored, counted from 1."""
+    """A message that was not stored. `line` counts from 1: lines, or the items of an array."""
 
     line: int
     error: str
@@ -58,7 +62,10 @@ async def send_cases(request: Request) -> Response:
     responses=returns(Stored, JSON_LINES),
 )
 async def send_outcomes(request: Request) -> Response:
-    """Store an outcome from each line. A bad line gets its `error`. Role: `send` or `diagnose`."""
+    """Store each outcome. It needs `case_id`, or `asset` and `time`; and `faults` or `fixed`.
+
+    A bad line gets its `error`. Role: `send` or `diagnose`.
+    """
     authorised(request, "send", "diagnose")
     site = await site_of(request)
     return await _answer(request, site, site.intake.outcomes)
@@ -92,11 +99,14 @@ async def _answer(request: Request, site: Site, gatherer: Gatherer[Result]) -> R
     """A batch at a time, so that other requests get their turn. Nothing is sent until all are stored."""
     started = time.perf_counter()
     parts = []
-    async with site.intake.lines(request) as lines:
-        for start in range(0, len(lines), BATCH_MESSAGES):
-            results = await gatherer.submit(lines[start : start + BATCH_MESSAGES])
-            answers = [r.json or encode(Reject(n, r.error or "")) for n, r in enumerate(results, start + 1)]
-            parts.append(b"\n".join([*answers, b""]))
+    try:
+        async with site.intake.lines(request) as lines:
+            for start in range(0, len(lines), BATCH_MESSAGES):
+                results = enumerate(await gatherer.submit(lines[start : start + BATCH_MESSAGES]), start + 1)
+                answers = [r.json or encode(Reject(n, r.error or "")) for n, r in results]
+                parts.append(b"\n".join([*answers, b""]))
+    except MalformedBodyError as error:
+        parts.append(encode(Reject(error.line, str(error))) + b"\n")
     site.service.metrics.answered(time.perf_counter() - started)
     if len(parts) <= 1:
         return Response(b"".join(parts), media_type=JSON_LINES)

@@ -1,14 +1,21 @@
 """Models and rebuilds."""
 
-from fastapi import APIRouter, Response
+from typing import Annotated
 
-from fleetdx.ledger.models import InService, Version
-from fleetdx.ledger.rebuilds import Comparison, Rebuild
+from fastapi import APIRouter, Query, Response
+
+from fleetdx.ledger.models import InService, ServiceTerm, Version
+from fleetdx.ledger.rebuilds import Comparison, Rebuild, RebuildStatus
 from fleetdx.web.access import ADMINISTERS, READS
 from fleetdx.web.replies import Items, json_reply, returns
 from fleetdx.web.site import Here, PageSize, Site
 
 router = APIRouter(prefix="/v1", dependencies=[READS])
+
+SeenVersion = Annotated[
+    int | None,
+    Query(description="The version that you saw in service. 409 if another is; a repeat changes nothing."),
+]
 
 
 @router.get("/models", responses=returns(Items[Version]))
@@ -23,30 +30,39 @@ def read_in_service(site: Here) -> Response:
     return json_reply(site.releases.models.in_service())
 
 
+@router.get("/models/order-of-service", responses=returns(Items[ServiceTerm]))
+def list_terms(site: Here, limit: PageSize = 100, before: int | None = None) -> Response:
+    """Each time that a model took over, the latest first. `before` is a term's number."""
+    return json_reply(Items(site.releases.models.terms(limit, before)))
+
+
 @router.get("/models/compare", responses=returns(Comparison | None))
 def compare_models(site: Here, champion: int, challenger: int) -> Response:
-    """Two versions, priced on the latest confirmed cases; null if there are none."""
+    """Two versions, priced on the latest confirmed cases; null if there are none that can judge both.
+
+    No case can judge the model of a raw feed: the figures of its rebuild are the comparison.
+    """
     return json_reply(site.releases.compare(champion, challenger))
 
 
 @router.post("/models/{version}/pin", dependencies=[ADMINISTERS], responses=returns(InService))
-def pin(site: Here, version: int) -> Response:
+def pin(site: Here, version: int, seen: SeenVersion = None) -> Response:
     """Put a version in service, and keep rebuilds from replacing it. Role: `administer`."""
-    site.releases.pin(version)
+    site.releases.pin(version, seen)
     return _taken_up(site)
 
 
 @router.post("/models/unpin", dependencies=[ADMINISTERS], responses=returns(InService))
-def unpin(site: Here) -> Response:
-    """Let rebuilds replace the model again. Role: `administer`."""
-    site.releases.unpin()
+def unpin(site: Here, seen: SeenVersion = None) -> Response:
+    """Let rebuilds replace the model again, and promote the challenger that waited. Role: `administer`."""
+    site.releases.unpin(seen)
     return _taken_up(site)
 
 
 @router.post("/models/rollback", dependencies=[ADMINISTERS], responses=returns(InService))
-def roll_back(site: Here) -> Response:
-    """Go back to the previous model, and pin it. Role: `administer`."""
-    site.releases.rollback()
+def roll_back(site: Here, seen: SeenVersion = None) -> Response:
+    """Go back to the model that this one took over from, and pin it. Role: `administer`."""
+    site.releases.rollback(seen)
     return _taken_up(site)
 
 
@@ -56,9 +72,15 @@ def list_rebuilds(site: Here, limit: PageSize = 100, before: int | None = None) 
     return json_reply(Items(site.releases.rebuilds.recent(limit, before)))
 
 
+@router.get("/rebuilds/status", responses=returns(RebuildStatus))
+def read_rebuild_status(site: Here) -> Response:
+    """Whether a rebuild has been asked for, and whether one is running in any process."""
+    return json_reply(site.releases.rebuilds.status())
+
+
 @router.post("/rebuilds", dependencies=[ADMINISTERS], status_code=202)
 def request_rebuild(site: Here) -> Response:
-    """Start a rebuild, and answer 202 at once. Its decision will be in the list. Role: `administer`."""
+    """Store a request for a rebuild, and answer 202. Its decision will be listed. Role: `administer`."""
     site.rebuilds.request()
     return json_reply({}, 202)
 

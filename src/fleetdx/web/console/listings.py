@@ -1,10 +1,12 @@
 """The pages that list cases: the queue, search, an asset's history, and misdiagnoses."""
 
 from contextlib import suppress
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from fleetdx.domain.errors import NotFoundError
+from fleetdx.ledger.search import Search
 from fleetdx.pipeline.case_records import read_record
 from fleetdx.web import explaining
 from fleetdx.web.access import READS
@@ -15,6 +17,7 @@ from fleetdx.web.site import Here
 router = APIRouter(dependencies=[READS])
 
 _ROWS = 50
+_ASSETS = 24
 
 
 @router.get("/")
@@ -39,10 +42,18 @@ def show_queue(
 
 
 @router.get("/cases")
-def show_cases(request: Request, site: Here, q: str = "", cursor: str | None = None) -> Response:
-    browse, q = site.browse, q.strip()
-    listing = browse.starting(q, cursor, _ROWS) if q else browse.recent(cursor, _ROWS)
-    return page(request, "cases.html", q=q, listing=listing, assets=browse.assets(q, 24) if q else [])
+def show_cases(
+    request: Request,
+    site: Here,
+    q: str = "",
+    cursor: str | None = None,
+    assets_from: Annotated[int, Query(ge=0)] = 0,
+) -> Response:
+    search = Search(site.service.ledger, q := q.strip())
+    listing = search.cases(cursor, _ROWS) if q else site.browse.recent(cursor, _ROWS)
+    assets = search.assets() if q else []
+    shown = range(len(assets))[assets_from : assets_from + _ASSETS]
+    return page(request, "cases.html", q=q, listing=listing, assets=assets, shown=shown)
 
 
 @router.get("/assets/{asset:text}")
