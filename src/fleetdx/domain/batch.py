@@ -145,6 +145,7 @@ class History:
     faults: Sequence[Faults | None]
     weights: Floats | None = None  # how much each case counts in training
     notes: dict[str, str] = field(default_factory=dict)  # by column: how the file's reader took it
+    stands_for: Floats | None = None  # how many of the fleet's cases each one speaks for
 
     def __len__(self) -> int:
         return len(self.batch)
@@ -152,7 +153,8 @@ class History:
     def take(self, rows: Indices) -> "History":
         at = np.asarray(rows, dtype=np.intp)
         weights = None if self.weights is None else self.weights[at]
-        return History(self.batch.take(at), _take(self.faults, at), weights, self.notes)
+        stands_for = None if self.stands_for is None else self.stands_for[at]
+        return History(self.batch.take(at), _take(self.faults, at), weights, self.notes, stands_for)
 
     def confirmed(self) -> "History":
         rows = [row for row, faults in enumerate(self.faults) if faults is not None]

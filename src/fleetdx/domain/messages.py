@@ -61,23 +61,27 @@ class Outcome(Struct, omit_defaults=True):
     withdrawn: bool = False  # takes back all that the same `by` has said of the case
 
 
-class Change(Struct, gc=False):
+class Change(Struct, gc=False, omit_defaults=True):
     """How far one reading moved a probability."""
 
     reading: str
     event: str
     value: Value
     change: float
-    usual: tuple[float, float] | None = None  # what a healthy machine reads in the same conditions
-    text: str | None = None
+    usual: tuple[float, float] | None = None  # of a number: what a healthy machine reads
+    given: tuple[str, ...] = ()  # the conditions that `usual` allows for, such as the load
+    since: datetime | None = None  # in a feed: when the reading left its usual range
+    text: str | None = None  # in a feed: what is said of the reading, where a range cannot say it
 
 
-class Unexplained(Struct, gc=False):
-    """A reading that the verdict does not account for."""
+class Unexplained(Struct, gc=False, omit_defaults=True):
+    """An abnormal reading that the verdict does not account for. The fields are those of a `Change`."""
 
     reading: str
     value: Value
-    usual: tuple[float, float] | None = None
+    usual: tuple[float, float]
+    given: tuple[str, ...] = ()
+    since: datetime | None = None
 
 
 class Why(Struct, gc=False):
@@ -105,7 +109,6 @@ class Diagnosis(Struct, frozen=True, gc=False):
     asset: str | None = None
     time: datetime | None = None  # of the latest evidence
     unexplained: list[Unexplained] = []  # worst first
-    summary: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The message as plain dicts and lists."""

@@ -44,6 +44,8 @@ class Evidence:
     critical_code: Collection[int] = ()
     assets: Sequence[str | None] | None = None
     times: Sequence[datetime | None] | None = None
+    no_reading: Collection[int] = ()  # the cases with a value that no working sensor gives
+    context: Floats | None = None  # cases by the readings of a feed that only its whys show
 
     @classmethod
     def of_values(cls, values: Floats) -> "Evidence":
@@ -65,6 +67,8 @@ class Evidence:
             {new for new, row in enumerate(old) if row in self.critical_code},
             self.assets and [self.assets[row] for row in old],
             self.times and [self.times[row] for row in old],
+            {new for new, row in enumerate(old) if row in self.no_reading},
+            None if self.context is None else self.context[at],
         )
 
 
