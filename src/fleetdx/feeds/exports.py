@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from math import inf
 
 from msgspec import Struct
@@ -11,14 +12,17 @@ from fleetdx.domain.progress import Progress
 from fleetdx.domain.signals import Order
 from fleetdx.feeds.intake import FeedIntake
 from fleetdx.feeds.learning.fleet_past import shortage
+from fleetdx.feeds.learning.order_texts import learn_texts
 from fleetdx.feeds.looks.cases import moment
 from fleetdx.feeds.looks.pace import Pace
+from fleetdx.feeds.looks.visits import Visit
 from fleetdx.feeds.watched import pace_of
 from fleetdx.formats.fleet.reading import FleetExport, FleetSummary, summary_lines
 from fleetdx.ledger import Ledger
 from fleetdx.ledger.feed import assets, orders
 
 _ORDERS_AT_ONCE = 5000
+_FAULTS_SHOWN = 30
 
 
 class FleetReading(Struct):
@@ -31,12 +35,17 @@ class FleetReading(Struct):
     shortage: str | None  # why no model can be learned from them
 
     def lines(self) -> list[str]:
-        lines = [
-            *summary_lines(self.files),
-            f"Orders joined to the signals before them: {self.joined:,}. Not joined: {self.not_joined:,}"
-            + ", for want of signals in the horizon before them, or of a fault." * bool(self.not_joined),
-        ]
-        lines[-1] += "." * (not self.not_joined)
+        lines = summary_lines(self.files)
+        if self.joined or self.not_joined:
+            lines.append(
+                f"Closed, unplanned orders: {self.joined:,} joined to the signals before them, and "
+                f"{self.not_joined:,} not joined, as their asset sent none in the horizon before."
+            )
+        if self.repairs:
+            by_fault = ", ".join(
+                f"{fault} {count:,}" for fault, count in islice(self.repairs.items(), _FAULTS_SHOWN)
+            )
+            lines.append(f"Repairs to learn from: {by_fault}{', ...' * (len(self.repairs) > _FAULTS_SHOWN)}.")
         return [*lines, f"There are {self.shortage}."] if self.shortage else lines
 
 
@@ -76,9 +85,10 @@ class ExportLoader:
 
     def reading(self) -> FleetReading:
         with self._ledger.read() as db:
-            closed = [s for s in orders.opened_within(db, -inf, inf) if s.joining != "no_outcome"]
+            every = list(orders.opened_within(db, -inf, inf))
+        texts, closed = learn_texts(s.order for s in every), [s for s in every if s.joining != "no_outcome"]
         joined = [stored for stored in closed if stored.joining not in ("new", "unjoined")]
-        repairs = Counter(fault for stored in joined for fault in stored.faults or ())
+        repairs = Counter(fault for stored in joined for fault in Visit.of(stored.order, texts).faults or ())
         return FleetReading(
             self._export.summary,
             len(joined),

@@ -212,7 +212,7 @@ class FeedIntake:
         due.update(asset for asset, some in of_asset.items() if len(some) > _MANY_SIGNALS)
         assets.store_clocks(db, [clock for asset, clock in moved.items() if asset not in due])
         assets.keep_waiting(
-            db, {a: watched.pack_signals(some) for a, some in of_asset.items() if a not in due}
+            db, {a: watched.pack(some) for a, some in of_asset.items() if a not in due}
         )
         diagnoses = []
         for group in _groups({asset: len(of_asset[asset]) for asset in due}):

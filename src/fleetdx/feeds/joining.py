@@ -39,23 +39,27 @@ class Joiner:
         If `impatient`, it is joined meanwhile to what there is. `left` are cases that orders have been taken
         from.
         """
-        changed, touched = [], set(left)
-        for one in watched:
-            for stored in one.orders:
-                reached = one.state.last_look >= stored.order.opened
-                if not stored.final and (reached or impatient):
-                    before = stored.case_id, stored.revision, stored.faults, stored.joining == "new"
-                    stored.joining = self._join(one, stored)
-                    stored.final = reached or stored.joining == "no_outcome"
-                    changed.append(stored)
-                    if before != (stored.case_id, stored.revision, stored.faults, False):
-                        touched.update(filter(None, (before[0], stored.case_id)))
-        orders.store(self._db, changed)
+        due = [
+            (one, stored)
+            for one in watched
+            for stored in one.orders
+            if not stored.final and (impatient or one.state.last_look >= stored.order.opened)
+        ]
+        names = {name for one, stored in due for name in (one.clock.name, stored.order.asset)}
+        with_cases, touched = orders.with_sent_cases(self._db, names) if due else set(), set(left)
+        for one, stored in due:
+            before = stored.case_id, stored.revision, stored.faults, stored.joining == "new"
+            stored.joining = self._join(one, stored, with_cases & {one.clock.name, stored.order.asset})
+            stored.final = one.state.last_look >= stored.order.opened or stored.joining == "no_outcome"
+            if before != (stored.case_id, stored.revision, stored.faults, False):
+                touched.update(filter(None, (before[0], stored.case_id)))
+        orders.store(self._db, [stored for _, stored in due])
         self._store_unforeseen()
         if touched:
             self._confirm(sorted(touched), [stored for one in watched for stored in one.orders])
 
-    def _join(self, one: Watched, stored: StoredOrder) -> Joining:
+    def _join(self, one: Watched, stored: StoredOrder, in_messages: set[str]) -> Joining:
+        """`in_messages` are the asset's names in case messages, if it has had any."""
         order, log = stored.order, one.log
         visit, since = Visit.of(order, one.texts), order.opened - self._horizon
         stored.case_id = stored.revision = stored.faults = None
@@ -76,12 +80,16 @@ class Joiner:
                     )
                 return "joined"
         elif (
-            sent := cases.last_before(self._db, {order.asset, one.clock.name}, since, order.opened)
-        ) and not any(trouble.case_id == sent[0] for trouble in one.troubles):
+            in_messages
+            and (sent := cases.last_before(self._db, in_messages, since, order.opened))
+            and not any(trouble.case_id == sent[0] for trouble in one.troubles)
+        ):
             stored.case_id, stored.revision = sent
             return "joined"
-        if last_look < 0 or log.times[last_look] < since or not visit.faults:
+        if last_look < 0 or log.times[last_look] < since:
             return "unjoined"
+        if not visit.faults:
+            return "faultless"
         if log.times[last_look] < one.state.watched_from:
             return "imported"
         if self._judge.diagnoser:

@@ -26,8 +26,7 @@ PAGE_LOOKS = 64
 
 _STATES = msgspec.msgpack.Decoder(AssetState)
 _SIGNALS = msgspec.msgpack.Decoder(list[Signal])
-pack = msgspec.msgpack.Encoder(order="deterministic").encode
-pack_signals = msgspec.msgpack.Encoder().encode
+pack = msgspec.msgpack.Encoder().encode
 
 
 @dataclass
@@ -128,7 +127,7 @@ def take_signals(
         waited = [signal for packed in waiting[one.clock.asset] for signal in _SIGNALS.decode(packed)]
         one.take(Traffic(fresh.blocks, waited + fresh.signals), pace, overdue, verdicts)
     assets.keep_waiting(
-        db, {w.clock.asset: pack_signals(w.cut.left) for w in watched if w.cut and w.cut.left}
+        db, {w.clock.asset: pack(w.cut.left) for w in watched if w.cut and w.cut.left}
     )
     assets.store_states(db, {w.clock.asset: pack(w.state) for w in watched if w.cut and len(w.cut.log)})
     looks.store(db, [page for one in watched for page in one.new_pages()])

@@ -49,7 +49,9 @@ class FeedBacktest(Struct):
         periods = [{"start": p.start, **p.report.figures(), "rebuild": p.rebuild} for p in self.periods]
         prices = {"currency": self.costs.currency, "placeholder_costs": self.costs.placeholder}
         whole = {"start": self.start, "end": self.end, **self.report.figures(), **prices}
-        plain: dict[str, Any] = to_builtins(whole | {"periods": periods, "read": self.read})
+        plain: dict[str, Any] = to_builtins(
+            whole | {"periods": periods, "read": self.read, "read_in_words": self.read.lines()}
+        )
         return plain
 
 

@@ -24,7 +24,7 @@ from fleetdx.ledger.feed import assets, looks, orders, troubles
 FEWEST_REPAIRS = 20
 _MOST_CELLS = 8_000_000  # looks times readings, past which a rebuild reads only some of the assets
 _ASSETS_AT_ONCE = 16
-_ANSWERED = 0.3  # horizons before a verdict, for which a person's answer speaks
+_SHOWING = 0.35  # horizons up to a repair's last look, in which its signs are taken to be plain
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,9 @@ class KnownAsset:
     def labels(self) -> tuple[NDArray[np.bool_], dict[int, Faults]]:
         """By look: whether it is known what was wrong; and the faults, where there were any.
 
-        A look shows a fault if its repair opened within a horizon. It is healthy if no repair opened for half
-        as long again, and the orders are in for a horizon past it.
+        The last looks before a repair show its fault. Earlier ones may or may not, so they teach nothing. A
+        look is healthy if no repair followed within `EARLY_SIGNS`, and the orders are in for a horizon past
+        it.
         """
         times, horizon = self.past.log.times, self.horizon
         known, faulty = times <= self.known_until - horizon, defaultdict[int, Faults](tuple)
@@ -76,10 +77,10 @@ class KnownAsset:
                 until = visit.opened + (EARLY_SIGNS * horizon if visit in self.answers else 0)
                 known[span(visit.opened - EARLY_SIGNS * horizon, until)] = False
         for visit in self.found:
-            if visit.faults is not None and (visit.faults or visit in self.answers):
-                for look in span(
-                    visit.opened - horizon * (_ANSWERED if visit in self.answers else 1), visit.opened
-                ):
+            before = span(visit.opened - horizon, visit.opened)
+            if before and visit.faults is not None and (visit.faults or visit in self.answers):
+                plain = span(times[before[-1]] - _SHOWING * horizon, visit.opened)
+                for look in range(max(before.start, plain.start), before.stop):
                     known[look] = True
                     if visit.faults:
                         faulty[look] = tuple(sorted({*faulty[look], *visit.faults}, key=key))

@@ -129,8 +129,8 @@ def cut(state: AssetState, traffic: Traffic, pace: Pace, overdue: Overdue | None
     )
 
 
-def _in_order(event: Signal) -> tuple[float, list[tuple[str, Measured]]]:
-    return event.time, sorted(event.readings.items())
+def _in_order(event: Signal) -> tuple[object, ...]:
+    return event.time, sorted(event.readings.items()), [*_sighted(event)], [*event.cleared]
 
 
 def _sighted(event: Signal) -> Iterable[str]:
@@ -235,24 +235,18 @@ def _marked(
         }
         standing = Present(labels, active)
         marks.append((*sorted(codes), *(label_mark(name, labels[name]) for name in sorted(labelled))))
-        present.append(Present(labels, active | {code: state.seen[code] for code in codes}))
+        present.append(Present(labels, active | {code: state.seen.get(code, time) for code in codes}))
     return marks, present
 
 
 def _apply(state: AssetState, events: Sequence[Signal]) -> tuple[set[str], set[str]]:
     """Returns the codes and the labelled readings of which these events bring news."""
-    codes, labelled = set(), set()
+    codes, labelled = set[str](), set[str]()
     for event in events:
         time = event.time
-        for code in _sighted(event):
-            if time > state.seen.get(code, -inf) and (
-                code in state.seen or len(state.seen) < CODES_PER_ASSET
-            ):
-                state.seen[code] = time
-                codes.add(code)
+        codes.update(code for code in _sighted(event) if _remember(state.seen, code, time))
         for code in event.cleared:
-            if code in state.cleared or len(state.cleared) < CODES_PER_ASSET:
-                state.cleared[code] = max(time, state.cleared.get(code, -inf))
+            _remember(state.cleared, code, time)
         if event.codes is not None:
             state.listed_at = max(time, state.listed_at)
         for name, label in event.readings.items():
@@ -261,6 +255,17 @@ def _apply(state: AssetState, events: Sequence[Signal]) -> tuple[set[str], set[s
                 state.labels[name] = time, str(label)
                 labelled.add(name)
     return codes, labelled
+
+
+def _remember(times: dict[str, float], code: str, time: float) -> bool:
+    """Returns whether it is news. Past the limit, the code that has been quiet longest makes room."""
+    if time <= times.get(code, -inf):
+        return False
+    times.pop(code, None)
+    times[code] = time
+    if len(times) > CODES_PER_ASSET:
+        del times[next(iter(times))]
+    return True
 
 
 def _forget(state: AssetState, pace: Pace) -> None:

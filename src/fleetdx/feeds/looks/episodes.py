@@ -7,7 +7,7 @@ from fleetdx.domain.costs import Bill, Costs
 from fleetdx.domain.messages import Reason
 from fleetdx.domain.names import Faults, key
 from fleetdx.feeds.looks.pace import REMEMBERED_HORIZONS
-from fleetdx.feeds.looks.visits import EARLY_SIGNS, Visit
+from fleetdx.feeds.looks.visits import Visit
 from fleetdx.ledger.feed.troubles import Trouble
 
 
@@ -93,7 +93,7 @@ def warned_at(trouble: Trouble | None, fault: str, opened: float, horizon: float
     if trouble is None:
         return None
     times = [time for name, time in trouble.named.items() if key(name) == key(fault)]
-    if trouble.escalated_at is not None and trouble.escalated_at >= opened - EARLY_SIGNS * horizon:
+    if trouble.escalated_at is not None and trouble.escalated_at >= opened - horizon:
         times.append(trouble.escalated_at)
     return min((time for time in times if time < opened), default=None)
 

@@ -7,12 +7,14 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, Row, exists, select
 
 from fleetdx.domain.names import Faults
 from fleetdx.domain.signals import Order
+from fleetdx.ledger.cases import is_published
 from fleetdx.ledger.outcomes import split
-from fleetdx.ledger.schema.feeds import orders
+from fleetdx.ledger.schema.cases import cases
+from fleetdx.ledger.schema.feeds import orders, troubles
 from fleetdx.ledger.sql import bulk
 from fleetdx.ledger.sql.bulk import among
 
@@ -21,7 +23,8 @@ Joining = Literal[
     "joined",  # to a case
     "unforeseen",  # a repair with no case before it, while the asset was being watched
     "imported",  # a repair from before fleetdx gave verdicts
-    "unjoined",  # no case and no look came in the horizon before it, or it does not say what was found
+    "faultless",  # it has looks but no case before it, and names no fault
+    "unjoined",  # no case and no look came in the horizon before it
     "no_outcome",  # planned, still open, or withdrawn
 ]
 
@@ -61,16 +64,19 @@ def opened_within(db: Connection, start: float, end: float) -> Iterator[StoredOr
     return map(_stored, db.execute(query.order_by(orders.c.opened, orders.c.order_id)))
 
 
+def with_sent_cases(db: Connection, names: Collection[str]) -> set[str]:
+    """Those of these assets' names that case messages have used, rather than only a feed."""
+    of_feed = exists().where(troubles.c.case_id == cases.c.case_id)
+    named = cases.c.asset.is_not(None) & among(cases.c.asset, names)
+    return set(db.scalars(select(cases.c.asset).where(named, is_published(cases), ~of_feed).distinct()))
+
+
 def known_until(db: Connection) -> float:
     """The time up to which orders are taken to be in: the opening of the last but one, lest the last be
     misdated.
     """
     times = db.scalars(select(orders.c.opened).order_by(orders.c.opened.desc()).limit(2)).all()
     return float(times[-1]) if times else -inf
-
-
-def counts(db: Connection) -> dict[Joining, int]:
-    return dict(db.execute(select(orders.c.joining, func.count()).group_by(orders.c.joining)).all())
 
 
 def store(db: Connection, changed: Iterable[StoredOrder]) -> None:

@@ -1,0 +1,187 @@
+"""A seeded fleet of refrigerated trailers, as raw signals and work orders. Every figure is invented."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+START = datetime(2025, 1, 1, tzinfo=UTC)
+Sent = dict[str, Any]
+
+
+class Gauge(NamedTuple):
+    """What a sound unit reads at 15 degrees and half duty, its noise, and its slope on each of the two."""
+
+    usual: float
+    noise: float
+    per_degree: float
+    per_duty_point: float
+
+
+class Breakdown(NamedTuple):
+    """`moves` is in noises, on the day that the unit stops."""
+
+    moves: dict[str, float]
+    alarm: str
+    text: str
+
+
+GAUGES = {
+    "suction_kpa": Gauge(140, 6, 0.8, -0.5),
+    "discharge_kpa": Gauge(1650, 40, 22, 5),
+    "compressor_a": Gauge(14, 0.5, 0.08, 0.09),
+    "return_air_c": Gauge(-18, 0.4, 0.03, 0),
+    "battery_v": Gauge(13.6, 0.12, -0.01, 0),
+}
+BREAKDOWNS = {
+    "refrigerant_leak": Breakdown({"suction_kpa": -5, "return_air_c": 2}, "AL21", "Found leak, recharged"),
+    "condenser_fan": Breakdown({"discharge_kpa": 5, "compressor_a": 2}, "AL10", "New condenser fan motor"),
+    "alternator": Breakdown({"battery_v": -5}, "AL25", "Alternator exchanged"),
+    "defrost_heater": Breakdown({"return_air_c": 5, "compressor_a": -3}, "AL32", "Defrost heater replaced"),
+}
+LATE_BREAKDOWN = "defrost_heater"
+_DOOR_ALARM = "AL05"
+_FLEET_FILE = """\
+horizon = "7d"
+
+[[assets]]
+file = "units.csv"
+asset = "unit"
+aliases = ["modem"]
+
+[[telemetry]]
+file = "telemetry.csv"
+asset = "modem"
+time = "time"
+
+[[codes]]
+file = "alarms.csv"
+asset = "modem"
+time = "time"
+code = "alarm"
+
+[[orders]]
+file = "orders.csv"
+id = "number"
+asset = "unit"
+opened = "opened"
+closed = "closed"
+fault = "part"
+text = "work"
+planned = { kind = "service" }
+"""
+
+
+@dataclass(frozen=True)
+class RawFleet:
+    """Signals name a trailer by its modem, and orders by its unit. One fault starts only at `late_from`."""
+
+    trailers: int = 40
+    days: int = 240
+    samples_a_day: int = 3
+    days_between_failures: float = 70
+    late_from: float = np.inf
+    seed: int = 0
+
+    @cached_property
+    def signals(self) -> list[Sent]:
+        """As messages, in order of time."""
+        return sorted((m for sent, _ in self._trailers for m in sent), key=lambda message: message["time"])
+
+    @cached_property
+    def orders(self) -> list[Sent]:
+        return sorted((m for _, sent in self._trailers for m in sent), key=lambda message: message["closed"])
+
+    def write(self, folder: Path) -> Path:
+        """As its systems would export it. Returns the fleet file."""
+        readings = ["ambient_c", "duty_pct", *GAUGES]
+        samples, alarms = ([s for s in self.signals if field in s] for field in ("readings", "raised"))
+        tables: dict[str, list[list[Any]]] = {
+            "units": [["unit", "modem", "make"], *([*_names(n), "AB"[n % 2]] for n in range(self.trailers))],
+            "telemetry": [
+                ["modem", "time", *readings],
+                *([s["asset"], s["time"], *s["readings"].values()] for s in samples),
+            ],
+            "alarms": [["modem", "time", "alarm"], *([s["asset"], s["time"], *s["raised"]] for s in alarms)],
+            "orders": [
+                ["number", "unit", "opened", "closed", "part", "work", "kind"],
+                *map(_row, self.orders),
+            ],
+        }
+        for name, rows in tables.items():
+            with (folder / f"{name}.csv").open("w", newline="") as file:
+                csv.writer(file).writerows(rows)
+        (folder / "fleet.toml").write_text(_FLEET_FILE)
+        return folder / "fleet.toml"
+
+    @cached_property
+    def _trailers(self) -> list[tuple[list[Sent], list[Sent]]]:
+        return [self._trailer(n, np.random.default_rng([self.seed, n])) for n in range(self.trailers)]
+
+    def _trailer(self, number: int, rng: np.random.Generator) -> tuple[list[Sent], list[Sent]]:
+        (unit, modem), count = _names(number), self.days * self.samples_a_day
+        days = (np.arange(count) + rng.uniform(0, 0.9, count)) / self.samples_a_day
+        ambient = 15 + 9 * np.sin(days / 58 - 1.8) + 5 * np.sin(2 * np.pi * days) + rng.normal(0, 2, count)
+        duty = np.clip(rng.normal(50, 20, count), 5, 100)
+        off = {name: rng.normal(0, 1, count) + rng.normal(0, 2) for name in GAUGES}
+        alarms = [(day, _DOOR_ALARM) for day in rng.uniform(0, self.days, self.days // 25)]
+        visits = [
+            (day, day + 0.1, "", "Quarterly service") for day in np.arange(number % 90, self.days - 1, 90.0)
+        ]
+        for stops, mended, fault in self._failures(rng):
+            breakdown = BREAKDOWNS[fault]
+            worn = np.clip(1 + (days - stops) / rng.uniform(4, 8), 0, 1) * (days < mended)
+            for name, noises in breakdown.moves.items():
+                off[name] += noises * worn
+            alarms += [(day + 1e-3, breakdown.alarm) for day in days[rng.uniform(0.7, 1.6, count) < worn]]
+            visits.append((stops, mended, fault, breakdown.text))
+        columns = {"ambient_c": ambient.round(1), "duty_pct": duty.round()}
+        for name, (usual, noise, per_degree, per_duty_point) in GAUGES.items():
+            value = usual + per_degree * (ambient - 15) + per_duty_point * (duty - 50) + noise * off[name]
+            columns[name] = value.round(2)
+        rows = zip(days.tolist(), *(column.tolist() for column in columns.values()), strict=True)
+        signals: list[Sent] = [
+            {"asset": modem, "time": when(day), "readings": dict(zip(columns, values, strict=True))}
+            for day, *values in rows
+        ]
+        signals += [{"asset": modem, "time": when(day), "raised": [alarm]} for day, alarm in alarms]
+        orders = [
+            {"order_id": f"{unit}/{at}", "asset": unit, "opened": when(opened), "closed": when(closed)}
+            | {"faults": [fault] if fault else None, "text": text, "planned": not fault}
+            for at, (opened, closed, fault, text) in enumerate(sorted(visits))
+        ]
+        return signals, orders
+
+    def _failures(self, rng: np.random.Generator) -> Iterator[tuple[float, float, str]]:
+        """The day that the unit stops, the day that it is mended, and the fault."""
+        day = 0.0
+        while (day := day + 15 + rng.exponential(self.days_between_failures - 15)) < self.days - 3:
+            faults = [name for name in BREAKDOWNS if name != LATE_BREAKDOWN or day >= self.late_from]
+            yield day, day + rng.uniform(0.2, 2), faults[rng.integers(len(faults))]
+
+
+def when(day: float) -> str:
+    """
+    >>> when(1.5)
+    '2025-01-02T12:00:00Z'
+    """
+    return f"{START + timedelta(days=float(day)):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def _names(number: int) -> tuple[str, str]:
+    return f"R-{number + 1}", f"modem-{number + 1:05}"
+
+
+def _row(order: Sent) -> list[Any]:
+    facts = [order[field] for field in ("order_id", "asset", "opened", "closed")]
+    return [
+        *facts,
+        "+".join(order["faults"] or ()),
+        order["text"],
+        "service" if order["planned"] else "repair",
+    ]
