@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
-TOPICS = ("cases", "outcomes", "diagnoses", "escalations", "rejects")
+TOPICS = ("cases", "outcomes", "signals", "orders", "diagnoses", "escalations", "rejects")
 
 
 def keyed(message):
@@ -54,12 +54,12 @@ class Kafka:
         return messages
 
     def lag(self, group=None):
-        """How many cases and outcomes the group has not committed."""
+        """How many messages the group has not committed."""
         done = self.committed(group)
-        return sum(asyncio.run(self._ends(self._partitions_of("cases", "outcomes"))).values()) - done
+        return sum(asyncio.run(self._ends(self._partitions_of(*TOPICS[:4]))).values()) - done
 
     def committed(self, group=None):
-        partitions = self._partitions_of("cases", "outcomes")
+        partitions = self._partitions_of(*TOPICS[:4])
         commits = self._with_admin(
             lambda admin: admin.list_consumer_group_offsets(group or self.prefix, partitions=partitions)
         )

@@ -1,11 +1,27 @@
 """The commands on a fleet file."""
 
 import json
+import sys
+from types import SimpleNamespace
 
 import pytest
 
+from fleetdx.cli.main import main
 from fleetdx.formats.history import read_history
 from fleetdx.simulation.raw_fleet import RawFleet, when
+
+
+@pytest.fixture
+def run(capsys, monkeypatch):
+    def run(*words, status=0):
+        monkeypatch.setattr(sys, "argv", ["fleetdx", *map(str, words)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        assert bool(stopped.value.code) == bool(status), stopped.value.code
+        out, err = capsys.readouterr()
+        return SimpleNamespace(stdout=out, stderr=err + str(stopped.value.code or ""))
+
+    return run
 
 
 @pytest.fixture
@@ -16,10 +32,24 @@ def fleet(tmp_path):
 def test_a_backtest_says_what_it_read_and_writes_its_diagnoses_and_a_page(run, fleet, tmp_path):
     orders = tmp_path / "orders.csv"
     orders.write_text(orders.read_text().replace("alternator", "<b>alternator</b>"))
-    done = run("backtest", fleet, "--from", "2025-02-01", "--periods", 1, "--diagnoses", tmp_path / "d", "--html", tmp_path / "p")
+    done = run(
+        "backtest",
+        fleet,
+        "--from",
+        "2025-02-01",
+        "--periods",
+        1,
+        "--diagnoses",
+        tmp_path / "d",
+        "--html",
+        tmp_path / "p",
+    )
     assert "Telemetry from telemetry.csv: 360 rows" in done.stderr
     assert "too few repairs" in done.stderr
-    figures, diagnoses = json.loads(done.stdout), list(map(json.loads, (tmp_path / "d").read_text().splitlines()))
+    figures, diagnoses = (
+        json.loads(done.stdout),
+        list(map(json.loads, (tmp_path / "d").read_text().splitlines())),
+    )
     assert figures["escalations"] == len(diagnoses) > 0
     assert all(d["asset"].startswith("R-") and d["time"] >= "2025-02-01" for d in diagnoses)
     page = (tmp_path / "p").read_text()

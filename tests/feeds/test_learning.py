@@ -19,7 +19,9 @@ def summaries_at(yard, *days):
     past = read_past(yard.wait().service.ledger)
     recipe, (asset,) = full_recipe(past), [a.past for a in past.assets if a.past.name == "T-7"]
     looked = [Looked.from_log(asset, np.array(days) * 4)]
-    return [case.readings for case in with_context(cases_of(looked, recipe, past.horizon), looked, recipe).cases()]
+    return [
+        case.readings for case in with_context(cases_of(looked, recipe, past.horizon), looked, recipe).cases()
+    ]
 
 
 def engine_hours(asset, usual, leak_days=()):
@@ -28,7 +30,9 @@ def engine_hours(asset, usual, leak_days=()):
     for day in np.arange(0, 60, 0.25):
         load = rng.uniform(0, 100)
         kpa = usual + load + rng.normal(0, 3) - 30 * (int(day) in leak_days)
-        yield signal(day, asset, readings={"load": load, "oil_kpa": kpa, "fuel": 0.3 * load + rng.normal(0, 0.3)})
+        yield signal(
+            day, asset, readings={"load": load, "oil_kpa": kpa, "fuel": 0.3 * load + rng.normal(0, 0.3)}
+        )
 
 
 def test_a_shift_is_against_the_assets_own_usual_net_of_load_and_ends_with_its_repair(yard):
@@ -40,13 +44,20 @@ def test_a_shift_is_against_the_assets_own_usual_net_of_load_and_ends_with_its_r
     assert abs(mended["oil_kpa: shift over 7d"]) < 5
     assert (leaking.get("oil_pump: days since renewal"), mended["oil_pump: days since renewal"]) == (None, 1)
     assert leaking["oil_kpa: days unusual"] == 4
-    assert leaking["oil_kpa: lately"] < leaking["oil_kpa: usual low"] < 250 + leaking["load"] < leaking["oil_kpa: usual high"]
+    assert (
+        leaking["oil_kpa: lately"]
+        < leaking["oil_kpa: usual low"]
+        < 250 + leaking["load"]
+        < leaking["oil_kpa: usual high"]
+    )
 
 
 def test_looks_are_labelled_by_orders_answers_and_quiet_days_and_the_rest_teach_nothing(yard):
     yard.signals(*(oil(day, 100 if day == 50 else 300) for day in range(80)))
     yard.wait().workshop.outcome(f"T-7@{when(50)}", ["coil"], by="north")
-    yard.orders(order("1", 20.5, 22.5, ["oil_pump"]), *(order(str(n), 75, 75, None, planned=True) for n in (2, 3)))
+    yard.orders(
+        order("1", 20.5, 22.5, ["oil_pump"]), *(order(str(n), 75, 75, None, planned=True) for n in (2, 3))
+    )
     known, faulty = read_past(yard.service.ledger).assets[0].labels()
     assert faulty == dict.fromkeys((18, 19, 20), ("oil_pump",)) | dict.fromkeys((48, 49, 50), ("coil",))
     healthy = set(np.flatnonzero(known).tolist()) - faulty.keys()
@@ -56,7 +67,9 @@ def test_looks_are_labelled_by_orders_answers_and_quiet_days_and_the_rest_teach_
 def test_an_order_with_only_a_text_means_what_others_with_that_text_did(yard):
     yard.signals(*(oil(day, 300) for day in range(0, 100, 2)))
     said = [(["coil"], "New coil"), (["coil"], "new  coil"), (None, "NEW COIL"), (None, "Noise")]
-    yard.wait().orders(*(order(str(n), 20 * n + 9, 20 * n + 9, f, text=text) for n, (f, text) in enumerate(said)))
+    yard.wait().orders(
+        *(order(str(n), 20 * n + 9, 20 * n + 9, f, text=text) for n, (f, text) in enumerate(said))
+    )
     assert read_past(yard.service.ledger).repairs == {"coil": 3}
 
 

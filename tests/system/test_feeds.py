@@ -5,9 +5,9 @@ from itertools import groupby
 
 import pytest
 
-from fleetdx.formats.fleet.reading import open_fleet
 from fleetdx.feeds.looks.cases import moment
 from fleetdx.feeds.looks.traffic import as_signals
+from fleetdx.formats.fleet.reading import open_fleet
 from tests.feeds import trailers
 from tests.feeds.yard import in_any_order
 from tests.system.talking import metric, post
@@ -15,13 +15,22 @@ from tests.system.talking import metric, post
 
 @pytest.fixture(params=["trailers", pytest.param("azure", marks=pytest.mark.outside_data)])
 def feed(request, commands):
-    """Leaves the past in the ledger. Gives the rest as messages in order of time, and the backtest's diagnoses."""
+    """Leaves the past in the ledger.
+
+    Gives the rest as messages in order of time, and the backtest's diagnoses.
+    """
     if request.param == "azure":
         feeds = request.getfixturevalue("shared") / "feeds"
         fleet, start, costs = feeds / "azure/fleet.toml", "2015-09-01T00:00:00Z", feeds / "costs.toml"
     else:
-        fleet, start, costs = trailers.FLEET.write(commands.folder), trailers.START, commands.folder / "costs.toml"
-        costs.write_text("".join(f"{name} = {json.dumps(price)}\n" for name, price in trailers.PRICES.items()))
+        fleet, start, costs = (
+            trailers.FLEET.write(commands.folder),
+            trailers.START,
+            commands.folder / "costs.toml",
+        )
+        costs.write_text(
+            "".join(f"{name} = {json.dumps(price)}\n" for name, price in trailers.PRICES.items())
+        )
 
     def prepare(**settings):
         commands.settings |= {"costs": costs, "patience_seconds": 1, "rebuild_interval": 0, **settings}
@@ -29,7 +38,9 @@ def feed(request, commands):
         commands.run("import", fleet, "--until", start)
         commands.run("rebuild")
         played = map(json.loads, (commands.folder / "played.jsonl").read_text().splitlines())
-        return sorted((m for m in _messages(fleet) if m[0] >= start), key=lambda m: m[:2]), in_any_order(played)
+        return sorted((m for m in _messages(fleet) if m[0] >= start), key=lambda m: m[:2]), in_any_order(
+            played
+        )
 
     return prepare
 
@@ -47,10 +58,19 @@ def _messages(fleet):
                 fields = {"readings": signal.readings, "raised": list(signal.raised)}
                 yield when(signal.time), "signals", {"asset": asset, "time": when(signal.time), **fields}
         for order in export.orders:
-            fields = {"order_id": order.order_id, "asset": order.asset, "opened": when(order.opened), "planned": order.planned}
+            fields = {
+                "order_id": order.order_id,
+                "asset": order.asset,
+                "opened": when(order.opened),
+                "planned": order.planned,
+            }
             if order.closed > order.opened:
                 yield when(order.opened), "orders", fields | {"closed": None}
-            yield when(order.closed), "orders", fields | {"closed": when(order.closed), "faults": order.faults, "text": order.text}
+            yield (
+                when(order.closed),
+                "orders",
+                fields | {"closed": when(order.closed), "faults": order.faults, "text": order.text},
+            )
 
 
 def listed(http, server):
@@ -68,14 +88,18 @@ def test_serve_gives_the_backtests_diagnoses(commands, feed, http, servers):
     server = commands.serve()
     for _, of_day in groupby(sent, key=lambda message: message[0][:10]):
         for kind, run in groupby(sorted(of_day, key=lambda m: m[1]), key=lambda message: message[1]):
-            assert not any("error" in answer for answer in post(http, server, kind, [_line(m[2]) for m in run]))
+            assert not any(
+                "error" in answer for answer in post(http, server, kind, [_line(m[2]) for m in run])
+            )
     server.until(lambda: len(listed(http, server)) >= len(played))
     assert in_any_order(listed(http, server)) == played
     assert http.get(f"{server.url}/v1/report/feed").json()["caught_share"] > 0.85
 
 
 @pytest.mark.long
-def test_two_workers_of_which_one_is_killed_give_the_backtests_diagnoses(commands, feed, kafka, postgres_url, http):
+def test_two_workers_of_which_one_is_killed_give_the_backtests_diagnoses(
+    commands, feed, kafka, postgres_url, http
+):
     sent, played = feed(database_url=postgres_url)
     doomed, survivor = commands.worker(), commands.worker()
     survivor.until(lambda: len(kafka.members()) == 2)

@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from fleetdx.accounting.transaction import Transaction
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Diagnosis, encode
-from fleetdx.domain.names import key
+from fleetdx.domain.names import folded
 from fleetdx.domain.signals import Asset, Order, Signal, SignalBatch, decode_order, decode_signal
 from fleetdx.feeds import watched
 from fleetdx.feeds.joining import Joiner
@@ -69,12 +69,12 @@ class FeedIntake:
         """Store the list of units: main names, aliases, and the readings that do not change."""
 
         def store(transaction: Transaction) -> None:
-            db, units = transaction.db, {key(unit.name): unit for unit in listed}
+            db, units = transaction.db, {folded(unit.name): unit for unit in listed}
             clocks = assets.lock(db, {asset: unit.name for asset, unit in units.items()})
             for asset, clock in clocks.items():
                 clock.name = units[asset].name
             assets.store_clocks(db, clocks.values())
-            aliases = {key(alias): asset for asset, unit in units.items() for alias in unit.aliases}
+            aliases = {folded(alias): asset for asset, unit in units.items() for alias in unit.aliases}
             assets.add_aliases(db, {alias: asset for alias, asset in aliases.items() if alias not in units})
             stored = assets.states(db, units)
             states = {asset: watched.load_state(stored.get(asset)) for asset in units}
@@ -211,9 +211,7 @@ class FeedIntake:
         due = {asset for asset, clock in moved.items() if _is_due(clock, pace)}
         due.update(asset for asset, some in of_asset.items() if len(some) > _MANY_SIGNALS)
         assets.store_clocks(db, [clock for asset, clock in moved.items() if asset not in due])
-        assets.keep_waiting(
-            db, {a: watched.pack(some) for a, some in of_asset.items() if a not in due}
-        )
+        assets.keep_waiting(db, {a: watched.pack(some) for a, some in of_asset.items() if a not in due})
         diagnoses = []
         for group in _groups({asset: len(of_asset[asset]) for asset in due}):
             traffic = {asset: Traffic(signals=of_asset[asset]) for asset in group}

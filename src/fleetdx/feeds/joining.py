@@ -9,6 +9,7 @@ import numpy as np
 
 from fleetdx.accounting.transaction import Transaction
 from fleetdx.domain import limits
+from fleetdx.domain.merging import BY_ORDER
 from fleetdx.domain.messages import Outcome, encode
 from fleetdx.domain.names import clean_faults
 from fleetdx.feeds.looks.cases import Looked, case_id, moment, new_code_times
@@ -21,7 +22,6 @@ from fleetdx.ledger.feed import orders
 from fleetdx.ledger.feed.orders import Joining, StoredOrder
 from fleetdx.pipeline.drafts import Draft, DraftPlan
 
-BY_ORDER = "work order"  # the `by` of the outcomes that orders give
 _LATER = timedelta(milliseconds=1)
 
 

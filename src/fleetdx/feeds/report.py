@@ -104,12 +104,12 @@ class FeedReport(Struct):
 def feed_report(db: Connection, costs: Costs, start: float = -inf, end: float = inf) -> FeedReport:
     """Of the failures and the verdicts from `start` to before `end`.
 
-    Looks and codes count by whole days in UTC.
+    Looks and codes count by the nearest whole days in UTC.
     """
     horizon, names = pace_of(db).horizon, faults.every(db)
     costs = names.priced(costs)
     first, last = (
-        int(max(-ALL_DAYS, min(day, ALL_DAYS))) for day in (np.floor(start / DAY), np.ceil(end / DAY))
+        int(max(-ALL_DAYS, min(day, ALL_DAYS))) for day in (np.round(start / DAY), np.round(end / DAY))
     )
     looked = totals.LOOKS.within(db, first, last)
     acted_on = {trouble.case_id: trouble for trouble in troubles.acted_on(db)}

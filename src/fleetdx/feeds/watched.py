@@ -126,8 +126,6 @@ def take_signals(
         fresh = new.get(one.clock.asset) or Traffic()
         waited = [signal for packed in waiting[one.clock.asset] for signal in _SIGNALS.decode(packed)]
         one.take(Traffic(fresh.blocks, waited + fresh.signals), pace, overdue, verdicts)
-    assets.keep_waiting(
-        db, {w.clock.asset: pack(w.cut.left) for w in watched if w.cut and w.cut.left}
-    )
+    assets.keep_waiting(db, {w.clock.asset: pack(w.cut.left) for w in watched if w.cut and w.cut.left})
     assets.store_states(db, {w.clock.asset: pack(w.state) for w in watched if w.cut and len(w.cut.log)})
     looks.store(db, [page for one in watched for page in one.new_pages()])

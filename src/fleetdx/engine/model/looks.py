@@ -46,3 +46,4 @@ class LookRecipe(Struct, frozen=True):
     learned_until: float  # the time of the last look that it was trained on
     sensors: dict[str, str] = {}  # by summary: the reading, code or part that it is of
     timing: Timing = Timing()
+    renewed_by: dict[str, Faults] = {}  # by part: the faults that it stands for, once they are renamed

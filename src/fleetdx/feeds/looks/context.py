@@ -2,7 +2,9 @@
 off.
 """
 
+from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -21,7 +23,8 @@ _BAND = 2.5  # standard errors
 
 
 def context_names(recipe: LookRecipe) -> list[str]:
-    return [summary_name(reading, phrase) for phrase in _PHRASES for reading in recipe.readings]
+    of_readings = [summary_name(reading, phrase) for phrase in _PHRASES for reading in recipe.readings]
+    return of_readings + [summary_name(mark, "times lately") for mark in recipe.marks]
 
 
 def context(recipe: LookRecipe, log: LookLog, visits: Sequence[Visit], wanted: Ints) -> Floats:
@@ -48,7 +51,18 @@ def context(recipe: LookRecipe, log: LookLog, visits: Sequence[Visit], wanted: I
             *(in_units(v, noises * 10) for v in (centre + shifts * noises, centre - band, centre + band)),
             days.round(1),
         )
-    return rows.reshape(len(wanted), -1)
+    return np.hstack(
+        [rows.reshape(len(wanted), len(_PHRASES) * len(noises)), _sightings(recipe, log, visits, wanted)]
+    )
+
+
+def _sightings(recipe: LookRecipe, log: LookLog, visits: Sequence[Visit], wanted: Ints) -> Floats:
+    """In how many looks of the last horizon each code came, since the last renewal. None is NaN."""
+    now = log.times[wanted]
+    firsts = log.times.searchsorted(np.maximum(renewed_at(now, visits), now - recipe.horizon), "right")
+    seen = (Counter(chain(*log.marks[first : look + 1])) for first, look in zip(firsts, wanted, strict=True))
+    counts = [[times.get(mark, np.nan) for mark in recipe.marks] for times in seen]
+    return np.array(counts).reshape(len(wanted), len(recipe.marks))
 
 
 def _latest_run(

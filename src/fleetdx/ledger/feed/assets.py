@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 from sqlalchemy import Connection, delete, func, select, update
 
-from fleetdx.domain.names import key
+from fleetdx.domain.names import folded
 from fleetdx.ledger.schema.feeds import (
     asset_aliases,
     asset_states,
@@ -58,7 +58,7 @@ def set_pace(db: Connection, horizon: float, lateness: float) -> None:
 
 def keys_of(db: Connection, names: Iterable[str]) -> dict[str, str]:
     """For each of these names or aliases, the key of the asset that it means."""
-    keys = {name: key(name) for name in names}
+    keys = {name: folded(name) for name in names}
     aliased: dict[str, str] = dict(db.execute(_ALIASES, {"assets": keys.values()}).all()) if keys else {}
     return {name: aliased.get(spelled, spelled) for name, spelled in keys.items()} if aliased else keys
 
