@@ -138,7 +138,7 @@ def test_defer_and_cannot_tell_return_to_the_queue_and_say_what_happened(garage)
 def test_faults_are_added_renamed_and_merged_by_their_forms(garage):
     garage.post("/faults", data={"name": "gasket"})
     garage.post("/faults/rename", data={"fault": "gasket", "name": "head gasket"})
-    garage.post("/faults/merge", data={"fault": "turbo", "into": "injector"})
+    garage.post("/faults/merge", data={"fault": "turbo", "into": "injector", "confirmed": "true"})
     assert garage.json("/v1/faults")["items"] == ["head gasket", "injector", "oil_pump"]
 
 

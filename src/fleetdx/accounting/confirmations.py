@@ -1,18 +1,19 @@
 """From a case's outcomes to its one confirmation: what was wrong, which revision is judged, and the cost."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from sqlalchemy import Connection
 
-from fleetdx.accounting.books import Books
 from fleetdx.accounting.transaction import Transaction
 from fleetdx.domain.merging import merged_outcome
 from fleetdx.domain.messages import Diagnosis, Outcome, Verdict, encode
 from fleetdx.domain.names import Faults
 from fleetdx.ledger import cases, faults, outcomes, prices
 from fleetdx.ledger.cases import Revision
-from fleetdx.ledger.outcomes import Confirmation, StoredOutcome
+from fleetdx.ledger.outcomes import Confirmation, StoredOutcome, split
+
+_PAGE = 2000
 
 
 def confirm(
@@ -24,10 +25,10 @@ def confirm(
     """Bring the confirmations of locked cases up to date with all that was said of them."""
     if not said:
         return
-    db, books, now = transaction.db, transaction.books, transaction.now
+    db, books = transaction.db, transaction.books
     old = outcomes.confirmations_of(db, said)
     new, corrected = [], []
-    rows = _confirmations(db, books, latest, said, now)
+    rows = _confirmations(transaction, latest, said)
     withdrawn = old.keys() - {row.case_id for row in rows}
     for case_id in withdrawn:
         books.confirm(old[case_id], -1)
@@ -48,8 +49,16 @@ def confirm(
         books.confirm(row, +1)
     if new or corrected or withdrawn:
         books.history_changed()
-    outcomes.confirm(db, new, corrected)
+    outcomes.confirm(db, new, _dated(db, corrected, old))
     outcomes.unconfirm(db, withdrawn)
+
+
+def confirm_again(transaction: Transaction, case_ids: Iterable[str]) -> None:
+    """Bring these cases' confirmations to the fault names of today, and to those names' prices."""
+    db, in_order = transaction.db, sorted(case_ids)
+    for start in range(0, len(in_order), _PAGE):
+        latest = cases.lock(db, in_order[start : start + _PAGE])
+        confirm(transaction, latest, outcomes.of_cases(db, latest))
 
 
 def judged_revision(db: Connection, outcome: Outcome, latest: Revision) -> int:
@@ -61,13 +70,26 @@ def judged_revision(db: Connection, outcome: Outcome, latest: Revision) -> int:
     return latest.revision
 
 
-def _confirmations(
-    db: Connection,
-    books: Books,
-    latest: Mapping[str, Revision],
-    said: Mapping[str, Sequence[StoredOutcome]],
-    now: float,
+def _dated(
+    db: Connection, corrected: list[Confirmation], old: Mapping[str, Confirmation]
 ) -> list[Confirmation]:
+    """The same faults under other names are no new finding, so they keep the time of the first."""
+    if not corrected:
+        return []
+    today = cache(faults.every(db).of)
+    pairs = ((row, old[row.case_id]) for row in corrected)
+    return [
+        row._replace(confirmed_at=before.confirmed_at)
+        if (today(split(before.faults)), before.revision) == (split(row.faults), row.revision)
+        else row
+        for row, before in pairs
+    ]
+
+
+def _confirmations(
+    transaction: Transaction, latest: Mapping[str, Revision], said: Mapping[str, Sequence[StoredOutcome]]
+) -> list[Confirmation]:
+    db, now = transaction.db, transaction.now
     found: dict[str, Faults] = {}
     older: dict[str, int] = {}
     for case_id, stored in said.items():
@@ -76,9 +98,11 @@ def _confirmations(
             found[case_id] = outcome.faults
             if (number := outcome.revision or stored[0].after_revision) < latest[case_id].revision:
                 older[case_id] = number
+    if not found:
+        return []
     judged = {case_id: latest[case_id] for case_id in found} | cases.at(db, older)
     diagnoses = {case_id: row.read_diagnosis() for case_id, row in judged.items() if row.diagnosis}
-    pricing = _Pricing(db, books, found, judged, diagnoses)
+    pricing = _Pricing(transaction, found, judged, diagnoses)
     return [pricing.confirmation(row, diagnoses.get(i), found[i], now) for i, row in judged.items()]
 
 
@@ -87,18 +111,18 @@ class _Pricing:
 
     def __init__(
         self,
-        db: Connection,
-        books: Books,
+        transaction: Transaction,
         found: Mapping[str, Faults],
         judged: Mapping[str, Revision],
         diagnoses: Mapping[str, Diagnosis],
     ) -> None:
-        self._db = db
-        self._books = books
+        db = self._db = transaction.db
+        books = self._books = transaction.books
         priced = {judged[case_id].prices for case_id in diagnoses}
         spellings = [*found.values(), *(d.faults for d in diagnoses.values())]
         spellings += [list(books.costs(prices_id).faults) for prices_id in priced]
-        self._names = faults.register(db, (fault for group in spellings for fault in group))
+        distinct = dict.fromkeys(fault for group in spellings for fault in group)
+        self._names = faults.register(db, list(distinct), transaction.model_faults)
         self._renamed = cache(self._names.of)
         self._price = cache(self._priced)
 

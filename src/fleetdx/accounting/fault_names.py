@@ -1,82 +1,126 @@
-"""Adding, renaming and merging fault names."""
+"""Adding, renaming and merging faults."""
 
+from collections import Counter
 from collections.abc import Callable
 
+from msgspec import Struct
 from sqlalchemy import Connection
 
-from fleetdx.accounting.confirmations import confirm
+from fleetdx.accounting.confirmations import confirm_again
 from fleetdx.accounting.transaction import Transaction, Transactions
+from fleetdx.domain.costs import Costs, Prices
 from fleetdx.domain.errors import ConflictError, InputError, NotFoundError
-from fleetdx.domain.names import clean_faults, key
-from fleetdx.engine.diagnoser import Diagnoser
-from fleetdx.ledger import cases, faults, outcomes
+from fleetdx.domain.names import found_faults, key, means_not_known
+from fleetdx.ledger import faults, outcomes
+from fleetdx.ledger.faults import FaultNames
 
-_PAGE = 2000
+
+class KnownFault(Struct):
+    """`found` counts the confirmed cases that had it, imported ones included."""
+
+    name: str
+    found: int
+    prices: Prices
+
+
+class FaultMerger(Struct):
+    """Two faults, and the one that merging them would make."""
+
+    old: KnownFault
+    into: KnownFault
+    merged: KnownFault
 
 
 class FaultRegister:
-    """An old name stays valid in outcomes, and stands for the new one. Models take it up when rebuilt."""
+    """A fault keeps its cases, its prices and its place in the models under every name that it has had."""
 
-    def __init__(self, transactions: Transactions, diagnoser: Callable[[], Diagnoser | None]) -> None:
+    def __init__(self, transactions: Transactions) -> None:
         self._transactions = transactions
-        self._diagnoser = diagnoser
+
+    def every(self) -> FaultNames:
+        """Today's name for each spelling that the ledger or the model in service knows."""
+        with self._transactions.ledger.read() as db:
+            return self._every(db)
 
     def names(self) -> list[str]:
-        """Every fault that the ledger or the model in service knows."""
+        return _in_use(self.every())
+
+    def listed(self, costs: Costs) -> list[KnownFault]:
         with self._transactions.ledger.read() as db:
-            return self._names(db)
+            return list(_described(db, self._every(db), costs).values())
 
     def add(self, name: str) -> str:
         """Returns the name in use, which differs if the fault was known under another spelling."""
-        name = _one_fault(name)
-        return self._transactions.run(lambda transaction: faults.register(transaction.db, [name])(name))
+
+        def add(transaction: Transaction) -> str:
+            names = self._every(transaction.db)
+            in_use = names(_one_fault(names, name))
+            return faults.register(transaction.db, [in_use])(in_use)
+
+        return self._transactions.run(add)
 
     def rename(self, old: str, new: str) -> str:
         """`ConflictError` if `new` is another fault: merging cannot be undone, so it must be asked for."""
 
-        def rename(transaction: Transaction) -> str:
-            db = transaction.db
-            source, target = self._known(db, old), _one_fault(new)
-            taken = faults.every(db)(target)
-            if key(taken) != key(source) and key(taken) in map(key, self._names(db)):
+        def pair(names: FaultNames) -> tuple[str, str]:
+            source, target = _known(names, old), _one_fault(names, new)
+            if key(target) in names.by_key and (taken := names(target)) != source:
                 raise ConflictError(f"there is already a fault {taken!r}; merge {source!r} into it instead")
-            return self._point(transaction, source, target)
+            return source, target
 
-        return self._transactions.run(rename)
+        return self._join(pair)
+
+    def merger(self, old: str, into: str, costs: Costs) -> FaultMerger:
+        """What `merge` would do."""
+        with self._transactions.ledger.read() as db:
+            names = self._every(db)
+            old, into = _known(names, old), _known(names, into)
+            if old == into:
+                raise InputError(f"{old!r} cannot be merged into itself; choose two faults")
+            before, after = _described(db, names, costs), _described(db, names.joined(old, into), costs)
+        return FaultMerger(before[old], before[into], after[into])
 
     def merge(self, old: str, into: str) -> str:
         """Make two faults one. A verdict that named one where the other was found stops being a mistake."""
+        return self._join(lambda names: (_known(names, old), _known(names, into)))
 
-        def merge(transaction: Transaction) -> str:
-            return self._point(
-                transaction, self._known(transaction.db, old), self._known(transaction.db, into)
-            )
+    def _every(self, db: Connection) -> FaultNames:
+        return faults.every(db).including(self._transactions.model_faults())
 
-        return self._transactions.run(merge)
+    def _join(self, pair: Callable[[FaultNames], tuple[str, str]]) -> str:
+        def join(transaction: Transaction) -> str:
+            db = transaction.db
+            faults.take(db)
+            old, new = pair(self._every(db))
+            faults.store(db, faults.every(db).joined(old, new))
+            confirm_again(transaction, outcomes.mentioning(db, (old, new)))  # either may have a new price
+            transaction.books.history_changed()
+            return new
 
-    def _names(self, db: Connection) -> list[str]:
-        known, diagnoser = faults.every(db), self._diagnoser()
-        return list(known.of([*known.by_key.values(), *(diagnoser.model.faults if diagnoser else ())]))
+        return self._transactions.run(join)
 
-    def _known(self, db: Connection, spelling: str) -> str:
-        wanted = key(faults.every(db)(spelling))
-        for name in self._names(db):
-            if key(name) == wanted:
-                return name
+
+def _in_use(names: FaultNames) -> list[str]:
+    return [name for name in names.of(names.by_key.values()) if not means_not_known(name)]
+
+
+def _described(db: Connection, names: FaultNames, costs: Costs) -> dict[str, KnownFault]:
+    found, priced = Counter[str](), names.priced(costs)
+    for outcome, cases in outcomes.found_counts(db).items():
+        found.update(dict.fromkeys(names.of(outcome), cases))
+    return {name: KnownFault(name, found[name], priced.prices(name)) for name in _in_use(names)}
+
+
+def _known(names: FaultNames, spelling: str) -> str:
+    if (name := names(spelling)) not in _in_use(names):
         raise NotFoundError(f"there is no fault {spelling!r}")
-
-    def _point(self, transaction: Transaction, old: str, new: str) -> str:
-        db = transaction.db
-        faults.point(db, old, new)
-        affected = sorted(outcomes.mentioning(db, old))
-        for start in range(0, len(affected), _PAGE):
-            latest = cases.lock(db, affected[start : start + _PAGE])
-            confirm(transaction, latest, outcomes.of_cases(db, latest))
-        return new
+    return name
 
 
-def _one_fault(name: str) -> str:
-    cleaned = clean_faults([name])
-    if len(cleaned) != 1:
-        raise InputError("a fault's name cannot be `ok`, or hold a `+`")
-    return cleaned[0]
+def _one_fault(names: FaultNames, name: str) -> str:
+    found = found_faults([name]) or ()
+    if len(found) != 1 or len(names.of(found)) != 1:
+        raise InputError(
+            f"{name!r} cannot be a fault's name, as it means `ok`, not known yet, or several faults"
+        )
+    return found[0]

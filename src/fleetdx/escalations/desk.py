@@ -1,13 +1,12 @@
 """Opening, joining and closing escalations within one transaction."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from functools import lru_cache
-from operator import mul
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
 from fleetdx.accounting.transaction import Transaction
+from fleetdx.domain.codes import is_among
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.messages import Reason
 from fleetdx.domain.names import OK
@@ -22,18 +21,19 @@ _ALONE = ("audit", "not_fixed")  # reasons that never join another escalation
 class Priorities:
     """Where an escalation stands: critical codes first, then the money at stake, then age."""
 
-    def __init__(self, costs: Costs) -> None:
+    def __init__(self, priced: Callable[[], Costs]) -> None:
+        """`priced` gives the prices under the fault names of the moment."""
+        self._priced, costs = priced, priced()
         self._critical = frozenset(costs.critical_codes)
         self._unknown = costs.repair + costs.miss
-        self._stake = lru_cache(4096)(lambda f: 0.0 if f == OK else sum(costs.prices(f)[:2]))
 
     def tier(self, entry: Entry) -> int:
-        return int(not entry.case.codes or self._critical.isdisjoint(entry.case.codes))
+        return int(not any(is_among(code, self._critical) for code in entry.case.codes or ()))
 
     def stake(self, entry: Entry, reason: Reason) -> float:
         """The expected repair and miss, to two figures, so that age orders the cases that are much alike."""
-        probabilities = entry.diagnosis.probabilities
-        stake: float = sum(map(mul, probabilities.values(), map(self._stake, probabilities)))
+        probabilities, prices = entry.diagnosis.probabilities, self._priced().prices
+        stake: float = sum(p * sum(prices(fault)[:2]) for fault, p in probabilities.items() if fault != OK)
         if reason == "audit" or not probabilities:  # an audit's place must not give it away
             stake = self._unknown
         elif reason != "unsure":  # the probabilities are in doubt

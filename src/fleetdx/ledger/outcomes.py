@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+import msgspec
 from sqlalchemy import Connection, bindparam, delete, func, or_, select
 
-from fleetdx.domain.messages import Outcome, Verdict, decode_outcome, encode
+from fleetdx.domain.messages import Outcome, Verdict, encode
 from fleetdx.domain.names import Faults
+from fleetdx.ledger.faults import stored_faults
 from fleetdx.ledger.schema.cases import outcomes
 from fleetdx.ledger.schema.money import confirmations
 from fleetdx.ledger.sql import bulk
@@ -42,6 +44,7 @@ class Confirmation(NamedTuple):
     seen_audit: bool = False  # it was audited, but not blind, and so has no `audit_rate`
 
 
+_OUTCOMES = msgspec.json.Decoder(Outcome)
 _CONFIRMATION = confirmations.c[Confirmation._fields]
 _CONFIRMATIONS = select(*_CONFIRMATION).where(among(confirmations.c.case_id, bulk.texts("ids")))
 
@@ -67,9 +70,16 @@ def of_cases(db: Connection, case_ids: Collection[str]) -> dict[str, list[Stored
     if case_ids:
         query = select(outcomes).where(among(outcomes.c.case_id, case_ids)).order_by(outcomes.c.number)
         for case_id, number, received_at, after_revision, message in db.execute(query).all():
-            stored = StoredOutcome(decode_outcome(message), number, received_at, after_revision)
+            stored = StoredOutcome(_decoded(message), number, received_at, after_revision)
             found.setdefault(case_id, []).append(stored)
     return found
+
+
+def _decoded(message: bytes) -> Outcome:
+    """It was checked when it came, under the rules of that day."""
+    outcome = _OUTCOMES.decode(message)
+    outcome.faults = outcome.faults and stored_faults(outcome.faults)
+    return outcome
 
 
 def add(db: Connection, new: Sequence[StoredOutcome]) -> None:
@@ -119,7 +129,14 @@ def mistake(db: Connection, mistake_id: int) -> tuple[Faults, Faults] | None:
     return (split(row.named), split(row.faults)) if row and row.mistake == mistake_id else None
 
 
-def mentioning(db: Connection, fault: str) -> list[str]:
-    """The confirmed cases in which `fault` may have been found or named."""
-    mentions = (column.contains(fault, autoescape=True) for column in confirmations.c["faults", "named"])
+def found_counts(db: Connection) -> dict[Faults, int]:
+    """How many confirmed cases have each outcome, imported ones included."""
+    query = select(confirmations.c.faults, func.count()).group_by(confirmations.c.faults)
+    return {split(found): cases for found, cases in db.execute(query).all()}
+
+
+def mentioning(db: Connection, faults: Collection[str]) -> list[str]:
+    """The confirmed cases in which one of the `faults` may have been found or named."""
+    columns = confirmations.c["faults", "named"]
+    mentions = (column.contains(fault, autoescape=True) for column in columns for fault in faults)
     return list(db.scalars(select(confirmations.c.case_id).where(or_(*mentions))))

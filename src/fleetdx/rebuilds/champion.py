@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import msgspec
 import numpy as np
@@ -12,6 +13,7 @@ from fleetdx.domain.batch import Floats, History
 from fleetdx.domain.names import OK, Faults
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.evaluation.difference import NamedVerdict, excess_costs
+from fleetdx.ledger.faults import FaultNames
 from fleetdx.rebuilds.training_set import TrainingSet
 
 _HeldOut = dict[
@@ -36,10 +38,12 @@ def dump_held_out(history: History, verdicts: Sequence[NamedVerdict]) -> bytes:
     return zlib.compress(msgspec.msgpack.encode(dict(zip(history.batch.ids, pairs, strict=True))), level=1)
 
 
-def record_of(diagnoser: Diagnoser, held_out: bytes | None, cases: TrainingSet) -> TrackRecord:
+def record_of(
+    diagnoser: Diagnoser, held_out: bytes | None, cases: TrainingSet, names: FaultNames
+) -> TrackRecord:
     """Its stored out-of-fold verdicts on the cases that it was trained on, and its own on the rest."""
     history = cases.history
-    stored = msgspec.msgpack.decode(zlib.decompress(held_out), type=_HeldOut) if held_out else {}
+    stored = _load_held_out(held_out, names) if held_out else {}
     out_of_fold = [stored.get(case_id) for case_id in history.batch.ids]
     older = np.array(
         [bool(kept and kept[1] == real) for kept, real in zip(out_of_fold, history.faults, strict=True)]
@@ -60,6 +64,11 @@ def record_of(diagnoser: Diagnoser, held_out: bytes | None, cases: TrainingSet) 
     return TrackRecord(
         excess_costs(diagnoser.costs, verdicts, history.faults), older, newer, leading, sureness
     )
+
+
+def _load_held_out(held_out: bytes, names: FaultNames) -> _HeldOut:
+    stored, today = msgspec.msgpack.decode(zlib.decompress(held_out), type=_HeldOut), cache(names.of)
+    return {i: ((verdict, today(named)), today(real)) for i, ((verdict, named), real) in stored.items()}
 
 
 def _probably_trained_on(diagnoser: Diagnoser, cases: TrainingSet) -> NDArray[np.bool_]:

@@ -1,8 +1,8 @@
-"""The model in service, as one process holds it."""
+"""The model in service, as one process holds it, under the fault names of today."""
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Self
 
@@ -13,9 +13,12 @@ from fleetdx.domain.errors import FleetdxError, ModelError
 from fleetdx.domain.messages import Case
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.formats.model_file import load_model
+from fleetdx.ledger import faults
+from fleetdx.ledger.faults import FaultNames
 from fleetdx.ledger.models import Models
 from fleetdx.ledger.sql.database import Ledger
 from fleetdx.rebuilds.redis_cache import RedisCache
+from fleetdx.rebuilds.stored_model import StoredModel
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +32,8 @@ class ModelCache:
         self, ledger: Ledger, costs: Costs, redis_url: str | None = None, poll_seconds: float = POLL_SECONDS
     ) -> None:
         self.current: Diagnoser | None = None
-        self._models = Models(ledger)
+        self._ledger, self._models = ledger, Models(ledger)
+        self._stored: StoredModel | None = None
         self._costs = costs
         self._redis = RedisCache(redis_url) if redis_url else None
         self._poll_seconds = poll_seconds
@@ -66,25 +70,44 @@ class ModelCache:
         self.stop()
 
     def refresh(self) -> None:
-        """Take up the model in service now. If that raises, the last good model stays."""
+        """Take up the model in service and the fault names now. If that raises, the last good model stays."""
         with self._refreshing:
             serving = self._models.in_service()
             if serving.version is None or serving.digest is None:
                 return
-            if (wanted := (serving.version, serving.digest)) == self._seen:
-                return
-            try:
-                model = load_model(self._file(*wanted), f"model {serving.version} in the ledger")
-            except ModelError:
-                self._seen = wanted  # reading it again each second would not mend it
-                raise
-            self.current, self._seen = warmed(Diagnoser(model, self._costs, str(serving.version))), wanted
-            log.info("took up a model", extra={"model": serving.version})
+            stored, wanted = self._stored, (serving.version, serving.digest)
+            if wanted != self._seen:
+                stored = self._load(*wanted)
+            if stored:
+                with self._ledger.read() as db:
+                    names = faults.every(db)
+                if (diagnoser := stored.diagnoser(self._costs, names)) is not self.current:
+                    self.current, self._stored, self._seen = warmed(diagnoser), stored, wanted
+                    log.info("took up a model", extra={"model": int(diagnoser.name or 0)})
+
+    def faults(self) -> Sequence[str]:
+        return current.model.faults if (current := self.current) else ()
+
+    def costs(self) -> Costs:
+        """With a renamed fault's prices under each of its names."""
+        return current.costs if (current := self.current) else self._costs
+
+    def under(self, names: FaultNames) -> Diagnoser | None:
+        """`current`, for a caller that compares its faults with others: it may be a poll behind `names`."""
+        return stored.diagnoser(self._costs, names) if (stored := self._stored) else None
 
     def await_first(self) -> None:
         """With no model to go on with, a case waits for one that is in service, lest it be escalated."""
         if self.current is None:
-            self._refresh_or_log()
+            self.catch_up()
+
+    def _load(self, version: int, digest: str) -> StoredModel:
+        try:
+            model = load_model(self._file(version, digest), f"model {version} in the ledger")
+        except ModelError:
+            self._seen = version, digest  # reading it again each second would not mend it
+            raise
+        return StoredModel(model, version)
 
     def _file(self, version: int, digest: str) -> bytes:
         if self._redis and (cached := self._redis.get(digest)):
@@ -100,9 +123,10 @@ class ModelCache:
             self._wake.clear()
             if self._stopping.is_set():
                 return
-            self._refresh_or_log()
+            self.catch_up()
 
-    def _refresh_or_log(self) -> None:
+    def catch_up(self) -> None:
+        """As `refresh`, but a failure is only logged."""
         try:
             self.refresh()
             self._last_trouble = ""

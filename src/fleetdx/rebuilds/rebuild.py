@@ -114,7 +114,7 @@ def _challenge(
     if cases is None:
         return Challenge("waiting", "no case is confirmed; import a history, or send outcomes", Figures())
     if champion.version is None:
-        return first_challenge(cases, releases.costs, progress)
+        return first_challenge(cases, releases.fault_names().priced(releases.costs), progress)
     return _against(releases, champion.version, cases, force, progress)
 
 

@@ -14,13 +14,15 @@ from fleetdx.domain.names import checked
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.model import Model
 from fleetdx.formats.model_file import dump_model, load_model
-from fleetdx.ledger import Ledger, models, rebuilds
+from fleetdx.ledger import Ledger, faults, models, rebuilds
+from fleetdx.ledger.faults import FaultNames
 from fleetdx.ledger.models import InService, Models, NewVersion, TermCause, Version
 from fleetdx.ledger.rebuilds import Comparison, Rebuilds
 from fleetdx.rebuilds.champion import TrackRecord, record_of
 from fleetdx.rebuilds.confirmed import confirmed_cases, count
 from fleetdx.rebuilds.gate import Contest
 from fleetdx.rebuilds.redis_cache import RedisCache
+from fleetdx.rebuilds.stored_model import StoredModel
 from fleetdx.rebuilds.training_set import TrainingSet
 
 _COMPARED_CASES = 20_000
@@ -44,7 +46,7 @@ class Releases:
         self.ledger, self.costs, self.clock = ledger, costs, clock
         self.models = Models(ledger)
         self.rebuilds = Rebuilds(ledger)
-        self.diagnoser_of = lru_cache(_LOADED_MODELS)(self._diagnoser_of)
+        self._stored = lru_cache(_LOADED_MODELS)(self._load)
         self._redis = RedisCache(redis_url) if redis_url else None
 
     def serving(self) -> int:
@@ -136,7 +138,15 @@ class Releases:
         )
 
     def record_of(self, version: int, cases: TrainingSet) -> TrackRecord:
-        return record_of(self.diagnoser_of(version), self.models.held_out(version), cases)
+        return record_of(self.diagnoser_of(version), self.models.held_out(version), cases, self.fault_names())
+
+    def diagnoser_of(self, version: int) -> Diagnoser:
+        """Under the fault names of today."""
+        return self._stored(version).diagnoser(self.costs, self.fault_names())
+
+    def fault_names(self) -> FaultNames:
+        with self.ledger.read() as db:
+            return faults.every(db)
 
     def announce(self, version: int) -> None:
         """Tell running processes now. They would see it within a second anyway."""
@@ -145,9 +155,8 @@ class Releases:
                 self._redis.put(self.models.file(version))
                 self._redis.ring()
 
-    def _diagnoser_of(self, version: int) -> Diagnoser:
-        model = load_model(self.models.file(version), f"model {version} in the ledger")
-        return Diagnoser(model, self.costs, str(version))
+    def _load(self, version: int) -> StoredModel:
+        return StoredModel(load_model(self.models.file(version), f"model {version} in the ledger"), version)
 
     def _of_feeds(self, *versions: int) -> list[int]:
         return [version for version in versions if self.models.version(version).feed]

@@ -58,8 +58,8 @@ class Service:
         self.metrics = Metrics(self.registry)
         self.metrics.watch_model(lambda: int(current.name or 0) if (current := models.current) else 0)
         self.outbox = Outbox(ledger, clock)
-        transactions = Transactions(ledger, clock)
-        dispatcher = Dispatcher(Priorities(costs), self.outbox, settings.shadow)
+        transactions = Transactions(ledger, clock, models.faults)
+        dispatcher = Dispatcher(Priorities(models.costs), self.outbox, settings.shadow)
         self.recorder = Recorder(
             transactions, dispatcher, RepeatFaults(settings.repeat_days), self._diagnoser
         )
@@ -69,7 +69,7 @@ class Service:
         self.feed = FeedIntake(self.reviser, models, self.metrics, settings.patience)
         self.queue = Queue(transactions, dispatcher, self._diagnoser, settings.claim_minutes * 60)
         self.reports = Reports(ledger, costs, clock)
-        self.faults = FaultRegister(transactions, self._diagnoser)
+        self.faults = FaultRegister(transactions)
         self._started = time.monotonic()
         self._sweeps: dict[str | None, float] = {}
 

@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from fleetdx.domain.errors import ModelError
 from fleetdx.domain.messages import Why
-from fleetdx.domain.names import key
 from fleetdx.evaluation.misdiagnoses import Misdiagnosis, contested, whys
 from fleetdx.pipeline.case_records import CaseRecord, Stage, read_record
 from fleetdx.web.site import Site
@@ -18,7 +17,7 @@ class Misdiagnoses(Struct):
 
 
 def whys_of_the_day(site: Site, stage: Stage, hypotheses: Sequence[str]) -> dict[str, Why | None]:
-    """None for a fault that the model had never seen. It may have known a fault by an older name."""
+    """None for a fault that the model had never seen. Faults that have since been merged share one why."""
     if not hypotheses or not stage.diagnosis or not stage.diagnosis.model:
         return {}
     try:
@@ -26,10 +25,8 @@ def whys_of_the_day(site: Site, stage: Stage, hypotheses: Sequence[str]) -> dict
     except ModelError:  # a damaged model must not keep anyone from the case
         return {}
     names = site.fault_names()
-    then = {key(names(fault)): fault for fault in diagnoser.model.faults}
-    asked = {now: then.get(key(names(now)), now) for now in hypotheses}
-    found = whys(diagnoser, stage.case, asked.values())
-    return {now: found[old] for now, old in asked.items()}
+    found = whys(diagnoser, stage.case, map(names, hypotheses))
+    return {hypothesis: found[names(hypothesis)] for hypothesis in hypotheses}
 
 
 def misdiagnosis(site: Site, record: CaseRecord) -> Misdiagnosis | None:

@@ -58,8 +58,7 @@ class Site:
 
     def fault_names(self) -> faults.FaultNames:
         """Today's name for each spelling."""
-        with self.service.ledger.read() as db:
-            return faults.every(db)
+        return self.service.faults.every()
 
 
 @contextmanager

@@ -23,21 +23,30 @@ PRESENT = np.array([True, False])  # the two outcomes of such a table
 class PerFault:
     """Every fault has as many weighers, and they come fault by fault."""
 
-    def __init__(self, weighers: Sequence[Weigher], outcomes: Outcomes, calibration: Calibration) -> None:
+    def __init__(
+        self,
+        weighers: Sequence[Weigher],
+        outcomes: Outcomes,
+        calibration: Calibration,
+        pooling: Floats | None = None,
+    ) -> None:
         self._weighers, self._outcomes, self._calibration = weighers, outcomes, calibration
         self._says = says_of(calibration)
+        self._pooling = np.eye(len(outcomes.faults)) if pooling is None else pooling
 
     def believe(self, answers: Answers) -> Beliefs:
-        shares = by_fault([weigher.shares(answers) for weigher in self._weighers], len(self._outcomes.faults))
+        shares = by_fault([weigher.shares(answers) for weigher in self._weighers], len(self._pooling))
         calibrated = self._calibration.apply(shares, missing(answers.bins, self._calibration.usual))
-        return Beliefs.of_independent(calibrated[:, :, 0], self._outcomes.may_be_ok)
+        pooled = np.minimum(calibrated[:, :, 0] @ self._pooling, 1.0)
+        return Beliefs.of_independent(pooled, self._outcomes.may_be_ok)
 
     def credit(self, answers: Answers, hypothesis: int) -> Credits:
         """What speaks for `ok` is what speaks against each fault."""
-        credits, faults = Credits.zeros(answers.bins.shape), range(len(self._outcomes.faults))
-        for fault in [hypothesis] if hypothesis in faults else faults:
+        credits, for_ok = Credits.zeros(answers.bins.shape), hypothesis == len(self._outcomes.faults)
+        counted = self._pooling.any(axis=1) if for_ok else self._pooling[:, hypothesis]
+        for fault in np.flatnonzero(counted).tolist():
             weighers = self._weighers[fault * len(self._says) :][: len(self._says)]
-            add_credits(weighers, self._says, answers, PRESENT ^ (fault != hypothesis), credits)
+            add_credits(weighers, self._says, answers, PRESENT ^ for_ok, credits)
         return credits
 
 

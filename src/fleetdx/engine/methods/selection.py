@@ -29,7 +29,7 @@ def _method(model: Model, weighers: Sequence[Weigher]) -> Weighing:
     def exclusive() -> Weighing:
         ready = weighers or [weigher(part, readings, cap) for part in model.parts]
         if model.per_fault and model.calibration:
-            return PerFault(ready, outcomes, model.calibration)
+            return PerFault(ready, outcomes, model.calibration, model.pooling)
         return Exclusive(ready, outcomes, model.calibration)
 
     def independent() -> Weighing:

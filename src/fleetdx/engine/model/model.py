@@ -53,6 +53,7 @@ class Model(Struct, frozen=True, dict=True, eq=False):
     examples: Examples | None = None
     per_model: dict[int, "Model"] = {}  # by the label of `settings.per_model`
     per_fault: bool = False  # the parts come fault by fault, and their rows name it or its absence
+    pooling: Floats | None = None  # once faults are merged: those that the parts are of, by `faults`
     beats_people: bool = True
     relations: list[Reading] = []
     looks: LookRecipe | None = None  # for a raw feed, whose readings are summaries

@@ -2,8 +2,13 @@
 
 from alembic import context
 
+from fleetdx.accounting.upgrades import after_upgrade
 from fleetdx.ledger.sql.migrate import VERSION_TABLE
 
 if __name__ == "env_py":  # the name under which Alembic runs this file
-    context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
+    db = context.config.attributes["connection"]
+    context.configure(connection=db, version_table=VERSION_TABLE)
+    since = context.get_context().get_current_revision()
     context.run_migrations()
+    if since:
+        after_upgrade(db, since)

@@ -29,10 +29,14 @@ def add_fault(site: Here, new: FaultName) -> Response:
 @router.post("/{fault:text}/rename", dependencies=[ADMINISTERS], responses=returns(str))
 def rename_fault(site: Here, fault: str, to: FaultName) -> Response:
     """The old name stays valid in outcomes; 409 if the new one is taken. Role: `administer`."""
-    return json_reply(site.service.faults.rename(fault, to.name))
+    name = site.service.faults.rename(fault, to.name)
+    site.service.models.catch_up()
+    return json_reply(name)
 
 
 @router.post("/{fault:text}/merge", dependencies=[ADMINISTERS], responses=returns(str))
 def merge_fault(site: Here, fault: str, into: FaultName) -> Response:
     """Make it one with another fault, in past outcomes too. This cannot be undone. Role: `administer`."""
-    return json_reply(site.service.faults.merge(fault, into.name))
+    name = site.service.faults.merge(fault, into.name)
+    site.service.models.catch_up()
+    return json_reply(name)

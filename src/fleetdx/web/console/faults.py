@@ -1,6 +1,8 @@
 """The faults page: add, rename and merge."""
 
-from fastapi import APIRouter, Request, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
 
 from fleetdx.web.access import ADMINISTERS, DIAGNOSES, READS
 from fleetdx.web.pages import Field, page, see
@@ -11,11 +13,7 @@ router = APIRouter(prefix="/faults", dependencies=[READS])
 
 @router.get("")
 def show_faults(request: Request, site: Here) -> Response:
-    service = site.service
-    names, bills = service.faults.names(), service.reports.by_fault()
-    return page(
-        request, "faults.html", faults=names, bills=bills, costs=site.fault_names().priced(service.costs)
-    )
+    return page(request, "faults.html", faults=site.service.faults.listed(site.service.costs))
 
 
 @router.post("", dependencies=[DIAGNOSES])
@@ -27,10 +25,18 @@ def add(site: Here, name: Field) -> Response:
 @router.post("/rename", dependencies=[ADMINISTERS])
 def rename(site: Here, fault: Field, name: Field) -> Response:
     site.service.faults.rename(fault, name)
+    site.service.models.catch_up()
     return see("/faults")
 
 
 @router.post("/merge", dependencies=[ADMINISTERS])
-def merge(site: Here, fault: Field, into: Field) -> Response:
-    site.service.faults.merge(fault, into)
+def merge(
+    request: Request, site: Here, fault: Field, into: Field, confirmed: Annotated[bool, Form()] = False
+) -> Response:
+    """It cannot be undone, so what it would do is shown first."""
+    service = site.service
+    if not confirmed:
+        return page(request, "merge_faults.html", merger=service.faults.merger(fault, into, service.costs))
+    service.faults.merge(fault, into)
+    service.models.catch_up()
     return see("/faults")
