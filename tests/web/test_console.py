@@ -81,7 +81,7 @@ def test_the_why_shows_evidence_for_and_against_with_the_codes_descriptions(open
 
 def test_a_typed_fault_that_is_unknown_is_stored_only_when_it_is_meant(garage):
     garage.send_cases(case("a"))
-    assert "No fault is named turob" in text(answer(garage, "a", fault=["turob", "Injector"]).text)
+    assert "no fault is named turob" in text(answer(garage, "a", fault=["turob", "Injector"]).text)
     assert garage.queued() == ["a"]
     answer(garage, "a", fault=["gasket", "injector"], add="true")
     assert garage.json("/v1/cases/a")["outcome"]["faults"] == ["gasket", "injector"]
@@ -113,8 +113,9 @@ def test_someone_elses_claim_hides_the_forms_and_refuses_them(garage):
     garage.post("/v1/escalations/a/claim", headers={"Fleetdx-Name": "workshop-4"})
     page = garage.html("/cases/a")
     assert "workshop-4 has claimed this case" in text(page)
-    assert 'method="post"' not in page
-    assert answer(garage, "a", choice="turbo").status_code == 409
+    assert 'action="/cases/a/' not in page
+    refused = answer(garage, "a", choice="turbo", note="it whistles")
+    assert (refused.status_code, "Your note: it whistles" in refused.text) == (409, True)
 
 
 def test_a_check_answered_with_text_where_a_number_belongs_changes_nothing(garage):

@@ -10,6 +10,7 @@ from sqlalchemy import Column, ColumnElement, Row, Select, bindparam, select, tu
 
 from fleetdx.domain.messages import Diagnosis, Verdict
 from fleetdx.domain.names import Faults, checked
+from fleetdx.ledger import diagnoses
 from fleetdx.ledger.cases import latest
 from fleetdx.ledger.outcomes import split
 from fleetdx.ledger.schema.cases import cases, escalations
@@ -55,8 +56,16 @@ class Listing(Struct):
 
 
 class Browse:
-    def __init__(self, ledger: Ledger) -> None:
+    """If `blind`, it hides every verdict that would give an audit away, and else only an open audit's."""
+
+    def __init__(self, ledger: Ledger, *, blind: bool = True) -> None:
         self._ledger = ledger
+        self._blind = blind
+
+    def hidden(self, case_ids: Collection[str]) -> dict[str, str]:
+        """The cases whose diagnoses are hidden, each with the audit that hides it."""
+        with self._ledger.read() as db:
+            return diagnoses.hidden(db, case_ids) if self._blind else {}
 
     def recent(self, cursor: str | None, limit: int) -> Listing:
         """Diagnosed cases, the last to arrive first."""
@@ -92,9 +101,10 @@ class Browse:
         return found
 
     def leanings(self, case_ids: Collection[str]) -> dict[str, list[tuple[str, float]]]:
-        """Each case's hypotheses with their probabilities, the likeliest first."""
+        """Each case's hypotheses with their probabilities, the likeliest first, unless it is hidden."""
+        shown = set(case_ids).difference(self.hidden(case_ids))
         with self._ledger.read() as db:
-            rows = [row for row in latest(db, case_ids).values() if row.diagnosis]
+            rows = [row for row in latest(db, shown).values() if row.diagnosis]
         return {
             row.case_id: sorted(row.read_diagnosis().probabilities.items(), key=lambda pair: -pair[1])
             for row in rows
@@ -118,7 +128,8 @@ class Browse:
 
     def _page(self, query: Select[*tuple[Any, ...]], order: list[str], limit: int) -> Listing:
         rows, more = self._rows(query, order, limit)
-        return Listing(list(map(_listed, rows)), more)
+        hidden = self.hidden([row.case_id for row in rows])
+        return Listing([_listed(row, hidden=row.case_id in hidden) for row in rows], more)
 
     def _rows(
         self, query: Select[*tuple[Any, ...]], order: list[str], limit: int
@@ -133,8 +144,9 @@ def _starts(column: Column[str], prefix: str) -> ColumnElement[bool]:
     return (column >= checked(prefix, "the search")) & (column <= prefix + _LAST_CHARACTER)
 
 
-def _listed(row: Row[*tuple[Any, ...]]) -> Listed:
-    shown = row.diagnosis and row.reason != "audit"
+def _listed(row: Row[*tuple[Any, ...]], *, hidden: bool) -> Listed:
+    waiting = "audit" if hidden else row.reason
+    shown = row.diagnosis and waiting != "audit"
     diagnosis = msgspec.json.decode(row.diagnosis, type=Diagnosis) if shown else None
     return Listed(
         row.case_id,
@@ -143,6 +155,6 @@ def _listed(row: Row[*tuple[Any, ...]]) -> Listed:
         diagnosis.verdict if diagnosis else None,
         diagnosis.faults if diagnosis else [],
         None if row.faults is None else split(row.faults),
-        row.mistake is not None,
-        row.reason,
+        row.mistake is not None and not hidden,
+        waiting,
     )

@@ -7,6 +7,7 @@ from fleetdx.domain.messages import Case, Diagnosis, Outcome
 from fleetdx.ledger.browse import Listing
 from fleetdx.pipeline.case_records import read_record
 from fleetdx.web.access import READS
+from fleetdx.web.blinding import Caller, browse_for, withheld
 from fleetdx.web.replies import Items, json_reply, returns
 from fleetdx.web.site import Here, PageSize
 
@@ -14,7 +15,7 @@ router = APIRouter(prefix="/v1", dependencies=[READS])
 
 
 class StoredCase(Struct):
-    """The merged case, its latest diagnosis (null if it was imported), and what its outcomes come to."""
+    """The merged case, its latest diagnosis (null if imported, or hidden by an audit), and its outcome."""
 
     case: Case
     diagnosis: Diagnosis | None
@@ -22,17 +23,20 @@ class StoredCase(Struct):
 
 
 @router.get("/cases", responses=returns(Listing))
-def list_cases(site: Here, prefix: str = "", cursor: str | None = None, limit: PageSize = 100) -> Response:
+def list_cases(
+    site: Here, holder: Caller, prefix: str = "", cursor: str | None = None, limit: PageSize = 100
+) -> Response:
     """The cases whose id starts with `prefix`; without one, the latest to arrive."""
-    browse = site.browse
+    browse = browse_for(site, holder)
     return json_reply(browse.starting(prefix, cursor, limit) if prefix else browse.recent(cursor, limit))
 
 
 @router.get("/cases/{case_id:text}", responses=returns(StoredCase))
-def read_case(site: Here, case_id: str) -> Response:
+def read_case(site: Here, holder: Caller, case_id: str) -> Response:
     """One case as it stands."""
     record = read_record(site.service.ledger, case_id)
-    return json_reply(StoredCase(record.latest.case, record.latest.diagnosis, record.outcome))
+    diagnosis = None if case_id in withheld(site, holder, [case_id]) else record.latest.diagnosis
+    return json_reply(StoredCase(record.latest.case, diagnosis, record.outcome))
 
 
 @router.get("/assets", responses=returns(Items[str]))
@@ -42,9 +46,11 @@ def list_assets(site: Here, prefix: str = "", limit: PageSize = 100) -> Response
 
 
 @router.get("/assets/{asset:text}", responses=returns(Listing))
-def read_asset(site: Here, asset: str, cursor: str | None = None, limit: PageSize = 100) -> Response:
+def read_asset(
+    site: Here, holder: Caller, asset: str, cursor: str | None = None, limit: PageSize = 100
+) -> Response:
     """An asset's cases, the latest first."""
-    return json_reply(site.browse.of_asset(asset, cursor, limit))
+    return json_reply(browse_for(site, holder).of_asset(asset, cursor, limit))
 
 
 @router.get("/codes", responses=returns(dict[str, str]))

@@ -5,15 +5,18 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import StreamingResponse
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fleetdx.accounting.report import Mistake
 from fleetdx.domain.messages import Outcome
 from fleetdx.escalations.queue import Item
 from fleetdx.evaluation.misdiagnoses import Misdiagnosis
+from fleetdx.ledger.notes import Note
 from fleetdx.pipeline.case_records import Stage, read_record, read_stages
 from fleetdx.rebuilds.history_export import Export
 from fleetdx.web import explaining
 from fleetdx.web.access import READS
+from fleetdx.web.blinding import Caller, masked, withheld
 from fleetdx.web.replies import Items, json_reply, returns
 from fleetdx.web.site import Here, PageSize
 
@@ -31,21 +34,25 @@ class Story(Struct):
     escalation: Item | None
     followers: list[str]
     misdiagnosis: Misdiagnosis | None
+    notes: list[Note]
 
 
 @router.get("/records/{case_id:text}", responses=returns(Story))
-def read_story(site: Here, case_id: str) -> Response:
-    """Every revision and outcome of a case, its escalation, and why the truth lost if it did."""
+def read_story(site: Here, holder: Caller, case_id: str) -> Response:
+    """Every revision, outcome and note of a case, its escalation, and why the truth lost if it did."""
     ledger, queue = site.service.ledger, site.service.queue
-    record = read_record(ledger, case_id)
+    record, stages, item = read_record(ledger, case_id), read_stages(ledger, case_id), queue.item(case_id)
+    if hidden := case_id in withheld(site, holder, [case_id]):
+        stages, item = [replace(stage, diagnosis=None) for stage in stages], item and masked(site, item)
     return json_reply(
         Story(
-            read_stages(ledger, case_id),
+            stages,
             [outcome for _, outcome in record.outcomes],
             record.judged.revision if record.judged else None,
-            queue.item(case_id),
+            item,
             queue.followers(case_id),
-            explaining.misdiagnosis(site, record),
+            None if hidden else explaining.misdiagnosis(site, record),
+            record.notes,
         )
     )
 

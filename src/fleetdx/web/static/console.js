@@ -1,4 +1,20 @@
-// Keyboard shortcuts. Every page works without them.
+// Every page works without this script.
+
+// Each cell learns its column's name, so that a phone can stack a row that it would have to scroll.
+for (const table of document.querySelectorAll("table:has(thead)")) {
+  const names = [...table.tHead.rows[0].cells].flatMap((cell) => Array(cell.colSpan).fill(cell.textContent.trim()));
+  table.classList.add("labelled");
+  for (const row of table.querySelectorAll("tbody tr, tfoot tr")) {
+    let column = 0;
+    for (const cell of row.cells) {
+      if (!cell.textContent.trim() && !cell.children.length) cell.classList.add("blank");
+      if (column && names[column]) cell.dataset.label = names[column];
+      column += cell.colSpan;
+    }
+  }
+}
+
+// Keyboard shortcuts.
 const step = (by) => {
   const rows = [...document.querySelectorAll("a.opens")];
   const at = rows.indexOf(document.activeElement);
