@@ -112,6 +112,11 @@ class Desk:
             self._books.queue(reason, count)
         return [row for row in queued if was.get(row.case_id) != row.reason]
 
+    def closed(self) -> list[Escalation]:
+        """Those that stood in the queue, and are now closed."""
+        stood = _queued(self._stored[case_id] for case_id in self._rows if case_id in self._stored)
+        return [self._rows[row.case_id] for row in stood if not self._rows[row.case_id].open]
+
     def _release_followers(self) -> None:
         """A person's answer covers the trouble. A lead that was merely settled leaves the others in doubt."""
         followers = escalations.lock_followers(self._db, self._vacated)

@@ -1,15 +1,17 @@
 """Writing a desk's changes, and leaving word of new work in the outbox."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
 from fleetdx.accounting.transaction import Transaction
+from fleetdx.domain.messages import encode
 from fleetdx.escalations.briefs import Briefer
 from fleetdx.escalations.desk import Desk, Priorities
 from fleetdx.escalations.webhook import Call, event
-from fleetdx.ledger import cases
+from fleetdx.ledger import cases, outcomes
 from fleetdx.ledger.cases import Entry
 from fleetdx.ledger.escalations import Escalation
 from fleetdx.ledger.outbox import Outbox
@@ -41,16 +43,36 @@ class Dispatcher:
     ) -> list[Escalation]:
         """Returns the new work. `entries` are the cases already in hand, and `calls` more for the webhook."""
         raised, entries = desk.write(), entries or {}
-        wanted = self.outbox.channels(db) if raised or calls else set()
+        closed = desk.closed()
+        wanted = self.outbox.channels(db) if raised or closed or calls else set()
         if wanted.isdisjoint(_BRIEFED):
             return raised
         others = cases.latest(db, [row.case_id for row in raised if row.case_id not in entries])
         messages = briefer.messages(
             [(row, entries.get(row.case_id) or Entry.of(others[row.case_id])) for row in raised]
         )
-        if "escalations" in wanted:
+        if "escalations" in wanted and messages:
             self.outbox.post(db, "escalations", [messages])
         if "webhook" in wanted:
             told: list[Call] = [("escalation", message) for message in messages]
-            self.outbox.post(db, "webhook", [[event(*call)] for call in (*told, *calls)])
+            self.outbox.post(
+                db, "webhook", [[event(*call)] for call in (*told, *calls, *_resolutions(db, closed))]
+            )
         return raised
+
+
+def _resolutions(db: Connection, closed: Sequence[Escalation]) -> Iterator[Call]:
+    """So that a ticket which was opened for an escalation can be closed."""
+    confirmed = outcomes.confirmations_of(
+        db, [row.case_id for row in closed if row.resolution == "confirmed"]
+    )
+    for row in closed:
+        found = confirmed.get(row.case_id)
+        data = {
+            "case_id": row.case_id,
+            "resolution": row.resolution,
+            "faults": outcomes.split(found.faults) if found else None,
+            "by": row.owner,
+            "closed_at": datetime.fromtimestamp(row.closed_at or 0, UTC),
+        }
+        yield "resolution", (row.case_id, encode(data))

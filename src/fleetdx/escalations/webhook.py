@@ -16,7 +16,7 @@ from fleetdx.ledger.outbox import Message, Outbox, Parcel
 
 log = logging.getLogger(__name__)
 
-CallKind = Literal["escalation", "repair", "withdrawal"]
+CallKind = Literal["escalation", "repair", "withdrawal", "resolution"]
 Call = tuple[CallKind, Message]
 
 _TIMEOUT_SECONDS = 10
