@@ -4,6 +4,7 @@ from fleetdx.domain.errors import ConflictError, InputError
 from fleetdx.domain.messages import Outcome
 from fleetdx.formats.export import write_csv
 from fleetdx.formats.history import Columns, read_history
+from fleetdx.ledger import column_choices
 from fleetdx.pipeline import imports
 from fleetdx.pipeline.imports import Imported, import_history, import_outcomes
 from fleetdx.rebuilds.confirmed import confirmed_cases, count, mark
@@ -36,12 +37,48 @@ def test_importing_again_changes_nothing_and_does_not_undo_a_correction(workshop
     assert (mark(workshop.ledger), workshop.record("z").outcome.faults) == (before, ("turbo",))
 
 
-def test_a_corrected_file_replaces_readings_and_faults(workshop):
+def held(workshop):
+    return {i.case.case_id: (i.case.readings["oil"], i.faults) for i in confirmed_cases(workshop.ledger)}
+
+
+def test_a_file_that_reuses_ids_is_refused_unless_it_is_to_replace_their_cases(workshop):
     import_history(workshop.recorder, read_history(ROWS))
-    corrected = [ROWS[0] | {"oil": 9}, ROWS[1] | {"faults": "valve"}]
-    assert import_history(workshop.recorder, read_history(corrected)) == Imported(stored=2)
-    found = [(item.case.readings["oil"], item.faults) for item in confirmed_cases(workshop.ledger)]
-    assert found == [(9, ("injector", "turbo")), (3, ("valve",))]
+    before = held(workshop)
+    other = read_history([ROWS[0] | {"oil": 9, "faults": "valve"}, ROWS[1] | {"case_id": "new"}])
+    with pytest.raises(InputError, match=r"other readings: 'z'\. .* --replace"):
+        import_history(workshop.recorder, other, choices={"oil": False})
+    with workshop.ledger.read() as db:
+        assert (held(workshop), column_choices.read(db)) == (before, {})
+    assert import_history(workshop.recorder, other, replace=True) == Imported(stored=2, corrected=["z"])
+    assert held(workshop)["z"] == (9, ("valve",))
+    assert import_history(workshop.recorder, other, replace=True) == Imported(unchanged=2)
+    import_history(workshop.recorder, read_history(ROWS), replace=True)
+    assert held(workshop)["z"] == before["z"]
+
+
+def test_a_row_that_corrects_the_faults_or_adds_a_reading_is_stored_and_named(workshop):
+    import_history(workshop.recorder, read_history(ROWS))
+    corrected = read_history([ROWS[0] | {"heat": 90}, ROWS[1] | {"faults": "valve"}])
+    assert import_history(workshop.recorder, corrected) == Imported(stored=2, corrected=["z", "0042"])
+    assert held(workshop) == {"z": (1.5, ("injector", "turbo")), "0042": (3, ("valve",))}
+
+
+def test_another_case_under_the_id_of_one_diagnosed_and_confirmed_here_is_refused(sqlite_workshops):
+    workshop = sqlite_workshops.open()
+    workshop.case("c1", {"oil": 1})
+    workshop.outcome("c1", ["turbo"])
+    with pytest.raises(InputError, match="'c1'"):
+        import_history(workshop.recorder, read_history([{"case_id": "c1", "oil": 2, "faults": "ok"}]))
+    assert held(workshop) == {"c1": (1, ("turbo",))}
+
+
+def test_a_later_choice_for_a_column_takes_the_place_of_an_earlier_one(workshop):
+    import_history(workshop.recorder, read_history(ROWS), choices={"oil": False, "model": False})
+    before = mark(workshop.ledger)
+    import_history(workshop.recorder, read_history(ROWS), choices={"Oil": True})
+    with workshop.ledger.read() as db:
+        assert column_choices.read(db) == {"Oil": True, "model": False}
+    assert mark(workshop.ledger) != before
 
 
 def test_an_import_that_fails_part_way_leaves_nothing(workshop, monkeypatch):
@@ -63,8 +100,8 @@ def test_two_different_cases_with_one_id_are_refused(sqlite_workshops):
 def test_outcomes_from_a_file_count_once_however_often_it_is_imported(workshop):
     workshop.case("c1", UNSURE)
     sent = [Outcome("c1", ("injector",)), Outcome("c1", ("turbo",)), Outcome("later", ())]
-    assert import_outcomes(workshop.recorder, sent) == Imported(stored=3)
-    assert import_outcomes(workshop.recorder, sent) == Imported(unchanged=3)
+    assert import_outcomes(workshop.recorder, sent) == Imported(stored=3, unmatched=["later"])
+    assert import_outcomes(workshop.recorder, sent) == Imported(unchanged=3, unmatched=["later"])
     assert (workshop.waiting(), workshop.report()["cases"]) == ({}, 1)
     assert workshop.record("c1").outcome.faults == ("turbo",)
 
@@ -87,6 +124,8 @@ def test_an_export_leaves_out_what_is_confirmed_meanwhile_and_never_drops_a_read
     export = Export(workshop.ledger)
     import_history(workshop.recorder, read_history([{"case_id": "h2", "knock": 2, "faults": "ok"}]))
     assert "".join(export.csv()).split() == ["case_id,asset,time,codes,faults,smoke", "h1,,,?,turbo,1"]
-    import_history(workshop.recorder, read_history([{"case_id": "h1", "knock": 2, "faults": "turbo"}]))
+    import_history(
+        workshop.recorder, read_history([{"case_id": "h1", "smoke": True, "knock": 2, "faults": "turbo"}])
+    )
     with pytest.raises(ConflictError, match="'h1' changed"):
         list(export.csv())

@@ -55,6 +55,7 @@ LEAKS = {
     "repair_code": by_fault("R0", "R1", "R2", "R3"),
     "machine_failure": when_faulty(lambda rng: 1, 0),
     "Kosten": when_faulty(lambda rng: round(rng.uniform(100, 3000), 2), 0),
+    "Cost": lambda at, fault, rng: f"${PRICES[fault] * rng.uniform(1, 2):,.2f}",
     "bay": when_faulty(lambda rng: rng.choice("ABC")),
     "teardown_wear_mm": when_faulty(lambda rng: rng.random()),
     "summary": by_fault("sent away", "new oil pump", "new turbo", "sent away"),
@@ -69,6 +70,7 @@ DECISIVE = {
     "error_code": by_fault(None, "E1", "E2", "E3"),
     "fault_code": by_fault(0, 100, 102, 651),
     "smoke_colour": by_fault("clear", "blue", "black", "white"),
+    "noise": by_fault(None, "knock", "whine", "knock"),
     "check_engine": when_faulty(lambda rng: "yes"),
     "turbo_fault": lambda at, fault, rng: fault == "turbo",
     "dtc_count": when_faulty(lambda rng: rng.randint(1, 4), 0),
@@ -89,6 +91,13 @@ def test_columns_that_give_the_answer_away_are_set_aside_and_decisive_ones_are_n
     assert learned(columns, seed=seed) == set(DECISIVE)
     assert learned({name: flawed(cell) for name, cell in columns.items()}, seed=seed) == set(DECISIVE)
     assert learned(DECISIVE, seed=seed, by_fault=True) == set(DECISIVE)
+
+
+def test_a_leak_that_only_one_import_among_many_has_is_set_aside():
+    def early(cell):
+        return lambda at, fault, rng: cell(at, fault, rng) if at < 50 else None
+
+    assert learned({name: early(LEAKS[name]) for name in ("repair_cost", "Kosten", "bay")}) == set()
 
 
 def test_what_is_set_aside_is_named_and_can_be_kept():
@@ -166,6 +175,16 @@ def test_of_several_dates_the_start_is_taken_as_the_time_and_none_is_learned():
     assert (found.notes["start_time"], found.ignored) == ("taken as the time", sorted(columns))
 
 
+@pytest.mark.parametrize("spell", [datetime.timestamp, lambda time: f"{time:%d %b %Y %H:%M}"])
+def test_a_time_is_taken_in_any_spelling_that_has_one_meaning(spell):
+    assert screen({"log_time": hours_on(0, spell)})[0].times[5] == START + timedelta(hours=5)
+
+
+def test_dates_that_could_have_the_day_or_the_month_first_are_set_aside_unread():
+    batch, found = screen({"opened": hours_on(0, lambda time: f"{time:%d/%m/%Y}")})
+    assert (batch.times, found.ignored) == (None, ["opened"])
+
+
 def test_no_time_is_taken_where_two_columns_could_be_it():
     batch, found = screen({"a": hours_on(0), "b": hours_on(1)})
     assert batch.times is None
@@ -176,3 +195,8 @@ def test_the_asset_and_the_time_that_were_given_stand():
     given = {"asset": lambda at, *_: f"A{at % 9}", "time": hours_on(0)}
     batch, found = screen(given | {"vin": lambda at, *_: f"V{at % 9}", "start_time": hours_on(5)})
     assert (batch.assets[0], batch.times[0], found.ignored) == ("A0", START, ["start_time", "vin"])
+
+
+def test_no_column_of_the_public_data_sets_is_set_aside(shared):
+    for path in sorted(shared.glob("general/*/train.csv")):
+        assert screened(read_history(path).confirmed(), TrainSettings())[1].ignored == [], path

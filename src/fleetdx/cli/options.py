@@ -46,6 +46,21 @@ IndependentBoundaryOption = Annotated[
     float | None,
     typer.Option("--independent-boundary", help="The same for the independent run of `combined`."),
 ]
+IgnoreOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--ignore", metavar="NAME", help="A column to set aside. Repeatable.", rich_help_panel="Training"
+    ),
+]
+KeepOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--keep",
+        metavar="NAME",
+        help="A column to learn from, though it seems to give the answer away. Repeatable.",
+        rich_help_panel="Training",
+    ),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON Lines, as when piped.")]
 HtmlOption = Annotated[
     Path | None, typer.Option("--html", help="Also write a self-contained report with plots.")
@@ -79,6 +94,13 @@ def check_output(output: Path | None, *inputs: Path | None) -> None:
         raise InputError.at(output, None, f"there is no folder {output.parent}")
     if any(given and given.resolve() == output.resolve() for given in inputs):
         raise InputError.at(output, None, "this is an input of the command; write to another file")
+
+
+def refuse_options(path: Path, kind: str, **only_for_histories: object) -> None:
+    """Options that would have no effect are refused, rather than passed over."""
+    for flag, given in only_for_histories.items():
+        if given:
+            raise InputError.at(path, None, f"--{flag} is for a history, and does not go with {kind}")
 
 
 def check_cases(cases: str) -> None:

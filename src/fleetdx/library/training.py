@@ -1,15 +1,18 @@
 """Training on a user's history, and the report of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 from fleetdx.domain.batch import History
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.names import key
 from fleetdx.engine.model.options import TrainSettings
 from fleetdx.evaluation.figures import figures
+from fleetdx.formats.history import Columns
+from fleetdx.training.leaks.asset_and_time import with_asset_and_time
+from fleetdx.training.leaks.choices import check_choices, choices_of
 from fleetdx.training.recency import aged, ages_in_days
 from fleetdx.training.splits import seconds
 from fleetdx.training.train import Training, train
@@ -26,25 +29,26 @@ def learn(
     return train(confirmed, costs, settings, progress=progress)
 
 
-def check_ignored(history: History, settings: TrainSettings) -> None:
-    """A misspelt name would leave in the very column that gives the answer away."""
-    batch = history.batch
-    codes = {code for codes in batch.codes or () for code in codes or ()}
-    features = settings.catalogue.features.values() if settings.catalogue else ()
-    known = set(map(key, chain(batch.names, codes, *features)))
-    for name in settings.ignore:
-        if key(name) not in known:
-            raise InputError(f"`{name}` is to be ignored, but the history has no such reading or code")
+def ready_to_learn(history: History, columns: Columns, settings: TrainSettings) -> History:
+    """The history with the assets and times that its columns hold, if it has the columns that are chosen."""
+    features = chain(*settings.catalogue.features.values()) if settings.catalogue else ()
+    check_choices(history.batch, choices_of(settings.ignore, settings.keep), features)
+    return replace(history, batch=with_asset_and_time(history.batch, settings.keep, columns.day_first)[0])
+
+
+def column_notes(history: History, taken: Mapping[str, str]) -> dict[str, str]:
+    """What the file's reader and training say of each column."""
+    notes = history.notes, taken
+    return {name: "; ".join(n[name] for n in notes if name in n) for name in history.notes | dict(taken)}
 
 
 def report(history: History, training: Training, costs: Costs) -> dict[str, Any]:
     """How each column was read, what was chosen, and the cost to expect."""
-    notes = history.notes, training.columns
     return {
         "cases": len(training.held_out),
         "unconfirmed": len(history) - len(training.held_out),
         "faults": list(training.model.faults),
-        "columns": {name: "; ".join(n[name] for n in notes if name in n) for name in notes[0] | notes[1]},
+        "columns": column_notes(history, training.columns),
         "choices": training.choices,
         "held_out": figures(training.bill),
         "placeholder_prices": costs.placeholder,

@@ -16,6 +16,7 @@ from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.model.options import TrainSettings
 from fleetdx.evaluation.evaluate import Evaluation, Histories, Tally, evaluate, parts_of
+from fleetdx.formats.history import Columns
 from fleetdx.formats.models import read_model
 from fleetdx.library.arguments import as_options
 
@@ -44,20 +45,29 @@ class Trials:
                 tally.add(part)
         return [tally.evaluation() for tally in tallies]
 
-    def retrained(self, history: History, split: str) -> list[Evaluation]:
-        from fleetdx.library.training import learn
+    def retrained(
+        self, history: History, split: str, columns: Columns, choices: Mapping[str, bool]
+    ) -> list[tuple[Evaluation, dict[str, str]]]:
+        """Each run, and how its training took each column. `choices` keep or ignore columns."""
+        from fleetdx.library.training import column_notes, learn, ready_to_learn
+        from fleetdx.training.leaks.choices import with_choices
         from fleetdx.training.splits import SPLITS
 
+        history = ready_to_learn(history, columns, with_choices(TrainSettings(), choices))
         training, testing = SPLITS[split](history.confirmed())
         trainings = list(product(_or_none(self.models), _or_none(self.methods), training))
         runs = []
         for at, (path, method, trained_on) in enumerate(trainings):
-            settings, progress = _settings(path), self._part(at, len(trainings))
+            settings, progress = with_choices(_settings(path), choices), self._part(at, len(trainings))
             settings = replace(settings, **as_options({"method": method}))
-            model = learn(training[trained_on], self.costs, settings, progress).model
+            learned = learn(training[trained_on], self.costs, settings, progress)
+            diagnoser, taken = (
+                self._diagnoser(learned.model, path, method),
+                column_notes(history, learned.columns),
+            )
             for tested_on, part in testing.items():
-                run = evaluate(self._diagnoser(model, path, method), part, misdiagnoses=self.misdiagnoses)
-                runs.append(replace(run, trained_on=trained_on, tested_on=tested_on))
+                run = evaluate(diagnoser, part, misdiagnoses=self.misdiagnoses)
+                runs.append((replace(run, trained_on=trained_on, tested_on=tested_on), taken))
         return runs
 
     def _diagnoser(self, model: Model, path: Path | None, method: str | None) -> Diagnoser:

@@ -27,11 +27,11 @@ def train(
     `columns` says how to read them, as in `{"faults": "root_cause"}`. `settings` are the flags of
     `fleetdx train`, as in `tables=16`. `progress` is called with the share done and the step in hand.
     """
-    from fleetdx.library.training import check_ignored, learn, report
+    from fleetdx.library.training import learn, ready_to_learn, report
 
     prices, asked = as_costs(costs, DEFAULT_COSTS), as_settings(settings)
-    cases = read_history(history, as_columns(columns))
-    check_ignored(cases, asked)
+    named = as_columns(columns)
+    cases = ready_to_learn(read_history(history, named), named, asked)
     training = learn(cases, prices, asked, progress)
     return Model(Diagnoser(training.model, prices), report(cases, training, prices))
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 import typer
+from msgspec.structs import asdict
 
 from fleetdx.cli import options
 from fleetdx.cli.columns import Columns, with_columns
@@ -47,6 +48,8 @@ def evaluate(
         int | None,
         typer.Option(min=0, help="How many misdiagnoses to explain.", show_default="5; 100 in --html"),
     ] = None,
+    ignore: options.IgnoreOption = None,
+    keep: options.KeepOption = None,
 ) -> None:
     """Count what verdicts cost on confirmed cases, against perfect and all-human diagnosis."""
     from fleetdx.formats.costs_file import read_costs
@@ -56,6 +59,8 @@ def evaluate(
     *models, history = files
     if not models and not split:
         raise InputError("give a model before the history, or --split to train on the history itself")
+    if (ignore or keep) and not split:
+        raise InputError("--ignore and --keep are for training; add --split, or give them to `train`")
     options.check_output(html, *files, costs)
     prices = read_costs(costs)
     changes = {"cap": cap, "boundary": boundary, "independent_boundary": independent_boundary}
@@ -63,9 +68,14 @@ def evaluate(
     with progress("Reading the history") as report:
         trials = Trials(models, method or [], changes, prices, explained, report)
         if split:
-            runs = trials.retrained(read_history(history, columns), split)
+            from fleetdx.training.leaks.choices import choices_of
+
+            trained = trials.retrained(
+                read_history(history, columns), split, columns, choices_of(ignore, keep)
+            )
+            runs = [run for run, _ in trained]
         else:
-            runs = trials.as_they_are(counted(stream_history(history, columns), report))
+            runs, trained = trials.as_they_are(counted(stream_history(history, columns), report)), []
     if html:
         from fleetdx.reports.html import evaluations_page
 
@@ -73,12 +83,14 @@ def evaluate(
     for run in runs if misdiagnoses is None else ():
         del run.misdiagnoses[5:]
     if options.for_a_person(as_json):
+        from fleetdx.cli.display.show_columns import columns_table
         from fleetdx.cli.display.show_evaluation import evaluations_report
         from fleetdx.cli.display.terminal import show
 
-        show(evaluations_report(runs, prices))
+        ways = dict.fromkeys(tuple(taken.items()) for _, taken in trained)
+        show([*(columns_table(dict(taken)) for taken in ways), *evaluations_report(runs, prices)])
     else:
-        options.print_json(runs)
+        options.print_json([asdict(run) | {"columns": taken} for run, taken in trained] or runs)
 
 
 @app.command()

@@ -39,9 +39,8 @@ def train(
     method: Annotated[Method | None, _setting("Default: the one of least held-out cost.")] = None,
     tables: Annotated[int, _setting("How many minimised tables.")] = _USUAL.tables,
     seed: Annotated[int, _setting("The same history and seed give the same model.")] = _USUAL.seed,
-    ignore: Annotated[
-        list[str] | None, _setting("A column to set aside. Repeatable.", metavar="NAME")
-    ] = None,
+    ignore: options.IgnoreOption = None,
+    keep: options.KeepOption = None,
     per_model: Annotated[
         str | None, _setting("Give this reading's common labels tables of their own.", metavar="NAME")
     ] = None,
@@ -66,6 +65,7 @@ def train(
             tables=tables,
             seed=seed,
             ignore=ignore,
+            keep=keep,
             per_model=per_model,
             catalogue=catalogue,
             relevance=relevance,

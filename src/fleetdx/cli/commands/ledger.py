@@ -1,5 +1,6 @@
 """Commands for the ledger."""
 
+import dataclasses
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +10,13 @@ import typer
 from fleetdx.cli.columns import Columns, with_columns
 from fleetdx.cli.commands.fleets import import_fleet, is_fleet_file
 from fleetdx.cli.display.progress import progress
-from fleetdx.cli.options import DatabaseUrl, check_output
+from fleetdx.cli.options import (
+    DatabaseUrl,
+    IgnoreOption,
+    KeepOption,
+    check_output,
+    refuse_options,
+)
 from fleetdx.domain.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,36 +39,68 @@ def import_(
     until: Annotated[
         str | None, typer.Option(metavar="DATE", help="Of a fleet file, only what was known before then.")
     ] = None,
+    replace: Annotated[
+        bool,
+        typer.Option("--replace", help="Overwrite confirmed cases that have these ids and other readings."),
+    ] = False,
+    ignore: IgnoreOption = None,
+    keep: KeepOption = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print what was done as JSON.")] = False,
     database_url: DatabaseUrl = None,
 ) -> None:
-    """Put confirmed cases into the ledger, all of them or none, or a fleet's past. Twice is harmless."""
+    """Put confirmed cases into the ledger, all of them or none, or a fleet's past. Twice is harmless.
+
+    The ledger remembers --ignore and --keep for every rebuild.
+    """
     if is_fleet_file(file, columns, until=until):
+        refuse_options(file, "a fleet file", replace=replace, ignore=ignore, keep=keep, json=as_json)
         return import_fleet(file, until, database_url)
 
-    from fleetdx.formats.history import read_history, read_outcomes
-    from fleetdx.pipeline.imports import import_history, import_outcomes
+    from fleetdx.cli.display.show_import import show_import
+    from fleetdx.formats.history import read_outcomes
+    from fleetdx.pipeline.imports import import_outcomes
+    from fleetdx.training.leaks.choices import choices_of
+
+    if not outcomes:
+        return _import_history(file, columns, choices_of(ignore, keep), replace, as_json, database_url)
+    refuse_options(file, "--outcomes", replace=replace, ignore=ignore, keep=keep)
+    with progress("Reading") as report:
+        sent = list(read_outcomes(file, columns))
+        with _ledger(database_url) as ledger:
+            imported = import_outcomes(_service(ledger).recorder, sent, report)
+    show_import(imported, "outcomes", as_json)
+
+
+def _import_history(
+    file: Path,
+    columns: Columns,
+    choices: dict[str, bool],
+    replace: bool,
+    as_json: bool,
+    database_url: str | None,
+) -> None:
+    from fleetdx.cli.display.show_import import show_import
+    from fleetdx.formats.history import read_history
+    from fleetdx.pipeline.imports import import_history
+    from fleetdx.rebuilds.set_aside import settings_for
+    from fleetdx.training.leaks.asset_and_time import with_asset_and_time
+    from fleetdx.training.leaks.choices import check_choices, with_choices
+    from fleetdx.training.leaks.screen import sort_columns
 
     with progress("Reading") as report:
-        if outcomes:
-            sent, blank = list(read_outcomes(file, columns)), 0
-            with _ledger(database_url) as ledger:
-                imported = import_outcomes(_service(ledger).recorder, sent, report)
-        else:
-            history = read_history(file, columns)
-            blank = history.faults.count(None)
-            if not history.batch.names and not history.batch.codes:
-                raise InputError.at(
-                    file, None, "there are no readings or codes; for outcomes, add --outcomes"
-                )
-            with _ledger(database_url) as ledger:
-                imported = import_history(_service(ledger).recorder, history, report)
-    asides = {
-        "already there": imported.unchanged,
-        "passed over as unconfirmed": blank,
-        "refused, as their cases were pruned or have too many outcomes": imported.refused,
-    }
-    counts = [f"Imported {imported.stored:,} {'outcomes' if outcomes else 'confirmed cases'}"]
-    typer.echo("; ".join(counts + [f"{count:,} {what}" for what, count in asides.items() if count]) + ".")
+        history = read_history(file, columns)
+        if not history.batch.names and not history.batch.codes:
+            raise InputError.at(file, None, "there are no readings or codes; for outcomes, add --outcomes")
+        check_choices(history.batch, choices)
+        with _ledger(database_url) as ledger:
+            settings = with_choices(settings_for(ledger), choices)
+            batch, _ = with_asset_and_time(history.batch, settings.keep, columns.day_first)
+            cases = dataclasses.replace(history, batch=batch).confirmed()
+            notes = sort_columns(cases, settings)[1].notes if len(cases) else {}
+            imported = import_history(
+                _service(ledger).recorder, cases, report, replace=replace, choices=choices
+            )
+    show_import(imported, "confirmed cases", as_json, len(history) - len(cases), notes)
 
 
 @app.command()

@@ -10,7 +10,9 @@ import typer
 from fleetdx.cli.options import (
     CostsOption,
     DatabaseUrl,
+    IgnoreOption,
     JsonOption,
+    KeepOption,
     ModelArgument,
     check_output,
 )
@@ -53,20 +55,29 @@ def rebuild(
     force: Annotated[
         bool, typer.Option("--force", help="Promote the new model whatever the gate says.")
     ] = False,
+    ignore: IgnoreOption = None,
+    keep: KeepOption = None,
     as_json: JsonOption = False,
     costs: CostsOption = None,
     database_url: DatabaseUrl = None,
     redis_url: RedisUrl = None,
 ) -> None:
-    """Train a model on the ledger's confirmed cases, and put it in service if it earns that."""
+    """Train a model on the ledger's confirmed cases, and put it in service if it earns that.
+
+    The ledger remembers --ignore and --keep for every later rebuild.
+    """
     from fleetdx.cli.display import show_models as show
     from fleetdx.cli.display.progress import progress
     from fleetdx.feeds import rebuilding
+    from fleetdx.rebuilds.set_aside import choose_columns
+    from fleetdx.training.leaks.choices import choices_of
 
     with (
         _releases(database_url, redis_url, costs, create=True) as releases,
         progress("Reading the ledger") as report,
     ):
+        if choices := choices_of(ignore, keep):
+            choose_columns(releases, choices)
         done = rebuilding.rebuild(releases, force=force, progress=report)
     show.either(as_json, [done], show.decision(done, releases.costs))
 

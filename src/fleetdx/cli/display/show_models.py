@@ -5,6 +5,7 @@ from datetime import datetime
 
 from rich.console import Group, RenderableType
 
+from fleetdx.cli.display.show_columns import columns_table
 from fleetdx.cli.display.terminal import console, grid, plain
 from fleetdx.cli.options import for_a_person, print_json
 from fleetdx.domain.costs import Costs
@@ -81,6 +82,8 @@ def decision(done: Rebuild, costs: Costs) -> RenderableType:
     if compared := {name: part for name, part in parts.items() if part}:
         champion = f"model {done.champion}" if done.champion else "people"
         lines += ["", _comparisons(compared, champion, "challenger", costs)]
+    if figures.columns:
+        lines += ["", columns_table(figures.columns)]
     return Group(*lines)
 
 

@@ -8,7 +8,6 @@ import re
 
 import numpy as np
 
-from fleetdx.domain.batch import Batch
 from fleetdx.training.leaks import headers
 from fleetdx.training.leaks.values import (
     ENOUGH_CASES,
@@ -22,17 +21,17 @@ SOME, MUCH = 0.15, 0.5  # of the outcomes' variance
 _FAULT_CODE = re.compile(r"\W*([PBCU][0-3][0-9A-F]{3}\b|SPN)", re.IGNORECASE)
 
 
-def gives_the_answer(column: ColumnValues, answers: Answers, batch: Batch) -> str | None:
-    """Why the column seems to, if it does."""
+def gives_the_answer(column: ColumnValues, answers: Answers, *, alone: bool) -> str | None:
+    """Why the column seems to, if it does. One that is `alone` in its history is meant as a reading."""
     if column.is_named(headers.PAST):
         return None
     if column.is_named(headers.WORKSHOP) and answers.most_told_by(column.ranges) >= SOME:
         return "it is named like a record of the repair, and tells what was found"
-    if len(batch) < ENOUGH_CASES or is_a_report(column):
+    if len(column.filled) < ENOUGH_CASES or is_a_report(column):
         return None
-    if _is_filled_for_faults(column, answers, batch):
+    if _is_filled_for_faults(column, answers):
         return "it is filled in only where a fault was found"
-    if column.is_named(headers.MEASURE) or len(batch.names) + bool(batch.codes) == 1:
+    if column.is_named(headers.MEASURE) or alone:
         return None
     if column.is_named(headers.PERHAPS_WORKSHOP) and _tells_much(column, answers):
         return "it is named like a record of the repair, and tells what was found"
@@ -54,15 +53,16 @@ def _tells_much(column: ColumnValues, answers: Answers) -> bool:
     return max(answers.told_by(column.ranges), answers.health_told_by(column.ranges)) >= MUCH
 
 
-def _is_filled_for_faults(column: ColumnValues, answers: Answers, batch: Batch) -> bool:
-    """A flag that is blank for no is not meant, nor a freeze frame, which a machine stores with a code."""
+def _is_filled_for_faults(column: ColumnValues, answers: Answers) -> bool:
+    """A flag or a symptom may be blank for none, and a machine stores a freeze frame with each code."""
     filled, healthy = column.filled, ~answers.faulty
     if healthy.sum() < FEWEST_OF_AN_OUTCOME or np.mean(~filled[healthy]) < NEARLY_ALL:
         return False
     if answers.health_told_by(filled.astype(np.int64)) < MUCH or column.distinct < 2:
         return False
-    coded = np.array([bool(codes) for codes in batch.codes or [None] * len(batch)])
-    return not (column.is_numeric and column.is_named(headers.MEASURE) and coded[filled].mean() >= NEARLY_ALL)
+    if not column.is_named(headers.MEASURE):
+        return True
+    return column.is_numeric and bool(answers.coded[filled].mean() < NEARLY_ALL)
 
 
 def _names_the_fault(column: ColumnValues, answers: Answers) -> bool:

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from fleetdx.domain.batch import Batch
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.messages import in_utc
 from fleetdx.domain.names import checked, key
+from fleetdx.domain.times import AmbiguousDateError, day_comes_first, read_time
 from fleetdx.training.leaks import headers
 from fleetdx.training.leaks.identifiers import is_a_time, is_an_asset
 from fleetdx.training.leaks.values import ColumnValues, columns_of
@@ -51,15 +51,17 @@ def _time_of_the_case(columns: list[ColumnValues]) -> ColumnValues | None:
 
 
 def _read(column: ColumnValues, day_first: bool | None) -> list[datetime | None]:
-    """A cell that cannot be read gives no time."""
-
-    def time_of(text: str | None) -> datetime | None:
+    """A cell that cannot be read gives no time, and none does if the day or the month could come first."""
+    cells, times = column.spelled(), dict[str | None, datetime | None]()
+    day_first = day_comes_first(cells) if day_first is None else day_first
+    for cell in set(cells):
         try:
-            return in_utc(datetime.fromisoformat(text)) if text else None
-        except (InputError, ValueError):
-            return None
-
-    return list(map(time_of, column.spelled()))
+            times[cell] = read_time(cell, day_first)
+        except AmbiguousDateError:
+            return [None] * len(cells)
+        except InputError:
+            times[cell] = None
+    return [times[cell] for cell in cells]
 
 
 def _merged(given: Sequence[_Cell | None] | None, found: list[_Cell | None]) -> list[_Cell | None] | None:

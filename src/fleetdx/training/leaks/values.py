@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from fleetdx.domain.batch import Batch, Floats
-from fleetdx.domain.names import Faults, as_number, key, spell_number, usual_spellings
+from fleetdx.domain.batch import Batch, Floats, History
+from fleetdx.domain.names import Faults, key, spell_number, usual_spellings
+from fleetdx.domain.values import is_blank, split_unit, ways_to_read
 from fleetdx.engine.compiled import Flags, Ints
 from fleetdx.training.leaks.headers import words
 
@@ -26,6 +27,9 @@ class ColumnValues:
     numbers: Floats  # NaN where the cell is not one
     text_of: Ints  # an index into `texts`, or -1
     texts: Sequence[str]
+
+    def take(self, rows: slice) -> "ColumnValues":
+        return ColumnValues(self.name, self.numbers[rows], self.text_of[rows], self.texts)
 
     @cached_property
     def _words(self) -> str:
@@ -94,9 +98,11 @@ def columns_of(batch: Batch) -> Iterator[ColumnValues]:
             numbers = np.fmax(numbers, batch.numbers[:, at])
             if at in batch.texts:
                 indices, spellings = batch.texts[at]
-                read = [as_number(text) for text in spellings]
+                read = [next(iter(ways_to_read(split_unit(text)[0]).values()), None) for text in spellings]
                 positions = [
-                    texts.setdefault(text.strip(), len(texts)) if number is None and text.strip() else -1
+                    texts.setdefault(text.strip(), len(texts))
+                    if number is None and not is_blank(text)
+                    else -1
                     for text, number in zip(spellings, read, strict=True)
                 ]
                 numbers = np.fmax(numbers, np.array([*read, None], float)[indices])
@@ -107,14 +113,22 @@ def columns_of(batch: Batch) -> Iterator[ColumnValues]:
 
 
 class Answers:
-    """What people found, for each case."""
+    """What people found for each case, and whether it had an active code."""
 
-    def __init__(self, faults: Sequence[Faults | None]) -> None:
+    def __init__(self, faults: Sequence[Faults | None], coded: Flags) -> None:
+        self._faults, self.coded = faults, coded
         position: dict[Faults, int] = {}
         self.of_case = np.array([position.setdefault(found or (), len(position)) for found in faults])
         self.outcomes = list(position)
         self.faulty = np.array(list(map(bool, self.outcomes)))[self.of_case]
         self.common = np.bincount(self.of_case) >= FEWEST_OF_AN_OUTCOME
+
+    @classmethod
+    def of(cls, history: History) -> "Answers":
+        return cls(history.faults, np.array(list(map(bool, history.batch.codes or [None] * len(history)))))
+
+    def take(self, rows: slice) -> "Answers":
+        return Answers(self._faults[rows], self.coded[rows])
 
     def told_by(self, groups: Ints) -> float:
         """The share of all the outcomes' variance that these groups of cases account for."""
