@@ -32,6 +32,7 @@ from fleetdx.rebuilds.challenge import (
 from fleetdx.rebuilds.champion import dump_held_out
 from fleetdx.rebuilds.heritage import with_heritage, with_imagined
 from fleetdx.rebuilds.releases import Releases
+from fleetdx.rebuilds.set_aside import despite_leaks, settings_for
 from fleetdx.rebuilds.training_set import TrainingSet
 
 _Result = TypeVar("_Result")
@@ -114,7 +115,8 @@ def _challenge(
     if cases is None:
         return Challenge("waiting", "no case is confirmed; import a history, or send outcomes", Figures())
     if champion.version is None:
-        return first_challenge(cases, releases.fault_names().priced(releases.costs), progress)
+        costs = releases.fault_names().priced(releases.costs)
+        return first_challenge(cases, costs, progress, settings_for(releases.ledger))
     return _against(releases, champion.version, cases, force, progress)
 
 
@@ -155,7 +157,8 @@ def _against(
         taught = with_imagined(cases, diagnoser.model, names, samples.ordinary(releases.ledger))
     else:
         taught = with_heritage(cases, diagnoser.model, names)
-    return challenge(diagnoser, record, cases, taught, progress)
+    settings = settings_for(releases.ledger, diagnoser.model)
+    return despite_leaks(challenge(diagnoser, record, cases, taught, progress, settings), diagnoser.model)
 
 
 def _store(
