@@ -102,13 +102,11 @@ def test_two_workers_of_which_one_is_killed_give_the_backtests_diagnoses(
 ):
     sent, played = feed(database_url=postgres_url)
     doomed, survivor = commands.worker(), commands.worker()
-    survivor.until(lambda: len(kafka.members()) == 2)
+    survivor.until(lambda: kafka.members() == 2)
 
     def send(some):
         for kind in ("orders", "signals"):
             kafka.send(kind, [_line(message) for _, topic, message in some if topic == kind])
-            if kind == "orders" and doomed.popen.poll() is None:
-                survivor.until(lambda: not kafka.lag())
 
     send(sent[: len(sent) // 2])
     doomed.until(lambda: metric(http, doomed, "fleetdx_signals_total"))

@@ -10,6 +10,7 @@ again changes nothing, so delivery is at least once and the effect is once.
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from math import inf
@@ -64,6 +65,15 @@ class FeedIntake:
             return [Result(None, encode({"order_id": order.order_id})) for _, order in sent]
 
         return results_of("order", messages, decode_order, store, self._metrics)
+
+    def orders_read_ahead(self, messages: Sequence[bytes | None]) -> None:
+        """Store the good ones. Whoever they were sent to answers for them all."""
+        sent = []
+        for message in messages:
+            with suppress(InputError):
+                sent.append(decode_order(message))
+        if sent:
+            self.load_orders(sent, join=True)
 
     def load_assets(self, listed: Sequence[Asset]) -> None:
         """Store the list of units: main names, aliases, and the readings that do not change."""

@@ -41,7 +41,7 @@ async def consume(
     stop: threading.Event,
 ) -> None:
     """Call `handle` on a thread with one fetch at a time. On `stop`, finish it and leave the group."""
-    app = _App(settings.kafka_group or settings.topic_prefix, **_faust_settings(settings))
+    app = _App(settings.group, **_faust_settings(settings))
     consumer = app.consumer = _Consumer(app, handle, progress)
     app.topics.add(app.topic(*topics))
     running = asyncio.create_task(_run(app))

@@ -88,6 +88,10 @@ class WorkerSettings(KafkaSettings, ServiceSettings):
     stall_seconds: float = Field(default=60, gt=0)
 
     @property
+    def group(self) -> str:
+        return self.kafka_group or self.topic_prefix
+
+    @property
     def patience(self) -> float:
         """A partition may go unread for a session and a rebalance, which is not its assets' silence."""
         return self.patience_seconds + 2 * self.kafka_session_seconds

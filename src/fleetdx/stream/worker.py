@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import TypeVar
 
 import uvloop
@@ -18,6 +19,7 @@ from fleetdx.runtime.garbage_collection import collect_seldom
 from fleetdx.runtime.service import Service
 from fleetdx.stream.fetches import consume
 from fleetdx.stream.health import Liveness, serving_health
+from fleetdx.stream.orders_ahead import OrdersAhead
 from fleetdx.stream.publishing import Messages, Publisher, Whence, publishing
 from fleetdx.stream.rejects import MessageOrigin
 from fleetdx.stream.settings import WorkerSettings
@@ -42,23 +44,28 @@ def run_worker(settings: WorkerSettings) -> None:
         service.metrics.watch_stall(lambda: progress.trouble() is not None)
         if port := settings.metrics_port:
             stack.enter_context(serving_health(settings.metrics_host, port, service.registry, progress))
+        ahead = stack.enter_context(OrdersAhead.open(settings, publisher.topics.orders))
         collect_seldom()
         topics = list(publisher.topics.inputs)
-        uvloop.run(consume(settings, topics, Worker(service, publisher, stopping).handle, progress, stopping))
+        uvloop.run(
+            consume(settings, topics, Worker(service, publisher, ahead, stopping).handle, progress, stopping)
+        )
     log.info("stopped")
 
 
 class Worker:
     """Takes a fetch through steps 1 to 4 of the pipeline's order. In an outage it waits, holding that one."""
 
-    def __init__(self, service: Service, publisher: Publisher, stopping: threading.Event) -> None:
+    def __init__(
+        self, service: Service, publisher: Publisher, ahead: OrdersAhead, stopping: threading.Event
+    ) -> None:
         self._service = service
         self._publisher = publisher
+        self._ahead = ahead
         self._stopping = stopping
 
     def handle(self, records: Sequence[ConsumerRecord]) -> None:
         pipeline, feed, publisher = self._service.pipeline, self._service.feed, self._publisher
-        # Orders come before signals, since a look must know of those that opened before it.
         for topic, store, publish in (
             (publisher.topics.cases, pipeline.cases, publisher.cases),
             (publisher.topics.outcomes, pipeline.outcomes, publisher.rejects),
@@ -66,9 +73,16 @@ class Worker:
             (publisher.topics.signals, feed.signals, publisher.rejects),
         ):
             if fetched := [record for record in records if record.topic == topic]:
+                if topic == publisher.topics.signals:
+                    self._catch_up_on_orders()
                 self._through(store, publish, fetched)
         if sent_at := [record.timestamp for record in records if (record.timestamp or 0) > 0]:
             self._service.metrics.answered(time.time() - min(sent_at) / 1000)
+
+    def _catch_up_on_orders(self) -> None:
+        ends = self._patiently(self._ahead.ends)
+        while (messages := self._patiently(partial(self._ahead.next_before, ends))) is not None:
+            self._patiently(partial(self._service.feed.orders_read_ahead, messages))
 
     def _through(
         self,
