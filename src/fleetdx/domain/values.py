@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from unicodedata import category, normalize
 
 from fleetdx.domain.names import as_number, folded, key
 from fleetdx.domain.units import converted, is_unit
@@ -18,27 +19,9 @@ _NO_DATA = re.compile(
     r"|(sensor|comm|read)?(err|error|fail|failed|fault|timeout)|no(signal|response|sensor|result)"
     r"|not(supported|connected|fitted|measured|installed)|offline|disconnected|ovf|overflow|overrange"
 )
-_TRUE = (
-    "true",
-    "yes",
-    "y",
-    "t",
-    "on",
-    "active",
-    "x",
-    "\u2713",
-    "\u2714",
-    "ja",
-    "j",
-    "oui",
-    "si",
-    "sí",
-    "sim",
-)
-_FALSE = ("false", "no", "n", "f", "off", "inactive", "\u2717", "\u2718", "nein", "nee", "non", "não")
-_FLAG_WORDS = dict.fromkeys([*_TRUE, "sim", "wahr", "vrai"], 1.0) | dict.fromkeys(
-    [*_FALSE, "falsch", "faux"], 0.0
-)
+_TRUE = "true yes y t on active x \u2713 \u2714 ja j wahr oui vrai si sí sim"
+_FALSE = "false no n f off inactive \u2717 \u2718 nein nee falsch non faux não"
+_FLAG_WORDS = dict.fromkeys(_TRUE.split(), 1.0) | dict.fromkeys(_FALSE.split(), 0.0)
 
 _NUMERALS = {  # by decimal mark
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([, '\u2019])\d{3}(\1\d{3})*(\.\d+)?|[+-]?\d*\.\d+([eE][+-]?\d+)?"),
@@ -140,9 +123,7 @@ def _tidy(text: str) -> str:
     if not text.isascii():
         text = text.replace("\u00ba", "°").replace("\u2212", "-")
         # Normalising would turn ten squared into 102.
-        text = "".join(
-            c if unicodedata.category(c) == "No" else unicodedata.normalize("NFKC", c) for c in text
-        )
+        text = "".join(c if category(c) == "No" else normalize("NFKC", c) for c in text)
     text = text.strip()
     if text.endswith((")", "-")) and (negative := _NEGATIVE.fullmatch(text)):
         return f"-{negative[1] or negative[2]}"
