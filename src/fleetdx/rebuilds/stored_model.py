@@ -1,5 +1,7 @@
 """A model from the ledger, under the fault names of today."""
 
+from collections import Counter
+
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.names import Faults, key
 from fleetdx.engine.diagnoser import Diagnoser
@@ -25,8 +27,9 @@ class StoredModel:
 
 
 def _meanings(model: Model, names: FaultNames) -> dict[str, Faults]:
-    """Of the names that have changed. The model keeps its own spelling of one that nobody has renamed."""
+    """Of the names that have changed. A model keeps its one spelling of a fault that nobody has renamed."""
     known = [*model.faults, *(model.looks.parts if model.looks else ())]
-    spelled = {key(fault): fault for fault in reversed(known) if key(fault) not in names.precedence}
+    names, spellings = names.including(known), Counter(map(key, set(known)))
+    spelled = {key(f): f for f in known if spellings[key(f)] == 1 and key(f) not in names.precedence}
     meanings = {old: tuple(spelled.get(key(new), new) for new in names.of([old])) for old in known}
     return {old: new for old, new in meanings.items() if new != (old,)}

@@ -7,13 +7,17 @@ from msgspec import Struct
 from fleetdx.domain.errors import ModelError
 from fleetdx.domain.messages import Why
 from fleetdx.evaluation.misdiagnoses import Misdiagnosis, contested, whys
+from fleetdx.ledger import outcomes, prices
 from fleetdx.pipeline.case_records import CaseRecord, Stage, read_record
 from fleetdx.web.site import Site
 
 
 class Misdiagnoses(Struct):
+    """`units` has, by case, the unit of the prices that it was diagnosed under."""
+
     items: list[Misdiagnosis]
     next: str | None
+    units: dict[str, str]
 
 
 def whys_of_the_day(site: Site, stage: Stage, hypotheses: Sequence[str]) -> dict[str, Why | None]:
@@ -43,5 +47,11 @@ def misdiagnosis(site: Site, record: CaseRecord) -> Misdiagnosis | None:
 
 def misdiagnoses(site: Site, mistake: int, cursor: str | None, limit: int) -> Misdiagnoses:
     case_ids, more = site.browse.misdiagnosed(mistake, cursor, limit)
-    found = (misdiagnosis(site, read_record(site.service.ledger, case_id)) for case_id in case_ids)
-    return Misdiagnoses(list(filter(None, found)), more)
+    ledger, hidden = site.service.ledger, site.browse.hidden(case_ids)
+    shown = [case_id for case_id in case_ids if case_id not in hidden]  # they would give an open audit away
+    found = (misdiagnosis(site, read_record(ledger, case_id)) for case_id in shown)
+    with ledger.read() as db:
+        units = {
+            i: prices.load(db, row.prices).unit for i, row in outcomes.confirmations_of(db, shown).items()
+        }
+    return Misdiagnoses(list(filter(None, found)), more, units)
