@@ -8,6 +8,7 @@ from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Case
 from fleetdx.pipeline.imports import import_history
 from fleetdx.rebuilds.confirmed import confirmed_cases
+from fleetdx.rebuilds.rebuild import is_due
 from fleetdx.rebuilds.releases import Releases
 from fleetdx.rebuilds.training_set import TrainingSet
 from tests.rebuilds.rebuilding import Loop, labelled
@@ -102,6 +103,14 @@ def test_the_gate_charges_the_champion_nothing_for_a_rename(sqlite_workshops):
     rebuilt = loop.rebuild(force=True)
     assert rebuilt.figures.new_faults == ()
     assert Releases(service.ledger, service.costs).diagnoser_of(2).costs.prices("water pump").repair == 400
+
+
+def test_a_rebuild_during_which_a_fault_is_renamed_promotes_nothing_and_is_due_again(sqlite_workshops):
+    service = sqlite_workshops.open().service
+    loop = Loop(service).load(labelled("old", 40))
+    rebuilt = loop.rebuild(first_try=lambda _: service.faults.rename("pump", "water pump") and None)
+    assert (rebuilt.decision, rebuilt.version) == ("refused", None)
+    assert is_due(service.ledger, service.costs)
 
 
 def test_found_counts_imported_cases_and_a_case_with_both_merged_faults_once(sqlite_workshops):

@@ -36,6 +36,7 @@ from fleetdx.rebuilds.set_aside import despite_leaks, settings_for
 from fleetdx.rebuilds.training_set import TrainingSet
 
 _Result = TypeVar("_Result")
+_RENAMED = "a fault was renamed or merged during the rebuild"
 
 
 def is_due(ledger: Ledger, costs: Costs) -> bool:
@@ -75,6 +76,7 @@ def rebuild(
             _mark(ledger, releases.costs),
             releases.models.in_service(),
         )
+        renames = releases.fault_names().precedence
         if result := first_try(champion.version):
             result, new = _to_store(_noting(result, feed=True), champion, force, None)
         else:
@@ -85,7 +87,9 @@ def rebuild(
 
         def conclude(db: Connection) -> Rebuild:
             serving, now = models.lock_service(db), releases.clock()
-            final, version = _store(db, result, new, champion, serving, now)
+            final, version = replace(result, decision="refused", reason=_RENAMED), None
+            if faults.every(db).precedence == renames:  # else the two may have been judged under other names
+                final, version = _store(db, result, new, champion, serving, now)
             read = mark if serving.version == champion.version else ""  # else it is due again
             times = _time(started), _time(now)
             return record(
