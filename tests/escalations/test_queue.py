@@ -6,6 +6,7 @@ import pytest
 from fleetdx.domain.costs import Costs, FaultCosts
 from fleetdx.domain.errors import ConflictError, InputError, NotFoundError
 from fleetdx.domain.messages import encode
+from fleetdx.escalations.reranking import rerank
 from fleetdx.formats.history import read_history
 from fleetdx.rebuilds.confirmed import count
 from fleetdx.training.train import train
@@ -201,3 +202,18 @@ def test_a_brief_has_similar_cases_and_the_check_that_would_settle_it(sqlite_wor
     assert unsure == json.loads(encode(workshop.queue.brief("c1")))
     assert (unsure["next_check"]["reading"], not_fixed["next_check"]) == ("smoke", None)
     assert [similar["faults"] for similar in not_fixed["similar_cases"]] == [["turbo"]] * 3
+
+
+def test_new_prices_rank_the_open_escalations_again(workshops, workshop):
+    workshop.case("turbo", UNSURE)
+    workshop.case("valve", {"smoke": False, "knock": {"confidence": 0.5}})
+    later = workshops.open(Costs(80, 400, 600, currency="EUR", faults={"injector": FaultCosts(repair=1400)}))
+    list(
+        rerank(
+            later.recorder.transactions, later.recorder.dispatcher.priorities, later.service.reviser.prices
+        )
+    )
+    assert [(item.case_id, item.stake) for item in later.queue.page().items] == [
+        ("valve", 1000),
+        ("turbo", 500),
+    ]

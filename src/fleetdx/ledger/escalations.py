@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 from sqlalchemy import ColumnElement, Connection, Select, func, or_, select, text, tuple_, update
 
 from fleetdx.domain.messages import Reason
-from fleetdx.ledger.schema.cases import QUEUED, escalations
+from fleetdx.ledger.schema.cases import QUEUED, cases, escalations
 from fleetdx.ledger.sql import bulk
 from fleetdx.ledger.sql.bulk import among
 from fleetdx.ledger.sql.cursors import StoredText
@@ -155,6 +155,12 @@ def unseen_by(db: Connection, model: str | None, after: Escalation | None, limit
     if after:
         query = query.where(tuple_(_C.opened_at, _C.case_id) > (after.opened_at, after.case_id))
     return _all(db, query.order_by(_C.opened_at, _C.case_id).limit(limit))
+
+
+def priced_otherwise(db: Connection, prices_id: int) -> list[str]:
+    """The open escalations whose cases were diagnosed under other prices than these."""
+    query = select(_C.case_id).join(cases, cases.c.case_id == _C.case_id)
+    return list(db.scalars(query.where(_IS_OPEN, cases.c.prices != prices_id)))
 
 
 def mark_seen(db: Connection, case_ids: Collection[str], model: str | None) -> None:
