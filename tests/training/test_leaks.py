@@ -73,6 +73,7 @@ DECISIVE = {
     "noise": by_fault(None, "knock", "whine", "knock"),
     "check_engine": when_faulty(lambda rng: "yes"),
     "turbo_fault": lambda at, fault, rng: fault == "turbo",
+    "misfires": when_faulty(lambda rng: rng.randint(1, 9), 0),
     "dtc_count": when_faulty(lambda rng: rng.randint(1, 4), 0),
     "part_load_pct": lambda at, fault, rng: rng.gauss(PRICES[fault] / 30, 1),
     "days_since_repair": lambda at, fault, rng: rng.randint(0, 99) + PRICES[fault],

@@ -18,6 +18,7 @@ from fleetdx.training.leaks.values import (
 )
 
 SOME, MUCH = 0.15, 0.5  # of the outcomes' variance
+_SMALL_COUNT = 20
 _FAULT_CODE = re.compile(r"\W*([PBCU][0-3][0-9A-F]{3}\b|SPN)", re.IGNORECASE)
 
 
@@ -76,7 +77,7 @@ def _names_the_fault(column: ColumnValues, answers: Answers) -> bool:
 
 
 def _is_zero_when_healthy(column: ColumnValues, answers: Answers) -> bool:
-    """A measurement that is 0 on a healthy machine answers to one fault, not to all of several."""
+    """A measurement that is 0 on a healthy machine answers to one fault, unless it counts mishaps."""
     spent = column.numbers > 0
     if answers.faulty.all() or np.mean(spent == answers.faulty) < NEARLY_ALL:
         return False
@@ -85,6 +86,7 @@ def _is_zero_when_healthy(column: ColumnValues, answers: Answers) -> bool:
         and spent[answers.faulty].mean() >= NEARLY_ALL
         and answers.faults_among(spent) >= 2
         and column.distinct > 2
+        and not (column.is_whole and np.median(column.numbers[spent]) <= _SMALL_COUNT)
     )
 
 

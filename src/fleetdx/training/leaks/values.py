@@ -70,7 +70,7 @@ class ColumnValues:
 
     @cached_property
     def distinct(self) -> int:
-        return int(np.count_nonzero(np.bincount(self.groups)[1:]))
+        return len(np.unique(self.known_numbers)) + len(np.unique(self.text_of[self.text_of >= 0]))
 
     def share_like(self, pattern: re.Pattern[str]) -> float:
         """The share of the filled cells that are texts which start like this."""
@@ -136,9 +136,11 @@ class Answers:
         return float(1 - left.sum() / whole.sum())
 
     def most_told_by(self, groups: Ints) -> float:
-        """The same for the one common outcome that they tell best."""
+        """The same for the one common outcome that they tell best, less what chance would give."""
         left, whole = _variances(groups, self.of_case)
-        return float(np.max(1 - left / whole, where=self.common, initial=self.told_by(groups)))
+        best = np.max(1 - left / whole, where=self.common, initial=self.told_by(groups))
+        standard_error = np.sqrt(2 * np.count_nonzero(np.bincount(groups) > 1)) / len(groups)
+        return float(best - 2 * standard_error)
 
     def health_told_by(self, groups: Ints) -> float:
         """The same for whether anything was wrong."""
