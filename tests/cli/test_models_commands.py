@@ -38,14 +38,23 @@ def test_a_person_installs_compares_and_rolls_back(run, on_a_terminal):
     assert run("models install [red]table.txt") == "Model 2 is in service.\n"
     assert "[red]table.txt" in run("models list")
     assert "Model 1 costs less" in run("models compare 1 2")
-    assert "Model 1 is in service, pinned" in run("models rollback")
+    assert "A rollback would restore model 1." in run("models history")
+    for _ in range(2):
+        assert "Model 1 is in service, pinned" in run("models rollback --seen 2")
     assert "imported" in run("models rebuilds")
-    run("models unpin")
+    assert run("models unpin") == "No model is pinned. Model 1 is in service.\n"
     listed = [json.loads(line) for line in run("models list --json --limit 1").splitlines()]
     assert [(v["version"], v["in_service"], v["pinned"]) for v in listed] == [
         (2, False, False),
         (1, True, False),
     ]
+
+
+def test_a_model_that_was_trained_on_every_confirmed_case_is_said_to_be_so(run, on_a_terminal):
+    for command in ("import history.csv", "rebuild", "models export -o copy", "models install copy"):
+        run(command)
+    said = " ".join(run("models compare 1 2").split())
+    assert "has 300 confirmed cases, but model 2 was trained on them" in said
 
 
 def test_a_mistyped_ledger_is_not_made_by_a_rollback(run, tmp_path):

@@ -32,6 +32,10 @@ OrInService = Annotated[
     int | None,
     typer.Argument(metavar="[VERSION]", help="By default, the one in service.", show_default=False),
 ]
+SeenOption = Annotated[
+    int | None,
+    typer.Option(metavar="VERSION", help="Only if this model is in service; a repeat changes nothing."),
+]
 LimitOption = Annotated[int, typer.Option(min=1, max=1_000_000, help="How many to show, newest first.")]
 
 
@@ -96,12 +100,24 @@ def list_(limit: LimitOption = 20, as_json: JsonOption = False, database_url: Da
 
 
 @models.command()
+def history(limit: LimitOption = 20, as_json: JsonOption = False, database_url: DatabaseUrl = None) -> None:
+    """List the order of service, and where a rollback would lead."""
+    from fleetdx.cli.display import show_models as show
+
+    with _releases(database_url) as releases:
+        terms = releases.models.terms(limit)
+    show.either(as_json, terms, show.terms(terms))
+
+
+@models.command()
 def rebuilds(limit: LimitOption = 20, as_json: JsonOption = False, database_url: DatabaseUrl = None) -> None:
     """List what each rebuild decided, and why."""
     from fleetdx.cli.display import show_models as show
 
     with _releases(database_url) as releases:
-        recent = releases.rebuilds.recent(limit)
+        recent, status = releases.rebuilds.recent(limit), releases.rebuilds.status()
+    if underway := show.underway(status):
+        typer.echo(underway, err=True)
     show.either(as_json, recent, show.decisions(recent))
 
 
@@ -158,7 +174,11 @@ def compare(
 
     with _releases(database_url, costs=costs) as releases, progress("Comparing"):
         comparison = releases.compare(first, second)
-    show.either(as_json, [comparison], show.compared(first, second, comparison, releases.costs))
+        if comparison:
+            shown = show.compared(first, second, comparison, releases.costs)
+        else:
+            shown = releases.why_incomparable(first, second)
+    show.either(as_json, [comparison], shown)
 
 
 @models.command()
@@ -175,17 +195,19 @@ def pin(
 
 
 @models.command()
-def unpin(database_url: DatabaseUrl = None) -> None:
-    """Let rebuilds replace the model in service again."""
-    with _releases(database_url) as releases:
-        releases.unpin()
-    typer.echo("No model is pinned.")
-
-
-@models.command()
-def rollback(database_url: DatabaseUrl = None, redis_url: RedisUrl = None) -> None:
-    """Go back to the previous model, and pin it."""
+def unpin(database_url: DatabaseUrl = None, redis_url: RedisUrl = None) -> None:
+    """Let rebuilds replace the model in service again, and promote the challenger that waited."""
     from fleetdx.cli.display.show_models import in_service
 
     with _releases(database_url, redis_url) as releases:
-        typer.echo(in_service(releases.rollback()))
+        serving = releases.unpin()
+    typer.echo(f"No model is pinned. {in_service(serving)}" if serving else "No model is pinned.")
+
+
+@models.command()
+def rollback(seen: SeenOption = None, database_url: DatabaseUrl = None, redis_url: RedisUrl = None) -> None:
+    """Go back to the model that this one took over from, and pin it."""
+    from fleetdx.cli.display.show_models import in_service
+
+    with _releases(database_url, redis_url) as releases:
+        typer.echo(in_service(releases.rollback(seen)))

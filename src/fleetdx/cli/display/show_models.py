@@ -10,8 +10,8 @@ from fleetdx.cli.display.terminal import console, grid, plain
 from fleetdx.cli.options import for_a_person, print_json
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.wording import prices_note, spell_share
-from fleetdx.ledger.models import Version
-from fleetdx.ledger.rebuilds import Comparison, Decision, Rebuild
+from fleetdx.ledger.models import ServiceTerm, Version
+from fleetdx.ledger.rebuilds import Comparison, Decision, Rebuild, RebuildStatus
 
 COLOURS: dict[Decision, str] = {"promoted": "green", "held": "red", "failed": "red", "pinned": "yellow"}
 
@@ -37,13 +37,30 @@ def versions(listed: Sequence[Version]) -> RenderableType:
             plain("pinned" if v.pinned else "in service" if v.in_service else "", "bold green"),
             _minute(v.created_at),
             v.source,
-            f"{v.cases:,}" if v.cases else "-",
+            f"{v.cases:,}{' repairs' if v.feed else ''}" if v.cases else "-",
             spell_share(v.cost_share),
             v.note if v.source == "install" else "",
         )
         for v in listed
     )
     return grid([">model", "state", "made (UTC)", "by", ">cases", ">cost share", "note"], rows)
+
+
+def terms(listed: Sequence[ServiceTerm]) -> RenderableType:
+    if not listed:
+        return "No model has been in service yet."
+    rows = ((str(term.version), _minute(term.began_at), term.cause) for term in listed)
+    target = listed[0].rollback_to
+    return Group(
+        grid([">model", "took over (UTC)", "by"], rows),
+        f"A rollback would restore model {target}." if target else "There is no model to roll back to.",
+    )
+
+
+def underway(status: RebuildStatus) -> str | None:
+    if status.running_since:
+        return f"A rebuild has been running since {_minute(status.running_since)} UTC."
+    return f"A rebuild was asked for at {_minute(status.asked_at)} UTC." if status.asked_at else None
 
 
 def decisions(listed: Sequence[Rebuild]) -> RenderableType:
@@ -87,9 +104,7 @@ def decision(done: Rebuild, costs: Costs) -> RenderableType:
     return Group(*lines)
 
 
-def compared(first: int, second: int, comparison: Comparison | None, costs: Costs) -> RenderableType:
-    if comparison is None:
-        return "There is no confirmed case on which both can be judged."
+def compared(first: int, second: int, comparison: Comparison, costs: Costs) -> RenderableType:
     saving = comparison.champion - comparison.challenger
     verdict = f"Model {second if saving > 0 else first} costs less."
     return Group(
