@@ -26,7 +26,7 @@ def learn(
         if not half_life > 0:
             raise InputError(f"the half-life is {half_life:g} days; it must be above 0")
         confirmed = aged(confirmed, ages_in_days(seconds(confirmed, "a half-life")), half_life)
-    return train(confirmed, costs, settings, progress=progress)
+    return train(confirmed, costs, settings, stands_for=confirmed.stands_for, progress=progress)
 
 
 def ready_to_learn(history: History, columns: Columns, settings: TrainSettings) -> History:

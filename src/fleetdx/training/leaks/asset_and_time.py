@@ -25,12 +25,13 @@ def with_asset_and_time(
     """
     kept, notes = {"asset", "time", *map(key, keep)}, {}
     assets, times = [], []
+    advice = "" if batch.times else "; if they are the cases' times, give --time-column"
     for column in columns_of(batch):
         if key(column.name) in kept:
             continue
         if is_a_time(column):
             times.append(column)
-            notes[column.name] = "set aside: it holds dates; if they are the cases' times, give --time-column"
+            notes[column.name] = f"set aside: it holds dates{advice}"
         elif is_an_asset(column, has_assets=bool(batch.assets)):
             assets.append(column)
             notes[column.name] = "set aside: it only names the machine"
