@@ -44,7 +44,7 @@ def test_every_training_setting_has_a_flag_that_the_model_keeps(bench):
     bench.piped(
         "train history.csv -o m.fdx --rows minimised --method combined --tables 4 --seed 3 --per-model model "
         "--catalogue catalogue.csv --relevance relevance.csv --boundary 0.6 --independent-boundary 0.4 "
-        "--half-life-days 30 --ignore oil_kpa"
+        "--half-life-days 30 --ignore oil_kpa --keep smoke"
     )
     kept, usual = asdict(read_model("m.fdx").settings), asdict(TrainSettings())
     assert [name for name in usual if kept[name] == usual[name]] == []

@@ -13,8 +13,8 @@ from fleetdx.training.leaks.values import (
     ENOUGH_CASES,
     FEWEST_OF_AN_OUTCOME,
     NEARLY_ALL,
-    Answers,
     ColumnValues,
+    Findings,
 )
 
 SOME, MUCH = 0.15, 0.5  # of the outcomes' variance
@@ -22,25 +22,25 @@ _SMALL_COUNT = 20
 _FAULT_CODE = re.compile(r"\W*([PBCU][0-3][0-9A-F]{3}\b|SPN)", re.IGNORECASE)
 
 
-def gives_the_answer(column: ColumnValues, answers: Answers, *, alone: bool) -> str | None:
+def gives_the_answer(column: ColumnValues, findings: Findings, *, alone: bool) -> str | None:
     """Why the column seems to, if it does. One that is `alone` in its history is meant as a reading."""
     if column.is_named(headers.PAST):
         return None
-    if column.is_named(headers.WORKSHOP) and answers.most_told_by(column.ranges) >= SOME:
+    if column.is_named(headers.WORKSHOP) and findings.most_told_by(column.ranges) >= SOME:
         return "it is named like a record of the repair, and tells what was found"
     if len(column.filled) < ENOUGH_CASES or is_a_report(column):
         return None
-    if _is_filled_for_faults(column, answers):
+    if _is_filled_for_faults(column, findings):
         return "it is filled in only where a fault was found"
     if column.is_named(headers.MEASURE) or alone:
         return None
-    if column.is_named(headers.PERHAPS_WORKSHOP) and _tells_much(column, answers):
+    if column.is_named(headers.PERHAPS_WORKSHOP) and _tells_much(column, findings):
         return "it is named like a record of the repair, and tells what was found"
-    if _names_the_fault(column, answers):
+    if _names_the_fault(column, findings):
         return "it names the fault that was found"
-    if _is_zero_when_healthy(column, answers):
+    if _is_zero_when_healthy(column, findings):
         return "like a cost, it is 0 just where nothing was wrong"
-    if _restates_the_outcome(column, answers):
+    if _restates_the_outcome(column, findings):
         return "each of its values stands for one outcome"
     return None
 
@@ -50,50 +50,50 @@ def is_a_report(column: ColumnValues) -> bool:
     return column.is_named(headers.REPORT) or column.share_like(_FAULT_CODE) > 0.5
 
 
-def _tells_much(column: ColumnValues, answers: Answers) -> bool:
-    return max(answers.told_by(column.ranges), answers.health_told_by(column.ranges)) >= MUCH
+def _tells_much(column: ColumnValues, findings: Findings) -> bool:
+    return max(findings.told_by(column.ranges), findings.health_told_by(column.ranges)) >= MUCH
 
 
-def _is_filled_for_faults(column: ColumnValues, answers: Answers) -> bool:
+def _is_filled_for_faults(column: ColumnValues, findings: Findings) -> bool:
     """A flag or a symptom may be blank for none, and a machine stores a freeze frame with each code."""
-    filled, healthy = column.filled, ~answers.faulty
+    filled, healthy = column.filled, ~findings.faulty
     if healthy.sum() < FEWEST_OF_AN_OUTCOME or np.mean(~filled[healthy]) < NEARLY_ALL:
         return False
-    if answers.health_told_by(filled.astype(np.int64)) < MUCH or column.distinct < 2:
+    if findings.health_told_by(filled.astype(np.int64)) < MUCH or column.distinct < 2:
         return False
     if not column.is_named(headers.MEASURE):
         return True
-    return column.is_numeric and bool(answers.coded[filled].mean() < NEARLY_ALL)
+    return column.is_numeric and bool(findings.coded[filled].mean() < NEARLY_ALL)
 
 
-def _names_the_fault(column: ColumnValues, answers: Answers) -> bool:
+def _names_the_fault(column: ColumnValues, findings: Findings) -> bool:
     if column.is_numeric:
         return False
     said = [f" {headers.words(text)} " for text in (*column.texts, "")]
-    names = [[f" {headers.words(fault)} " for fault in outcome] for outcome in answers.outcomes]
-    cases = zip(column.text_of.tolist(), answers.of_case.tolist(), strict=True)
+    names = [[f" {headers.words(fault)} " for fault in outcome] for outcome in findings.outcomes]
+    cases = zip(column.text_of.tolist(), findings.of_case.tolist(), strict=True)
     named = np.array([any(name.strip() and name in said[text] for name in names[at]) for text, at in cases])
-    return bool(named[answers.faulty].mean() > 0.5) and _tells_much(column, answers)
+    return bool(named[findings.faulty].mean() > 0.5) and _tells_much(column, findings)
 
 
-def _is_zero_when_healthy(column: ColumnValues, answers: Answers) -> bool:
+def _is_zero_when_healthy(column: ColumnValues, findings: Findings) -> bool:
     """A measurement that is 0 on a healthy machine answers to one fault, unless it counts mishaps."""
     spent = column.numbers > 0
-    if answers.faulty.all() or np.mean(spent == answers.faulty) < NEARLY_ALL:
+    if findings.faulty.all() or np.mean(spent == findings.faulty) < NEARLY_ALL:
         return False
     return (
-        np.mean(column.numbers[~answers.faulty] == 0) >= NEARLY_ALL
-        and spent[answers.faulty].mean() >= NEARLY_ALL
-        and answers.faults_among(spent) >= 2
+        np.mean(column.numbers[~findings.faulty] == 0) >= NEARLY_ALL
+        and spent[findings.faulty].mean() >= NEARLY_ALL
+        and findings.faults_among(spent) >= 2
         and column.distinct > 2
         and not (column.is_whole and np.median(column.numbers[spent]) <= _SMALL_COUNT)
     )
 
 
-def _restates_the_outcome(column: ColumnValues, answers: Answers) -> bool:
+def _restates_the_outcome(column: ColumnValues, findings: Findings) -> bool:
     """One symptom may tell a fault or two. A column that tells every one of several is their list."""
-    if answers.faults_among(column.filled) < 3 or column.is_named(headers.KIND_OF_MACHINE):
+    if findings.faults_among(column.filled) < 3 or column.is_named(headers.KIND_OF_MACHINE):
         return False
-    if column.is_numeric and column.distinct > 2 * len(answers.outcomes):
+    if column.is_numeric and column.distinct > 2 * len(findings.outcomes):
         return False
-    return answers.told_by(column.groups) >= NEARLY_ALL
+    return findings.told_by(column.groups) >= NEARLY_ALL

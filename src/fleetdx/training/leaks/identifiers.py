@@ -8,7 +8,7 @@ import numpy as np
 from fleetdx.domain.batch import Floats
 from fleetdx.training.leaks import headers
 from fleetdx.training.leaks.answers import MUCH, SOME, is_a_report
-from fleetdx.training.leaks.values import ENOUGH_CASES, NEARLY_ALL, Answers, ColumnValues
+from fleetdx.training.leaks.values import ENOUGH_CASES, NEARLY_ALL, ColumnValues, Findings
 
 _MANY_LABELS = 8
 _SERIAL = re.compile(r".*\d$")
@@ -51,18 +51,18 @@ def is_a_time(column: ColumnValues) -> bool:
     return any(np.mean((low <= numbers) & (numbers < high)) >= NEARLY_ALL for low, high in spans)
 
 
-def identifies(column: ColumnValues, answers: Answers) -> str | None:
+def identifies(column: ColumnValues, findings: Findings) -> str | None:
     """Why the column seems only to say which case this is, if it does."""
     if len(column.numbers) < ENOUGH_CASES:
         return None
-    if column.is_numeric and _numbers_the_rows(column, answers):
+    if column.is_numeric and _numbers_the_rows(column, findings):
         return "it only numbers the rows"
-    if _groups_the_cases(column, answers):
+    if _groups_the_cases(column, findings):
         return "it only tells which cases belong together; if it names the machine, give --asset-column"
     return None
 
 
-def _numbers_the_rows(column: ColumnValues, answers: Answers) -> bool:
+def _numbers_the_rows(column: ColumnValues, findings: Findings) -> bool:
     """Rows may have been dropped, repeated, shuffled or joined from a few files."""
     numbers = column.known_numbers
     if len(numbers) < ENOUGH_CASES or not (column.is_whole or column.is_named(headers.TIME)):
@@ -75,7 +75,7 @@ def _numbers_the_rows(column: ColumnValues, answers: Answers) -> bool:
     ):
         return False
     in_order = max(np.mean(steps > 0), np.mean(steps < 0)) >= NEARLY_ALL
-    if in_order and (_usual_share(steps) > 0.5 or _comes_in_runs(answers) or column.is_named(headers.TIME)):
+    if in_order and (_usual_share(steps) > 0.5 or _comes_in_runs(findings) or column.is_named(headers.TIME)):
         return True
     if not column.is_whole:
         return False
@@ -91,20 +91,20 @@ def _usual_share(steps: Floats) -> float:
     return float(np.unique(steps, return_counts=True)[1].max() / len(steps))
 
 
-def _comes_in_runs(answers: Answers) -> bool:
+def _comes_in_runs(findings: Findings) -> bool:
     """Whether a case's place in the history tells its outcome."""
-    cases = len(answers.of_case)
-    return answers.told_by(np.arange(cases) // max(cases // ENOUGH_CASES, 4)) >= SOME
+    cases = len(findings.of_case)
+    return findings.told_by(np.arange(cases) // max(cases // ENOUGH_CASES, 4)) >= SOME
 
 
-def _groups_the_cases(column: ColumnValues, answers: Answers) -> bool:
+def _groups_the_cases(column: ColumnValues, findings: Findings) -> bool:
     """Many labels whose cases share their outcome: runs, trips, or machines under an unknown name."""
     named = column.is_named(headers.IDENTIFIER, headers.MACHINE)
     if column.is_numeric and not (named and column.is_whole):
         return False
     if column.is_named(headers.MEASURE, headers.KIND_OF_MACHINE) and not column.is_named(headers.IDENTIFIER):
         return False
-    if is_a_report(column) or column.distinct < max(_MANY_LABELS, 2 * len(answers.outcomes)):
+    if is_a_report(column) or column.distinct < max(_MANY_LABELS, 2 * len(findings.outcomes)):
         return False
     like_ids = named or column.share_like(_SERIAL) >= NEARLY_ALL
-    return answers.told_by(column.groups) >= (SOME if like_ids else MUCH)
+    return findings.told_by(column.groups) >= (SOME if like_ids else MUCH)
