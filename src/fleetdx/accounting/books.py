@@ -2,22 +2,47 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import date
 from functools import cache, partial
+from typing import NamedTuple
 
-from msgspec.structs import replace
+import msgspec
 from sqlalchemy import Connection
 
-from fleetdx.accounting.strata import Stratum, confirmed_sums
+from fleetdx.accounting import case_sums, strata
+from fleetdx.accounting.strata import Stratum
 from fleetdx.domain.costs import Bill
 from fleetdx.domain.messages import Reason, Verdict
 from fleetdx.domain.names import Faults
+from fleetdx.domain.periods import day_of
+from fleetdx.formats.fleet.sources import zone_of
 from fleetdx.ledger import prices, totals
 from fleetdx.ledger.cases import Revision
 from fleetdx.ledger.outcomes import Confirmation, split
-from fleetdx.ledger.sums import CaseSums, HistorySums, LookSums, MistakeSums, QueueSums
-from fleetdx.ledger.totals import ALL_DAYS, DAY, Postings
+from fleetdx.ledger.sums import CaseSums, HistorySums, LookSums, MistakeSums, QueueSums, StratumSums
+from fleetdx.ledger.totals import Postings, day_number, in_unit
 
-_Diagnosed = tuple[int, Verdict | None, Faults, int | None, float | None]  # day, ..., prices, audit rate
+
+class _Told(msgspec.Struct, gc=False):
+    """The part of a stored diagnosis that the totals need."""
+
+    faults: Faults
+    expected_cost: float
+
+
+_TOLD = msgspec.json.Decoder(_Told)
+
+
+class _CaseKind(NamedTuple):
+    """What is the same in cases that have the same bill. `real` is None until they are confirmed."""
+
+    verdict: Verdict
+    named: Faults
+    prices: int | None
+    audited: bool
+    real: Faults | None = None
+    audit_rate: float | None = None  # of a blind audit that was answered
+    mistake: int | None = None
 
 
 class Books:
@@ -29,28 +54,32 @@ class Books:
     def __init__(self, db: Connection) -> None:
         self.costs = cache(partial(prices.load, db))
         self._db = db
-        self._diagnosed: Counter[_Diagnosed] = Counter()
-        self._confirmed: Counter[tuple[_Diagnosed, str, int | None]] = Counter()
-        self._expected: dict[_Diagnosed, float] = defaultdict(float)
+        self._cases: dict[tuple[object, ...], list[tuple[float, float, int]]] = defaultdict(list)
         self._postings = Postings()
+        self._bill = cache(self._billed)
+        self._shares = cache(self._shared)
 
     def count(self, diagnosed: Iterable[tuple[Revision, Sequence[str]]]) -> None:
         """Unconfirmed revisions, each with the faults that it named."""
-        self._diagnosed.update([_diagnosed(row, named) for row, named in diagnosed])
+        self.unconfirmed((row for row, _ in diagnosed), +1)
 
     def uncount(self, rows: Iterable[Revision]) -> None:
-        self._diagnosed.subtract(
-            _diagnosed(row, row.read_diagnosis().faults) for row in rows if row.diagnosis
-        )
+        self.unconfirmed(rows, -1)
+
+    def unconfirmed(self, rows: Iterable[Revision], times: int) -> None:
+        for row in rows:
+            if row.diagnosis:
+                told = _TOLD.decode(row.diagnosis)
+                kind = row.verdict, told.faults, row.prices, bool(row.audit_rate)
+                self._cases[kind].append((row.time, told.expected_cost, times))
 
     def confirm(self, row: Confirmation, times: int) -> None:
         if row.verdict is None:
             self._postings.add(totals.HISTORY, HistorySums(imported=times))
             return
-        diagnosed = _diagnosed(row, split(row.named))
-        self._diagnosed[diagnosed] += times
-        self._confirmed[diagnosed, row.faults, row.mistake] += times
-        self._expected[diagnosed] += (row.expected_cost or 0.0) * times
+        said = row.verdict, split(row.named), row.prices, bool(row.audit_rate or row.seen_audit)
+        kind = *said, split(row.faults), row.audit_rate, row.mistake
+        self._cases[kind].append((row.time, row.expected_cost or 0.0, times))
 
     def queue(self, reason: Reason, escalations: int) -> None:
         self._postings.add(totals.QUEUE, QueueSums(escalations), reason)
@@ -63,35 +92,53 @@ class Books:
 
     def write(self) -> None:
         """`Transactions` calls this, after everything else that the transaction changes."""
-        for diagnosed, times in self._diagnosed.items():
-            *_, prices_id, audit_rate = diagnosed
-            audits = times if audit_rate else 0
-            audit_cost = audits and audits * self.costs(prices_id).diagnose
-            self._by_verdict(diagnosed, CaseSums(times, audits, audit_cost, self._expected[diagnosed]))
-        for (diagnosed, faults, mistake), times in self._confirmed.items():
-            self._charge(diagnosed, split(faults), mistake, times)
+        for fields, cases in self._cases.items():
+            kind = _CaseKind(*fields)  # type: ignore[arg-type]
+            sums = (
+                StratumSums(1)
+                if kind.real is None
+                else StratumSums(1) + strata.confirmed_sums(kind.audit_rate)
+            )
+            name = str(Stratum.of(kind.verdict, kind.named))
+            self._postings.add(totals.STRATA, sums * sum(times for *_, times in cases), name)
+        self.write_money()
+
+    def write_money(self) -> None:
+        """Without the strata, which a recount leaves as they are."""
+        if self._cases:
+            zone = zone_of(totals.time_zone(self._db, hold=True))
+        for fields, cases in self._cases.items():
+            kind = _CaseKind(*fields)  # type: ignore[arg-type]
+            costs, counts = self.costs(kind.prices), Counter[date]()
+            expected, risks = defaultdict[date, float](float), defaultdict[date, float](float)
+            for time, expected_cost, times in cases:
+                counts[day := day_of(time, zone)] += times
+                expected[day] += times * expected_cost
+                risks[day] += times * case_sums.risk(expected_cost, costs)
+            for day, count in counts.items():
+                self._post(kind, day_number(day), count, expected[day], risks[day])
         self._postings.write(self._db)
 
-    def _charge(self, diagnosed: _Diagnosed, real: Faults, mistake: int | None, times: int) -> None:
-        day, verdict, named, prices_id, audit_rate = diagnosed
-        charges = self.costs(prices_id).charges(verdict or "escalate", named, real)
-        bill = sum(charges.values(), Bill())
-        self._by_verdict(diagnosed, confirmed_sums(bill, real, audit_rate) * times)
-        for fault, share in charges.items():
-            if fault is not None:
-                for when in (day, ALL_DAYS):
-                    self._postings.add(
-                        totals.FAULTS, replace(share, cases=fault in real) * times, fault, when
-                    )
-        if mistake is not None:
-            self._postings.add(totals.MISTAKES, MistakeSums(1, bill.excess) * times, str(mistake))
+    def _post(self, kind: _CaseKind, day: int, cases: int, expected: float, risks: float) -> None:
+        costs, add = self.costs(kind.prices), self._postings.add
+        name, if_right = in_unit(kind.verdict, costs.unit), self._bill(*kind[:3], kind.named)
+        if kind.audited:
+            add(totals.CASES, CaseSums(cases, cases * costs.diagnose), name, day)
+        if kind.real is None:
+            add(totals.CASES, case_sums.unconfirmed_sums(if_right, cases, expected, risks), name, day)
+            return
+        bill = self._bill(*kind[:3], kind.real)
+        sums = case_sums.confirmed_sums(if_right, bill, kind.audit_rate, cases, expected, risks)
+        add(totals.CASES, sums, name, day)
+        for fault, share in self._shares(*kind[:3], kind.real).items():
+            add(totals.FAULTS, share * cases, in_unit(fault, costs.unit), day)
+        if kind.mistake is not None:
+            add(totals.MISTAKES, MistakeSums(1, bill.excess) * cases, in_unit(kind.mistake, costs.unit))
 
-    def _by_verdict(self, diagnosed: _Diagnosed, sums: CaseSums) -> None:
-        day, verdict, named, *_ = diagnosed
-        assert verdict
-        self._postings.add(totals.VERDICTS, sums, verdict, day)
-        self._postings.add(totals.STRATA, sums, str(Stratum.of(verdict, named)))
+    def _billed(self, verdict: Verdict, named: Faults, prices_id: int | None, real: Faults) -> Bill:
+        return self.costs(prices_id).bill(verdict, named, real)
 
-
-def _diagnosed(row: Revision | Confirmation, named: Sequence[str]) -> _Diagnosed:
-    return int(row.time // DAY), row.verdict, tuple(named), row.prices, row.audit_rate
+    def _shared(
+        self, verdict: Verdict, named: Faults, prices_id: int | None, real: Faults
+    ) -> dict[str, Bill]:
+        return self.costs(prices_id).by_fault(verdict, named, real)

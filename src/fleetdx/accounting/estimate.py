@@ -1,19 +1,22 @@
-"""The cost of the whole fleet, estimated from the cases that were confirmed."""
+"""The cost of the whole fleet: what is confirmed, and what the model expects of the rest, corrected by audits."""
 
-from collections.abc import Mapping
-from math import sqrt
+from collections.abc import Callable, Iterator, Mapping
+from math import hypot, sqrt
+from operator import attrgetter
 
 from msgspec import Struct
 
-from fleetdx.accounting.strata import Pool, Stratum, pools, total
+from fleetdx.accounting.mistake_rate import Checks, Interval, mistake_rate
+from fleetdx.accounting.strata import NEARLY_ALL
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.sums import Sums
-from fleetdx.ledger.sums import CaseSums, Moments
+from fleetdx.ledger.sums import CaseSums, Findings, Moments
 
-FEWEST_OUTCOMES = 30
+ByVerdict = Mapping[str, CaseSums]
+
 _MOST_UNSPOKEN = 0.02  # the share of cases that may have no sample to speak for them
+_ENOUGH_ESCALATIONS = 30  # confirmed in the period, to speak for its others without the months around it
 _Z = 1.96
-_UNSEEN_MISTAKES = 2  # added to the variance, so that a sample without mistakes is not taken as certain
 
 
 class Estimate(Struct):
@@ -22,6 +25,7 @@ class Estimate(Struct):
     cases: int
     cost_perfect: float
     cost_human: float
+    cost_nothing: float
     cost: float
     cost_low: float
     cost_high: float
@@ -33,105 +37,154 @@ class Estimate(Struct):
     savings_high: float
 
 
-class _Figure(Sums, frozen=True):
-    value: float = 0.0
-    variance: float = 0.0
+class _Amount(Sums, frozen=True):
+    """The squares of the distances to the ends of its interval add up, as variances do."""
+
+    best: float = 0.0
+    below: float = 0.0
+    above: float = 0.0
+
+    def interval(self, least: float) -> Interval:
+        low = min(self.best, max(least, self.best - sqrt(self.below)))
+        return Interval(low, self.best, self.best + sqrt(self.above))
 
 
-class _Extrapolated(Sums, frozen=True):
-    """A pool's figures for all of its cases."""
+class _Unknown(Sums, frozen=True):
+    """What unconfirmed cases are thought to come to, above their forecast."""
 
+    excess: _Amount = _Amount()
+    cost: _Amount = _Amount()
+    cost_nothing: float = 0.0
     stake: float = 0.0
-    cost: _Figure = _Figure()
-    excess: _Figure = _Figure()
-    savings: _Figure = _Figure()
 
 
-def shortfall(strata: Mapping[Stratum, CaseSums]) -> str | None:
-    """Why there are too few outcomes for an estimate, if there are."""
-    known = total(strata.values())
-    if (cases := known.bill.cases) < FEWEST_OUTCOMES:
-        return f"Too few outcomes for an estimate: {cases:.0f} of the {FEWEST_OUTCOMES} that it needs."
-    silent = [pool for pool in pools(strata) if not pool.sample]
-    if sum(map(_unconfirmed, silent)) > _MOST_UNSPOKEN * known.diagnosed:
-        verdict = max(silent, key=_unconfirmed).strata[0].verdict
-        wanted = "escalations" if verdict == "escalate" else f"audits of `{verdict}` verdicts"
-        return f"Too few outcomes for an estimate: more {wanted} must be answered."
+def shortfall(own: ByVerdict, around: ByVerdict) -> str | None:
+    """Why there are too few outcomes for an estimate, if there are. `around` is of the months around."""
+    fleet = _total(own, *own)
+    if not fleet.diagnosed:
+        return "No case was diagnosed in this period."
+    by_audit = [verdict for verdict in _SURE if not _nearly_confirmed(_total(own, verdict))]
+    for wanted, verdicts, sample in (
+        ("audits", by_audit, attrgetter("audited")),
+        ("escalations", ["escalate"], attrgetter("confirmed")),
+    ):
+        sums = _total(own, *verdicts)
+        answered = sample(sums).cases + sample(_total(around, *verdicts)).cases
+        if not answered and sums.unconfirmed.cases > _MOST_UNSPOKEN * fleet.diagnosed:
+            return f"Too few outcomes for an estimate: some {wanted} must be answered."
     return None
 
 
-def estimate(strata: Mapping[Stratum, CaseSums], costs: Costs) -> Estimate | None:
-    if shortfall(strata):
+def estimate(own: ByVerdict, around: ByVerdict, costs: Costs) -> Estimate | None:
+    """`costs` are in the sums' unit, and only say how large a mistake that nobody has seen may be."""
+    if shortfall(own, around):
         return None
-    known, pooled = total(strata.values()), pools(strata)
-    fleet = sum((_scaled(pool) if pool.sample else _guessed(pool, costs) for pool in pooled), _Extrapolated())
-    # The audits may have missed mistakes that people reported; those are certain.
-    extra = known.audit_cost + max(0.0, known.confirmed.excess.total - fleet.excess.value)
-    unseen = _UNSEEN_MISTAKES * _mistake(costs) ** 2 * max(map(_leverage, pooled))
-
-    def margin(figure: _Figure) -> float:
-        return _Z * sqrt(figure.variance + unseen)
-
-    cost, excess, savings = fleet.cost.value + extra, fleet.excess.value + extra, fleet.savings.value - extra
-    least_excess = max(excess - margin(fleet.excess), known.confirmed.excess.total + known.audit_cost)
-    least_cost = min(cost, max(cost - margin(fleet.cost), known.confirmed.cost.total + known.audit_cost))
-    stake = fleet.stake
-    shares = [e / stake if stake > 0 else None for e in (excess, least_excess, excess + margin(fleet.excess))]
+    fleet, escalated = _total(own, *own), _total(own, "escalate")
+    known, forecast, price = fleet.bill, fleet.unconfirmed, _price_of_a_mistake(own, costs)
+    unknown = sum(_of_sure_verdicts(own, around, price), _of_escalations(escalated, around, price))
+    least_excess = known.excess + fleet.audit_cost + escalated.unconfirmed.stake
+    least_cost = least_excess + known.cost_perfect + forecast.cost_perfect
+    excess = (unknown.excess + _Amount(least_excess)).interval(least_excess)
+    cost = (unknown.cost + _Amount(least_cost)).interval(least_cost)
+    stake = known.cost_human - known.cost_perfect + forecast.stake + unknown.stake
+    shares = [amount / stake if stake > 0 else None for amount in excess]
     return Estimate(
-        cases=round(known.diagnosed),
-        cost_perfect=cost - excess,
-        cost_human=cost - excess + stake,
-        cost=cost,
-        cost_low=least_cost,
-        cost_high=cost + margin(fleet.cost),
-        cost_share=shares[0],
-        cost_share_low=shares[1],
+        cases=round(fleet.diagnosed),
+        cost_perfect=cost.best - excess.best,
+        cost_human=cost.best - excess.best + stake,
+        cost_nothing=known.cost_nothing + max(0.0, forecast.cost_nothing + unknown.cost_nothing),
+        cost=cost.best,
+        cost_low=cost.low,
+        cost_high=cost.high,
+        cost_share=shares[1],
+        cost_share_low=shares[0],
         cost_share_high=shares[2],
-        savings=savings,
-        savings_low=savings - margin(fleet.savings),
-        savings_high=savings + margin(fleet.savings),
+        savings=stake - excess.best,
+        savings_low=stake - excess.high,
+        savings_high=stake - excess.low,
     )
 
 
-def _scaled(pool: Pool) -> _Extrapolated:
-    """The sample's means times the pool's size, with their variances."""
-    sample, cases = pool.speakers, pool.sums.diagnosed
-    weight = sample.weight.total
-    effective = weight**2 / sample.weight.squares  # Kish's size of a sample with unequal weights
+_SURE = "repair", "ok"
 
-    def scaled(moments: Moments) -> _Figure:
-        mean = moments.total / weight
-        spread = max(0.0, moments.squares / weight - mean**2)
-        return _Figure(cases * mean, cases * (cases - sample.cases) * spread / max(effective - 1, 1))
 
-    return _Extrapolated(
-        cases * sample.stake / weight, *map(scaled, (sample.cost, sample.excess, sample.savings))
+def _of_sure_verdicts(own: ByVerdict, around: ByVerdict, price: float) -> Iterator[_Unknown]:
+    """People report mostly the failures, so only audits speak for a verdict, unless nearly all is confirmed."""
+    confirmed = [verdict for verdict in _SURE if _nearly_confirmed(_total(own, verdict))]
+    if (sums := _total(own, *confirmed)).unconfirmed.cases:
+        yield _of_mistakes(sums, CaseSums(), attrgetter("confirmed"), Findings(), price)
+    audited = [verdict for verdict in _SURE if verdict not in confirmed]
+    if (sums := _total(own, *audited)).unconfirmed.cases:
+        yield _of_mistakes(sums, _total(around, *audited), attrgetter("audited"), sums.volunteered, price)
+
+
+def _of_mistakes(
+    own: CaseSums, around: CaseSums, sample: Callable[[CaseSums], Findings], reported: Findings, price: float
+) -> _Unknown:
+    """The sample speaks for the `reported` cases too, so what they cost is taken off what it foretells."""
+    risk = own.unconfirmed.risk + reported.risk
+
+    def unreported(amounts: Callable[[Findings], Moments], claimed: float) -> Interval:
+        checks = (
+            Checks(found.cases, found.risk, amounts(found), claimed * _claim(sums))
+            for sums, found in ((own, sample(own)), (around, sample(around)))
+        )
+        low, best, high = (rate * risk for rate in mistake_rate(*checks, price * own.diagnosed / own.risk))
+        chance = _Z * sqrt(best * price)  # even at a known rate, the number of mistakes varies
+        ends = best - hypot(best - low, chance), best, best + hypot(high - best, chance)
+        return Interval(*(max(0.0, end - amounts(reported).total) for end in ends))
+
+    # The other amounts are off only where there is a mistake, and in the proportion that the samples show.
+    both = sample(own) + sample(around)
+    mistakes = both.excess.total + price * (
+        both.risk / own.risk * own.diagnosed / both.cases if both.cases else 1
+    )
+    excess, to_cost = (
+        unreported(attrgetter("excess"), 1),
+        1 + (both.cost.total - both.excess.total) / mistakes,
+    )
+    return _Unknown(
+        _amount(excess, excess.best),
+        _amount(unreported(attrgetter("cost"), to_cost), to_cost * excess.best),
+        excess.best * both.cost_nothing / mistakes,
+        excess.best * both.stake / mistakes,
     )
 
 
-def _guessed(pool: Pool, costs: Costs) -> _Extrapolated:
-    """What is known, and a person's price for each other case, which saves nothing and may be far off."""
-    known, by_people = pool.sums.confirmed, _unconfirmed(pool) * costs.diagnose
-    variance = (_unconfirmed(pool) * _mistake(costs) / _Z) ** 2
-    return _Extrapolated(
-        stake=known.stake + by_people,
-        cost=_Figure(known.cost.total + by_people, variance),
-        excess=_Figure(known.excess.total + by_people, variance),
-        savings=_Figure(known.savings.total, variance),
+def _of_escalations(own: CaseSums, around: ByVerdict, price: float) -> _Unknown:
+    """Each that waits is like those that were answered. It costs what people alone would, whatever is found."""
+    waiting, found = own.unconfirmed.cases, own.confirmed
+    if found.cases < _ENOUGH_ESCALATIONS:
+        found += _total(around, "escalate").confirmed
+    answered = max(found.cases, 1)
+    scatter = max(0.0, found.cost.squares - found.cost.total**2 / answered) + price**2
+    margin = _Z**2 * waiting * (1 + waiting / answered) * scatter / answered
+    mean = found * (waiting / answered)
+    return _Unknown(
+        _Amount(mean.excess.total), _Amount(mean.cost.total, margin, margin), mean.cost_nothing, mean.stake
     )
 
 
-def _leverage(pool: Pool) -> float:
-    """How far the square of one mistake in the sample moves the variance."""
-    if pool.sample is None or pool.strata[0].verdict == "escalate":
-        return 0.0
-    speaks_for = pool.sums.diagnosed / pool.speakers.cases
-    return speaks_for * (speaks_for - 1)
+def _price_of_a_mistake(own: ByVerdict, costs: Costs) -> float:
+    """Of a wasted repair or a miss, whichever is dearer, at the default prices or of the faults repaired."""
+    repairs = _total(own, "repair")
+    cases, bill, forecast = max(repairs.diagnosed, 1), repairs.bill, repairs.unconfirmed
+    wasted = (bill.cost_perfect + forecast.cost_perfect) / cases
+    missed = (bill.cost_nothing + forecast.cost_nothing) / cases - wasted
+    return max(costs.repair, costs.diagnose + costs.miss, wasted, missed)
 
 
-def _unconfirmed(pool: Pool) -> float:
-    return pool.sums.diagnosed - pool.sums.bill.cases
+def _amount(interval: Interval, best: float) -> _Amount:
+    return _Amount(best, max(0.0, best - interval.low) ** 2, max(0.0, interval.high - best) ** 2)
 
 
-def _mistake(costs: Costs) -> float:
-    return max(costs.repair, costs.diagnose + costs.miss)
+def _claim(sums: CaseSums) -> float:
+    return (sums.unconfirmed.expected + sums.confirmed.expected) / sums.risk if sums.diagnosed else 0.0
+
+
+def _nearly_confirmed(sums: CaseSums) -> bool:
+    return sums.confirmed.cases >= NEARLY_ALL * sums.diagnosed
+
+
+def _total(sums: ByVerdict, *verdicts: str) -> CaseSums:
+    return sum((sums[verdict] for verdict in verdicts if verdict in sums), CaseSums())

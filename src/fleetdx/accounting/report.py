@@ -2,43 +2,54 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from datetime import date, timedelta
-from functools import partial
-from typing import Any, cast
+from datetime import date
+from functools import cache, cached_property, partial
+from itertools import islice
+from typing import Any, get_args
 
 from msgspec import Struct, to_builtins
 from msgspec.structs import replace
+from sqlalchemy import Connection
 
-from fleetdx.accounting import strata
 from fleetdx.accounting.estimate import Estimate, estimate, shortfall
-from fleetdx.accounting.strata import Stratum
-from fleetdx.domain.costs import Bill, Costs
+from fleetdx.domain.costs import PLACEHOLDER_UNIT, UNNAMED_UNIT, Bill, costliest_first
+from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Verdict
 from fleetdx.domain.names import Faults
+from fleetdx.domain.periods import ALWAYS, CalendarStep, Days, chosen_days, day_of, later
 from fleetdx.evaluation.figures import figures
-from fleetdx.ledger import Ledger, faults, outcomes, totals
-from fleetdx.ledger.sums import CaseSums
-from fleetdx.ledger.totals import ALL_DAYS, DAY
+from fleetdx.formats.fleet.sources import zone_of
+from fleetdx.ledger import Ledger, faults, outcomes, prices, totals
+from fleetdx.ledger.sums import CaseSums, MistakeSums
+from fleetdx.ledger.totals import by_unit, day_number
 
-_EPOCH = date(1970, 1, 1)
+_BORROWED_MONTHS = 12  # a shorter period learns from the audits of the months around it
+_OF_A_FEED = (
+    "A raw feed's cases are confirmed by work orders, which show mostly its failures. "
+    "Its cost is counted from those orders, and is not estimated."
+)
 
 
 class Report(Struct):
-    """`bill`, `savings` and `expected_cost` are over the cases that were both diagnosed and confirmed.
+    """Of the cases in one unit of money whose time lies in some of the fleet's days.
 
-    `savings` credits no healthy case, unlike `bill.savings`. `note` says why `estimated` is None.
+    `bill` and `expected_cost` are over those that were confirmed. `note` says why `estimated` is None.
+    `other_units` counts the cases of the same days that were priced in other units, and are left out.
     """
 
+    first_day: date | None
+    last_day: date | None
+    time_zone: str
     bill: Bill
-    savings: float
     expected_cost: float
     verdicts: dict[Verdict, int]
     audits: int
+    audits_answered: int
     audit_cost: float
     estimated: Estimate | None
     note: str | None
-    currency: str | None
-    placeholder_costs: bool
+    unit: str
+    other_units: dict[str, int]
 
     @property
     def diagnosed(self) -> int:
@@ -48,17 +59,23 @@ class Report(Struct):
     def share_confirmed(self) -> float | None:
         return self.bill.cases / self.diagnosed if self.diagnosed else None
 
+    @property
+    def placeholder_costs(self) -> bool:
+        return self.unit == PLACEHOLDER_UNIT
+
+    @property
+    def currency(self) -> str | None:
+        return None if self.unit in (PLACEHOLDER_UNIT, UNNAMED_UNIT) else self.unit
+
     def figures(self) -> dict[str, Any]:
-        """As `/v1/report` gives it."""
         rest: dict[str, Any] = to_builtins(self)
         del rest["bill"]
-        return (
-            figures(self.bill) | {"diagnosed": self.diagnosed, "share_confirmed": self.share_confirmed} | rest
-        )
+        derived = ("diagnosed", "share_confirmed", "currency", "placeholder_costs")
+        return figures(self.bill) | {name: getattr(self, name) for name in derived} | rest
 
 
 class Period(Struct):
-    """The cases whose time lies in some days, in UTC. A fault's `cases` are those in which it was found."""
+    """One of a series. A fault's `cases` are those in which it was found."""
 
     first_day: date
     last_day: date
@@ -72,7 +89,10 @@ class Period(Struct):
 
 
 class Mistake(Struct):
-    """Misdiagnoses with the same faults named and found. `id` is their `confirmations.mistake`."""
+    """Misdiagnoses with the same faults named and found. `id` is their `confirmations.mistake`.
+
+    `excess` is that of the cases that were priced in the unit in force.
+    """
 
     id: int
     named: Faults
@@ -82,72 +102,144 @@ class Mistake(Struct):
 
 
 class Reports:
-    def __init__(self, ledger: Ledger, costs: Costs, clock: Callable[[], float]) -> None:
+    """Without a `unit`, money is in the one in force, unless the days have cases only in others."""
+
+    def __init__(self, ledger: Ledger, clock: Callable[[], float]) -> None:
         self._ledger = ledger
-        self._costs = costs
         self._clock = clock
 
+    def today(self) -> date:
+        with self._ledger.read() as db:
+            return day_of(self._clock(), zone_of(totals.time_zone(db)))
+
+    def days(self, period: str | None = None, first: str | None = None, last: str | None = None) -> Days:
+        """The days that a person asks for, as `chosen_days` reads them."""
+        return chosen_days(period, first, last, self.today())
+
     def overall(self) -> Report:
-        with self._ledger.read() as db:
-            return self._report(strata.read(db, faults.every(db)))
+        return self.of_days(ALWAYS)
 
-    def by_fault(self) -> dict[str, Bill]:
-        """Costliest first. What belongs to a case as a whole, such as its diagnosis, is under no fault."""
-        return self._by_fault(range(ALL_DAYS, ALL_DAYS + 1))
+    def of_days(self, days: Days, unit: str | None = None) -> Report:
+        with self._ledger.snapshot() as db:
+            return _Reader(db).report(days, unit)
 
-    def periods(self, days: int = 1, count: int = 30) -> list[Period]:
-        """Of `count` periods of `days` each that end with the latest case, those with cases, oldest first."""
-        with self._ledger.read() as db:
+    def by_fault(self, days: Days = ALWAYS, unit: str | None = None) -> dict[str, Bill]:
+        """The confirmed cases' bill, split as `Costs.by_fault` splits it, and costliest first."""
+        summed: dict[str, Bill] = defaultdict(Bill)
+        with self._ledger.snapshot() as db:
+            names, unit = faults.every(db), _Reader(db).unit(days, unit)
+            for spelling, sums in by_unit(totals.FAULTS.of_days(db, days))[unit].items():
+                summed[names(spelling)] += sums
+        return costliest_first(
+            {fault: _whole_counts(bill) for fault, bill in summed.items() if bill != Bill()}
+        )
+
+    def periods(
+        self, days: CalendarStep | int = 1, count: int = 30, within: Days = ALWAYS, unit: str | None = None
+    ) -> list[Period]:
+        """Of the last `count` calendar steps, or runs of so many `days`, those with cases, oldest first."""
+        with self._ledger.snapshot() as db:
+            reader = _Reader(db)
+            tomorrow = day_number(day_of(self._clock(), zone_of(reader.time_zone))) + 1
             # A machine with a wrong clock must not push the real days out of sight.
-            last = totals.last_day(db, until=int(self._clock() // DAY) + 1)
-            if last is None and (last := totals.last_day(db)) is None:
+            spans = (totals.CASES.span(db, tomorrow), totals.CASES.span(db))
+            counted = next(filter(None, (span and span.inside(within) for span in spans)), None)
+            if counted is None:
                 return []
-            span = range(last + 1 - days * count, last + 1, days)
-            sums = totals.VERDICTS.by_period(db, span)
-        periods = []
-        for start, by_verdict in sorted(sums.items()):
-            report = self._report({Stratum(cast(Verdict, name)): part for name, part in by_verdict.items()})
-            if report.diagnosed:
-                bills = partial(self._by_fault, range(start, start + days, days))
-                periods.append(Period(_date(start), _date(start + days - 1), report, bills))
-        return periods
+            last = counted.last if isinstance(days, int) else Days.around(counted.last, days).last
+            steps = islice(Days(within.first, min(last, within.last)).backwards(days), count)
+            reports = [(step, reader.report(step, unit)) for step in steps if step.last >= counted.first]
+        return [
+            Period(*step, report, partial(self.by_fault, step, report.unit))
+            for step, report in reversed(reports)
+            if report.diagnosed
+        ]
 
     def mistakes(self, limit: int = 50) -> list[Mistake]:
         """The costliest kinds of misdiagnosis."""
-        found = []
+        found, kinds = [], defaultdict[str, MistakeSums](MistakeSums)
         with self._ledger.read() as db:
-            kinds = [(name, sums) for name, sums in totals.MISTAKES.overall(db).items() if sums.cases]
-            for name, sums in sorted(kinds, key=lambda kind: (-kind[1].excess, kind[0]))[:limit]:
+            in_force = prices.in_force(db).unit
+            for unit, by_name in by_unit(totals.MISTAKES.overall(db)).items():
+                for name, sums in by_name.items():
+                    kinds[name] += sums if unit == in_force else MistakeSums(sums.cases)
+            made = [(name, sums) for name, sums in kinds.items() if sums.cases]
+            for name, sums in sorted(made, key=lambda kind: (-kind[1].excess, -kind[1].cases, kind[0]))[
+                :limit
+            ]:
                 if kind := outcomes.mistake(db, int(name)):
                     found.append(Mistake(int(name), *kind, round(sums.cases), sums.excess))
         return found
 
-    def _by_fault(self, period: range) -> dict[str, Bill]:
-        summed: dict[str, Bill] = defaultdict(Bill)
-        with self._ledger.read() as db:
-            names = faults.every(db)
-            for spelling, sums in totals.FAULTS.by_period(db, period)[period.start].items():
-                summed[names(spelling)] += sums
-        bills = [(fault, _whole_counts(bill)) for fault, bill in summed.items() if bill != Bill()]
-        return dict(sorted(bills, key=lambda item: (-item[1].cost, item[0])))
 
-    def _report(self, by_stratum: Mapping[Stratum, CaseSums]) -> Report:
-        sums = strata.total(by_stratum.values())
-        verdicts: dict[Verdict, int] = {"repair": 0, "ok": 0, "escalate": 0}
-        for stratum, part in by_stratum.items():
-            verdicts[stratum.verdict] += round(part.diagnosed)
+class _Reader:
+    """Makes reports from one snapshot, and reads nothing twice."""
+
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self._sums = cache(lambda days: by_unit(totals.CASES.of_days(db, days)))
+        self._costs = cache(partial(prices.in_unit, db))
+
+    @cached_property
+    def time_zone(self) -> str:
+        return totals.time_zone(self._db)
+
+    @cached_property
+    def _unit_in_force(self) -> str:
+        return prices.in_force(self._db).unit
+
+    @cached_property
+    def _watched(self) -> Days | None:
+        return totals.LOOKS.span(self._db)
+
+    @cached_property
+    def _span(self) -> Days | None:
+        spans = list(filter(None, (totals.CASES.span(self._db), self._watched)))
+        return Days(min(s.first for s in spans), max(s.last for s in spans)) if spans else None
+
+    def unit(self, days: Days, wanted: str | None) -> str:
+        if wanted:
+            if not self._costs(wanted):
+                raise InputError(f"this ledger has no prices in the unit {wanted[:40]!r}")
+            return wanted
+        counts = self._counts(days)
+        if not counts or self._unit_in_force in counts:
+            return self._unit_in_force
+        return max(counts, key=counts.__getitem__)
+
+    def report(self, days: Days, wanted: str | None) -> Report:
+        unit, counted = self.unit(days, wanted), self._span and self._span.inside(days)
+        own = self._sums(days)[unit]
+        sums, around = sum(own.values(), CaseSums()), self._around(counted, unit, own)
+        of_a_feed = self._watched and self._watched.inside(Days(later(days.first, -1), later(days.last, 1)))
+        note = _OF_A_FEED if of_a_feed else shortfall(own, around)
+        costs = self._costs(unit)
         return Report(
+            first_day=days.first if days.first > ALWAYS.first else counted and counted.first,
+            last_day=days.last if days.last < ALWAYS.last else counted and counted.last,
+            time_zone=self.time_zone,
             bill=_whole_counts(sums.bill),
-            savings=sums.confirmed.savings.total,
-            expected_cost=sums.expected_cost,
-            verdicts=verdicts,
+            expected_cost=sums.confirmed.expected,
+            verdicts={name: round(own.get(name, CaseSums()).diagnosed) for name in get_args(Verdict)},
             audits=round(sums.audits),
+            audits_answered=round(sums.audited.cases),
             audit_cost=sums.audit_cost,
-            estimated=estimate(by_stratum, self._costs),
-            note=shortfall(by_stratum),
-            currency=self._costs.currency,
-            placeholder_costs=self._costs.placeholder,
+            estimated=estimate(own, around, costs) if costs and not note else None,
+            note=note,
+            unit=unit,
+            other_units={other: count for other, count in self._counts(days).items() if other != unit},
         )
+
+    def _counts(self, days: Days) -> dict[str, int]:
+        units = sorted(self._sums(days).items())
+        counts = {unit: round(sum(part.diagnosed for part in parts.values())) for unit, parts in units}
+        return {unit: count for unit, count in counts.items() if count}
+
+    def _around(self, days: Days | None, unit: str, own: Mapping[str, CaseSums]) -> dict[str, CaseSums]:
+        if days is None or days.months >= _BORROWED_MONTHS:
+            return {}
+        wider = self._sums(days.widened(_BORROWED_MONTHS - days.months))[unit]
+        return {verdict: sums + own.get(verdict, CaseSums()) * -1 for verdict, sums in wider.items()}
 
 
 def _whole_counts(bill: Bill) -> Bill:
@@ -158,7 +250,3 @@ def _whole_counts(bill: Bill) -> Bill:
         false_negatives=round(bill.false_negatives),
         escalations=round(bill.escalations),
     )
-
-
-def _date(day: int) -> date:
-    return _EPOCH + timedelta(min(max(day, (date.min - _EPOCH).days), (date.max - _EPOCH).days))

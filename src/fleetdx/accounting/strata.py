@@ -1,4 +1,4 @@
-"""Which confirmed cases may speak for the unconfirmed ones.
+"""Which confirmed cases may speak for the unconfirmed ones in a rebuild.
 
 People confirm mostly the hard cases. So the fleet is split by verdict and by the fault named, and each
 stratum is spoken for by its answered audits alone. Only escalations, and a stratum that is nearly all
@@ -11,12 +11,10 @@ from typing import Literal, NamedTuple, Self, cast
 
 from sqlalchemy import Connection
 
-from fleetdx.domain.costs import Bill
 from fleetdx.domain.messages import Verdict
-from fleetdx.domain.names import Faults
 from fleetdx.ledger import totals
 from fleetdx.ledger.faults import FaultNames
-from fleetdx.ledger.sums import CaseSums, Moments, SampleSums
+from fleetdx.ledger.sums import SampleSums, StratumSums
 
 SampleKind = Literal["confirmed", "audited"]
 NEARLY_ALL = 0.9
@@ -40,7 +38,7 @@ class Pool(NamedTuple):
     """Strata that one sample speaks for. `sample` is None when there are too few outcomes."""
 
     strata: list[Stratum]
-    sums: CaseSums
+    sums: StratumSums
     sample: SampleKind | None
 
     @property
@@ -48,31 +46,20 @@ class Pool(NamedTuple):
         return self.sums.audited if self.sample == "audited" else self.sums.confirmed
 
 
-def confirmed_sums(bill: Bill, real: Faults, audit_rate: float | None) -> CaseSums:
-    """What a confirmed case adds to its stratum.
-
-    A healthy case saves nothing, since nobody would have looked at it, but what it wastes counts.
-    """
-    amounts = bill.cost, bill.excess, bill.savings if real else -bill.excess
-
-    def sampled(weight: float) -> SampleSums:
-        stake = weight * (bill.cost_human - bill.cost_perfect)
-        return SampleSums(1, Moments.of(weight), stake, *(Moments.of(amount, weight) for amount in amounts))
-
-    return CaseSums(
-        bill=bill, confirmed=sampled(1), audited=sampled(1 / audit_rate) if audit_rate else SampleSums()
-    )
+def confirmed_sums(audit_rate: float | None) -> StratumSums:
+    """What its confirmation adds to a case's stratum."""
+    return StratumSums(0, SampleSums(1, 1), SampleSums(1, 1 / audit_rate) if audit_rate else SampleSums())
 
 
-def read(db: Connection, names: FaultNames) -> dict[Stratum, CaseSums]:
-    strata: dict[Stratum, CaseSums] = defaultdict(CaseSums)
+def read(db: Connection, names: FaultNames) -> dict[Stratum, StratumSums]:
+    strata: dict[Stratum, StratumSums] = defaultdict(StratumSums)
     for name, sums in totals.STRATA.overall(db).items():
         verdict, _, fault = name.partition(":")
         strata[Stratum(cast(Verdict, verdict), names(fault))] += sums
     return strata
 
 
-def pools(strata: Mapping[Stratum, CaseSums]) -> list[Pool]:
+def pools(strata: Mapping[Stratum, StratumSums]) -> list[Pool]:
     """Each stratum alone if it has the outcomes; the rest of a verdict together; failing that, all of it."""
     by_verdict: dict[Verdict, list[Pool]] = defaultdict(list)
     for stratum, sums in sorted(strata.items()):
@@ -88,13 +75,13 @@ def pools(strata: Mapping[Stratum, CaseSums]) -> list[Pool]:
     return found
 
 
-def total(parts: Iterable[CaseSums]) -> CaseSums:
-    return sum(parts, CaseSums())
+def total(parts: Iterable[StratumSums]) -> StratumSums:
+    return sum(parts, StratumSums())
 
 
-def _pool(members: list[Stratum], strata: Mapping[Stratum, CaseSums]) -> Pool:
+def _pool(members: list[Stratum], strata: Mapping[Stratum, StratumSums]) -> Pool:
     sums = total(strata[stratum] for stratum in members)
-    if sums.bill.cases >= NEARLY_ALL * sums.diagnosed:
+    if sums.confirmed.cases >= NEARLY_ALL * sums.diagnosed:
         return Pool(members, sums, "confirmed")
     pool = Pool(members, sums, "confirmed" if members[0].verdict == "escalate" else "audited")
     return pool if pool.speakers.cases >= FEWEST_SPEAKERS else pool._replace(sample=None)

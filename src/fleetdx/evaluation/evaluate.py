@@ -8,9 +8,9 @@ import msgspec
 from msgspec import Struct
 
 from fleetdx.domain.batch import History
-from fleetdx.domain.costs import Costs
+from fleetdx.domain.costs import Bill, Costs, costliest_first
 from fleetdx.domain.messages import Verdict
-from fleetdx.domain.names import Faults, key, spell_faults
+from fleetdx.domain.names import OK, Faults, key, spell_faults
 from fleetdx.domain.wording import money, spell_share
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.evaluation.familiarity import Familiarity
@@ -35,7 +35,7 @@ class FaultFigures(Struct):
     escalated: int = 0
     false_negatives: int = 0
     false_positives: int = 0
-    excess: float = 0.0  # without the diagnosis of the case as a whole, which belongs to no one fault
+    excess: float = 0.0  # with its share of what people's diagnoses of its cases cost
 
 
 class Evaluation(Struct, kw_only=True):
@@ -50,6 +50,7 @@ class Evaluation(Struct, kw_only=True):
     cost: float
     cost_share: float | None
     savings: float
+    cost_nothing: float
     false_positives: int
     false_negatives: int
     escalations: int
@@ -167,18 +168,23 @@ def respelled(faults: Faults, known: Sequence[str]) -> Faults:
 
 
 def _by_fault(judged: Counter[Checked], costs: Costs) -> dict[str, FaultFigures]:
-    by_fault: dict[str, FaultFigures] = defaultdict(FaultFigures)
-    for (verdict, named, real), count in judged.items():
-        for fault, bill in costs.charges(verdict, named, real).items():
-            if fault is not None:
-                row = by_fault[fault]
-                row.cases += count * (fault in real)
-                row.found += count * (fault in real and fault in named)
-                row.escalated += count * (verdict == "escalate")
-                row.false_negatives += count * int(bill.false_negatives)
-                row.false_positives += count * int(bill.false_positives)
-                row.excess += count * bill.excess
-    return dict(sorted(by_fault.items(), key=lambda item: (-item[1].excess, -item[1].cases, item[0])))
+    """As a ledger's report splits and ranks them. `ok` is there only if healthy cases were escalated."""
+    bills: dict[str, Bill] = defaultdict(Bill)
+    for case, count in judged.items():
+        for fault, bill in costs.by_fault(*case).items():
+            bills[fault] += bill * count
+    return {
+        fault: FaultFigures(
+            cases=round(bill.cases),
+            found=round(bill.cases - bill.escalations - bill.false_negatives),
+            escalated=round(bill.escalations),
+            false_negatives=round(bill.false_negatives),
+            false_positives=round(bill.false_positives),
+            excess=bill.excess,
+        )
+        for fault, bill in costliest_first(bills).items()
+        if fault != OK or bill.escalations
+    }
 
 
 def _is_mistake(case: Checked) -> bool:

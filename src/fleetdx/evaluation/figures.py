@@ -3,7 +3,7 @@
 from fleetdx.domain.costs import Bill
 
 _FIGURES = (
-    *("cases", "cost_perfect", "cost_human", "cost", "cost_share", "savings"),
+    *("cases", "cost_perfect", "cost_human", "cost", "cost_share", "savings", "cost_nothing"),
     *("false_positives", "false_negatives", "escalations"),
     *("wasted_repairs", "misses", "human_diagnoses"),
 )

@@ -41,3 +41,12 @@ def put_in_force(ledger: Ledger, costs: Costs) -> None:
 def given_or_in_force(ledger: Ledger, given: Costs | None) -> Costs:
     with ledger.read() as db:
         return given or in_force(db)
+
+
+def in_unit(db: Connection, unit: str) -> Costs | None:
+    """Prices in this unit: those in force, if they are."""
+    if (costs := in_force(db)).unit == unit:
+        return costs
+    stored = db.scalars(select(prices.c.costs).order_by(prices.c.id)).all()
+    every = (msgspec.json.decode(content, type=Costs) for content in stored)
+    return next((costs for costs in every if costs.unit == unit), None)

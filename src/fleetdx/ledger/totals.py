@@ -3,69 +3,112 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import Generic, TypeVar
 
 from msgspec.structs import astuple
-from sqlalchemy import Connection, Integer, bindparam, func, literal_column, select, update
+from sqlalchemy import Connection, Select, bindparam, delete, func, select, union_all, update
 
 from fleetdx.domain.costs import Bill
+from fleetdx.domain.periods import Days
 from fleetdx.domain.sums import Sums
 from fleetdx.ledger.schema.money import in_force, totals
 from fleetdx.ledger.sql import bulk
-from fleetdx.ledger.sums import AuditSums, CaseSums, HistorySums, LookSums, MistakeSums, QueueSums
+from fleetdx.ledger.sums import (
+    AuditSums,
+    CaseSums,
+    HistorySums,
+    LookSums,
+    MistakeSums,
+    QueueSums,
+    StratumSums,
+)
 
 _Sums = TypeVar("_Sums", bound=Sums)
 
 ALL_DAYS = 2**31 - 1
 DAY = 86_400
+_EPOCH = date(1970, 1, 1).toordinal()
 _DECIMALS = 7  # hides what floating point leaves of an amount that was added and taken away
+_MONTHLY = " by month"
+_FORMER_PARTS = "verdict", "fault", "mistake"  # of schema 0001: by UTC day, and without units
 
-_START = bindparam("start", type_=Integer)
-_PERIOD = ((totals.c.day - _START) // bindparam("step", type_=Integer)).label("period")
-_BY_PERIOD = (
-    select(_PERIOD, totals.c.name, totals.c.measure, func.sum(totals.c.amount))
-    .where(totals.c.part == bindparam("part"), totals.c.day.between(_START, bindparam("last")))
-    .group_by(literal_column("period"), totals.c.name, totals.c.measure)
-)
+
+def _rows(piece: str) -> Select[str, str, float]:
+    return select(*totals.c["name", "measure", "amount"]).where(
+        totals.c.part == bindparam(f"{piece}_part"),
+        totals.c.day >= bindparam(f"{piece}_first"),
+        totals.c.day < bindparam(f"{piece}_end"),
+    )
+
+
+def _summing(*pieces: str) -> Select[str, str, float]:
+    rows = union_all(*map(_rows, pieces)).subquery()
+    return select(rows.c.name, rows.c.measure, func.sum(rows.c.amount)).group_by(rows.c.name, rows.c.measure)
+
+
+_SUMS = {pieces: _summing(*pieces) for pieces in [("days",), ("days", "months", "rest")]}
+_TIME_ZONE = select(in_force.c.time_zone)
 
 
 @dataclass(frozen=True)
 class Account(Generic[_Sums]):
-    """One part of the totals: sums of one type, by day and by name. What was never counted is 0."""
+    """One part of the totals: sums of one type, by day and by name. What was never counted is 0.
+
+    The days of a `calendar` account are the fleet's own, and each month has its sums too. Others are UTC's.
+    """
 
     part: str
     kind: type[_Sums]
-
-    def by_period(self, db: Connection, days: range) -> dict[int, dict[str, _Sums]]:
-        """The sums of each step of `days` that has any, by its first day and then by name."""
-        wanted = {"part": self.part, "start": days.start, "last": days.stop - 1, "step": days.step}
-        stored: dict[tuple[int, str], dict[str, float]] = defaultdict(dict)
-        for period, name, measure, amount in db.execute(_BY_PERIOD, wanted).all():
-            stored[days[period], name][measure] = round(amount, _DECIMALS) + 0.0
-        found: dict[int, dict[str, _Sums]] = defaultdict(lambda: defaultdict(self.kind))
-        for (day, name), measures in stored.items():
-            found[day][name] = _from_measures(self.kind(), measures)
-        return found
+    calendar: bool = False
 
     def of_day(self, db: Connection, day: int) -> dict[str, _Sums]:
-        return self.by_period(db, range(day, day + 1))[day]
+        return self._read(db, days=(self.part, day, day + 1))
 
     def within(self, db: Connection, first: int, end: int) -> _Sums:
         """The sums of every name, from the day `first` to before the day `end`."""
-        query = select(totals.c.measure, func.sum(totals.c.amount)).group_by(totals.c.measure)
-        rows = db.execute(query.where(totals.c.part == self.part, totals.c.day >= first, totals.c.day < end))
-        return _from_measures(self.kind(), dict(rows.all()))
+        return sum(self._read(db, days=(self.part, first, end)).values(), self.kind())
+
+    def of_days(self, db: Connection, days: Days) -> dict[str, _Sums]:
+        """A calendar account's sums, by name."""
+        first, end = day_number(days.first), day_number(days.last) + 1
+        if not (months := days.whole_months()):
+            return self._read(db, days=(self.part, first, end))
+        start, stop = day_number(months.first), day_number(months.last) + 1
+        monthly = self.part + _MONTHLY, start, stop
+        return self._read(db, days=(self.part, first, start), months=monthly, rest=(self.part, stop, end))
 
     def overall(self, db: Connection) -> dict[str, _Sums]:
-        """The sums over all days, by name."""
+        """The sums of an account that has no days, by name."""
         return self.of_day(db, ALL_DAYS)
 
+    def span(self, db: Connection, until: int = ALL_DAYS) -> Days | None:
+        """From the first day with sums to the last, up to the day `until`."""
+        counted = totals.c.part == self.part, totals.c.day <= until, totals.c.amount != 0
+        days = select(totals.c.day).where(*counted).limit(1)
+        first, last = (db.scalar(days.order_by(order)) for order in (totals.c.day, totals.c.day.desc()))
+        return None if first is None or last is None else Days(_date(first), _date(last))
 
-VERDICTS = Account("verdict", CaseSums)  # by day and verdict
-STRATA = Account("stratum", CaseSums)  # for all days, by verdict and the fault that it named
-FAULTS = Account("fault", Bill)  # by day and for all days: each fault's share of the bills
+    def _read(self, db: Connection, **pieces: tuple[str, int, int]) -> dict[str, _Sums]:
+        wanted = {
+            f"{piece}_{name}": value
+            for piece, values in pieces.items()
+            for name, value in zip(("part", "first", "end"), values, strict=True)
+        }
+        stored: dict[str, dict[str, float]] = defaultdict(dict)
+        for name, measure, amount in db.execute(_SUMS[tuple(pieces)], wanted).all():
+            stored[name][measure] = round(amount, _DECIMALS) + 0.0
+        zero = self.kind()
+        return defaultdict(self.kind, {name: _from_measures(zero, found) for name, found in stored.items()})
+
+
+# Sums of money are named by `in_unit`, so that units are never added.
+CASES = Account("cases", CaseSums, calendar=True)  # by verdict
+FAULTS = Account("faults", Bill, calendar=True)  # each fault's share of the bills
+MISTAKES = Account("mistakes", MistakeSums)  # by `confirmations.mistake`
+
+STRATA = Account("stratum", StratumSums)  # by verdict and the fault that it named
 AUDITS = Account("audit", AuditSums)  # by day, against its budget
-MISTAKES = Account("mistake", MistakeSums)  # by `confirmations.mistake`
 QUEUE = Account("queue", QueueSums)  # by reason
 LOOKS = Account("looks", LookSums)  # by day
 HISTORY = Account("ledger", HistorySums)
@@ -78,35 +121,63 @@ class Postings:
         self._amounts: dict[tuple[str, int, str, str], float] = defaultdict(float)
 
     def add(self, account: Account[_Sums], sums: _Sums, name: str = "", day: int = ALL_DAYS) -> None:
+        places = [(account.part, day)]
+        if account.calendar:
+            places.append((account.part + _MONTHLY, day + 1 - _date(day).day))
         for measure, amount in _measures(sums):
-            self._amounts[account.part, day, name, measure] += amount
+            for part, when in places:
+                self._amounts[part, when, name, measure] += amount
 
     def write(self, db: Connection) -> None:
         """Call last in a transaction: every writer wants these rows, and they stay locked until it ends."""
         bulk.accumulate(db, totals, [(*key, amount) for key, amount in self._amounts.items() if amount])
 
 
-def time_zone(db: Connection) -> str:
-    return db.execute(select(in_force.c.time_zone)).scalar_one()  # type: ignore[no-any-return]
+def in_unit(name: object, unit: str) -> str:
+    """No name holds a line break."""
+    return f"{name}\n{unit}"
+
+
+def by_unit(sums: Mapping[str, _Sums]) -> dict[str, dict[str, _Sums]]:
+    """Sums of money by unit, and then by name."""
+    found: dict[str, dict[str, _Sums]] = defaultdict(dict)
+    for stored, part in sums.items():
+        name, _, unit = stored.partition("\n")
+        found[unit][name] = part
+    return found
+
+
+def clear_money(db: Connection) -> None:
+    """Delete every sum of money, whichever version of fleetdx posted it."""
+    parts = [CASES.part, FAULTS.part, MISTAKES.part, *_FORMER_PARTS]
+    of_strata = [measure for measure, _ in _measures(StratumSums(), zeros=True)]
+    db.execute(delete(totals).where(totals.c.part.in_(parts + [part + _MONTHLY for part in parts])))
+    db.execute(delete(totals).where(totals.c.part == STRATA.part, totals.c.measure.not_in(of_strata)))
+
+
+def time_zone(db: Connection, *, hold: bool = False) -> str:
+    """With `hold`, it cannot change until this transaction ends."""
+    name: str = db.execute(_TIME_ZONE.with_for_update(read=True) if hold else _TIME_ZONE).scalar_one()
+    return name
 
 
 def set_time_zone(db: Connection, name: str) -> None:
     db.execute(update(in_force).values(time_zone=name))
 
 
-def last_day(db: Connection, until: int = ALL_DAYS) -> int | None:
-    """The latest day, up to `until`, on which a case was diagnosed."""
-    day: int | None = db.scalar(
-        select(func.max(totals.c.day)).where(totals.c.part == VERDICTS.part, totals.c.day <= until)
-    )
-    return day
+def day_number(day: date) -> int:
+    return day.toordinal() - _EPOCH
 
 
-def _measures(sums: Sums, prefix: str = "") -> Iterator[tuple[str, float]]:
+def _date(number: int) -> date:
+    return date.fromordinal(min(max(number + _EPOCH, 1), date.max.toordinal()))
+
+
+def _measures(sums: Sums, prefix: str = "", *, zeros: bool = False) -> Iterator[tuple[str, float]]:
     for name, amount in zip(sums.__struct_encode_fields__, astuple(sums), strict=True):
         if isinstance(amount, Sums):
-            yield from _measures(amount, prefix + name)
-        elif amount:
+            yield from _measures(amount, prefix + name, zeros=zeros)
+        elif amount or zeros:
             yield prefix + name, amount
 
 

@@ -59,10 +59,9 @@ class LedgerCollector(Collector):
     def _costs(self) -> Iterator[Metric]:
         report = self._reports.overall()
         yield from _confirmed(report)
-        unit = "placeholder" if report.placeholder_costs else report.currency or "unnamed"
-        yield _gauges("prices_info", "The unit of every cost.", "unit", {unit: 1})
+        yield _gauges("prices_info", "The unit of every cost.", "unit", {report.unit: 1})
         periods = {"all": report}
-        for week in self._reports.periods(days=7, count=1):
+        for week in self._reports.periods(days=7, count=1, unit=report.unit):
             periods["week"] = week.report
         yield from _estimates(
             {name: period.estimated for name, period in periods.items() if period.estimated}
@@ -138,7 +137,8 @@ def _confirmed(report: Report) -> Iterator[Metric]:
     yield _gauge("cost", "What the confirmed cases cost.", bill.cost)
     yield _gauge("cost_perfect", "What they would have cost with a perfect diagnoser.", bill.cost_perfect)
     yield _gauge("cost_human", "What they would have cost with a person on each.", bill.cost_human)
-    yield _gauge("savings", "What they saved, with no credit for healthy cases.", report.savings)
+    yield _gauge("savings", "What they saved against a person on each.", bill.savings)
+    yield _gauge("cost_nothing", "What they would have cost had every fault been left.", bill.cost_nothing)
     parts = {part: getattr(bill, part) for part in ("wasted_repairs", "misses", "human_diagnoses")}
     yield _gauges("excess_cost", "Their cost over perfect, by part.", "part", parts)
     yield _gauge("expected_excess_cost", "The excess that their diagnoses expected.", report.expected_cost)
@@ -147,7 +147,7 @@ def _confirmed(report: Report) -> Iterator[Metric]:
 
 def _estimates(by_period: Mapping[str, Estimate]) -> Iterator[Metric]:
     """A period with too few outcomes has no series, rather than a figure that nobody should believe."""
-    for measure in ("cost", "cost_perfect", "cost_human", "savings", "cost_share"):
+    for measure in ("cost", "cost_perfect", "cost_human", "cost_nothing", "savings", "cost_share"):
         text = f"The whole fleet's estimated {measure}; `low` to `high` is a 95% interval."
         family = GaugeMetricFamily(f"fleetdx_estimated_{measure}", text, labels=["period", "bound"])
         for period, estimate in by_period.items():

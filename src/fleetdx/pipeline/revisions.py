@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 from sqlalchemy import Connection
 
+from fleetdx.accounting.case_sums import risk
 from fleetdx.accounting.transaction import Transaction
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.costs import Costs
@@ -43,12 +44,15 @@ class Ready(Struct):
 class _LedgerCircumstances:
     """Answers the verdict stage from the ledger, and keeps what must be stored of its answers."""
 
-    def __init__(self, db: Connection, plan: DraftPlan, repeat_faults: RepeatFaults, audits: Audits) -> None:
+    def __init__(
+        self, db: Connection, plan: DraftPlan, repeat_faults: RepeatFaults, audits: Audits, costs: Costs
+    ) -> None:
         self.revisions = [draft.revision for draft in plan.drafts]
         self.bygone = plan.bygone
         self.ordered: list[Repair] = []
         self.draw = Draw([None] * len(plan.drafts), Counter())
         self._db, self._plan, self._repeat_faults, self._audits = db, plan, repeat_faults, audits
+        self._costs = costs
 
     def repeats(self, named: Sequence[Faults]) -> list[int]:
         repeats, self.ordered = self._repeat_faults.find(self._db, self._plan.drafts, named)
@@ -57,8 +61,10 @@ class _LedgerCircumstances:
     def audits(self, confident: Sequence[bool], expected_costs: Floats) -> list[bool]:
         confident = [False] * len(confident) if self.bygone else confident
         candidates = [
-            Candidate(draft.case.case_id, draft.time, sure)
-            for draft, sure in zip(self._plan.drafts, confident, strict=True)
+            Candidate(draft.case.case_id, draft.time, sure, risk(expected, self._costs))
+            for draft, sure, expected in zip(
+                self._plan.drafts, confident, expected_costs.tolist(), strict=True
+            )
         ]
         self.draw = self._audits.draw(self._db, self._plan.stored, candidates)
         return [sure and bool(rate) for sure, rate in zip(confident, self.draw.rates, strict=True)]
@@ -75,7 +81,7 @@ class Reviser:
         self, db: Connection, plan: DraftPlan, diagnoser: Diagnoser | None, evidence: Evidence | None = None
     ) -> Ready:
         """Reads only. `evidence` is that of the plan's drafts, if the caller has it."""
-        ledger = _LedgerCircumstances(db, plan, self.recorder.repeat_faults, self.audits)
+        ledger = _LedgerCircumstances(db, plan, self.recorder.repeat_faults, self.audits, self.costs)
         diagnoses: Sequence[Diagnosis]
         if diagnoser and plan.drafts:
             evidence = evidence or diagnoser.evidence([draft.case for draft in plan.drafts])

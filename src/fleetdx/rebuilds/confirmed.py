@@ -77,7 +77,7 @@ def imported(ledger: Ledger) -> int:
 def count(ledger: Ledger) -> int:
     """How many cases are confirmed, imported ones included."""
     with ledger.read() as db:
-        live = strata.total(totals.STRATA.overall(db).values()).bill.cases
+        live = strata.total(totals.STRATA.overall(db).values()).confirmed.cases
         return round(live + totals.HISTORY.overall(db)[""].imported)
 
 
@@ -94,7 +94,7 @@ def _shares(db: Connection, names: FaultNames) -> dict[tuple[Stratum, Faults], f
     for verdict, named, found, audit_rate, times in outcomes.counts(db):
         at = pool_of.get(Stratum.of(verdict, names.of(named)))
         if at is not None and (sample := pools[at].sample):
-            scale = pools[at].sums.diagnosed / pools[at].speakers.weight.total
+            scale = pools[at].sums.diagnosed / pools[at].speakers.weight
             weight = 1.0 if sample == "confirmed" else 1 / audit_rate if audit_rate else 0.0
             known[at, names.of(found)] += times
             sampled[at, names.of(found)] += times * weight * scale

@@ -19,6 +19,7 @@ _LINES: dict[str, Callable[[Evaluation], str]] = {
     "= cost": lambda run: money(run.cost),
     "cost as foreseen": lambda run: money(run.cost_perfect + run.expected_excess),
     "cost if all human": lambda run: money(run.cost_human),
+    "cost if nothing is done": lambda run: money(run.cost_nothing),
     "savings": lambda run: money(run.savings) + _of(run.savings, run.cost_human),
     "cost share": lambda run: spell_share(run.cost_share),
     "false positives": lambda run: f"{run.false_positives:,}",

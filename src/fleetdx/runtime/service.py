@@ -68,8 +68,8 @@ class Service:
         self.pipeline = Pipeline(self.reviser, models, self.metrics)
         self.feed = FeedIntake(self.reviser, models, self.metrics, settings.patience)
         self.queue = Queue(transactions, dispatcher, self._diagnoser, settings.claim_minutes * 60)
-        self.reports = Reports(ledger, costs, clock)
         self.faults = FaultRegister(transactions)
+        self.reports = Reports(ledger, clock)
         self._started = time.monotonic()
         self._sweeps: dict[str | None, float] = {}
 

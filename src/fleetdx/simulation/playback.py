@@ -15,7 +15,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import update
 
-from fleetdx.accounting.strata import confirmed_sums
 from fleetdx.domain.batch import History
 from fleetdx.domain.costs import Bill, Costs
 from fleetdx.domain.messages import Case, Diagnosis, Outcome
@@ -49,12 +48,11 @@ class PlayedCase(NamedTuple):
 
 
 class TrueCost(Sums, frozen=True):
-    """What cases truly cost. `savings` is net of audits, and credits no healthy case."""
+    """What cases truly cost."""
 
     bill: Bill = Bill()
     audits: int = 0
     audit_cost: float = 0.0
-    savings: float = 0.0
     misdiagnoses: int = 0
 
     @classmethod
@@ -63,9 +61,8 @@ class TrueCost(Sums, frozen=True):
         kinds = Counter((told.verdict, tuple(told.faults), real, told.audit) for _, told, real in judged)
         for (verdict, named, real, audit), times in kinds.items():
             bill, audits = costs.bill(verdict, named, real) * times, times * audit
-            savings = confirmed_sums(bill, real, None).confirmed.savings.total - audits * costs.diagnose
             wrong = times if bill.false_positives or bill.false_negatives else 0
-            tally += cls(bill, audits, audits * costs.diagnose, savings, wrong)
+            tally += cls(bill, audits, audits * costs.diagnose, wrong)
         return tally
 
     @property
@@ -73,9 +70,17 @@ class TrueCost(Sums, frozen=True):
         return self.bill.excess + self.audit_cost
 
     @property
+    def with_audits(self) -> Bill:
+        """Audits are diagnoses by people."""
+        return self.bill + Bill(human_diagnoses=self.audit_cost)
+
+    @property
+    def savings(self) -> float:
+        return self.with_audits.savings
+
+    @property
     def cost_share(self) -> float | None:
-        """With audits, which are diagnoses by people."""
-        return (self.bill + Bill(human_diagnoses=self.audit_cost)).cost_share
+        return self.with_audits.cost_share
 
 
 class PlayedPeriod(Struct):

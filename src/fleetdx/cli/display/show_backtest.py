@@ -17,7 +17,7 @@ def display(done: Backtest, costs: Costs) -> RenderableType:
     tally, estimate = done.tally, done.report.estimated
     lines = [
         *totals(tally),
-        f"Savings: {money(tally.savings)}, after {tally.audits:,} audits and crediting no healthy case.",
+        f"Savings against people alone: {money(tally.savings)}, after {tally.audits:,} audits.",
         f"From its {done.report.bill.cases:,.0f} outcomes, fleetdx would have put the cost share at "
         f"{spell_share(estimate.cost_share)} "
         f"({spell_share(estimate.cost_share_low)} to {spell_share(estimate.cost_share_high)})."

@@ -53,7 +53,8 @@ def totals(tally: TrueCost) -> list[str]:
     return [
         f"{bill.cases:,.0f} cases cost {money(bill.cost + tally.audit_cost)}: a cost share of "
         f"{spell_share(tally.cost_share)}.",
-        f"People alone would cost {money(bill.cost_human)}, perfect diagnoses {money(bill.cost_perfect)}.",
+        f"People alone would cost {money(bill.cost_human)}, perfect diagnoses {money(bill.cost_perfect)}, "
+        f"and doing nothing {money(bill.cost_nothing)}.",
     ]
 
 

@@ -4,20 +4,25 @@ from typing import Literal, NamedTuple
 
 from fastapi import APIRouter, Request, Response
 
-from fleetdx.accounting.report import Period, Reports
+from fleetdx.accounting.report import Period, Report
+from fleetdx.domain.periods import CalendarStep, Days
 from fleetdx.reports.axes import ticks
+from fleetdx.runtime.cost_report import CostReport
 from fleetdx.web.access import READS
+from fleetdx.web.api.reports import ChosenDays, Unit
 from fleetdx.web.pages import page
 from fleetdx.web.site import Here
 
 router = APIRouter(dependencies=[READS])
 
-PeriodLength = Literal["days", "weeks", "months"]
-_STEPS: dict[PeriodLength, tuple[int, int]] = {
-    "days": (1, 30),
-    "weeks": (7, 26),
-    "months": (30, 13),
-}  # days, how many
+PeriodLength = Literal["days", "weeks", "months", "years"]
+_STEPS: dict[PeriodLength, tuple[CalendarStep, int]] = {  # and how many of the last are shown
+    "days": ("day", 31),
+    "weeks": ("week", 26),
+    "months": ("month", 24),
+    "years": ("year", 10),
+}
+_ASKED = "period", "from", "to", "unit"
 
 
 class Mark(NamedTuple):
@@ -36,14 +41,20 @@ class Chart(NamedTuple):
 
 
 @router.get("/costs")
-def show_costs(request: Request, site: Here, by: PeriodLength | None = None) -> Response:
+def show_costs(
+    request: Request, site: Here, days: ChosenDays, by: PeriodLength | None = None, unit: Unit = None
+) -> Response:
     reports = site.service.reports
-    step, periods = (by, reports.periods(*_STEPS[by])) if by else _finest(reports)
+    costs = CostReport.of(site.service.ledger, reports, days, unit)
+    step = by or _fitting(costs.report)
+    periods = [] if costs.feed else reports.periods(*_STEPS[step], days, costs.report.unit)
     return page(
         request,
         "costs.html",
-        report=reports.overall(),
-        by_fault=sorted(reports.by_fault().items(), key=lambda pair: -pair[1].excess),
+        report=costs.report,
+        by_fault=costs.by_fault,
+        feed=costs.feed,
+        asked={name: value for name in _ASKED if (value := request.query_params.get(name))},
         steps=list(_STEPS),
         step=step,
         periods=periods,
@@ -51,13 +62,11 @@ def show_costs(request: Request, site: Here, by: PeriodLength | None = None) -> 
     )
 
 
-def _finest(reports: Reports) -> tuple[PeriodLength, list[Period]]:
-    """The shortest periods of which most have enough outcomes for an estimate."""
-    for step, span in _STEPS.items():  # noqa: B007
-        periods = reports.periods(*span)
-        if 3 * len(list(filter(_share, periods))) >= 2 * len(periods):
-            break
-    return step, periods
+def _fitting(report: Report) -> PeriodLength:
+    """Days for a month or less, months for a quarter or more."""
+    first, last = report.first_day, report.last_day
+    length = Days(first, last).length if first and last else 0
+    return "days" if length <= 31 else "weeks" if length < 90 else "months"
 
 
 def _share(period: Period) -> tuple[float, float, float] | None:
@@ -73,13 +82,12 @@ def _chart(periods: list[Period]) -> Chart:
     levels = sorted({*ticks(0, highest, about=6), 1.0})
     first, last = periods[0].first_day, periods[-1].last_day
     a_day = 100 / ((last - first).days + 1)
-    column = a_day * ((periods[0].last_day - first).days + 1)
 
     def y(share: float) -> float:
         return round(100 * max(0.0, 1 - share / levels[-1]), 2)
 
-    marks = [
-        Mark(period, round(a_day * (period.first_day - first).days + column / 2, 2), *map(y, share or ()))
-        for period, share in zip(periods, shares, strict=True)
-    ]
+    def x(period: Period) -> float:
+        return round(a_day * ((period.first_day - first).days + (period.last_day - first).days + 1) / 2, 2)
+
+    marks = [Mark(one, x(one), *map(y, share or ())) for one, share in zip(periods, shares, strict=True)]
     return Chart(marks, [(level, y(level)) for level in levels])
