@@ -1,4 +1,4 @@
-"""The cost of the whole fleet: what is confirmed, and what the model expects of the rest, corrected by audits."""
+"""The whole fleet's cost: what is confirmed, and what the model expects of the rest, corrected by audits."""
 
 from collections.abc import Callable, Iterator, Mapping
 from math import hypot, sqrt
@@ -14,6 +14,7 @@ from fleetdx.ledger.sums import CaseSums, Findings, Moments
 
 ByVerdict = Mapping[str, CaseSums]
 
+_SURE = "repair", "ok"
 _MOST_UNSPOKEN = 0.02  # the share of cases that may have no sample to speak for them
 _ENOUGH_ESCALATIONS = 30  # confirmed in the period, to speak for its others without the months around it
 _Z = 1.96
@@ -105,11 +106,8 @@ def estimate(own: ByVerdict, around: ByVerdict, costs: Costs) -> Estimate | None
     )
 
 
-_SURE = "repair", "ok"
-
-
 def _of_sure_verdicts(own: ByVerdict, around: ByVerdict, price: float) -> Iterator[_Unknown]:
-    """People report mostly the failures, so only audits speak for a verdict, unless nearly all is confirmed."""
+    """People report mostly failures, so only audits speak for a verdict, unless nearly all is confirmed."""
     confirmed = [verdict for verdict in _SURE if _nearly_confirmed(_total(own, verdict))]
     if (sums := _total(own, *confirmed)).unconfirmed.cases:
         yield _of_mistakes(sums, CaseSums(), attrgetter("confirmed"), Findings(), price)
@@ -122,23 +120,24 @@ def _of_mistakes(
     own: CaseSums, around: CaseSums, sample: Callable[[CaseSums], Findings], reported: Findings, price: float
 ) -> _Unknown:
     """The sample speaks for the `reported` cases too, so what they cost is taken off what it foretells."""
-    risk = own.unconfirmed.risk + reported.risk
+    if not price:
+        return _Unknown()
+    risk, mean_risk = own.unconfirmed.risk + reported.risk, own.risk / own.diagnosed
 
     def unreported(amounts: Callable[[Findings], Moments], claimed: float) -> Interval:
-        checks = (
+        here, elsewhere = (
             Checks(found.cases, found.risk, amounts(found), claimed * _claim(sums))
             for sums, found in ((own, sample(own)), (around, sample(around)))
         )
-        low, best, high = (rate * risk for rate in mistake_rate(*checks, price * own.diagnosed / own.risk))
+        low, best, high = (rate * risk for rate in mistake_rate(here, elsewhere, price / mean_risk))
         chance = _Z * sqrt(best * price)  # even at a known rate, the number of mistakes varies
         ends = best - hypot(best - low, chance), best, best + hypot(high - best, chance)
         return Interval(*(max(0.0, end - amounts(reported).total) for end in ends))
 
     # The other amounts are off only where there is a mistake, and in the proportion that the samples show.
     both = sample(own) + sample(around)
-    mistakes = both.excess.total + price * (
-        both.risk / own.risk * own.diagnosed / both.cases if both.cases else 1
-    )
+    weight = both.risk / both.cases / mean_risk if both.cases else 1.0
+    mistakes = both.excess.total + weight * price  # with one more, which leaves them as they are
     excess, to_cost = (
         unreported(attrgetter("excess"), 1),
         1 + (both.cost.total - both.excess.total) / mistakes,
@@ -152,7 +151,7 @@ def _of_mistakes(
 
 
 def _of_escalations(own: CaseSums, around: ByVerdict, price: float) -> _Unknown:
-    """Each that waits is like those that were answered. It costs what people alone would, whatever is found."""
+    """Each that waits is like the answered ones. It costs what people alone would, whatever is found."""
     waiting, found = own.unconfirmed.cases, own.confirmed
     if found.cases < _ENOUGH_ESCALATIONS:
         found += _total(around, "escalate").confirmed

@@ -5,7 +5,6 @@ the period's own sample is read, its rate is probably near that of the months ar
 near what the model expects. Either may be far off, so enough mistakes overrule both.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -35,9 +34,8 @@ class Interval(NamedTuple):
     high: float
 
 
-@dataclass(frozen=True)
-class Checks:
-    """A sample of `cases` whose weighted `amounts` and `risk` are summed, and the rate that the model claims."""
+class Checks(NamedTuple):
+    """A sample's weighted sums, and the rate that the model claims for the cases that it was drawn from."""
 
     cases: float = 0.0
     risk: float = 0.0
@@ -62,9 +60,7 @@ class Checks:
 
 
 def mistake_rate(own: Checks, around: Checks, usual: float) -> Interval:
-    """`usual` is the rate if every case had a usual mistake. The interval owes nothing to the model's claim."""
-    if usual <= 0:
-        return Interval(0.0, 0.0, 0.0)
+    """`usual` is the rate if every case had a usual mistake. The interval does not trust the model."""
     highest = 2 * max(usual, own.rate, around.rate)
     rates, mistake = highest * np.exp(_LOG_RATES), around.mistake(usual)
     vague = _normalised(np.sqrt(rates))  # Jeffreys' prior

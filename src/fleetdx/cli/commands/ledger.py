@@ -111,12 +111,25 @@ def migrate(database_url: DatabaseUrl = None) -> None:
 
 
 @ledger_app.command()
-def report(database_url: DatabaseUrl = None) -> None:
+def report(
+    period: Annotated[
+        str | None,
+        typer.Option(help="2027, 2027-01, 2027-01-31, this-month, last-month, this-year or last-year."),
+    ] = None,
+    first: Annotated[str | None, typer.Option("--from", metavar="DATE", help="A range's first day.")] = None,
+    last: Annotated[str | None, typer.Option("--to", metavar="DATE", help="Its last day, included.")] = None,
+    unit: Annotated[str | None, typer.Option(help="One of the report's other_units.")] = None,
+    database_url: DatabaseUrl = None,
+) -> None:
     """Print what the diagnoses have cost, as /v1/report gives it."""
     from msgspec.json import encode, format
 
+    from fleetdx.runtime.cost_report import CostReport
+
     with _existing(database_url) as ledger:
-        typer.echo(format(encode(_service(ledger).reports.overall().figures())))
+        reports = _service(ledger).reports
+        costs = CostReport.of(ledger, reports, reports.days(period, first, last), unit)
+        typer.echo(format(encode(costs.figures())))
 
 
 @ledger_app.command()

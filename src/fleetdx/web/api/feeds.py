@@ -1,6 +1,4 @@
-"""What comes of signals and orders: every diagnosis in order, and what the feed has cost."""
-
-from typing import Any
+"""What comes of signals and orders: every diagnosis in order."""
 
 from fastapi import APIRouter, Response
 from msgspec import Raw, Struct
@@ -8,7 +6,6 @@ from msgspec.json import Decoder
 from msgspec.structs import replace
 
 from fleetdx.domain.messages import Diagnosis
-from fleetdx.feeds.report import feed_report
 from fleetdx.ledger import diagnoses
 from fleetdx.web.access import READS
 from fleetdx.web.blinding import Caller, Withheld, withheld
@@ -39,10 +36,3 @@ def list_diagnoses(site: Here, holder: Caller, cursor: str | None = None, limit:
         stub if stub.case_id in hidden else Raw(whole) for stub, whole in zip(stubs, stored, strict=True)
     ]
     return json_reply({"items": items, "next": more})
-
-
-@router.get("/report/feed", responses=returns(dict[str, Any]))
-def read_feed_report(site: Here) -> Response:
-    """The feed's cost against letting things fail and checking every new code, and the failures caught."""
-    with site.service.ledger.snapshot() as db:
-        return json_reply(feed_report(db, site.service.costs).figures())

@@ -55,7 +55,7 @@ def read_report_by_period(
     count: Annotated[int, Query(ge=1, le=_MOST_DAYS)] = 30,
     unit: Unit = None,
 ) -> Response:
-    """The report, with `by_fault`, for each of the last `count` days, weeks, months or years that has cases."""
+    """The report, with `by_fault`, for each of the last `count` days, weeks, months or years with cases."""
     if by and days:
         raise InputError("give either `by` or `days`")
     if days and days * count > _MOST_DAYS:
