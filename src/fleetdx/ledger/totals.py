@@ -37,8 +37,7 @@ _FORMER_PARTS = "verdict", "fault", "mistake"  # of schema 0001: by UTC day, and
 def _rows(piece: str) -> Select[str, str, float]:
     return select(*totals.c["name", "measure", "amount"]).where(
         totals.c.part == bindparam(f"{piece}_part"),
-        totals.c.day >= bindparam(f"{piece}_first"),
-        totals.c.day < bindparam(f"{piece}_end"),
+        totals.c.day.between(bindparam(f"{piece}_first"), bindparam(f"{piece}_last")),
     )
 
 
@@ -63,20 +62,20 @@ class Account(Generic[_Sums]):
     calendar: bool = False
 
     def of_day(self, db: Connection, day: int) -> dict[str, _Sums]:
-        return self._read(db, days=(self.part, day, day + 1))
+        return self._read(db, days=(self.part, day, day))
 
     def within(self, db: Connection, first: int, end: int) -> _Sums:
         """The sums of every name, from the day `first` to before the day `end`."""
-        return sum(self._read(db, days=(self.part, first, end)).values(), self.kind())
+        return sum(self._read(db, days=(self.part, first, end - 1)).values(), self.kind())
 
     def of_days(self, db: Connection, days: Days) -> dict[str, _Sums]:
         """A calendar account's sums, by name."""
-        first, end = day_number(days.first), day_number(days.last) + 1
+        first, last = map(day_number, days)
         if not (months := days.whole_months()):
-            return self._read(db, days=(self.part, first, end))
-        start, stop = day_number(months.first), day_number(months.last) + 1
-        monthly = self.part + _MONTHLY, start, stop
-        return self._read(db, days=(self.part, first, start), months=monthly, rest=(self.part, stop, end))
+            return self._read(db, days=(self.part, first, last))
+        start, stop = map(day_number, months)
+        before, after = (self.part, first, start - 1), (self.part, stop + 1, last)
+        return self._read(db, days=before, months=(self.part + _MONTHLY, start, stop), rest=after)
 
     def overall(self, db: Connection) -> dict[str, _Sums]:
         """The sums of an account that has no days, by name."""
@@ -93,7 +92,7 @@ class Account(Generic[_Sums]):
         wanted = {
             f"{piece}_{name}": value
             for piece, values in pieces.items()
-            for name, value in zip(("part", "first", "end"), values, strict=True)
+            for name, value in zip(("part", "first", "last"), values, strict=True)
         }
         stored: dict[str, dict[str, float]] = defaultdict(dict)
         for name, measure, amount in db.execute(_SUMS[tuple(pieces)], wanted).all():
