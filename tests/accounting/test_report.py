@@ -3,9 +3,13 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from sqlalchemy import select
 
+from fleetdx.accounting.recount import recount
 from fleetdx.domain.costs import Bill, Costs, FaultCosts
-from fleetdx.domain.errors import NotFoundError
+from fleetdx.domain.errors import InputError, NotFoundError
+from fleetdx.domain.periods import ALWAYS
+from fleetdx.ledger.schema.money import totals
 from fleetdx.rebuilds.confirmed import confirmed_cases
 from tests.workshop import DAY, HEALTHY, INJECTOR, TURBO, UNSURE, day
 
@@ -32,6 +36,11 @@ def run_fleet(workshop, size, volunteered=False):
     workshop.tell(*told)
     judged = ((a["verdict"], tuple(a["faults"]), tuple(k[1])) for a, k in zip(answers, kinds, strict=True))
     return workshop.service.costs.total(judged), Counter(tuple(real) for _, real, _ in kinds)
+
+
+def stored_totals(workshop):
+    with workshop.ledger.read() as db:
+        return {tuple(key): amount for *key, amount in db.execute(select(totals)) if abs(amount) > 1e-6}
 
 
 def random_messages(rng):
@@ -69,14 +78,19 @@ def test_running_totals_equal_a_recount_after_any_mix_of_messages_at_once(worksh
         verdicts[diagnosis.verdict] += 1
         if record.outcome and record.outcome.faults is not None:
             bill += COSTS.bill(diagnosis.verdict, diagnosis.faults, record.outcome.faults)
-        if (item := workshop.queue.item(case_id)) and item.joined:
+        if (item := workshop.queue.item(case_id)) and item.joined and not item.closed_at:
             assert item.joined in workshop.waiting()
     reports = workshop.service.reports
     assert Counter(reports.overall().verdicts) == verdicts
     for found in (reports.overall().bill, sum((period.report.bill for period in reports.periods()), Bill())):
         for field in Bill.__struct_fields__:
             assert getattr(found, field) == pytest.approx(getattr(bill, field))
-    assert sum(b.wasted_repairs for b in reports.by_fault().values()) == pytest.approx(bill.wasted_repairs)
+    by_fault = sum(reports.by_fault().values(), Bill())
+    for field in ("cost", "cost_human", "cost_nothing", "wasted_repairs", "misses", "false_negatives"):
+        assert getattr(by_fault, field) == pytest.approx(getattr(bill, field))
+    before = stored_totals(workshop)
+    workshop.ledger.transact(recount)
+    assert stored_totals(workshop) == pytest.approx(before)
     assert workshop.waiting()
 
 
@@ -86,7 +100,7 @@ def test_with_too_few_outcomes_the_report_says_so(sqlite_workshops):
     run_fleet(workshop, 1000, volunteered=True)
     report = workshop.report()
     assert report["estimated"] is None
-    assert "more audits of `ok` verdicts" in report["note"]
+    assert "some audits must be answered" in report["note"]
 
 
 def test_when_every_case_is_confirmed_the_estimate_is_the_sum(sqlite_workshops):
@@ -107,7 +121,7 @@ def test_audits_speak_for_the_unconfirmed_and_a_volunteered_failure_counts_once(
     bill, mix = run_fleet(workshop, 10_000, volunteered)
     report = workshop.report()
     estimated = report["estimated"]
-    assert estimated["cost_low"] < bill.cost + report["audit_cost"] < estimated["cost_high"]
+    assert estimated["cost_low"] <= bill.cost + report["audit_cost"] < estimated["cost_high"]
     assert estimated["cost_high"] < 1.1 * estimated["cost"]
     stood_for = Counter()
     for item in confirmed_cases(workshop.ledger):
@@ -115,17 +129,92 @@ def test_audits_speak_for_the_unconfirmed_and_a_volunteered_failure_counts_once(
     assert dict(stood_for) == pytest.approx(dict(mix), rel=0.15)
 
 
-def test_more_healthy_cases_add_no_savings(sqlite_workshops):
+def test_savings_are_the_gap_to_people_alone_and_doing_nothing_misses_every_fault(sqlite_workshops):
     workshop = sqlite_workshops.open().install()
-    savings = []
-    for start, healthy in ((0, 40), (1000, 400)):
-        faulty = range(0 if start else 40)
-        workshop.send(*({"case_id": f"t{n}", "readings": TURBO} for n in faulty))
-        workshop.send(*({"case_id": start + n, "readings": HEALTHY} for n in range(healthy)))
-        workshop.tell(*({"case_id": f"t{n}", "faults": ["turbo"]} for n in faulty))
-        workshop.tell(*({"case_id": start + n, "faults": []} for n in range(healthy)))
-        savings += [workshop.report()["savings"], workshop.report()["estimated"]["savings"]]
-    assert savings == [40] * 4
+    workshop.send(*({"case_id": n, "readings": TURBO if n < 4 else HEALTHY} for n in range(10)))
+    workshop.tell(*({"case_id": n, "faults": ["turbo"] if n < 5 else []} for n in range(10)))
+    report = workshop.report()
+    for sums in (report, report["estimated"]):
+        assert [sums[name] for name in ("cost_human", "cost", "savings", "cost_nothing")] == [25, 19, 6, 35]
+
+
+def test_with_no_model_nothing_is_saved_and_nothing_lost(sqlite_workshops):
+    workshop = sqlite_workshops.open()
+    workshop.send(*({"case_id": n, "readings": HEALTHY} for n in range(60)))
+    workshop.tell(*({"case_id": n, "faults": ["turbo"] * (n % 2)} for n in range(40)))
+    found = workshop.report()["estimated"]
+    assert (found["cost"], found["cost_human"], found["cost_share"]) == (150, 150, 1)
+    assert (
+        found["savings_low"] == found["savings"] == found["savings_high"] == workshop.report()["savings"] == 0
+    )
+
+
+def test_a_fault_pays_for_its_escalations_and_the_largest_excess_is_first(sqlite_workshops):
+    workshop = sqlite_workshops.open(Costs(80, 400, 900)).install()
+    told = (
+        [(UNSURE, ["injector"])] * 3
+        + [(UNSURE, ["injector", "egr"]), (UNSURE, [])]
+        + [(TURBO, ["turbo"])] * 9
+    )
+    workshop.send(*({"case_id": n, "readings": readings} for n, (readings, _) in enumerate(told)))
+    workshop.tell(*({"case_id": n, "faults": faults} for n, (_, faults) in enumerate(told)))
+    found = [(fault, b.excess, b.escalations) for fault, b in workshop.service.reports.by_fault().items()]
+    assert found == [("injector", 280, 4), ("ok", 80, 1), ("egr", 40, 1), ("turbo", 0, 0)]
+
+
+def test_units_are_never_added_and_the_last_prices_given_stay_in_force(workshops):
+    placeholders = workshops.open().install()
+    placeholders.case("early", HEALTHY, time=day(-40))
+    placeholders.outcome("early", ["turbo"])
+    workshops.open(Costs(80, 400, 900, currency="EUR"))
+    workshop = workshops.open()
+    workshop.case("late", HEALTHY, time=day(0))
+    workshop.outcome("late", ["turbo"])
+
+    reports = placeholders.service.reports
+    euros, rest = reports.overall(), reports.of_days(ALWAYS, "placeholder")
+    assert (euros.bill.cost, euros.currency, euros.other_units) == (1380, "EUR", {"placeholder": 1})
+    assert (rest.bill.cost, rest.currency, rest.placeholder_costs) == (7, None, True)
+    assert [(p.report.bill.cost, p.report.unit) for p in reports.periods("month")] == [
+        (7, "placeholder"),
+        (1380, "EUR"),
+    ]
+    assert reports.by_fault()["turbo"].cost == 1380
+    assert [(mistake.cases, mistake.excess) for mistake in reports.mistakes()] == [(2, 980)]
+    with pytest.raises(InputError, match="no prices in the unit 'USD'"):
+        reports.of_days(ALWAYS, "USD")
+
+
+def test_a_change_of_time_zone_moves_cases_to_their_new_days_and_loses_no_pruned_one(workshops):
+    workshop = workshops.open(audit_rate=0).install()
+    for case_id in ("confirmed", "pruned"):
+        workshop.case(case_id, TURBO, time="2026-12-31T18:45:00Z")
+    workshop.outcome("confirmed", ["turbo"])
+    workshops.now += 500 * DAY
+    assert sum(workshop.service.prune()) == 1
+    reports = workshop.service.reports
+    before = reports.of_days(reports.days("2026"))
+    assert (before.diagnosed, before.bill.cost) == (2, 3)
+
+    workshops.open(time_zone="Asia/Kolkata")
+    workshop.case("from a process that started earlier", TURBO, time="2026-12-31T18:29:59Z")
+    workshop.outcome("confirmed", [])
+    old, new = (reports.of_days(reports.days(year)) for year in ("2026", "2027"))
+    assert (old.diagnosed, old.bill.cases, old.time_zone) == (1, 0, "Asia/Kolkata")
+    assert (new.diagnosed, new.bill.cases, new.bill.wasted_repairs) == (2, 1, 3)
+
+
+def test_an_audit_whose_verdict_was_seen_is_paid_for_but_speaks_for_no_other(sqlite_workshops):
+    workshop = sqlite_workshops.open(audit_rate=1).install()
+    workshop.send(*({"case_id": case_id, "readings": TURBO} for case_id in ("blind", "seen")))
+    workshop.queue.cannot_tell("seen", "bay-1")
+    workshop.tell(*({"case_id": case_id, "faults": ["turbo"]} for case_id in ("blind", "seen")))
+    assert [workshop.report()[name] for name in ("cases", "audits", "audit_cost", "audits_answered")] == [
+        2,
+        2,
+        2,
+        1,
+    ]
 
 
 def test_a_cost_falls_on_its_cases_day_and_a_wrong_clock_hides_no_days(workshops, workshop):

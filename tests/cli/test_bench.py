@@ -16,7 +16,7 @@ def test_evaluate_prints_one_object_with_the_plain_sums(bench):
 
 def test_a_terminal_gets_the_costs_the_faults_and_the_misdiagnoses(bench):
     shown = bench.on_a_terminal("evaluate table.txt cases.csv")
-    for words in ("= cost 30.00", "savings -8.00", "turbo 3 1 1 1 1 6.00", "d turbo 100.0% injector 0.0%"):
+    for words in ("= cost 30.00", "savings -8.00", "turbo 3 1 1 1 1 8.00", "d turbo 100.0% injector 0.0%"):
         assert words in shown
 
 

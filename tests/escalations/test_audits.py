@@ -1,5 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from fleetdx.ledger import cases
 from tests.workshop import DAY, HEALTHY, TURBO, UNSURE
 
 
@@ -50,3 +53,23 @@ def test_after_a_busy_day_the_budget_is_spread_over_the_whole_day(sqlite_worksho
     chosen = audited(workshop, range(2000, 4000))
     assert len(chosen) <= 100
     assert max(map(int, chosen)) > 3000
+
+
+def test_doubtful_verdicts_are_audited_more_often_at_the_same_mean_rate(sqlite_workshops):
+    workshop = sqlite_workshops.open(audit_rate=0.1).install()
+    doubtful = {"smoke": {"confidence": 0.2}, "knock": False}
+    for start in range(0, 1500, 500):  # a batch of one kind is judged against those before it
+        workshop.send(
+            *({"case_id": n, "readings": HEALTHY if n % 5 else doubtful} for n in range(start, start + 500))
+        )
+    workshop.send(*({"case_id": n, "readings": doubtful} for n in range(1500, 1550)))
+    with workshop.ledger.read() as db:
+        stored = cases.latest(db, list(map(str, range(1550))))
+    rates = {int(case_id): row.audit_rate for case_id, row in stored.items() if row.audit_rate}
+    (sure,), (unsure,) = (
+        {round(r, 6) for n, r in rates.items() if n < 1500 and bool(n % 5) == s} for s in (1, 0)
+    )
+    assert unsure > 2 * sure
+    assert 0.8 * sure + 0.2 * unsure == pytest.approx(0.1, abs=1e-5)
+    assert max(rate for n, rate in rates.items() if n >= 1500) == pytest.approx(unsure, rel=0.05)
+    assert sum(1 / rate for rate in rates.values()) == pytest.approx(1550, rel=0.25)

@@ -20,6 +20,7 @@ def test_each_kind_of_verdict_is_charged_as_worked_out_by_hand():
     assert (run.cases, run.unconfirmed, run.cost_perfect, run.cost_human) == (7, 1, 15, 22)
     assert (run.wasted_repairs, run.misses, run.human_diagnoses) == (6, 6, 3)
     assert (run.cost, run.savings, run.cost_share) == (30, -8, pytest.approx(15 / 7))
+    assert run.cost_nothing == 35
     assert (run.false_positives, run.false_negatives, run.escalations) == (2, 2, 1)
     assert run.reasons == {"too_few_readings": 1}
     assert run.mix == pytest.approx({"turbo": 3 / 7, "injector": 2 / 7, "ok": 2 / 7})
@@ -27,8 +28,8 @@ def test_each_kind_of_verdict_is_charged_as_worked_out_by_hand():
 
 def test_a_faults_cases_are_found_escalated_or_missed():
     assert evaluated().by_fault == {
-        "turbo": FaultFigures(cases=3, found=1, escalated=1, false_negatives=1, false_positives=1, excess=6),
-        "injector": FaultFigures(cases=2, found=1, false_negatives=1, false_positives=1, excess=6),
+        "turbo": FaultFigures(cases=3, found=1, escalated=1, false_negatives=1, false_positives=1, excess=8),
+        "injector": FaultFigures(cases=2, found=1, false_negatives=1, false_positives=1, excess=7),
     }
 
 

@@ -5,7 +5,7 @@ from math import sqrt
 from fleetdx.domain.costs import Bill, Costs
 from fleetdx.ledger.sums import CaseSums, Findings, Forecast, Moments
 
-_DOUBT = 0.05  # of a diagnosis: what even the surest verdict is taken to risk, since models are overconfident
+_DOUBT = 0.15  # of a diagnosis: what even the surest verdict is taken to risk, since models are overconfident
 LEAST_RISK, MOST_RISK = sqrt(_DOUBT), sqrt(1 + _DOUBT)
 
 

@@ -9,7 +9,7 @@ from fleetdx.accounting.transaction import Transaction
 from fleetdx.domain.merging import merged_outcome
 from fleetdx.domain.messages import Diagnosis, Outcome, Verdict, encode
 from fleetdx.domain.names import Faults
-from fleetdx.ledger import cases, faults, outcomes, prices
+from fleetdx.ledger import cases, faults, notes, outcomes, prices
 from fleetdx.ledger.cases import Revision
 from fleetdx.ledger.outcomes import Confirmation, StoredOutcome, split
 
@@ -103,7 +103,10 @@ def _confirmations(
     judged = {case_id: latest[case_id] for case_id in found} | cases.at(db, older)
     diagnoses = {case_id: row.read_diagnosis() for case_id, row in judged.items() if row.diagnosis}
     pricing = _Pricing(transaction, found, judged, diagnoses)
-    return [pricing.confirmation(row, diagnoses.get(i), found[i], now) for i, row in judged.items()]
+    rows = [pricing.confirmation(row, diagnoses.get(i), found[i], now) for i, row in judged.items()]
+    audited = {row.case_id: said[row.case_id] for row in rows if row.audit_rate}
+    seen = notes.unblinded(db, audited) if audited else ()
+    return [row._replace(audit_rate=None, seen_audit=True) if row.case_id in seen else row for row in rows]
 
 
 class _Pricing:

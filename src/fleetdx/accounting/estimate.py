@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from math import hypot, sqrt
 from operator import attrgetter
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -59,6 +60,13 @@ class _Unknown(Sums, frozen=True):
     stake: float = 0.0
 
 
+class _MistakePrice(NamedTuple):
+    """How far a usual mistake moves the excess and the cost. A missed fault adds its repair to the cost."""
+
+    excess: float
+    cost: float
+
+
 def shortfall(own: ByVerdict, around: ByVerdict) -> str | None:
     """Why there are too few outcomes for an estimate, if there are. `around` is of the months around."""
     fleet = _total(own, *own)
@@ -106,7 +114,7 @@ def estimate(own: ByVerdict, around: ByVerdict, costs: Costs) -> Estimate | None
     )
 
 
-def _of_sure_verdicts(own: ByVerdict, around: ByVerdict, price: float) -> Iterator[_Unknown]:
+def _of_sure_verdicts(own: ByVerdict, around: ByVerdict, price: _MistakePrice) -> Iterator[_Unknown]:
     """People report mostly failures, so only audits speak for a verdict, unless nearly all is confirmed."""
     confirmed = [verdict for verdict in _SURE if _nearly_confirmed(_total(own, verdict))]
     if (sums := _total(own, *confirmed)).unconfirmed.cases:
@@ -117,46 +125,50 @@ def _of_sure_verdicts(own: ByVerdict, around: ByVerdict, price: float) -> Iterat
 
 
 def _of_mistakes(
-    own: CaseSums, around: CaseSums, sample: Callable[[CaseSums], Findings], reported: Findings, price: float
+    own: CaseSums,
+    around: CaseSums,
+    sample: Callable[[CaseSums], Findings],
+    reported: Findings,
+    price: _MistakePrice,
 ) -> _Unknown:
     """The sample speaks for the `reported` cases too, so what they cost is taken off what it foretells."""
-    if not price:
+    if not price.excess:
         return _Unknown()
     risk, mean_risk = own.unconfirmed.risk + reported.risk, own.risk / own.diagnosed
 
-    def unreported(amounts: Callable[[Findings], Moments], claimed: float) -> Interval:
+    def unreported(amounts: Callable[[Findings], Moments], claimed: float, size: float) -> Interval:
         here, elsewhere = (
             Checks(found.cases, found.risk, amounts(found), claimed * _claim(sums))
             for sums, found in ((own, sample(own)), (around, sample(around)))
         )
-        low, best, high = (rate * risk for rate in mistake_rate(here, elsewhere, price / mean_risk))
-        chance = _Z * sqrt(best * price)  # even at a known rate, the number of mistakes varies
+        low, best, high = (rate * risk for rate in mistake_rate(here, elsewhere, size / mean_risk))
+        chance = _Z * sqrt(best * size)  # even at a known rate, the number of mistakes varies
         ends = best - hypot(best - low, chance), best, best + hypot(high - best, chance)
         return Interval(*(max(0.0, end - amounts(reported).total) for end in ends))
 
     # The other amounts are off only where there is a mistake, and in the proportion that the samples show.
     both = sample(own) + sample(around)
     weight = both.risk / both.cases / mean_risk if both.cases else 1.0
-    mistakes = both.excess.total + weight * price  # with one more, which leaves them as they are
+    mistakes = both.excess.total + weight * price.excess  # with one more, which leaves them as they are
     excess, to_cost = (
-        unreported(attrgetter("excess"), 1),
+        unreported(attrgetter("excess"), 1, price.excess),
         1 + (both.cost.total - both.excess.total) / mistakes,
     )
     return _Unknown(
         _amount(excess, excess.best),
-        _amount(unreported(attrgetter("cost"), to_cost), to_cost * excess.best),
+        _amount(unreported(attrgetter("cost"), to_cost, price.cost), to_cost * excess.best),
         excess.best * both.cost_nothing / mistakes,
         excess.best * both.stake / mistakes,
     )
 
 
-def _of_escalations(own: CaseSums, around: ByVerdict, price: float) -> _Unknown:
+def _of_escalations(own: CaseSums, around: ByVerdict, price: _MistakePrice) -> _Unknown:
     """Each that waits is like the answered ones. It costs what people alone would, whatever is found."""
     waiting, found = own.unconfirmed.cases, own.confirmed
     if found.cases < _ENOUGH_ESCALATIONS:
         found += _total(around, "escalate").confirmed
     answered = max(found.cases, 1)
-    scatter = max(0.0, found.cost.squares - found.cost.total**2 / answered) + price**2
+    scatter = max(0.0, found.cost.squares - found.cost.total**2 / answered) + price.cost**2
     margin = _Z**2 * waiting * (1 + waiting / answered) * scatter / answered
     mean = found * (waiting / answered)
     return _Unknown(
@@ -164,13 +176,14 @@ def _of_escalations(own: CaseSums, around: ByVerdict, price: float) -> _Unknown:
     )
 
 
-def _price_of_a_mistake(own: ByVerdict, costs: Costs) -> float:
-    """Of a wasted repair or a miss, whichever is dearer, at the default prices or of the faults repaired."""
+def _price_of_a_mistake(own: ByVerdict, costs: Costs) -> _MistakePrice:
+    """At the default prices or at those of the faults that were named, whichever are higher."""
     repairs = _total(own, "repair")
     cases, bill, forecast = max(repairs.diagnosed, 1), repairs.bill, repairs.unconfirmed
-    wasted = (bill.cost_perfect + forecast.cost_perfect) / cases
-    missed = (bill.cost_nothing + forecast.cost_nothing) / cases - wasted
-    return max(costs.repair, costs.diagnose + costs.miss, wasted, missed)
+    repair = (bill.cost_perfect + forecast.cost_perfect) / cases
+    miss = (bill.cost_nothing + forecast.cost_nothing) / cases - repair
+    repair, miss = max(repair, costs.repair), max(miss, costs.diagnose + costs.miss)
+    return _MistakePrice(max(repair, miss), repair + miss)
 
 
 def _amount(interval: Interval, best: float) -> _Amount:

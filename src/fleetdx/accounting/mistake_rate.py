@@ -14,7 +14,7 @@ from fleetdx.ledger.sums import Moments
 
 _POINTS, _LOWEST = 300, 1e-7  # of the grid, as a share of its highest rate
 _LOG_RATES = np.linspace(np.log(_LOWEST), 0, _POINTS)
-_TAIL = 0.025
+_TAIL = 0.02  # on each side; under 2.5%, since mistakes of unequal sizes are only nearly a Poisson count
 
 
 class Likeness(NamedTuple):
@@ -24,7 +24,7 @@ class Likeness(NamedTuple):
     spread: float
 
 
-_TO_THE_MODEL = Likeness(0.5, 0.5)
+_TO_THE_MODEL = Likeness(0.5, 1.0)
 _TO_OTHER_MONTHS = Likeness(0.95, 0.15)
 
 

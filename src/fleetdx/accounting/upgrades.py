@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select
 
 from fleetdx.accounting.books import Books
 from fleetdx.accounting.confirmations import confirm_again
+from fleetdx.accounting.recount import recount
 from fleetdx.accounting.transaction import Transaction
 from fleetdx.domain.names import key
 from fleetdx.ledger import faults, outcomes
@@ -27,6 +28,7 @@ def after_upgrade(db: Connection, since: str) -> None:
         faults.store(db, names)
         confirm_again(transaction, _outdated(transaction, names))
         transaction.books.write()
+        recount(db)
 
 
 def _brought_together(db: Connection) -> FaultNames:
