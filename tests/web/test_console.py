@@ -31,7 +31,7 @@ def test_with_an_empty_ledger_and_no_model_every_page_says_so(sqlite_url):
     with serving(sqlite_url) as garage:
         pages = crawl(garage)
         assert "Nothing to look at" in pages["/"]
-        assert "Too few outcomes" in pages["/costs"]
+        assert "No case was diagnosed" in pages["/costs"]
         assert "No model is in service" in pages["/models"]
         garage.send_cases(case("a"))
         assert "No model yet" in garage.html("/cases/a")
