@@ -84,6 +84,14 @@ def test_an_alias_and_any_spelling_name_one_asset_even_if_the_list_comes_later(a
     assert (len(any_yard.diagnoses()), any_yard.report()["caught"], state_of(any_yard).looks) == (1, 1, 3)
 
 
+def test_a_process_that_knew_an_asset_by_its_alias_follows_it_to_its_main_name(yard):
+    yard.signals(oil(0, 300, "VIN123"))
+    yard.wait().signals(oil(0.01, 300, "VIN123"))
+    yard.workshops.open().service.feed.load_assets([Asset("T-7", ["VIN123"])])
+    assert yard.signals(oil(0.02, 300, "VIN123")) == [{"asset": "T-7"}]
+    assert {asset for _, asset, _ in yard.rows(feeds.waiting_signals)} == {"t-7"}
+
+
 def test_an_assets_state_stays_within_its_limits_and_forgets_old_names(yard):
     for at in range(3):
         names = [f"n{at}-{n}" for n in range(400)]

@@ -44,7 +44,7 @@ class Yard:
     def orders(self, *sent):
         return _answers(self.feed.orders(messages(*sent)))
 
-    def wait(self, seconds=11):
+    def wait(self, seconds=16):
         self.workshops.now += seconds
         list(self.feed.wake())
         return self

@@ -1,7 +1,8 @@
 """The messages of a raw feed: signals from assets, and work orders. Times are in seconds since 1970."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Annotated, NamedTuple
 
@@ -105,8 +106,7 @@ def decode_signal(message: bytes | None) -> Signal:
     """
     sent = decode_json(_SIGNALS, message)
     if sent.readings:
-        checked("".join(sent.readings), "a reading's name", limits.MESSAGE_BYTES)
-        checked(max(sent.readings, key=len), "a reading's name")
+        _check_names(tuple(sent.readings))
     elif sent.raised is None and sent.cleared is None and sent.codes is None and sent.readings is None:
         raise InputError("a signal needs `readings`, `raised`, `cleared` or `codes`")
     return Signal(
@@ -158,6 +158,13 @@ def order_of(
     return Order(order_id, asset, opened, closed, faults, text, planned, cost, withdrawn)
 
 
+@lru_cache(maxsize=256)
+def _check_names(names: tuple[str, ...]) -> None:
+    for name in names:
+        checked(name, "a reading's name")
+
+
+@lru_cache(maxsize=1 << 17)
 def _asset(sent: str | int) -> str:
     if not (asset := checked(str(sent), "asset", limits.ASSET_CHARACTERS).strip()):
         raise InputError("asset is empty")
@@ -165,4 +172,6 @@ def _asset(sent: str | int) -> str:
 
 
 def _seconds(time: datetime) -> float:
-    return (in_utc(time) or time).timestamp()
+    if not 1900 <= time.year < 2200:
+        raise InputError(f"time {time.isoformat()} is not between 1900 and 2200")
+    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()

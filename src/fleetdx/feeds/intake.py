@@ -1,6 +1,6 @@
 """The one way in for signals and orders, from files, HTTP and Kafka alike.
 
-1. Lock the assets, and keep their signals waiting.
+1. Keep the signals waiting, and move the clocks of the assets for which they prompt a look.
 2. Where an asset's signals are all in past a prompt, cut them into looks and judge those.
 3. Join the orders that the looks have reached.
 
@@ -15,7 +15,7 @@ from functools import partial
 from itertools import islice
 from math import inf
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from fleetdx.accounting.transaction import Transaction
 from fleetdx.domain.errors import InputError
@@ -23,9 +23,10 @@ from fleetdx.domain.messages import Diagnosis, encode
 from fleetdx.domain.names import folded
 from fleetdx.domain.signals import Asset, Order, Signal, SignalBatch, decode_order, decode_signal
 from fleetdx.feeds import watched
+from fleetdx.feeds.clocks import Arrivals, Clocks
 from fleetdx.feeds.joining import Joiner
 from fleetdx.feeds.looks.cases import moment
-from fleetdx.feeds.looks.cutting import Overdue, next_slot, settled_until
+from fleetdx.feeds.looks.cutting import Overdue
 from fleetdx.feeds.looks.pace import DAY, TOGETHER, Pace
 from fleetdx.feeds.looks.traffic import Traffic, by_asset
 from fleetdx.feeds.verdicts import LookJudge
@@ -39,7 +40,6 @@ from fleetdx.rebuilds.model_cache import ModelCache
 
 KEPT_LOOKS = 3 * 366 * DAY  # before an asset's last look
 _ASSETS_AT_ONCE, _SIGNALS_AT_ONCE = 250, 25_000  # bound the looks that are held in memory
-_MANY_SIGNALS = 200  # of one asset in one batch, which are cut rather than left to pile up
 
 
 class FeedIntake:
@@ -51,6 +51,7 @@ class FeedIntake:
     def __init__(self, reviser: Reviser, models: ModelCache, metrics: Metrics, patience: float) -> None:
         self._reviser, self._transactions = reviser, reviser.recorder.transactions
         self._models, self._metrics, self._patience = models, metrics, patience
+        self._clocks = Clocks(patience)
 
     def signals(self, messages: Sequence[bytes | None]) -> list[Result]:
         """For each message, in order, `{"asset": ...}` once it is stored."""
@@ -86,6 +87,7 @@ class FeedIntake:
             assets.store_clocks(db, clocks.values())
             aliases = {folded(alias): asset for asset, unit in units.items() for alias in unit.aliases}
             assets.add_aliases(db, {alias: asset for alias, asset in aliases.items() if alias not in units})
+            assets.set_pace(db, *astuple(watched.pace_of(db)))
             stored = assets.states(db, units)
             states = {asset: watched.load_state(stored.get(asset)) for asset in units}
             for asset, state in states.items():
@@ -191,59 +193,30 @@ class FeedIntake:
         return diagnoses
 
     def _take_messages(self, sent: Sequence[tuple[bytes, Signal]]) -> list[Result]:
-        self._models.await_first()
         signals = [signal for _, signal in sent]
-        results, late, diagnoses = self._transactions.run(partial(self._keep_waiting, signals=signals))
-        self._metrics.signalled(len(signals), late)
-        self._metrics.diagnosed(diagnoses)
-        return results
 
-    def _keep_waiting(
-        self, transaction: Transaction, signals: Sequence[Signal]
-    ) -> tuple[list[Result], int, list[Diagnosis]]:
-        """Step 1. Most signals end here, and touch neither their asset's state nor its looks."""
-        db, pace = transaction.db, watched.pace_of(transaction.db)
-        keys = assets.keys_of(db, dict.fromkeys(signal.asset for signal in reversed(signals)))
-        clocks = assets.lock(db, {asset: name for name, asset in keys.items()})
-        of_asset: dict[str, list[Signal]] = defaultdict(list)
-        moved: dict[str, AssetClock] = {}
-        results, late = [], 0
-        for signal in signals:
-            clock = clocks[keys[signal.asset]]
-            of_asset[clock.asset].append(signal)
-            if clock.last_look is not None and signal.time <= clock.last_look:
-                results.append(Result(None, encode({"asset": clock.name, "late": True})))
-                late += 1
-            else:
-                results.append(Result(None, encode({"asset": clock.name})))
-            if self._note(clock, signal, pace, transaction.now):
-                moved[clock.asset] = clock
-        due = {asset for asset, clock in moved.items() if _is_due(clock, pace)}
-        due.update(asset for asset, some in of_asset.items() if len(some) > _MANY_SIGNALS)
-        assets.store_clocks(db, [clock for asset, clock in moved.items() if asset not in due])
-        assets.keep_waiting(db, {a: watched.pack(some) for a, some in of_asset.items() if a not in due})
-        diagnoses = []
-        for group in _groups({asset: len(of_asset[asset]) for asset in due}):
-            traffic = {asset: Traffic(signals=of_asset[asset]) for asset in group}
-            diagnoses += self._look(
-                transaction, {asset: clocks[asset] for asset in group}, traffic, None, True
+        def work(transaction: Transaction) -> tuple[Arrivals, Pace, list[Diagnosis]]:
+            db, pace = transaction.db, watched.pace_of(transaction.db)
+            arrivals = self._clocks.take(db, signals, pace, transaction.now)
+            clocks, due = {clock.asset: clock for clock in arrivals.locked.values()}, arrivals.due
+            assets.store_clocks(db, [clocks[asset] for asset in arrivals.moved - due])
+            assets.keep_waiting(
+                db, {a: watched.pack(some) for a, some in arrivals.signals.items() if a not in due}
             )
-        return results, late, diagnoses
+            diagnoses = []
+            for group in _groups({asset: len(arrivals.signals[asset]) for asset in due}):
+                traffic = {asset: Traffic(signals=arrivals.signals[asset]) for asset in group}
+                diagnoses += self._look(
+                    transaction, {asset: clocks[asset] for asset in group}, traffic, None, True
+                )
+            return arrivals, pace, diagnoses
 
-    def _note(self, clock: AssetClock, signal: Signal, pace: Pace, now: float) -> bool:
-        """Move the clock on, if the signal may prompt a look or comes after one that does."""
-        time, last_look = signal.time, -inf if clock.last_look is None else clock.last_look
-        if time >= next_slot(last_look, pace) or signal.raised or signal.codes:
-            clock.prompt = min(max(time, last_look), inf if clock.prompt is None else clock.prompt)
-        elif time > last_look and clock.prompt is None:
-            return False
-        known = (time, clock.latest, clock.runner_up)
-        clock.runner_up, clock.latest = [None, *sorted({t for t in known if t is not None})][-2:]
-        # While old data is being sent, each signal shows that more may follow. Fresh ones put nothing off.
-        wake_at = max(now, time + TOGETHER) + self._patience
-        old = time < now - max(pace.lateness, TOGETHER)
-        clock.wake_at = wake_at if clock.wake_at is None or old else min(wake_at, clock.wake_at)
-        return True
+        self._models.await_first()
+        arrivals, pace, diagnoses = self._transactions.run(work)
+        self._clocks.remember(arrivals.locked.items(), pace)
+        self._metrics.signalled(len(signals), arrivals.late)
+        self._metrics.diagnosed(diagnoses)
+        return arrivals.answers
 
     def _store_orders(self, transaction: Transaction, sent: Sequence[Order], join: bool) -> int:
         db, latest = transaction.db, {order.order_id: order for order in sent}
@@ -295,11 +268,6 @@ def _timely_signal(message: bytes | None, latest: float) -> Signal:
             f"time {moment(signal.time):%Y-%m-%d %H:%M} UTC is over a day ahead; is the asset's clock wrong?"
         )
     return signal
-
-
-def _is_due(clock: AssetClock, pace: Pace) -> bool:
-    latest = [time for time in (clock.runner_up, clock.latest) if time is not None]
-    return clock.prompt is not None and clock.prompt + TOGETHER <= settled_until(latest, pace)
 
 
 def _corrects(order: Order, asset: str, stored: StoredOrder) -> bool:

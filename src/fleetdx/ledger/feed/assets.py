@@ -53,7 +53,13 @@ def stored_pace(db: Connection) -> tuple[float, float] | None:
 
 
 def set_pace(db: Connection, horizon: float, lateness: float) -> None:
-    bulk.upsert(db, feed_pace, [(1, horizon, lateness)])
+    """Also makes a new edition."""
+    bulk.upsert(db, feed_pace, [(1, horizon, lateness, edition(db) + 1)])
+
+
+def edition(db: Connection) -> int:
+    """Changes with the pace and the assets' names, so that a process knows to forget what it knew."""
+    return db.scalar(select(feed_pace.c.edition)) or 0
 
 
 def keys_of(db: Connection, names: Iterable[str]) -> dict[str, str]:

@@ -11,6 +11,7 @@ feed_pace = Table(
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("horizon", Double, nullable=False),
     Column("lateness", Double, nullable=False),
+    Column("edition", Integer, nullable=False),  # counts the changes to these and to the assets' names
 )
 
 # Each asset's clock. Every change to an asset locks this row first.

@@ -17,6 +17,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), primary_key=True, autoincrement=False),
         sa.Column("horizon", sa.Double(), nullable=False),
         sa.Column("lateness", sa.Double(), nullable=False),
+        sa.Column("edition", sa.Integer(), nullable=False),
     )
     op.create_table(
         "assets",
