@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fleetdx.domain import limits
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.messages import decode_json, in_utc
+from fleetdx.domain.messages import decode_json
 from fleetdx.domain.names import Faults, checked, clean_codes, found_faults
 
 Measured = bool | float | str | None

@@ -18,7 +18,7 @@ from fleetdx.feeds.looks.pace import Pace
 from fleetdx.feeds.looks.visits import Visit
 from fleetdx.feeds.watched import pace_of
 from fleetdx.formats.fleet.reading import FleetExport, FleetSummary, summary_lines
-from fleetdx.ledger import Ledger
+from fleetdx.ledger import Ledger, faults
 from fleetdx.ledger.feed import assets, orders
 
 _ORDERS_AT_ONCE = 5000
@@ -85,10 +85,10 @@ class ExportLoader:
 
     def reading(self) -> FleetReading:
         with self._ledger.read() as db:
-            every = list(orders.opened_within(db, -inf, inf))
+            every, names = list(orders.opened_within(db, -inf, inf)), faults.every(db)
         texts, closed = learn_texts(s.order for s in every), [s for s in every if s.joining != "no_outcome"]
         joined = [stored for stored in closed if stored.joining not in ("new", "unjoined")]
-        repairs = Counter(fault for stored in joined for fault in Visit.of(stored.order, texts).faults or ())
+        repairs = Counter(fault for s in joined for fault in Visit.of(s.order, texts, names).faults or ())
         return FleetReading(
             self._export.summary,
             len(joined),

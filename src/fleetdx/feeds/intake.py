@@ -30,6 +30,7 @@ from fleetdx.feeds.looks.cutting import Overdue
 from fleetdx.feeds.looks.pace import DAY, TOGETHER, Pace
 from fleetdx.feeds.looks.traffic import Traffic, by_asset
 from fleetdx.feeds.verdicts import LookJudge
+from fleetdx.ledger import faults
 from fleetdx.ledger.feed import assets, looks, orders, troubles
 from fleetdx.ledger.feed.assets import AssetClock
 from fleetdx.ledger.feed.orders import StoredOrder
@@ -253,13 +254,15 @@ class FeedIntake:
         return len(changed)
 
     def _judge(self, transaction: Transaction) -> LookJudge:
-        return LookJudge(self._reviser, self._models.current, watched.pace_of(transaction.db))
+        names = faults.every(transaction.db)
+        return LookJudge(self._reviser, self._models.under(names), watched.pace_of(transaction.db), names)
 
     def _read(
         self, transaction: Transaction, clocks: Mapping[str, AssetClock], judge: LookJudge
     ) -> list[watched.Watched]:
 
-        return watched.read(transaction.db, clocks, judge.pace, judge.recipe.texts if judge.recipe else {})
+        texts = judge.recipe.texts if judge.recipe else {}
+        return watched.read(transaction.db, clocks, judge.pace, texts, judge.names)
 
 
 def _timely_signal(message: bytes | None, latest: float) -> Signal:

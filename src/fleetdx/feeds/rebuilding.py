@@ -46,7 +46,7 @@ def _challenge(releases: Releases, version: int | None, progress: Progress) -> C
         if not assets.has_looks(db):
             return None
     champion = None if version is None else releases.diagnoser_of(version)
-    past, costs = read_past(releases.ledger), releases.costs
+    past, costs = read_past(releases.ledger), releases.fault_names().priced(releases.costs)
     repairs = past.repairs.total()
     if too_few := shortage(repairs):
         of_looks = champion.model.looks is not None if champion else False

@@ -112,9 +112,7 @@ def feed_report(db: Connection, costs: Costs, start: float = -inf, end: float = 
         int(max(-ALL_DAYS, min(day, ALL_DAYS))) for day in (np.round(start / DAY), np.round(end / DAY))
     )
     looked = totals.LOOKS.within(db, first, last)
-    acted_on = {trouble.case_id: trouble for trouble in troubles.acted_on(db)}
-    for trouble in acted_on.values():
-        trouble.named = {names(fault): time for fault, time in trouble.named.items()}
+    acted_on = {trouble.case_id: trouble.renamed(names) for trouble in troubles.acted_on(db)}
 
     failures, explained = [], set()
     for stored in orders.opened_within(db, start, inf):

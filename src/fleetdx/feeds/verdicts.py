@@ -21,6 +21,7 @@ from fleetdx.feeds.looks.pace import DAY, Pace
 from fleetdx.feeds.looks.visits import in_workshop, just_repaired
 from fleetdx.feeds.watched import Watched
 from fleetdx.ledger import cases
+from fleetdx.ledger.faults import FaultNames
 from fleetdx.ledger.feed import troubles
 from fleetdx.ledger.feed.troubles import Trouble
 from fleetdx.ledger.sums import LookSums
@@ -47,6 +48,7 @@ class LookJudge:
     reviser: Reviser
     diagnoser: Diagnoser | None
     pace: Pace
+    names: FaultNames
 
     def judge(self, transaction: Transaction, watched: Sequence[Watched]) -> list[Diagnosis]:
         """Returns the diagnoses of the revisions that it stored."""

@@ -16,6 +16,7 @@ from fleetdx.feeds.looks.log import LookLog
 from fleetdx.feeds.looks.pace import Pace
 from fleetdx.feeds.looks.traffic import Traffic
 from fleetdx.feeds.looks.visits import visits_of
+from fleetdx.ledger.faults import FaultNames
 from fleetdx.ledger.feed import assets, looks, orders, troubles
 from fleetdx.ledger.feed.assets import AssetClock
 from fleetdx.ledger.feed.looks import LookPage
@@ -42,13 +43,14 @@ class Watched:
     orders: list[StoredOrder]
     troubles: list[Trouble]
     texts: Mapping[str, Faults]
+    names: FaultNames
     cut: Cut | None = None
     changed_troubles: dict[str, Trouble] = field(default_factory=dict)
 
     @cached_property
     def past(self) -> AssetPast:
         """Once its signals have been taken."""
-        visits = visits_of((stored.order for stored in self.orders), self.texts)
+        visits = visits_of((stored.order for stored in self.orders), self.texts, self.names)
         return AssetPast(self.clock.name, self.state.fixed, self.log, visits)
 
     def take(self, traffic: Traffic, pace: Pace, overdue: Overdue | None, verdicts: bool) -> None:
@@ -88,7 +90,11 @@ def load_log(pages: Sequence[LookPage]) -> LookLog:
 
 
 def read(
-    db: Connection, clocks: Mapping[str, AssetClock], pace: Pace, texts: Mapping[str, Faults]
+    db: Connection,
+    clocks: Mapping[str, AssetClock],
+    pace: Pace,
+    texts: Mapping[str, Faults],
+    names: FaultNames,
 ) -> list[Watched]:
     states, ordered = assets.states(db, clocks), orders.of_assets(db, clocks)
     waits = (
@@ -105,8 +111,9 @@ def read(
             load_state(states.get(asset)),
             load_log(pages[asset]),
             ordered[asset],
-            troubled[asset],
+            [trouble.renamed(names) for trouble in troubled[asset]],
             texts,
+            names,
         )
         for asset, clock in clocks.items()
     ]

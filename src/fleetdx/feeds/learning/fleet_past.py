@@ -147,8 +147,6 @@ def _pasts(
             pages, states = looks.recent(db, some, 1e12), assets.states(db, some)
             ordered = orders.of_assets(db, some)
         for asset in some:
-            renamed = (
-                replace(s.order, faults=s.order.faults and names.of(s.order.faults)) for s in ordered[asset]
-            )
+            visits = visits_of((stored.order for stored in ordered[asset]), texts, names)
             fixed = load_state(states.get(asset)).fixed
-            yield asset, AssetPast(watched[asset], fixed, load_log(pages[asset]), visits_of(renamed, texts))
+            yield asset, AssetPast(watched[asset], fixed, load_log(pages[asset]), visits)

@@ -100,7 +100,7 @@ def _trained(
     """
     used = fixed | {summary.name for summary in summaries_of(recipe)}
     unused = [name for name in sample.history.batch.names if name not in used]
-    settings = replace(settings, ignore=unused)
+    settings = replace(settings, ignore=unused, keep=sorted(used - fixed))
     return train(
         sample.history, costs, settings, stands_for=sample.stands_for, fold=sample.fold, progress=progress
     )
@@ -116,5 +116,5 @@ def _for_looks(model: Model, recipe: LookRecipe, past: FleetPast) -> Model:
         fit=replace(model.fit, most_surprise=(inf, inf), least_saving=0.0, least_known=(0.0, 0.0)),
         beats_people=True,
         ignored=sorted({*model.ignored, *known, *context_names(recipe)}),
-        settings=replace(model.settings, ignore=[]),
+        settings=replace(model.settings, ignore=[], keep=[]),
     )

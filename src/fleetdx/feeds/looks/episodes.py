@@ -37,7 +37,7 @@ def follow(
     trouble = troubles[-1]
     if faults or reason or not trouble.acted_on:  # a code that means nothing does not keep a verdict alive
         trouble.last_sign = time
-    if unordered := [fault for fault in faults if fault not in trouble.named]:
+    if unordered := [fault for fault in faults if not _names(trouble, [fault])]:
         trouble.named |= dict.fromkeys(unordered, time)
         return True
     if reason and (

@@ -84,7 +84,7 @@ def summarise(recipe: LookRecipe, log: LookLog, visits: Sequence[Visit], wanted:
             case "codes":
                 return _counts(recipe, log, now, fresh).round(_DECIMALS)
             case "ages":
-                return np.array([*_ages(recipe.parts, now, visits)]).reshape(len(recipe.parts), len(now)).T
+                return np.array([*_ages(recipe, now, visits)]).reshape(len(recipe.parts), len(now)).T
 
     return np.hstack(list(map(columns, recipe.kinds)))
 
@@ -97,13 +97,14 @@ def in_units(values: Floats, noises: Floats) -> Floats:
     return rounded
 
 
-def _ages(parts: Sequence[str], now: Floats, visits: Sequence[Visit]) -> Iterator[Floats]:
+def _ages(recipe: LookRecipe, now: Floats, visits: Sequence[Visit]) -> Iterator[Floats]:
     renewals: dict[str, list[Visit]] = {}
     for visit in visits:
         for fault in visit.faults or ():
             renewals.setdefault(key(fault), []).append(visit)
-    for part in parts:
-        renewed = renewed_at(now, renewals.get(key(part), ()))
+    for part in recipe.parts:
+        faults = recipe.renewed_by.get(part, (part,))
+        renewed = renewed_at(now, [visit for fault in faults for visit in renewals.get(key(fault), ())])
         yield np.where(renewed > -np.inf, ((now - renewed) / DAY).round(1), np.nan)
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.names import Faults, key
 from fleetdx.domain.signals import Order
+from fleetdx.ledger.faults import FaultNames
 
 EARLY_SIGNS = 1.5  # horizons before a repair, from which its signs may already show
 
@@ -26,12 +27,12 @@ class Visit(NamedTuple):
     planned: bool
 
     @classmethod
-    def of(cls, order: Order, texts: Mapping[str, Faults]) -> "Visit":
-        """`texts` says what an order means that has only its text."""
+    def of(cls, order: Order, texts: Mapping[str, Faults], names: FaultNames) -> "Visit":
+        """`texts` says what an order means that has only its text. Faults go by their `names` of today."""
         if order.closed is None:
             return cls(order.opened, inf, None, order.planned)
         faults = texts.get(key(order.text)) if order.faults is None and order.text else order.faults
-        return cls(order.opened, order.closed, faults, order.planned)
+        return cls(order.opened, order.closed, faults and names.of(faults), order.planned)
 
     @property
     def is_repair(self) -> bool:
@@ -42,9 +43,9 @@ class Visit(NamedTuple):
         return min(self.closed, self.opened + horizon)
 
 
-def visits_of(orders: Iterable[Order], texts: Mapping[str, Faults]) -> list[Visit]:
+def visits_of(orders: Iterable[Order], texts: Mapping[str, Faults], names: FaultNames) -> list[Visit]:
     """Without routine work, which renews no part."""
-    visits = (Visit.of(order, texts) for order in orders if not order.withdrawn)
+    visits = (Visit.of(order, texts, names) for order in orders if not order.withdrawn)
     return [visit for visit in visits if visit.faults or not visit.planned]
 
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 from sqlalchemy import Connection, Row, bindparam, delete, select
 
 from fleetdx.domain.names import Faults
+from fleetdx.ledger.faults import FaultNames
 from fleetdx.ledger.outcomes import split
 from fleetdx.ledger.schema.feeds import assets, orders, troubles
 from fleetdx.ledger.schema.money import confirmations
@@ -41,6 +42,11 @@ class Trouble(Struct):
     @property
     def acted_on(self) -> bool:
         return self.escalated_at is not None or bool(self.named)
+
+    def renamed(self, names: FaultNames) -> "Trouble":
+        """With its faults' names of today. Two that have been merged were ordered when the first was."""
+        latest_first = sorted(self.named.items(), key=lambda item: -item[1])
+        return replace(self, named={new: time for old, time in latest_first for new in names.of([old])})
 
 
 def recent(db: Connection, wanted: Collection[str], span: float) -> dict[str, list[Trouble]]:
