@@ -18,6 +18,7 @@ from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Case, Diagnosis, Outcome, encode
 from fleetdx.domain.progress import Progress
 from fleetdx.feeds.rebuilding import rebuild
+from fleetdx.ledger import column_choices
 from fleetdx.ledger.rebuilds import Rebuild
 from fleetdx.pipeline.imports import import_history
 from fleetdx.pipeline.results import Result
@@ -43,6 +44,7 @@ class BacktestPlan(Struct, frozen=True):
     delay_days: float = 7
     comebacks: float = 0.0
     seed: int = 0
+    choices: dict[str, bool] = {}  # whether each of these columns is kept or ignored
 
 
 class Backtest(Struct, frozen=True):
@@ -120,6 +122,7 @@ def backtest(
         settings = settings.model_copy(update={"repeat_days": 0})
     cases, first = labelled(history), None
     with Sandbox.open(settings, costs, plan.seed) as sandbox:
+        sandbox.service.ledger.transact(lambda db: column_choices.save(db, plan.choices))
         if imported:
             progress(0, "Training the first model")
             weights = None if history.weights is None else history.weights[:imported]

@@ -7,7 +7,7 @@ import typer
 
 from fleetdx.cli.columns import Columns, with_columns
 from fleetdx.cli.commands.fleets import backtest_fleet, is_fleet_file
-from fleetdx.cli.options import CostsOption, JsonOption
+from fleetdx.cli.options import CostsOption, IgnoreOption, JsonOption, KeepOption, refuse_options
 
 app = typer.Typer()
 
@@ -69,6 +69,8 @@ def backtest(
         ),
     ] = 0,
     seed: Annotated[int, typer.Option(min=0, help="Draws the audits.")] = 0,
+    ignore: IgnoreOption = None,
+    keep: KeepOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Play a fleet's past through the whole loop, to see what it would have saved.
@@ -76,6 +78,7 @@ def backtest(
     Your ledger is not used.
     """
     if is_fleet_file(history, columns, from_=start, diagnoses=diagnoses, html=html):
+        refuse_options(history, "a fleet file", ignore=ignore, keep=keep)
         return backtest_fleet(
             history,
             start=start,
@@ -88,16 +91,30 @@ def backtest(
             as_json=as_json,
         )
 
+    from rich.console import Group
+
     from fleetdx.cli.display import show_backtest, show_models
     from fleetdx.cli.display.progress import progress
+    from fleetdx.cli.display.show_columns import columns_table
+    from fleetdx.engine.model.options import TrainSettings
     from fleetdx.formats.costs_file import read_costs
     from fleetdx.formats.history import read_history
+    from fleetdx.library.training import ready_to_learn
     from fleetdx.runtime.service_settings import ServiceSettings
     from fleetdx.simulation.backtest import BacktestPlan
     from fleetdx.simulation.backtest import backtest as run_backtest
+    from fleetdx.training.leaks.choices import choices_of, with_choices
 
     settings, prices = ServiceSettings.load(audit_rate=audit_rate), read_costs(costs)
-    plan = BacktestPlan(imported, periods or 12, delay_days, comebacks, seed)
+    plan = BacktestPlan(
+        imported, periods or 12, delay_days, comebacks, seed, choices=choices_of(ignore, keep)
+    )
     with progress("Reading") as report:
-        done = run_backtest(read_history(history, columns), prices, settings, plan, report)
-    show_models.either(as_json, [show_backtest.as_data(done)], show_backtest.display(done, prices))
+        cases = ready_to_learn(
+            read_history(history, columns), columns, with_choices(TrainSettings(), plan.choices)
+        )
+        done = run_backtest(cases, prices, settings, plan, report)
+    rebuilds = [done.first, *(period.rebuild for period in done.periods)]
+    taken = next((one.figures.columns for one in reversed(rebuilds) if one and one.figures.columns), {})
+    shown = Group(*([columns_table(taken)] if taken else []), show_backtest.display(done, prices))
+    show_models.either(as_json, [show_backtest.as_data(done) | {"columns": taken}], shown)
