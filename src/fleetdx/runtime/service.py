@@ -18,6 +18,7 @@ from fleetdx.escalations.audits import Audits
 from fleetdx.escalations.desk import Priorities
 from fleetdx.escalations.dispatch import Dispatcher
 from fleetdx.escalations.queue import Queue
+from fleetdx.escalations.reranking import rerank
 from fleetdx.escalations.webhook import Webhook
 from fleetdx.feeds.intake import FeedIntake
 from fleetdx.formats.costs_file import read_costs
@@ -104,6 +105,7 @@ class Service:
                 stack.enter_context(repeating("the webhook", lambda: iter(webhook.deliver, False), 0.5))
             stack.enter_context(repeating("re-diagnosis", self._sweep, 0.5, _EFFORT))
             stack.enter_context(repeating("looking at silent assets", self._wake, 1.0))
+            stack.enter_context(repeating("ranking the queue", self._rerank, DAY, _EFFORT))
             stack.enter_context(repeating("pruning", self.prune, DAY / 4, _EFFORT))
             yield
 
@@ -126,6 +128,9 @@ class Service:
         for _ in self.feed.prune(self.settings.retention_days * DAY):
             yield 0
         self.outbox.drop_lapsed()
+
+    def _rerank(self) -> Iterator[None]:
+        return rerank(self.recorder.transactions, self.recorder.dispatcher.priorities, self.reviser.prices)
 
     def _wake(self) -> Iterator[None]:
         """Not at once after a start, when senders are only about to resume."""
