@@ -6,7 +6,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from fleetdx import ledger
 from fleetdx.domain.errors import ConflictError, InputError
 from fleetdx.ledger.tokens import Tokens
 from fleetdx.web import api, console
@@ -95,8 +94,7 @@ def test_revoking_the_last_token_lets_nobody_in_until_a_reset(open_garage, datab
 
 def test_a_token_expires_with_its_sign_ins_and_a_sign_in_by_itself(open_garage, database_url, monkeypatch):
     def after(hours):
-        for module in (ledger.tokens, ledger.sessions):
-            monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda: now + hours * 3600))
+        monkeypatch.setattr("fleetdx.ledger.tokens.time", SimpleNamespace(time=lambda: now + hours * 3600))
         return garage.get("/v1/report").status_code, garage.get("/v1/report", headers=bearer).status_code
 
     garage, now = open_garage(database_url), time.time()

@@ -9,14 +9,17 @@ import pytest
 from playwright.sync_api import expect
 from sqlalchemy import update
 
+from fleetdx.engine.model.options import TrainSettings
 from fleetdx.ledger import schema
 from fleetdx.ledger.rebuilds import begin
 from fleetdx.ledger.tokens import Tokens
+from fleetdx.pipeline.imports import import_history
+from fleetdx.training.train import train
 from fleetdx.web.api.examples import BODIES, PARAMETERS
 from tests.rebuilds.promoting import promote
+from tests.rebuilds.rebuilding import history_of, labelled
 from tests.servers import eventually
 from tests.web.serving import OIL_PUMP, case, model, serving
-from tests.web.test_browser import browser  # noqa: F401
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -63,7 +66,7 @@ def secret(garage, request):
 
 
 @pytest.fixture
-def page(browser, garage, secret):  # noqa: F811
+def page(browser, garage, secret):
     with browser.new_context(base_url=garage.url, viewport=PHONE) as context:
         context.set_default_timeout(60_000)
         page = context.new_page()
@@ -150,6 +153,19 @@ def test_a_running_rebuild_shows_and_one_that_is_asked_for_meanwhile_follows_it(
     expect(page.get_by_role("status")).to_have_count(0)
 
 
+def test_compare_says_why_it_has_no_figures_and_gives_them_once_a_new_case_is_confirmed(garage, page):
+    history, table = labelled("imported", 40), garage.site.releases.serving()
+    import_history(garage.site.service.recorder, history_of(history))
+    quick = TrainSettings(rows="minimised", method="exclusive", tables=2)
+    garage.install(train(history_of(history), settings=quick).model)
+    page.goto(f"/models/compare?champion={table + 1}&challenger={table}")
+    shows(page, f"confirmed cases, but model {table + 1} was trained on them")
+    garage.send_cases(case("compared", OIL_PUMP))
+    garage.send_outcomes({"case_id": "compared", "faults": ["oil_pump"]})
+    page.reload()
+    shows(page, "on 1 confirmed case")
+
+
 def test_search_finds_a_truck_however_it_is_typed_and_says_how_many_it_has_not_shown(garage, page):
     garage.send_cases(*(case(f"search/{n:03}", OIL_PUMP, asset=f"truck-{n}") for n in range(190, 220)))
     for text in ("Truck-214", "truck 214", "214", "truck"):
@@ -165,13 +181,11 @@ def test_search_finds_a_truck_however_it_is_typed_and_says_how_many_it_has_not_s
 def test_after_signing_out_neither_back_nor_the_cookie_shows_a_page_and_a_link_keeps_its_query(page, secret):
     (cookie,) = page.context.cookies()
     assert secret not in cookie["value"]
-    page.goto("/sign-in")
-    press(page, "Sign out")
+    page.goto("/faults")
+    (other_tab := page.context.new_page()).goto("/sign-in")
+    press(other_tab, "Sign out")
     page.go_back()
-    expect(page.get_by_role("heading")).to_have_text("Sign in")
-    if "then" not in page.url:  # the sign-in page was in the history itself
-        page.go_back()
-    expect(page.get_by_role("heading")).to_have_text("Sign in")
+    assert page.url.endswith("/sign-in?then=%2Fmodels")
     page.context.add_cookies([cookie])
     page.goto("/cases?q=wo%2F17")
     sign_in(page, secret)

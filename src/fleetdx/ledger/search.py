@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import filterfalse, islice
 
 from sqlalchemy import Connection, func, select
 
@@ -47,9 +47,11 @@ class Search:
         return self._key in search_key(name) if self._key else self._text in name
 
     def _others(self, after: str) -> Iterator[Listed]:
-        """The database narrows the ids by the characters whose case both kinds can ignore: those of ASCII."""
+        """The database narrows the ids down first. It can ignore the case only of ASCII letters."""
         case_id, pattern = cases.c.case_id, "%".join(["", *filter(str.isascii, self._key), ""])
         query = select(case_id).where(case_id.ilike(pattern)).order_by(case_id).limit(_CANDIDATES)
+        if letter := next(filterfalse(str.isascii, self._key), None):
+            query = query.where(case_id.contains(letter) | case_id.contains(letter.upper()))
         while True:
             with self._ledger.read() as db:
                 candidates = db.scalars(query.where(case_id > after)).all()

@@ -1,4 +1,4 @@
-"""Named tokens. The ledger keeps only a digest of each secret."""
+"""Named tokens, and the console's sessions. The ledger keeps only a digest of each secret."""
 
 import hashlib
 import secrets
@@ -10,10 +10,11 @@ from sqlalchemy import delete, insert, select, update
 
 from fleetdx.domain.errors import ConflictError, InputError, NotFoundError
 from fleetdx.domain.names import checked
-from fleetdx.ledger.schema.operation import tokens
+from fleetdx.ledger.schema.operation import sessions, tokens
 from fleetdx.ledger.sql.database import Ledger, RaceError
 
 Role = Literal["read", "send", "diagnose", "administer"]
+SESSION_SECONDS = 12 * 3600
 
 
 class Holder(Struct, frozen=True):
@@ -85,3 +86,30 @@ class Tokens:
         with self._ledger.read() as db:
             rows = db.execute(select(tokens.c.digest, *_HOLDER).order_by(tokens.c.name))
             return {digest: Holder(*holder) for digest, *holder in rows}
+
+
+class Sessions:
+    """A session speaks for a token, which is named by its digest, and so it also ends when that does."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    def begin(self, token: str) -> str:
+        """The new session's secret."""
+        secret, now = secrets.token_urlsafe(32), time.time()
+        row = {"digest": digest_of(secret), "token": token, "expires_at": now + SESSION_SECONDS}
+        with self._ledger.write() as db:
+            db.execute(delete(sessions).where(sessions.c.expires_at <= now))
+            db.execute(insert(sessions).values(row))
+        return secret
+
+    def token_of(self, secret: str) -> str | None:
+        """None unless the session is running."""
+        running = sessions.c.digest == digest_of(secret), sessions.c.expires_at > time.time()
+        with self._ledger.read() as db:
+            token: str | None = db.scalar(select(sessions.c.token).where(*running))
+            return token
+
+    def end(self, secret: str) -> None:
+        with self._ledger.write() as db:
+            db.execute(delete(sessions).where(sessions.c.digest == digest_of(secret)))

@@ -130,7 +130,8 @@ class Releases:
         if not (confirmed := count(self.ledger)):
             return "There are no confirmed cases yet."
         versions = dict.fromkeys((champion, challenger))
-        flattered = " or ".join(f"model {v}" for v in versions if self.models.held_out(v) is None)
+        unproven = (v for v in versions if self.models.held_out(v) is None)
+        flattered = " or ".join(f"model {v}" for v in unproven if self.diagnoser_of(v).model.is_trained)
         return (
             f"The ledger has {confirmed:,} confirmed cases, but {flattered or 'a model'} was trained on "
             "them and has no held-out verdicts, so they would flatter it. Cases that are confirmed from "

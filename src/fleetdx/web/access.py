@@ -11,8 +11,7 @@ from fastapi import Depends, HTTPException, Request
 
 from fleetdx.domain import limits
 from fleetdx.domain.errors import InputError, UnavailableError
-from fleetdx.ledger.sessions import Sessions
-from fleetdx.ledger.tokens import Holder, Role, digest_of
+from fleetdx.ledger.tokens import Holder, Role, Sessions, digest_of
 
 SESSION_COOKIE = "fleetdx_session"
 NAME_COOKIE = "fleetdx_name"

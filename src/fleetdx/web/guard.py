@@ -8,7 +8,7 @@ from fastapi import HTTPException, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fleetdx.domain.errors import FleetdxError, InputError
-from fleetdx.ledger.sessions import Sessions
+from fleetdx.ledger.tokens import Sessions
 from fleetdx.web.access import Keyring, local_holder, token_holder
 from fleetdx.web.refusals import refusal, to_sign_in, wants_a_page
 

@@ -12,8 +12,7 @@ from fleetdx.formats.side_files import read_code_descriptions
 from fleetdx.ledger import faults
 from fleetdx.ledger.browse import Browse
 from fleetdx.ledger.outbox import Backlog, Outbox
-from fleetdx.ledger.sessions import Sessions
-from fleetdx.ledger.tokens import Tokens
+from fleetdx.ledger.tokens import Sessions, Tokens
 from fleetdx.rebuilds.releases import Releases
 from fleetdx.runtime.chores import repeating
 from fleetdx.runtime.periodic_rebuilds import PeriodicRebuilds

@@ -5,8 +5,7 @@ from urllib.parse import parse_qsl, unquote
 
 from fastapi import APIRouter, Request, Response
 
-from fleetdx.ledger.sessions import SESSION_SECONDS
-from fleetdx.ledger.tokens import digest_of
+from fleetdx.ledger.tokens import SESSION_SECONDS, digest_of
 from fleetdx.web.access import NAME_COOKIE, SESSION_COOKIE, allows
 from fleetdx.web.pages import Field, page, see, segment
 from fleetdx.web.site import Here, Site
