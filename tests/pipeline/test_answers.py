@@ -3,10 +3,14 @@
 from datetime import UTC, datetime
 
 import pytest
+from msgspec.structs import replace
 
 from fleetdx.domain.errors import ConflictError
+from fleetdx.domain.messages import Case, Unexplained
 from fleetdx.escalations.seen import ANYTHING, Seen, StaleError
+from fleetdx.escalations.troubles import trouble_of
 from fleetdx.ledger import diagnoses, notes, outcomes
+from fleetdx.ledger.cases import Entry
 from fleetdx.rebuilds.confirmed import confirmed_cases
 from tests.workshop import DAY, HEALTHY, INJECTOR, TURBO, UNSURE, day
 
@@ -157,6 +161,17 @@ def test_without_a_model_only_the_same_codes_or_the_same_readings_join(sqlite_wo
         *({"case_id": n, "readings": r, "codes": c, "asset": "t1"} for n, (r, c) in enumerate(sent))
     )
     assert sorted(workshop.waiting()) == ["0", "2", "3"]
+
+
+def test_cases_that_fit_nothing_are_one_trouble_when_the_same_reading_fits_worst(shop):
+    shop.case("c1", UNSURE)
+    diagnosis = shop.record("c1").latest.diagnosis
+
+    def trouble(reading, value):
+        odd = replace(diagnosis, reason="poor_fit", unexplained=[Unexplained(reading, value, (1, 2))])
+        return trouble_of(Entry(None, Case("c1", {reading: value}, asset="t1"), odd))
+
+    assert trouble("oil", 7) == trouble("oil", 8) != trouble("volts", 7)
 
 
 def test_an_audit_stays_hidden_until_it_is_answered(workshops):

@@ -3,6 +3,7 @@
 import html
 import re
 
+from fleetdx.domain.errors import UnavailableError
 from tests.web.serving import HEALTHY, OIL_PUMP, UNSURE, case, encoded, serving
 
 PAGES = ("/", "/cases", "/cases?q=a", "/misdiagnoses", "/costs", "/models", "/faults", "/sign-in", "/docs")
@@ -91,6 +92,29 @@ def test_an_empty_answer_is_not_taken_for_nothing_wrong(garage):
     garage.send_cases(case("a"))
     assert answer(garage, "a", fault=["", " "]).status_code == 400
     assert garage.queued() == ["a"]
+
+
+def test_an_answer_sent_while_the_ledger_is_down_can_be_sent_again(garage, monkeypatch):
+    def down(_):
+        raise UnavailableError("the ledger is unavailable")
+
+    garage.send_cases(case("a"))
+    with monkeypatch.context() as patched:
+        patched.setattr(garage.site.service.ledger, "retrying", down)
+        reply = answer(garage, "a", choice="turbo", note="it whistles")
+    assert (reply.status_code, garage.queued()) == (503, ["a"])
+    garage.post("/cases/a/outcome", data=dict(re.findall(r'"hidden" name="(\w+)" value="(.*?)"', reply.text)))
+    assert garage.json("/v1/cases/a")["outcome"]["note"] == "it whistles"
+
+
+def test_a_number_that_can_be_read_in_two_ways_is_handed_back(garage):
+    garage.send_cases(case("a"))
+    reply = garage.post("/cases/a/check", data={"reading": "oil_kpa", "value": "1,410"})
+    assert (reply.status_code, "write 1410 or 1.410" in reply.text, 'value="1,410"' in reply.text) == (
+        400,
+        True,
+        True,
+    )
 
 
 def test_a_correction_back_to_the_first_answer_wins(garage):

@@ -10,12 +10,15 @@ from fleetdx.ledger.diagnoses import suspects
 def trouble_of(entry: Entry) -> str:
     """Equal for cases of one asset with the same active codes and the same suspected faults.
 
-    Where the model's suspicions mean little, the codes must tell, and without any the readings.
+    Where the model's suspicions mean little, the reading that fits worst stands for them. Failing that,
+    the codes must tell, and without any the readings.
     """
     case, diagnosis = entry.case, entry.diagnosis
     signs: object = None
     if diagnosis.reason in (None, "unsure", "repeat_fault"):
         signs = sorted(suspects(diagnosis))
+    elif diagnosis.reason == "poor_fit" and diagnosis.unexplained:
+        signs = {"worst": diagnosis.unexplained[0].reading}
     elif not case.codes:
         signs = sorted(case.readings.items())
     return blake2b(encode([case.asset, sorted(case.codes or ()), signs]), digest_size=12).hexdigest()

@@ -48,12 +48,12 @@ def page(db: Connection, cursor: str | None, limit: int) -> tuple[list[bytes], s
 
 
 def suspects(diagnosis: Diagnosis) -> Faults:
-    """The verdict's faults or `ok`; for an escalation, the faults over half as likely as the likeliest."""
+    """The verdict's faults or `ok`; for an escalation, the faults over a fifth as likely as any other."""
     if diagnosis.verdict != "escalate":
         return tuple(diagnosis.faults) or (OK,)
     chances = {name: chance for name, chance in diagnosis.probabilities.items() if name != OK}
     most = max(chances.values(), default=0)
-    return tuple(name for name, chance in chances.items() if chance > most / 2)
+    return tuple(name for name, chance in chances.items() if chance > most / 5)
 
 
 def unanswered_audits(db: Connection, case_ids: Collection[str]) -> dict[str, int]:

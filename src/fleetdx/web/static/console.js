@@ -8,7 +8,7 @@ for (const table of document.querySelectorAll("table:has(thead)")) {
     let column = 0;
     for (const cell of row.cells) {
       if (!cell.textContent.trim() && !cell.children.length) cell.classList.add("blank");
-      if (column && names[column]) cell.dataset.label = names[column];
+      if (names[column]) cell.dataset.label = names[column];
       column += cell.colSpan;
     }
   }
