@@ -8,7 +8,7 @@ import numpy as np
 from fleetdx.domain.batch import Floats
 from fleetdx.training.leaks import headers
 from fleetdx.training.leaks.answers import MUCH, SOME, is_a_report
-from fleetdx.training.leaks.values import ENOUGH_CASES, NEARLY_ALL, ColumnValues, Findings
+from fleetdx.training.leaks.values import ENOUGH_CASES, NEARLY_ALL, ColumnValues, KnownFaults
 
 _MANY_LABELS = 8
 _SERIAL = re.compile(r".*\d$")
@@ -51,18 +51,18 @@ def is_a_time(column: ColumnValues) -> bool:
     return any(np.mean((low <= numbers) & (numbers < high)) >= NEARLY_ALL for low, high in spans)
 
 
-def identifies(column: ColumnValues, findings: Findings) -> str | None:
+def identifies(column: ColumnValues, known: KnownFaults) -> str | None:
     """Why the column seems only to say which case this is, if it does."""
     if len(column.numbers) < ENOUGH_CASES:
         return None
-    if column.is_numeric and _numbers_the_rows(column, findings):
+    if column.is_numeric and _numbers_the_rows(column, known):
         return "it only numbers the rows"
-    if _groups_the_cases(column, findings):
+    if _groups_the_cases(column, known):
         return "it only tells which cases belong together; if it names the machine, give --asset-column"
     return None
 
 
-def _numbers_the_rows(column: ColumnValues, findings: Findings) -> bool:
+def _numbers_the_rows(column: ColumnValues, known: KnownFaults) -> bool:
     """Rows may have been dropped, repeated, shuffled or joined from a few files."""
     numbers = column.known_numbers
     if len(numbers) < ENOUGH_CASES or not (column.is_whole or column.is_named(headers.TIME)):
@@ -75,7 +75,7 @@ def _numbers_the_rows(column: ColumnValues, findings: Findings) -> bool:
     ):
         return False
     in_order = max(np.mean(steps > 0), np.mean(steps < 0)) >= NEARLY_ALL
-    if in_order and (_usual_share(steps) > 0.5 or _comes_in_runs(findings) or column.is_named(headers.TIME)):
+    if in_order and (_usual_share(steps) > 0.5 or _comes_in_runs(known) or column.is_named(headers.TIME)):
         return True
     if not column.is_whole:
         return False
@@ -91,20 +91,20 @@ def _usual_share(steps: Floats) -> float:
     return float(np.unique(steps, return_counts=True)[1].max() / len(steps))
 
 
-def _comes_in_runs(findings: Findings) -> bool:
+def _comes_in_runs(known: KnownFaults) -> bool:
     """Whether a case's place in the history tells its outcome."""
-    cases = len(findings.of_case)
-    return findings.told_by(np.arange(cases) // max(cases // ENOUGH_CASES, 4)) >= SOME
+    cases = len(known.of_case)
+    return known.told_by(np.arange(cases) // max(cases // ENOUGH_CASES, 4)) >= SOME
 
 
-def _groups_the_cases(column: ColumnValues, findings: Findings) -> bool:
+def _groups_the_cases(column: ColumnValues, known: KnownFaults) -> bool:
     """Many labels whose cases share their outcome: runs, trips, or machines under an unknown name."""
     named = column.is_named(headers.IDENTIFIER, headers.MACHINE)
     if column.is_numeric and not (named and column.is_whole):
         return False
     if column.is_named(headers.MEASURE, headers.KIND_OF_MACHINE) and not column.is_named(headers.IDENTIFIER):
         return False
-    if is_a_report(column) or column.distinct < max(_MANY_LABELS, 2 * len(findings.outcomes)):
+    if is_a_report(column) or column.distinct < max(_MANY_LABELS, 2 * len(known.outcomes)):
         return False
     like_ids = named or column.share_like(_SERIAL) >= NEARLY_ALL
-    return findings.told_by(column.groups) >= (SOME if like_ids else MUCH)
+    return known.told_by(column.groups) >= (SOME if like_ids else MUCH)

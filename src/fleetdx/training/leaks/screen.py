@@ -10,7 +10,7 @@ from fleetdx.training.columns import Found, find_readings
 from fleetdx.training.leaks.answers import gives_the_answer
 from fleetdx.training.leaks.asset_and_time import with_asset_and_time
 from fleetdx.training.leaks.identifiers import identifies
-from fleetdx.training.leaks.values import NEARLY_ALL, ColumnValues, Findings, columns_of
+from fleetdx.training.leaks.values import NEARLY_ALL, ColumnValues, KnownFaults, columns_of
 
 _NAMED_IN_AN_ERROR = 5
 
@@ -31,10 +31,10 @@ def sort_columns(history: History, settings: TrainSettings) -> tuple[Batch, Foun
     features = [name for names in catalogue.features.values() for name in names] if catalogue else []
     kept = [*settings.keep, *models, *features]
     batch, notes = with_asset_and_time(history.batch, kept)
-    decided, findings = set(map(key, [*kept, *settings.ignore, *notes])), Findings.of(history)
+    decided, known = set(map(key, [*kept, *settings.ignore, *notes])), KnownFaults.of(history)
     alone = len(batch.names) + bool(batch.codes) == 1
     for column in columns_of(batch):
-        if key(column.name) not in decided and (note := _objection(column, findings, alone)):
+        if key(column.name) not in decided and (note := _objection(column, known, alone)):
             notes[column.name] = note
     ignored = set(map(key, settings.ignore))
     found = find_readings(batch, [*settings.ignore, *(n for n in notes if key(n) not in ignored)], models)
@@ -42,12 +42,12 @@ def sort_columns(history: History, settings: TrainSettings) -> tuple[Batch, Foun
     return batch, found
 
 
-def _objection(column: ColumnValues, findings: Findings, alone: bool) -> str | None:
+def _objection(column: ColumnValues, known: KnownFaults, alone: bool) -> str | None:
     """A column that only a stretch of the cases has, as one import among many, is judged on those too."""
-    filled, views = np.flatnonzero(column.filled), [(column, findings)]
+    filled, views = np.flatnonzero(column.filled), [(column, known)]
     if filled[-1] + 1 - filled[0] < NEARLY_ALL * len(column.filled):
         stretch = slice(filled[0], filled[-1] + 1)
-        views.append((column.take(stretch), findings.take(stretch)))
+        views.append((column.take(stretch), known.take(stretch)))
     for values, found in views:
         if len(found.outcomes) < 2:
             continue

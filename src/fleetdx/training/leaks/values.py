@@ -112,7 +112,7 @@ def columns_of(batch: Batch) -> Iterator[ColumnValues]:
             yield column
 
 
-class Findings:
+class KnownFaults:
     """What people found for each case, and whether it had an active code."""
 
     def __init__(self, faults: Sequence[Faults | None], coded: Flags) -> None:
@@ -124,11 +124,11 @@ class Findings:
         self.common = np.bincount(self.of_case) >= FEWEST_OF_AN_OUTCOME
 
     @classmethod
-    def of(cls, history: History) -> "Findings":
+    def of(cls, history: History) -> "KnownFaults":
         return cls(history.faults, np.array(list(map(bool, history.batch.codes or [None] * len(history)))))
 
-    def take(self, rows: slice) -> "Findings":
-        return Findings(self._faults[rows], self.coded[rows])
+    def take(self, rows: slice) -> "KnownFaults":
+        return KnownFaults(self._faults[rows], self.coded[rows])
 
     def told_by(self, groups: Ints) -> float:
         """The share of all the outcomes' variance that these groups of cases account for."""
