@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 from sqlalchemy import Connection
@@ -35,6 +35,17 @@ class Confirmed(Struct, gc=False):
     stands_for: float  # how many of the fleet's cases it speaks for, itself included
 
 
+class _Share(NamedTuple):
+    """What a confirmed case stands for, on average. Audits that were drawn less readily stand for more."""
+
+    cases: float = 1.0
+    usual_rate: float | None = None  # the harmonic mean of the audits' rates, where they are the sample
+
+    def of(self, row: Confirmation) -> float:
+        rarity = self.usual_rate / row.audit_rate if self.usual_rate and row.audit_rate else 1.0
+        return max(1.0, self.cases * rarity)
+
+
 def confirmed_cases(ledger: Ledger, latest: int | None = None) -> Iterator[Confirmed]:
     """In the order of confirmation, which is a file's own order. Read a page at a time, holding no lock.
 
@@ -46,9 +57,13 @@ def confirmed_cases(ledger: Ledger, latest: int | None = None) -> Iterator[Confi
         position = 0 if latest is None else outcomes.position_before_last(db, latest)
 
     @lru_cache(maxsize=4096)
-    def sorted_out(verdict: Verdict | None, said: str | None, real: str) -> tuple[Faults, Faults, float]:
+    def sorted_out(verdict: Verdict | None, said: str | None, real: str) -> tuple[Faults, Faults, _Share]:
         found, named = names.of(split(real)), names.of(split(said))
-        return found, named, shares.get((Stratum.of(verdict, named), found), 1.0) if verdict else 1.0
+        return (
+            found,
+            named,
+            shares.get((Stratum.of(verdict, named), found), _Share()) if verdict else _Share(),
+        )
 
     while True:
         with ledger.read() as db:
@@ -60,7 +75,9 @@ def confirmed_cases(ledger: Ledger, latest: int | None = None) -> Iterator[Confi
         for _, row in page:
             found, named, share = sorted_out(row.verdict, row.named, row.faults)
             case, times = judged[row.case_id].read_case(), (row.time, row.confirmed_at)
-            yield Confirmed(case, found, row.weight, *times, _kind(row), row.verdict, named, row.model, share)
+            yield Confirmed(
+                case, found, row.weight, *times, _kind(row), row.verdict, named, row.model, share.of(row)
+            )
 
 
 def mark(ledger: Ledger) -> str:
@@ -81,7 +98,7 @@ def count(ledger: Ledger) -> int:
         return round(live + totals.HISTORY.overall(db)[""].imported)
 
 
-def _shares(db: Connection, names: FaultNames) -> dict[tuple[Stratum, Faults], float]:
+def _shares(db: Connection, names: FaultNames) -> dict[tuple[Stratum, Faults], _Share]:
     """What each confirmed case of a stratum and an outcome stands for.
 
     A pool's sample says how many of its cases have each outcome. All the confirmed cases with that outcome
@@ -90,19 +107,25 @@ def _shares(db: Connection, names: FaultNames) -> dict[tuple[Stratum, Faults], f
     pools = strata.pools(strata.read(db, names))
     pool_of = {stratum: at for at, pool in enumerate(pools) for stratum in pool.strata}
     known: Counter[tuple[int, Faults]] = Counter()
-    sampled: dict[tuple[int, Faults], float] = defaultdict(float)
+    audits: Counter[tuple[int, Faults]] = Counter()
+    weights: dict[tuple[int, Faults], float] = defaultdict(float)
     for verdict, named, found, audit_rate, times in outcomes.counts(db):
         at = pool_of.get(Stratum.of(verdict, names.of(named)))
         if at is not None and (sample := pools[at].sample):
-            scale = pools[at].sums.diagnosed / pools[at].speakers.weight
-            weight = 1.0 if sample == "confirmed" else 1 / audit_rate if audit_rate else 0.0
-            known[at, names.of(found)] += times
-            sampled[at, names.of(found)] += times * weight * scale
-    return {
-        (stratum, found): max(1.0, sampled[at, found] / times)
-        for (at, found), times in known.items()
-        for stratum in pools[at].strata
-    }
+            group = at, names.of(found)
+            known[group] += times
+            if sample == "confirmed":
+                weights[group] += times
+            elif audit_rate:
+                audits[group] += times
+                weights[group] += times / audit_rate
+    shares: dict[tuple[Stratum, Faults], _Share] = {}
+    for (at, found), times in known.items():
+        pool, weight, audited = pools[at], weights[at, found], audits[at, found]
+        in_the_fleet = weight * pool.sums.diagnosed / pool.speakers.weight
+        share = _Share(in_the_fleet / times, audited / weight if audited else None)
+        shares |= {(stratum, found): share for stratum in pool.strata}
+    return shares
 
 
 def _kind(row: Confirmation) -> Provenance:
