@@ -59,8 +59,8 @@ def found(garage, case_id):
 def test_a_page_that_was_open_while_a_colleague_answered_asks_before_it_overwrites(garage, visit):
     garage.send_cases(case("shared"))
     north, south = visit("/cases/shared"), visit("/cases/shared", "south")
-    press(north, "Claim")
     north.get_by_label("Note").fill("it whistles")
+    press(north, "Claim")
     press(north, "turbo")
     south.get_by_label("Note").fill("low pressure")
     press(south, "oil_pump")

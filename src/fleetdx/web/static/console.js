@@ -14,6 +14,17 @@ for (const table of document.querySelectorAll("table:has(thead)")) {
   }
 }
 
+// A note that is being written outlasts the page's other forms, such as a claim or a check.
+const outcome = document.querySelector("form#outcome");
+if (outcome) {
+  const { note } = outcome.elements;
+  note.value ||= sessionStorage.getItem(outcome.action) ?? "";
+  sessionStorage.removeItem(outcome.action);
+  addEventListener("submit", ({ target }) => {
+    if (note.value && !target.elements.note) sessionStorage.setItem(outcome.action, note.value);
+  });
+}
+
 // Keyboard shortcuts.
 const step = (by) => {
   const rows = [...document.querySelectorAll("a.opens")];
