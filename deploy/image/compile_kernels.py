@@ -9,10 +9,12 @@ from fleetdx.domain.messages import Case
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.model.options import Method
+from fleetdx.feeds.looks import windows
 from fleetdx.formats.model_file import dump_model, load_model
 from fleetdx.training.train import train
 
 if __name__ == "__main__":
+    windows.warm_up()
     trained = train(Fleet().history(500)).model
     cases = [Case("nothing is known"), *(case for case, _ in Fleet(seed=1).cases(20))]
     for model in (trained, Model.of_table(trained.profiles())):

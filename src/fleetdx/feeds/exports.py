@@ -37,9 +37,10 @@ class FleetReading(Struct):
     def lines(self) -> list[str]:
         lines = summary_lines(self.files)
         if self.joined or self.not_joined:
+            why_not = ", as their asset sent none in the horizon before" if self.not_joined else ""
             lines.append(
                 f"Closed, unplanned orders: {self.joined:,} joined to the signals before them, and "
-                f"{self.not_joined:,} not joined, as their asset sent none in the horizon before."
+                f"{self.not_joined:,} not joined{why_not}."
             )
         if self.repairs:
             by_fault = ", ".join(

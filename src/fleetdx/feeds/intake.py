@@ -25,6 +25,7 @@ from fleetdx.domain.signals import Asset, Order, Signal, SignalBatch, decode_ord
 from fleetdx.feeds import watched
 from fleetdx.feeds.clocks import Arrivals, Clocks
 from fleetdx.feeds.joining import Joiner
+from fleetdx.feeds.looks import windows
 from fleetdx.feeds.looks.cases import moment
 from fleetdx.feeds.looks.cutting import Overdue
 from fleetdx.feeds.looks.pace import DAY, TOGETHER, Pace
@@ -102,7 +103,7 @@ class FeedIntake:
 
         Without `join`, they wait for the signals that follow them.
         """
-        self._models.await_first()
+        self._await_model()
         changed = self._transactions.run(partial(self._store_orders, sent=sent, join=join))
         self._metrics.ordered(changed)
         return changed
@@ -168,7 +169,7 @@ class FeedIntake:
             return self._look(transaction, clocks, traffic, overdue, verdicts)
 
         if verdicts:
-            self._models.await_first()
+            self._await_model()
         self._metrics.diagnosed(self._transactions.run(work))
 
     def _look(
@@ -212,7 +213,7 @@ class FeedIntake:
                 )
             return arrivals, pace, diagnoses
 
-        self._models.await_first()
+        self._await_model()
         arrivals, pace, diagnoses = self._transactions.run(work)
         self._clocks.remember(arrivals.locked.items(), pace)
         self._metrics.signalled(len(signals), arrivals.late)
@@ -252,6 +253,12 @@ class FeedIntake:
                     some, impatient=not waiting, left=[case for one in some for case in left[one.clock.asset]]
                 )
         return len(changed)
+
+    def _await_model(self) -> None:
+        """May be slow, so it is never called in a transaction."""
+        self._models.await_first()
+        if (diagnoser := self._models.current) and diagnoser.model.looks:
+            windows.warm_up()
 
     def _judge(self, transaction: Transaction) -> LookJudge:
         names = faults.every(transaction.db)

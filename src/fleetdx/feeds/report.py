@@ -42,6 +42,11 @@ class Catches(Struct):
     caught_share: float | None
     warning_days: float | None
 
+    @property
+    def percent(self) -> str:
+        """Rounded down, so that 100% is all of them."""
+        return f"{100 * self.caught // self.failures}%" if self.failures else "-"
+
     @classmethod
     def of(cls, failures: Sequence[Failure]) -> "Catches":
         warnings = [failure.warning_days for failure in failures if failure.warning_days is not None]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
-Sent = dict[str, Any]
+RawMessage = dict[str, Any]
 
 
 class Gauge(NamedTuple):
@@ -89,12 +89,12 @@ class RawFleet:
     seed: int = 0
 
     @cached_property
-    def signals(self) -> list[Sent]:
+    def signals(self) -> list[RawMessage]:
         """As messages, in order of time."""
         return sorted((m for sent, _ in self._trailers for m in sent), key=lambda message: message["time"])
 
     @cached_property
-    def orders(self) -> list[Sent]:
+    def orders(self) -> list[RawMessage]:
         return sorted((m for _, sent in self._trailers for m in sent), key=lambda message: message["closed"])
 
     def write(self, folder: Path) -> Path:
@@ -120,10 +120,10 @@ class RawFleet:
         return folder / "fleet.toml"
 
     @cached_property
-    def _trailers(self) -> list[tuple[list[Sent], list[Sent]]]:
+    def _trailers(self) -> list[tuple[list[RawMessage], list[RawMessage]]]:
         return [self._trailer(n, np.random.default_rng([self.seed, n])) for n in range(self.trailers)]
 
-    def _trailer(self, number: int, rng: np.random.Generator) -> tuple[list[Sent], list[Sent]]:
+    def _trailer(self, number: int, rng: np.random.Generator) -> tuple[list[RawMessage], list[RawMessage]]:
         (unit, modem), count = _names(number), self.days * self.samples_a_day
         days = (np.arange(count) + rng.uniform(0, 0.9, count)) / self.samples_a_day
         ambient = 15 + 9 * np.sin(days / 58 - 1.8) + 5 * np.sin(2 * np.pi * days) + rng.normal(0, 2, count)
@@ -145,7 +145,7 @@ class RawFleet:
             value = usual + per_degree * (ambient - 15) + per_duty_point * (duty - 50) + noise * off[name]
             columns[name] = value.round(2)
         rows = zip(days.tolist(), *(column.tolist() for column in columns.values()), strict=True)
-        signals: list[Sent] = [
+        signals: list[RawMessage] = [
             {"asset": modem, "time": when(day), "readings": dict(zip(columns, values, strict=True))}
             for day, *values in rows
         ]
@@ -177,7 +177,7 @@ def _names(number: int) -> tuple[str, str]:
     return f"R-{number + 1}", f"modem-{number + 1:05}"
 
 
-def _row(order: Sent) -> list[Any]:
+def _row(order: RawMessage) -> list[Any]:
     facts = [order[field] for field in ("order_id", "asset", "opened", "closed")]
     return [
         *facts,

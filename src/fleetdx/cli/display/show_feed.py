@@ -55,7 +55,7 @@ def _parts(played: FeedBacktest) -> Iterator[RenderableType]:
                 *(
                     f"{period.start:%Y-%m-%d}",
                     f"{period.report.catches.failures:,}",
-                    _caught(period.report.catches),
+                    period.report.catches.percent,
                 ),
                 *(
                     f"{period.report.escalations:,}",
@@ -71,7 +71,7 @@ def _parts(played: FeedBacktest) -> Iterator[RenderableType]:
         yield plain(f"It began with no model: {first.reason}.")
     if by_fault := report.by_fault():
         rows = [
-            [fault, f"{some.failures:,}", _caught(some), _warning(some)] for fault, some in by_fault.items()
+            [fault, f"{some.failures:,}", some.percent, _warning(some)] for fault, some in by_fault.items()
         ]
         yield grid(["fault", ">failures", ">caught", ">days of warning"], rows)
     ways = {
@@ -87,14 +87,10 @@ def _parts(played: FeedBacktest) -> Iterator[RenderableType]:
     )
     warning = f", with a median of {_warning(catches)} days of warning" if catches.caught else ""
     yield plain(
-        f"Caught {catches.caught:,} of {catches.failures:,} failures ({_caught(catches)}){warning}, "
+        f"Caught {catches.caught:,} of {catches.failures:,} failures ({catches.percent}){warning}, "
         f"for {report.escalations:,} checks and {report.wasted_repairs:,} needless repairs."
     )
     yield plain(f"A cost is on top of repairing what was broken. {prices_note(played.costs) or ''}", "dim")
-
-
-def _caught(catches: Catches) -> str:
-    return "-" if catches.caught_share is None else f"{catches.caught_share:.0%}"
 
 
 def _warning(catches: Catches) -> str:

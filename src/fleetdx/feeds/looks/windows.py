@@ -3,6 +3,7 @@
 A window weighs its looks by a ramp that rises to the present, as the signs of a growing fault do.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -153,3 +154,12 @@ def count_marks(
                     ramp = 1 - (now[look] - times[at]) / (horizon * WINDOWS[window])
                     counts[look, window, columns[at]] += max(ramp, 0.0)
     return counts
+
+
+@cache
+def warm_up() -> None:
+    """Compile the kernels, or load them, before a transaction waits on it."""
+    times, cells, first = np.zeros(1), np.zeros((1, 1)), np.zeros(1, np.int64)
+    series = Series(times, times, cells, cells, cells)
+    window_of(series, first, usual_of(series, first), times, WINDOWS[0])
+    count_marks(times, first, 1, times, times, 1.0)
