@@ -1,73 +1,101 @@
-"""How near the loop comes to the true mix of faults and the true cost, from escalations and audits alone.
+"""How near a small fleet's estimated cost comes to the truth, by month and for the year.
 
-A steady simulated fleet is diagnosed by one model, which is then rebuilt. A seed draws cases and audits.
+One model is trained once. For each seed a year is played through the real loop, in this process, and only
+escalations and audits get outcomes. A seed draws the cases and the audits.
 """
 
 import argparse
-from collections import Counter
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
+from random import Random
+from statistics import mean
+from typing import NamedTuple
 
-from benchmarks.year import history_before, played
 from fleetdx.demo.fleet import Fleet
+from fleetdx.demo.trucks import FAULTS
 from fleetdx.domain.costs import DEFAULT_COSTS
-from fleetdx.domain.names import OK
 from fleetdx.engine.model.model import Model
-from fleetdx.rebuilds.rebuild import rebuild
 from fleetdx.runtime.service_settings import ServiceSettings
 from fleetdx.simulation.backtest import Sandbox
-from fleetdx.simulation.playback import Labelled
+from fleetdx.simulation.playback import Labelled, Playback
+from fleetdx.training.train import train
 
-COMMON = 0.05
+NEAR = 0.10
 
 
-def prior_errors(model: Model, year: list[Labelled]) -> dict[str, float]:
-    """Relative to the true share, for `ok` and each fault above 5%."""
-    counts = Counter(name for _, faults in year for name in faults or [OK])
-    shares = {name: count / len(year) for name, count in counts.items()}
-    return {name: model.priors[name] / share - 1 for name, share in shares.items() if share > COMMON}
+class Scenario(NamedTuple):
+    noise: float = 1.0  # against the 1 that the model was trained on
+    hidden: float = 0.0  # the share of cases with a fault that no reading shows
+
+
+SCENARIOS = {"as trained": Scenario(), "noisier": Scenario(noise=1.5), "hidden faults": Scenario(hidden=0.04)}
+
+
+class PlayedYear(NamedTuple):
+    share: float
+    overconfidence: float  # the sure verdicts' excess, over what the model expected
+    audit_rate: float
+    months_with_a_figure: float
+    months_near: float
+    share_held: bool
+    cost_held: bool
+    width: float
+
+
+def year_of(scenario: Scenario, seed: int, cases: int) -> Iterator[Labelled]:
+    random = Random(f"hidden {seed}")
+    for case, faults in Fleet(seed, noise=scenario.noise, wear=0, new_fault_at=1).cases(cases):
+        unseen = [random.choice(FAULTS).name] if random.random() < scenario.hidden else []
+        yield case, tuple(sorted({*faults, *unseen}))
+
+
+def played(model: Model, year: Iterator[Labelled], seed: int) -> PlayedYear:
+    with Sandbox.open(ServiceSettings(), DEFAULT_COSTS, seed) as sandbox:
+        sandbox.releases.install(model)
+        sandbox.service.models.refresh()
+        playback, expected = Playback(sandbox, DEFAULT_COSTS, timedelta(days=7)), 0.0
+        for _, month in groupby(year, lambda labelled: labelled[0].time.month):
+            for step in playback.period(month, step=250):
+                expected += sum(told.expected_cost for _, told, _ in step if not told.reason)
+        playback.answer(until=datetime.max.replace(tzinfo=UTC))
+        whole = sandbox.service.reports.overall().estimated
+        months = [month.report.estimated for month in sandbox.service.reports.periods("month")]
+    truth, bill = playback.tally.with_audits, playback.tally.bill
+    errors = [
+        abs(month.cost_share - true.tally.cost_share)
+        for month, true in zip(months, playback.periods, strict=True)
+        if month
+    ]
+    return PlayedYear(
+        truth.cost_share,
+        (bill.excess - bill.escalations * DEFAULT_COSTS.diagnose) / expected,
+        playback.tally.audits / (bill.cases - bill.escalations),
+        len(errors) / len(months),
+        sum(error <= NEAR for error in errors) / len(months),
+        whole.cost_share_low <= truth.cost_share <= whole.cost_share_high,
+        whole.cost_low <= truth.cost <= whole.cost_high,
+        whole.cost_share_high - whole.cost_share_low,
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=50_000)
+    parser.add_argument("--cases", type=int, default=750, help="in a month")
     parser.add_argument("--seeds", type=int, nargs=2, default=[0, 20], metavar=("FIRST", "END"))
-    parser.add_argument("--rebuilt", type=int, default=20, help="rebuild only for the seeds below this")
     options = parser.parse_args()
-    covered: Counter[str] = Counter()
-    first_model = None
-    for seed in (seeds := range(*options.seeds)):
-        fleet = Fleet(seed, wear=0, new_fault_at=0)
-        year, line = list(fleet.cases(options.cases)), f"seed {seed}"
-        with Sandbox.open(ServiceSettings(), DEFAULT_COSTS, seed) as sandbox:
-            sandbox.load(history())
-            if first_model:
-                sandbox.releases.install(first_model)
-                sandbox.service.models.refresh()
-            else:
-                first_model = sandbox.releases.diagnoser_of(sandbox.rebuild().version).model
-            playback = played(sandbox, year, 1, rebuilds=False)
-            playback.answer(until=datetime.max.replace(tzinfo=UTC))
-            estimate, tally = sandbox.service.reports.overall().estimated, playback.tally
-            if seed < options.rebuilt:
-                model = sandbox.releases.diagnoser_of(rebuild(sandbox.releases, force=True).version).model
-                line += f"; priors within {max(map(abs, prior_errors(model, year).values())):.1%}"
-                line += f", half-life {model.settings.half_life_days}"
-        for name, true in {
-            "cost": tally.bill.cost + tally.audit_cost,
-            "cost_share": tally.cost_share,
-        }.items():
-            low, middle, high = (getattr(estimate, name + end) for end in ("_low", "", "_high"))
-            covered[name] += low <= true <= high
-            width = max(high - middle, middle - low) / middle
-            line += f"; {name} {true:.6g}, estimated {middle:.6g} ± {width:.1%}"
-        print(line, flush=True)
-    print(*(f"{name}: covered in {times} of {len(seeds)}" for name, times in covered.items()), sep="\n")
-
-
-def history() -> list[Labelled]:
-    """As in a workshop's records, most healthy cases are missing, so its mix is not the fleet's."""
-    before = history_before(Fleet(), 1_500, new_fault_at=0)
-    return [(case, faults) for at, (case, faults) in enumerate(before) if faults or at % 3 == 0]
+    model = train(Fleet(seed=1000, wear=0, new_fault_at=1).history(3000)).model
+    for name, scenario in SCENARIOS.items():
+        years = [played(model, year_of(scenario, s, 12 * options.cases), s) for s in range(*options.seeds)]
+        found = PlayedYear(*map(mean, zip(*years, strict=True)))
+        print(
+            f"{name}: cost share {found.share:.3f}, {found.overconfidence:.1f} times the expected mistakes, "
+            f"{found.audit_rate:.2%} audited\n"
+            f"  months: {found.months_with_a_figure:.0%} have a figure, {found.months_near:.0%} are near\n"
+            f"  of {len(years)} years, the interval holds the share in {found.share_held * len(years):.0f} "
+            f"and the cost in {found.cost_held * len(years):.0f}; it is {found.width:.3f} wide",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

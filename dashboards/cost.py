@@ -16,8 +16,7 @@ def interval(measure, period="all"):
 ANSWER = [
     figure(
         "Saved so far",
-        "Estimated for the whole fleet, against a person on each case. Audits count as cost, and healthy "
-        "cases earn nothing.",
+        "Estimated for the whole fleet, against a person on each case. Audits count as cost.",
         MONEY,
         {"saved": estimated("savings")},
         bad_below=0,
@@ -66,6 +65,7 @@ OVER_TIME = [
         "Estimated running totals.",
         MONEY,
         {
+            "doing nothing": estimated("cost_nothing"),
             "all human": estimated("cost_human"),
             "fleetdx": estimated("cost"),
             "perfect": estimated("cost_perfect"),
@@ -77,10 +77,11 @@ OVER_TIME = [
 CONFIRMED = [
     bars(
         "Cost of the confirmed cases",
-        "Plain sums, as in /v1/report. People confirm mostly the hard cases, and healthy ones earn nothing, "
+        "Plain sums, as in /v1/report. People confirm mostly the hard cases, "
         "so `saved` can be negative here while the fleet saves.",
         MONEY,
         {
+            "doing nothing": "max(fleetdx_cost_nothing)",
             "all human": "max(fleetdx_cost_human)",
             "fleetdx": "max(fleetdx_cost)",
             "perfect": "max(fleetdx_cost_perfect)",
@@ -98,7 +99,7 @@ CONFIRMED = [
 BY_FAULT = [
     bars(
         "Cost by fault",
-        "Repairs and mistakes in the confirmed cases. Faults past the costliest 20 are `other`.",
+        "Repairs, mistakes and diagnoses in the confirmed cases. `ok` is the healthy ones.",
         MONEY,
         {"{{fault}}": "sort_desc(max by (fault) (fleetdx_fault_cost))"},
     ).height(14),
