@@ -159,7 +159,7 @@ def test_a_fault_pays_for_its_escalations_and_the_largest_excess_is_first(sqlite
     workshop.send(*({"case_id": n, "readings": readings} for n, (readings, _) in enumerate(told)))
     workshop.tell(*({"case_id": n, "faults": faults} for n, (_, faults) in enumerate(told)))
     found = [(fault, b.excess, b.escalations) for fault, b in workshop.service.reports.by_fault().items()]
-    assert found == [("injector", 280, 4), ("ok", 80, 1), ("egr", 40, 1), ("turbo", 0, 0)]
+    assert found == [("injector", 280, 4), ("egr", 40, 1), ("turbo", 0, 0), ("ok", 80, 1)]
 
 
 def test_units_are_never_added_and_the_last_prices_given_stay_in_force(workshops):

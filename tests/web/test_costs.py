@@ -65,7 +65,7 @@ def by_hand(fleet, prefix):
         excess[real or "ok"] += 80 if verdict == "escalate" else 980 if real and real not in named else 0
     sums["cost"] = sums["cost_perfect"] + excess.total()
     sums["savings"] = sums["cost_human"] - sums["cost"]
-    return dict(sums), excess.most_common()
+    return dict(sums), sorted(excess.most_common(), key=lambda pair: pair[0] == "ok")
 
 
 def rows(page, section):

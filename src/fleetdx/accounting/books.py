@@ -1,10 +1,10 @@
 """What one transaction adds to the running totals, and takes back."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import Connection
@@ -31,6 +31,7 @@ class _Told(msgspec.Struct, gc=False):
 
 
 _TOLD = msgspec.json.Decoder(_Told)
+_Counted = tuple[float, float, int]  # a case's time and expected cost, and whether it is added or taken back
 
 
 class _CaseKind(NamedTuple):
@@ -52,9 +53,9 @@ class Books:
     """
 
     def __init__(self, db: Connection) -> None:
-        self.costs = cache(partial(prices.load, db))
+        self.costs = partial(prices.load, db)
         self._db = db
-        self._cases: dict[tuple[object, ...], list[tuple[float, float, int]]] = defaultdict(list)
+        self._cases: dict[tuple[Any, ...], list[_Counted]] = defaultdict(list)
         self._postings = Postings()
         self._bill = cache(self._billed)
         self._shares = cache(self._shared)
@@ -92,23 +93,16 @@ class Books:
 
     def write(self) -> None:
         """`Transactions` calls this, after everything else that the transaction changes."""
-        for fields, cases in self._cases.items():
-            kind = _CaseKind(*fields)  # type: ignore[arg-type]
-            sums = (
-                StratumSums(1)
-                if kind.real is None
-                else StratumSums(1) + strata.confirmed_sums(kind.audit_rate)
-            )
-            name = str(Stratum.of(kind.verdict, kind.named))
-            self._postings.add(totals.STRATA, sums * sum(times for *_, times in cases), name)
+        for kind, cases in self._kinds():
+            confirmed = StratumSums() if kind.real is None else strata.confirmed_sums(kind.audit_rate)
+            sums = (StratumSums(1) + confirmed) * sum(times for *_, times in cases)
+            self._postings.add(totals.STRATA, sums, str(Stratum.of(kind.verdict, kind.named)))
         self.write_money()
 
     def write_money(self) -> None:
         """Without the strata, which a recount leaves as they are."""
-        if self._cases:
-            zone = zone_of(totals.time_zone(self._db, hold=True))
-        for fields, cases in self._cases.items():
-            kind = _CaseKind(*fields)  # type: ignore[arg-type]
+        zone = zone_of(totals.time_zone(self._db, hold=True) if self._cases else None)
+        for kind, cases in self._kinds():
             costs, counts = self.costs(kind.prices), Counter[date]()
             expected, risks = defaultdict[date, float](float), defaultdict[date, float](float)
             for time, expected_cost, times in cases:
@@ -118,6 +112,10 @@ class Books:
             for day, count in counts.items():
                 self._post(kind, day_number(day), count, expected[day], risks[day])
         self._postings.write(self._db)
+
+    def _kinds(self) -> Iterator[tuple[_CaseKind, list[_Counted]]]:
+        """They are kept as plain tuples, which are quicker to make for each case."""
+        return ((_CaseKind(*fields), cases) for fields, cases in self._cases.items())
 
     def _post(self, kind: _CaseKind, day: int, cases: int, expected: float, risks: float) -> None:
         costs, add = self.costs(kind.prices), self._postings.add

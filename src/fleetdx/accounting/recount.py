@@ -12,7 +12,7 @@ from fleetdx.accounting.books import Books
 from fleetdx.accounting.case_sums import risk
 from fleetdx.domain.periods import ALWAYS, day_of
 from fleetdx.formats.fleet.sources import zone_of
-from fleetdx.ledger import Ledger, outcomes, totals
+from fleetdx.ledger import Ledger, outcomes, prices, totals
 from fleetdx.ledger.cases import Revision
 from fleetdx.ledger.schema.cases import cases
 from fleetdx.ledger.schema.money import confirmations
@@ -67,9 +67,9 @@ def _unconfirmed(db: Connection) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
 
 def _count_pruned(db: Connection, pruned: Counter[tuple[int, str, int | None, bool]]) -> None:
     """A pruned case has lost its diagnosis, so it gets the mean forecast of the others with its verdict."""
-    others, costs_of, postings = totals.CASES.of_days(db, ALWAYS), Books(db).costs, Postings()
+    others, postings = totals.CASES.of_days(db, ALWAYS), Postings()
     for (day, verdict, prices_id, audited), count in pruned.items():
-        costs = costs_of(prices_id)
+        costs = prices.load(db, prices_id)
         name = in_unit(verdict, costs.unit)
         forecast = _mean_forecast(others[name]) or Forecast(1, 0, risk(0, costs), stake=costs.diagnose)
         sums = CaseSums(audited, audited * costs.diagnose, unconfirmed=forecast)

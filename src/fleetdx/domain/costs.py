@@ -175,8 +175,9 @@ class Costs(Struct, frozen=True, omit_defaults=True, dict=True):
 
 
 def costliest_first(bills: Mapping[str, Bill]) -> dict[str, Bill]:
-    """Faults by their cost above perfect, which is what better diagnosis could save."""
-    return dict(sorted(bills.items(), key=lambda item: (-round(item[1].excess, 6), -item[1].cases, item[0])))
+    """Faults by their cost above perfect, which is what better diagnosis could save. `ok` is last."""
+    order = sorted(bills, key=lambda f: (f == OK, -round(bills[f].excess, 6), -bills[f].cases, f))
+    return {fault: bills[fault] for fault in order}
 
 
 DEFAULT_COSTS = Costs(diagnose=1.0, repair=3.0, miss=3.0, placeholder=True)

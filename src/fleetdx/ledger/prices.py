@@ -11,21 +11,30 @@ from fleetdx.ledger.schema.money import prices
 from fleetdx.ledger.sql import bulk
 from fleetdx.ledger.sql.database import Ledger
 
+_encode = msgspec.json.Encoder(order="sorted").encode
+_loaded: dict[int | None, Costs] = {}  # an id is a hash of the prices, and so holds in any ledger
+
 
 def number(content: bytes) -> int:
     """An id for `content` that JSON and both databases hold exactly."""
     return int.from_bytes(blake2b(content, digest_size=8).digest()) >> 11
 
 
+def id_of(costs: Costs) -> int:
+    return number(_encode(costs))
+
+
 def save(db: Connection, costs: Costs) -> int:
-    content = msgspec.json.encode(costs, order="sorted")
+    content = _encode(costs)
     bulk.insert_missing(db, prices, [(number(content), content)])
     return number(content)
 
 
 def load(db: Connection, prices_id: int | None) -> Costs:
-    content = db.execute(select(prices.c.costs).where(prices.c.id == prices_id)).scalar_one()
-    return msgspec.json.decode(content, type=Costs)
+    if prices_id not in _loaded:
+        content = db.execute(select(prices.c.costs).where(prices.c.id == prices_id)).scalar_one()
+        _loaded[prices_id] = msgspec.json.decode(content, type=Costs)
+    return _loaded[prices_id]
 
 
 def in_force(db: Connection) -> Costs:

@@ -19,7 +19,7 @@ from fleetdx.engine.readings.evidence import Evidence
 from fleetdx.escalations.audits import Audits, Candidate, Draw
 from fleetdx.escalations.briefs import Briefer
 from fleetdx.escalations.troubles import trouble_of
-from fleetdx.ledger import escalations, repairs
+from fleetdx.ledger import escalations, prices, repairs
 from fleetdx.ledger.cases import Entry, Revision
 from fleetdx.ledger.repairs import Repair
 from fleetdx.pipeline.drafts import Draft, DraftPlan
@@ -35,6 +35,7 @@ class Ready(Struct):
     repairs: list[Repair]
     draw: Draw
     briefer: Briefer
+    renamed_costs: Costs | None  # the model's, where a renamed fault makes them differ from the service's
 
     @property
     def diagnoses(self) -> list[Diagnosis]:
@@ -91,17 +92,21 @@ class Reviser:
             ledger.audits(
                 [False] * len(diagnoses), np.zeros(len(diagnoses))
             )  # a case that was drawn before keeps its rate
+        renamed = diagnoser.costs if diagnoser and diagnoser.costs != self.costs else None
+        prices_id = prices.id_of(renamed) if renamed else self.prices
         entries = [
-            Entry(self._row(draft, diagnosis, rate, plan.now), draft.case, diagnosis)
+            Entry(self._row(draft, diagnosis, rate, plan.now, prices_id), draft.case, diagnosis)
             for draft, diagnosis, rate in zip(plan.drafts, diagnoses, ledger.draw.rates, strict=True)
         ]
         briefer = Briefer(diagnoser)
         if evidence and (briefed := self._to_brief(db, entries)):
             briefer.prepare(evidence.take(briefed))
-        return Ready(entries, plan.stored, ledger.ordered, ledger.draw, briefer)
+        return Ready(entries, plan.stored, ledger.ordered, ledger.draw, briefer, renamed)
 
     def store(self, transaction: Transaction, ready: Ready) -> None:
         """`RaceError` if the ledger has changed under `ready`."""
+        if ready.renamed_costs:
+            prices.save(transaction.db, ready.renamed_costs)
         self.recorder.within(transaction, ready.briefer).revisions(ready.entries, ready.stored)
         repairs.store(transaction.db, ready.repairs)
         self.audits.spend(transaction.db, ready.draw)
@@ -125,7 +130,9 @@ class Reviser:
         leading = {at for trouble, at in first.items() if trouble not in led}
         return [at for at in escalated if at not in troubles or at in leading]
 
-    def _row(self, draft: Draft, diagnosis: Diagnosis, audit_rate: float | None, now: float) -> Revision:
+    def _row(
+        self, draft: Draft, diagnosis: Diagnosis, audit_rate: float | None, now: float, prices_id: int
+    ) -> Revision:
         return Revision(
             diagnosis.case_id,
             draft.revision,
@@ -136,6 +143,6 @@ class Reviser:
             draft.merged,
             encode(diagnosis),
             diagnosis.verdict,
-            self.prices,
+            prices_id,
             audit_rate,
         )

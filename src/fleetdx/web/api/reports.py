@@ -42,7 +42,7 @@ def read_report(site: Here, days: ChosenDays, unit: Unit = None) -> Response:
 
 @router.get("/faults", responses=returns(dict[str, Any]))
 def read_report_by_fault(site: Here, days: ChosenDays, unit: Unit = None) -> Response:
-    """Each fault's part of the sums, and that of healthy cases under `ok`. The largest `excess` is first."""
+    """Each fault's part of the sums, the largest `excess` first, and then `ok`, that of healthy cases."""
     return json_reply(fault_figures(site.service.reports.by_fault(days, unit)))
 
 

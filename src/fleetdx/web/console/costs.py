@@ -63,10 +63,10 @@ def show_costs(
 
 
 def _fitting(report: Report) -> PeriodLength:
-    """Days for a month or less, months for a quarter or more."""
+    """Days for two weeks or less, months for a quarter or more."""
     first, last = report.first_day, report.last_day
     length = Days(first, last).length if first and last else 0
-    return "days" if length <= 31 else "weeks" if length < 90 else "months"
+    return "days" if length <= 14 else "weeks" if length < 90 else "months"
 
 
 def _share(period: Period) -> tuple[float, float, float] | None:
