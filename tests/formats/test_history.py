@@ -9,6 +9,7 @@ import pytest
 from fleetdx.domain.batch import Batch
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import decode_case
+from fleetdx.domain.names import key
 from fleetdx.formats.history import Columns, read_cases, read_history
 from fleetdx.formats.model_file import dump_model
 from fleetdx.training.train import train
@@ -87,15 +88,17 @@ def cases_in(source, **options):
 
 
 def column(saved, *cells, separator=",", name="x", **options):
-    text = as_csv([["case_id", name], *enumerate(cells)], delimiter=separator)
-    return [case.time or case.readings.get(name) for case in cases_in(saved(text), **options)]
+    lines = [["case_id", name, "faults"], *([at, cell, "ok"] for at, cell in enumerate(cells))]
+    history = read_history(saved(as_csv(lines, delimiter=separator)), Columns(**options))
+    return [case.time or case.readings.get(name) for case in history.batch.cases()]
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_of_a_file_reads_as_the_clean_one(saved, form):
     history = read_history(saved(FORMS[form]))
     assert (list(history.batch.cases()), history.faults) == (CASES, FAULTS)
-    assert cases_in(saved(FORMS[form]))[:4] == CASES
+    if form.lower() != "na":  # which only a model can tell from a label
+        assert cases_in(saved(FORMS[form]))[:4] == CASES
 
 
 @pytest.mark.parametrize("form", ["CRLF", "UTF-16", "Windows-1252", "title", "month first", "na", "gzip"])
@@ -264,3 +267,47 @@ def test_a_column_of_numbers_may_hold_anything_further_down(
         rows = [f"case_id{separator}oil_kpa", *(f"c{n}{separator}{cell}" for n, cell in enumerate(cells))]
         cases = [case for batch in read_cases(saved("\n".join(rows))) for case in batch.cases()]
         assert [case.readings.get("oil_kpa") for case in cases] == [*numbers, meaning, 2.25]
+
+
+def test_a_list_in_another_column_does_not_settle_a_thousands_comma(saved):
+    text = 'case_id,rpm,other,faults\n1,"1,400","{}",ok\n'
+    with pytest.raises(InputError, match=r"could be 1400 or 1\.4"):
+        read_history(saved(text.format("1,2")))
+    assert read_history(saved(text.format("86.5"))).batch.numbers[0, 0] == 1400
+    assert read_history(saved(text.format("120,5"))).batch.numbers[0, 0] == 1.4
+
+
+@pytest.mark.parametrize("first", ["47529.7", "41529.7"])
+def test_seconds_since_midnight_are_no_date(saved, first):
+    with pytest.raises(InputError, match="--time-column"):
+        column(saved, first, first.replace("29", "30"), name="time")
+
+
+def test_a_time_that_cannot_be_read_does_not_stop_a_diagnosis(saved):
+    cases = cases_in(saved("case_id,time\n1,soon\n2,01/02/2027\n3,2027-01-02 10:00\n"))
+    assert [case.time for case in cases] == [None, None, datetime(2027, 1, 2, 10, tzinfo=UTC)]
+
+
+def test_known_faults_in_a_list_are_taken_apart(saved):
+    cells = ["oil_pump", "turbo", "Turbo, Oil Pump", "turbo and oil-pump", "Seal, front", "NFF", "TBD"]
+    history = read_history(saved(as_csv([["case_id", "faults"], *enumerate(cells)])))
+    assert [faults and tuple(map(key, faults)) for faults in history.faults] == [
+        ("oilpump",),
+        ("turbo",),
+        *[("oilpump", "turbo")] * 2,
+        ("seal,front",),
+        (),
+        None,
+    ]
+
+
+def test_codes_are_gathered_from_all_their_columns(saved):
+    [batch] = read_cases(saved("case_id,SPN,FMI,DTC 1,DTC 2\n1,100,1,P0087,\n2,,,,\n3,110;190,0;2,,U0100\n"))
+    assert batch.names == []
+    assert batch.codes == [["P0087", "SPN100-FMI1"], [], ["SPN110-FMI0", "SPN190-FMI2", "U0100"]]
+
+
+def test_an_exports_weights_are_no_readings(saved):
+    history = read_history(saved("case_id,weight,case_weight,stands_for,faults\n1,900,2,,ok\n2,950,,40,ok\n"))
+    assert history.batch.names == ["weight"]
+    assert (history.weights.tolist(), history.stands_for.tolist()) == ([2, 1], [1, 40])

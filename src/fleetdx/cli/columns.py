@@ -17,7 +17,7 @@ _OPTIONS: dict[str, tuple[type, str, str]] = {
     "asset": (str, "--asset-column", "The column that names the machine, if not asset."),
     "time": (str, "--time-column", "The column of times, if not time; '' for none."),
     "codes": (str, "--codes-column", "The column of fault codes, if not codes."),
-    "weight": (str, "--weight-column", "A column that says how much each case counts in training."),
+    "weight": (str, "--weight-column", "The column of how much each case counts, if not case_weight."),
     "day_first": (bool, "--day-first/--month-first", "How to read a date like 01/02/2027."),
     "decimal": (bool, "--decimal-comma/--decimal-point", "How to read a number like 1,234."),
     "encoding": (str, "--encoding", "The text encoding, if not UTF-8, UTF-16 or Windows-1252."),

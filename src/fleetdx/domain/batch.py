@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from fleetdx.domain.messages import Case, Confidence, Value
 from fleetdx.domain.names import Faults
+from fleetdx.domain.values import is_blank
 
 Floats = NDArray[np.float64]
 Indices = Sequence[int] | NDArray[np.integer[Any]]
@@ -32,6 +33,7 @@ class Batch:
     """A cell is a number, a text or unknown, and may carry a confidence.
 
     A batch does not decide what a reading is: training does, and a model remembers it.
+    A cell such as "1,400" may be both a text and the number that the rest of its file suggests.
     `codes`, `assets` and `times` are None when no case has any.
     """
 
@@ -43,7 +45,7 @@ class Batch:
     codes: Sequence[Sequence[str] | None] | None = None  # each as `clean_codes` gives them
     assets: Sequence[str | None] | None = None
     times: Sequence[datetime | None] | None = None  # in UTC
-    left_out: dict[int, list[str]] = field(default_factory=dict)  # by case: readings that `keep` refused
+    left_out: dict[int, dict[str, Value]] = field(default_factory=dict)  # by case: what `keep` refused
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -59,9 +61,7 @@ class Batch:
         left_out = {}
         if refused := seen.keys() - names:
             for row, case in enumerate(cases):
-                if strangers := [
-                    n for n, value in case.readings.items() if n in refused and value is not None
-                ]:
+                if strangers := {n: v for n, v in case.readings.items() if n in refused and _is_given(v)}:
                     left_out[row] = strangers
         return cls(
             [case.case_id for case in cases],
@@ -122,7 +122,7 @@ class Batch:
             readings: dict[str, Value] = {name: number for name, number in cells if not isnan(number)}
             for column, (indices, spellings) in self.texts.items():
                 if indices[row] >= 0:
-                    readings[self.names[column]] = spellings[indices[row]]
+                    readings.setdefault(self.names[column], spellings[indices[row]])
             for column, confidences in self.confidences.items():
                 if not isnan(confidence := float(confidences[row])):
                     value: Any = readings.get(self.names[column])
@@ -199,6 +199,10 @@ def _columns(cases: Sequence[Case], names: list[str]) -> tuple[Floats, dict[int,
             numbers = [v if type(v) is float else cells.number(row, c, v) for c, v in enumerate(values)]
             packed += layout.pack(*numbers)
     return np.frombuffer(packed).reshape(len(cases), len(names)), cells.texts(), dict(cells.confidences)
+
+
+def _is_given(value: Value) -> bool:
+    return not is_blank(value) if isinstance(value, str) else value is not None
 
 
 def _unless_empty(items: list[_Item | None]) -> list[_Item | None] | None:

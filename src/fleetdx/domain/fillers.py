@@ -16,9 +16,12 @@ _J1939_TOTALS = (214748364.75, 536870911.875, 21474836.475)
 _J1939_BYTES = (255, 254, 215, 214, 419, 130, 127.5, 127, 510, 508, 1020, 1016)
 _ROUNDED = (999, 999.9, -99, -99.9, -127, -273, -273.15, 256, 1775, 1774.97, 1735, 8128, 8191, 8191.9, 8192)
 
-_UNMISTAKABLE = np.array([*_NINES, *_WORDS, *_SCALED_WORDS, *_J1939_WORDS, *_J1939_TOTALS])
-_ANY = np.array([*_UNMISTAKABLE, *_J1939_BYTES, *_ROUNDED])
-_HUGE = 1e30  # the largest single-precision number, and the 9.9e37 of an overloaded instrument
+_HUGE = 1e30  # stands for the largest single-precision number, and the 9.9e37 of an overloaded instrument
+
+_UNMISTAKABLE = np.sort(
+    np.array([*_NINES, *_WORDS, *_SCALED_WORDS, *_J1939_WORDS, *_J1939_TOTALS, -_HUGE, _HUGE], np.float32)
+)
+_ANY = np.sort(np.array([*_UNMISTAKABLE, *_J1939_BYTES, *_ROUNDED], np.float32))
 _CUTS_THAT_SHOW_A_RANGE = 8
 
 
@@ -52,10 +55,13 @@ def are_fillers(values: Floats, cuts: Sequence[float]) -> NDArray[np.bool_]:
     """
     low, high = believable(cuts)
     known = _ANY if len(cuts) >= _CUTS_THAT_SHOW_A_RANGE else _UNMISTAKABLE
-    return _among(values, known) & ((values < low) | (values > high))
+    far = (values < low) | (values > high)
+    far[far] = _among(values[far], known)
+    return far
 
 
-def _among(values: Floats, fillers: Floats) -> NDArray[np.bool_]:
+def _among(values: Floats, fillers: NDArray[np.float32]) -> NDArray[np.bool_]:
     """Single precision is enough, and is how many loggers keep them."""
-    with np.errstate(over="ignore"):
-        return np.isin(values.astype(np.float32), fillers.astype(np.float32)) | (np.abs(values) > _HUGE)
+    single = np.clip(values, -_HUGE, _HUGE).astype(np.float32)
+    found: NDArray[np.bool_] = fillers.take(np.searchsorted(fillers, single), mode="clip") == single
+    return found

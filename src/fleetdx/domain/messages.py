@@ -8,8 +8,10 @@ import msgspec
 from msgspec import Meta, Struct
 
 from fleetdx.domain import limits
+from fleetdx.domain.codes import names_codes, paired, standard_codes_in
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.names import Faults, checked, clean_codes, found_faults
+from fleetdx.domain.names import Faults, checked, clean_codes, found_codes, found_faults, key
+from fleetdx.domain.times import AmbiguousDateError, read_time
 
 Verdict = Literal["repair", "ok", "escalate"]
 Reason = Literal[
@@ -119,12 +121,16 @@ class Diagnosis(Struct, frozen=True, gc=False):
         return self.to_dict()[field]
 
 
-class _SentCase(Struct, gc=False):
+SentCodes = list[str | int | dict[str, Any]] | str | int
+SentTime = str | float
+
+
+class _SentCase(Struct, forbid_unknown_fields=True, gc=False):
     case_id: str | int
     readings: Annotated[dict[str, Value], Meta(max_length=limits.READINGS_PER_CASE)] | None = None
-    codes: Annotated[list[str | int], Meta(max_length=limits.CODES_PER_CASE)] | None = None
+    codes: SentCodes | None = None
     asset: str | int | None = None
-    time: str | None = None
+    time: SentTime | None = None
 
 
 class _SentOutcome(Struct):
@@ -136,13 +142,18 @@ class _SentOutcome(Struct):
     revision: Annotated[int, Meta(ge=1, lt=2**31)] | None = None
     by: str | int | None = None
     note: str | None = None
-    time: str | None = None
+    time: SentTime | None = None
 
 
 encode: Callable[[Any], bytes] = msgspec.json.Encoder().encode
 _CASES = msgspec.json.Decoder(_SentCase)
+_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _OUTCOMES = msgspec.json.Decoder(_SentOutcome)
 _Sent = TypeVar("_Sent")
+READING_PREFIX = "readings."  # lets a reading in a flat row be called `time` or `faults`
+_SPN_NAMES = frozenset({"spn", "SPN", "Spn"})
+_OF_A_HISTORY = {key(name) for name in ("faults", "case_weight", "stands_for")}
+_UNREAD = "not read"  # the value of a field that is kept only to be listed among the unknown readings
 
 
 def decode_case(message: bytes | None) -> Case:
@@ -151,12 +162,100 @@ def decode_case(message: bytes | None) -> Case:
     >>> decode_case(b'{"case_id": 42, "readings": {"oil_kpa": 120}, "codes": ["p0087"]}')
     Case(case_id='42', readings={'oil_kpa': 120.0}, codes=['P0087'], asset=None, time=None)
     """
-    sent = decode_json(_CASES, message)
+    others: dict[str, msgspec.Raw] = {}
+    try:
+        sent = decode_json(_CASES, message)
+    except InputError:
+        fields = decode_json(_FIELDS, message)
+        others = {name: fields.pop(name) for name in list(fields) if name not in _SentCase.__struct_fields__}
+        if not others:
+            raise
+        if "case_id" not in fields and (spelled := [name for name in others if key(name) == "caseid"]):
+            fields["case_id"] = others.pop(spelled[0])
+        sent = decode_json(_CASES, encode(fields))
     if sent.readings:
         checked(max(sent.readings, key=len), "a reading's name")
-    codes = None if sent.codes is None else clean_codes(map(str, sent.codes))
-    asset, time = _name(sent.asset, "asset"), _time(sent.time)
-    return Case(_case_id(sent.case_id), sent.readings or {}, codes, asset, time)
+    codes, asset, time = sent_codes(sent.codes), _name(sent.asset, "asset"), sent_time(sent.time)
+    case = Case(_case_id(sent.case_id), sent.readings or {}, codes, asset, time)
+    if others:
+        is_flat = sent.readings is None
+        for name, raw in others.items():
+            _take_field(case, name[: limits.NAME_CHARACTERS], raw, is_flat)
+        if is_flat and case.readings and "codes" in fields and sent.codes is None:
+            case.codes = case.codes or []  # in a row, null is an empty cell
+    if not case.readings.keys().isdisjoint(_SPN_NAMES):
+        _take_j1939_pair(case)
+    return case
+
+
+def _take_field(case: Case, name: str, raw: msgspec.Raw, is_flat: bool) -> None:
+    """In a flat row, another field is a reading. Beside `readings` it is kept only if it may hold codes."""
+    role, text = key(name), bytes(raw).decode(errors="replace")
+    try:
+        if names_codes(role):
+            _add_codes(case, [] if text == "null" else sent_codes(_typed(raw, SentCodes)))
+        elif role in _OF_A_HISTORY:
+            pass
+        elif role in ("spn", "fmi"):
+            case.readings[role] = text
+        elif not is_flat:
+            if (codes := standard_codes_in(text)) or (text[0] == "[" and text[1:-1].strip()):
+                case.readings.setdefault(name, "+".join(codes) or _UNREAD)
+        elif role == "time":
+            case.time = case.time or sent_time(_typed(raw, SentTime | None))
+        elif role == "asset":
+            case.asset = case.asset or _name(_typed(raw, str | int | None), "asset")
+        else:
+            case.readings[name.removeprefix(READING_PREFIX)] = _typed(raw, Value)
+    except (ValueError, RecursionError):
+        case.readings.setdefault(name, "+".join(standard_codes_in(text)) or _UNREAD)
+
+
+def _typed(raw: msgspec.Raw, kind: Any) -> Any:
+    return msgspec.json.decode(raw, type=kind)
+
+
+def _take_j1939_pair(case: Case) -> None:
+    """An SPN and its FMI are a code, though they look like two numbers."""
+    pair = {key(name): case.readings.pop(name) for name in list(case.readings) if key(name) in ("spn", "fmi")}
+    _add_codes(case, clean_codes(paired(str(pair["spn"]), str(pair.get("fmi", "")))))
+
+
+def _add_codes(case: Case, codes: list[str] | None) -> None:
+    if codes is not None:
+        case.codes = sorted({*codes, *(case.codes or ())})
+
+
+def sent_codes(sent: SentCodes | None, limit: int = limits.CODES_PER_CASE) -> list[str] | None:
+    """Codes as a list, as one text, or as objects such as `{"spn": 100, "fmi": 1}`."""
+    if sent is None:
+        return None
+    listed = sent if isinstance(sent, list) else [sent]
+    codes = found_codes(_code_of(one) if isinstance(one, dict) else str(one) for one in listed[:limit])
+    if (count := max(len(listed), len(codes or ()))) > limit:
+        raise InputError(f"{count:,} codes at once; the limit is {limit:,}")
+    return codes
+
+
+def _code_of(sent: dict[str, Any]) -> str:
+    fields = {key(str(name)): value for name, value in sent.items() if value is not None}
+    if fields.get("active") is False:
+        return ""
+    if "spn" in fields:
+        return "+".join(paired(str(fields["spn"]), str(fields.get("fmi", ""))))
+    if (code := fields.get("code", fields.get("dtc"))) is None:
+        raise InputError("a code is a text, or an object with `code`, or with `spn` and `fmi`")
+    return str(code)
+
+
+def sent_time(sent: SentTime | None) -> datetime | None:
+    """A message has no other dates to show whether the day comes first."""
+    try:
+        return None if sent is None else read_time(sent)
+    except AmbiguousDateError:
+        raise InputError(
+            f"time {sent!r} could have the day or the month first; write it like 2027-01-31"
+        ) from None
 
 
 def decode_outcome(message: bytes | None) -> Outcome:
@@ -165,7 +264,8 @@ def decode_outcome(message: bytes | None) -> Outcome:
     if sent.faults is None and sent.fixed is None and not sent.withdrawn:
         raise InputError("an outcome needs `faults` (a list; empty when nothing was wrong) or `fixed`")
     asset = _name(sent.asset, "asset") if sent.case_id is None else None
-    if sent.case_id is None and not (asset and sent.time):
+    time = sent_time(sent.time)
+    if sent.case_id is None and not (asset and time):
         raise InputError("an outcome needs `case_id`, or `asset` and `time`")
     return Outcome(
         case_id="" if sent.case_id is None else _case_id(sent.case_id),
@@ -176,7 +276,7 @@ def decode_outcome(message: bytes | None) -> Outcome:
         revision=sent.revision,
         by=_name(sent.by, "by"),
         note=sent.note and checked(sent.note, "note", limits.NOTE_CHARACTERS),
-        time=_time(sent.time),
+        time=time,
     )
 
 
@@ -227,13 +327,6 @@ def _with_reading_name(cause: str, message: bytes) -> str:
         except (ValueError, RecursionError):
             return cause.replace("[...]", f"[{name[: limits.NAME_CHARACTERS]!r}]")
     return cause
-
-
-def _time(sent: str | None) -> datetime | None:
-    try:
-        return None if sent is None else in_utc(datetime.fromisoformat(sent.upper()))
-    except ValueError:
-        raise InputError(f"time {str(sent)[:40]!r} is not a date; write it like 2027-01-31 14:30") from None
 
 
 def _case_id(sent: str | int) -> str:

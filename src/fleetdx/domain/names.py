@@ -8,6 +8,7 @@ from collections.abc import Container, Iterable
 from functools import lru_cache
 
 from fleetdx.domain import limits
+from fleetdx.domain.codes import codes_in
 from fleetdx.domain.errors import InputError
 
 OK = "ok"
@@ -16,7 +17,6 @@ Faults = tuple[str, ...]
 
 FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.ASCII)
-_J1939 = re.compile(r"SPN[\s:#_-]*(\d+)[\s,;/._-]*FMI[\s:#_-]*(\d+)", re.ASCII)
 _JOINT = re.compile(r"[_()\[\]°]|(?<=[^\W_])[-\u2010-\u2014](?=\w)| [-\u2010-\u2014] |(?<=[^\W\d])\.(?!\d)")
 _NEEDLESS_GAP = re.compile(r"(?<!\d) | (?!\d)")
 
@@ -118,22 +118,36 @@ def spell_number(number: float) -> str:
     return repr(float(number) + 0.0).removesuffix(".0")
 
 
-@lru_cache(maxsize=65_536)
-def _code(spelling: str) -> str:
-    code = " ".join(checked(spelling, "a code").split()).upper()
-    if j1939 := _J1939.fullmatch(code):
-        spn, fmi = map(int, j1939.groups())
-        return f"SPN{spn}-FMI{fmi}" if spn or fmi else ""  # J1939 sends SPN 0 FMI 0 for "no active code"
-    return code
-
-
 def clean_codes(spellings: Iterable[str]) -> list[str]:
     """Each active code once, sorted, in its one spelling.
 
-    >>> clean_codes(["p0087", "SPN 100 FMI 1", "P0087 ", "SPN0-FMI0"])
+    >>> clean_codes(["p0087", "SPN 100 FMI 1", "P0087:00 ", "SPN0-FMI0"])
     ['P0087', 'SPN100-FMI1']
     """
-    return sorted(set(map(_code, spellings)) - {""})
+    found: set[str] = set()
+    for spelling in spellings:
+        found.update(_usual_codes(spelling) if len(spelling) <= limits.NAME_CHARACTERS else _codes(spelling))
+    return sorted(found)
+
+
+def found_codes(spellings: Iterable[str]) -> list[str] | None:
+    """The codes that a tool reports, as `clean_codes` has them. None if it says that they were not read.
+
+    >>> found_codes(["No codes"]), found_codes(["N/A"])
+    ([], None)
+    """
+    codes = clean_codes(spellings)
+    known = [code for code in codes if not means_not_known(code)]
+    return None if codes and not known else known
+
+
+def _codes(spelling: str) -> tuple[str, ...]:
+    return tuple(
+        checked(code, "a code") for code in codes_in(checked(spelling, "a code", limits.MESSAGE_BYTES))
+    )
+
+
+_usual_codes = lru_cache(maxsize=65_536)(_codes)
 
 
 def means_nothing_found(name: str) -> bool:
@@ -186,6 +200,19 @@ def split_known(faults: Iterable[str], known: Container[str]) -> Faults:
         parts = [part for part in _PERHAPS_BETWEEN_FAULTS.split(fault) if part.strip()]
         names += parts if parts and all(key(part) in known for part in parts) else [fault]
     return clean_faults(names)
+
+
+def with_lists_split(outcomes: Iterable[Faults | None]) -> dict[Faults | None, Faults | None]:
+    """`split_known` for each outcome of a history. A fault is known if it stands alone, or in either place.
+
+    >>> with_lists_split([("fan, belt",), ("belt and fan",)])["fan, belt",]
+    ('belt', 'fan')
+    """
+    distinct = set(outcomes)
+    names = {fault for faults in distinct for fault in faults or ()}
+    lists = [list(map(key, _PERHAPS_BETWEEN_FAULTS.split(name))) for name in names]
+    known = {parts[0] for parts in lists} & {parts[-1] for parts in lists}
+    return {faults: faults and split_known(faults, known) for faults in distinct}
 
 
 def clean_faults(spellings: Iterable[str]) -> Faults:

@@ -1,7 +1,6 @@
 """The messages of a raw feed: signals from assets, and work orders. Times are in seconds since 1970."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Annotated, NamedTuple
@@ -14,8 +13,8 @@ from numpy.typing import NDArray
 from fleetdx.domain import limits
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.messages import decode_json
-from fleetdx.domain.names import Faults, checked, clean_codes, found_faults
+from fleetdx.domain.messages import SentCodes, SentTime, decode_json, sent_codes, sent_time
+from fleetdx.domain.names import Faults, checked, found_faults
 
 Measured = bool | float | str | None
 
@@ -70,23 +69,20 @@ class Asset(Struct, frozen=True):
     readings: dict[str, Measured] = {}
 
 
-_Codes = Annotated[list[str | int], Meta(max_length=limits.CODES_PER_ASSET)]
-
-
 class SentSignal(Struct, forbid_unknown_fields=True, gc=False):
     asset: str | int
-    time: datetime
+    time: SentTime
     readings: Annotated[dict[str, Measured], Meta(max_length=limits.READINGS_PER_ASSET)] | None = None
-    raised: _Codes | None = None
-    cleared: _Codes | None = None
-    codes: _Codes | None = None
+    raised: SentCodes | None = None
+    cleared: SentCodes | None = None
+    codes: SentCodes | None = None
 
 
 class SentOrder(Struct, forbid_unknown_fields=True):
     asset: str | int
-    opened: datetime
+    opened: SentTime
     order_id: str | int | None = None
-    closed: datetime | UnsetType | None = UNSET
+    closed: SentTime | UnsetType | None = UNSET
     faults: list[str] | None = None
     text: str | None = None
     planned: bool = False
@@ -113,9 +109,9 @@ def decode_signal(message: bytes | None) -> Signal:
         _asset(sent.asset),
         _seconds(sent.time),
         sent.readings or {},
-        clean_codes(map(str, sent.raised)) if sent.raised else (),
-        clean_codes(map(str, sent.cleared)) if sent.cleared else (),
-        None if sent.codes is None else clean_codes(map(str, sent.codes)),
+        (sent.raised and sent_codes(sent.raised, limits.CODES_PER_ASSET)) or (),
+        (sent.cleared and sent_codes(sent.cleared, limits.CODES_PER_ASSET)) or (),
+        sent_codes(sent.codes, limits.CODES_PER_ASSET),
     )
 
 
@@ -171,7 +167,7 @@ def _asset(sent: str | int) -> str:
     return asset
 
 
-def _seconds(time: datetime) -> float:
-    if not 1900 <= time.year < 2200:
-        raise InputError(f"time {time.isoformat()} is not between 1900 and 2200")
-    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+def _seconds(sent: SentTime) -> float:
+    if (time := sent_time(sent)) is None or not 1900 <= time.year < 2200:
+        raise InputError(f"time {sent!r} is not between 1900 and 2200")
+    return time.timestamp()

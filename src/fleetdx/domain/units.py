@@ -49,13 +49,16 @@ def is_unit(text: str) -> bool:
     return text == "°" or _plain(text) in _UNITS
 
 
-def unit_in_name(name: str) -> str:
-    """
-    >>> unit_in_name("oil_kpa"), unit_in_name("Coolant (°F)"), unit_in_name("rpm"), unit_in_name("load")
-    ('kpa', 'f', '', '')
+@lru_cache(maxsize=4096)
+def unit_in_name(name: str, written: str) -> str:
+    """The unit that a name ends in. One letter counts only if it fits the unit `written` in a cell.
+
+    >>> unit_in_name("oil_kpa", "V"), unit_in_name("Coolant (°F)", "°C"), unit_in_name("pump_a", "bar")
+    ('kpa', 'f', '')
     """
     found = _LAST_WORD.search(name.lower())
-    return found[1] if found and is_unit(found[1]) else ""
+    unit = found[1] if found and is_unit(found[1]) else ""
+    return "" if len(unit) == 1 and converted(1, written, unit) is None else unit
 
 
 def converted(number: float, written: str, wanted: str) -> float | None:

@@ -3,10 +3,11 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from unicodedata import category, normalize
 
 from fleetdx.domain.names import as_number, folded, key
-from fleetdx.domain.units import converted, is_unit
+from fleetdx.domain.units import converted, is_unit, unit_in_name
 
 _BLANKS = frozenset(
     {"n/a", "n.a.", "n.a", "null", "(null)", "<null>", "<na>", "\\n", "nat", "(blank)", "(empty)"}
@@ -15,9 +16,8 @@ _BLANKS = frozenset(
 )
 _ONLY_MARKS = re.compile(r"[-\u2013\u2014]*|\?+|#{3,}|\*{4,}|-+[.,]-+")
 _NO_DATA = re.compile(
-    r"na|nv|n/v|nd|ka|sna|nil|none|missing|unknown|unk|undefined|unavailable|invalid|bad(input|data|value)?"
-    r"|(sensor|comm|read)?(err|error|fail|failed|fault|timeout)|no(signal|response|sensor|result)"
-    r"|not(supported|connected|fitted|measured|installed)|offline|disconnected|ovf|overflow|overrange"
+    r"na|nv|n/v|nd|ka|sna|missing|unknown|unk|undefined|unavailable|invalid|no(signal|response|sensor|result)"
+    r"|not(supported|connected|fitted|measured|installed)"
 )
 _TRUE = "true yes y t on active x \u2713 \u2714 ja j wahr oui vrai si sí sim"
 _FALSE = "false no n f off inactive \u2717 \u2718 nein nee falsch non faux não"
@@ -99,19 +99,36 @@ def split_unit(text: str) -> tuple[str, str]:
     return text, ""
 
 
-def measurement(text: str, unit: str = "", usual: Sequence[float] = ()) -> float | None:
-    """What the text measures, for a reading in `unit` whose values are like the `usual` ones.
+def measurement(text: str, name: str, unit: str = "", usual: Sequence[float] = ()) -> float | None:
+    """What the text measures for a reading, in its `unit` or else the one in its name.
 
-    >>> measurement("1,2 bar", "kPa"), measurement("86 °C", "kPa"), measurement("1,400", usual=[600, 2000])
-    (120.0, None, 1400.0)
+    Where a comma leaves two numbers, it is the one like the `usual` values, if the other is far from them.
+
+    >>> measurement("1,2 bar", "oil_kpa"), measurement("86 °C", "oil", "kPa")
+    (120.0, None)
+    >>> measurement("1,400", "rpm", usual=[600, 2000]), measurement("1,400", "rpm")
+    (1400.0, None)
     """
     numeral, written_unit = split_unit(text)
+    unit = unit or (written_unit and unit_in_name(name, written_unit))
     numbers = [converted(number, written_unit, unit) for number in _candidates(numeral)]
     if len(numbers) > 1 and (sizes := [abs(value) for value in usual if value]):
         low, high = min(sizes), max(sizes)
         near = [number for number in numbers if number and low / 10 <= abs(number) <= high * 10]
         numbers = [number for number in near if low / 2 <= abs(number) <= high * 2 and len(near) == 1]
     return numbers[0] if len(numbers) == 1 else None
+
+
+@lru_cache(maxsize=16_384)
+def number_or_label(text: str, name: str) -> float | str | None:
+    """What a text is where no model knows the reading, as in a feed.
+
+    >>> [number_or_label(text, "oil_kpa") for text in ("120,5 kPa", "No data", "low", "1,400")]
+    [120.5, None, 'low', None]
+    """
+    if is_unit(split_unit(text)[1]) or ways_to_read(text):
+        return measurement(text, name)
+    return None if is_blank(text) else " ".join(text.replace("\0", "").split()) or None
 
 
 def _candidates(text: str) -> list[float]:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from fleetdx.domain.batch import History
 from fleetdx.domain.costs import Bill, Costs, costliest_first
 from fleetdx.domain.messages import Verdict
-from fleetdx.domain.names import OK, Faults, key, spell_faults
+from fleetdx.domain.names import OK, Faults, key, spell_faults, split_known
 from fleetdx.domain.wording import money, spell_share
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.evaluation.familiarity import Familiarity
@@ -164,7 +164,7 @@ def truths(history: History, known: Sequence[str]) -> list[Faults]:
 
 def respelled(faults: Faults, known: Sequence[str]) -> Faults:
     spellings = {key(fault): fault for fault in known}
-    return tuple(spellings.get(key(fault), fault) for fault in faults)
+    return tuple(spellings.get(key(fault), fault) for fault in split_known(faults, spellings))
 
 
 def _by_fault(judged: Counter[Checked], costs: Costs) -> dict[str, FaultFigures]:

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,16 @@ def parse_costs(text: str, source: object) -> Costs:
 def costs_from(prices: Mapping[str, Any], source: object) -> Costs:
     """The costs in a mapping shaped like the file."""
     return _CostsFile("", Origin(source)).costs(dict(prices))
+
+
+def unmatched_prices(costs: Costs, faults: Iterable[str], readings: Iterable[str]) -> Iterator[str]:
+    """A notice of each price that reaches nothing in a model. It may be a slip, or a fault yet to come."""
+    for what, priced, known in (("fault", costs.faults, faults), ("reading", costs.checks, readings)):
+        by_key = {key(name): name for name in known} if priced else {}
+        for name in (name for name in priced if key(name) not in by_key):
+            close = get_close_matches(key(name), by_key, 1)
+            hint = f"; did you mean {by_key[close[0]]!r}?" if close else ""
+            yield f"The price of {name!r} is not used, since the model has no such {what}{hint or '.'}"
 
 
 class _CostsFile:

@@ -1,6 +1,6 @@
 """One case as lines of `event,confidence`, the input that goes with table text."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain
 
 from fleetdx.domain import limits
@@ -8,25 +8,24 @@ from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Case, Confidence, Value
 from fleetdx.domain.names import key
 from fleetdx.formats.table_text import content_lines, parse_event, split_cells
-from fleetdx.formats.tabular.blocks import MessageBlock, Origin
-from fleetdx.formats.tabular.columns import Roles
-from fleetdx.formats.tabular.grid import TITLE_ROWS
+from fleetdx.formats.tabular.blocks import Origin
+from fleetdx.formats.tabular.grid import TITLE_ROWS, matches
 from fleetdx.formats.tabular.numerals import fraction, hand_written
 from fleetdx.formats.tabular.text import Chunk, whole_text
 
 _HEADER = ["event", "confidence"]
 
 
-def are_event_lines(first: Chunk, roles: Roles) -> bool:
+def are_event_lines(first: Chunk, sought: Collection[str]) -> bool:
     """Whether the file has no header, and starts with a name and a number."""
     lines = (line for _, line in content_lines("\n".join(first.text.split("\n", TITLE_ROWS)[:-1])))
     cells = split_cells(next(lines, ""))
-    if len(cells) != 2 or any(map(roles.is_header, chain([cells], map(split_cells, lines)))):
+    if len(cells) != 2 or any(matches(row, sought) for row in chain([cells], map(split_cells, lines))):
         return False
     return list(map(key, cells)) == _HEADER or hand_written(cells[1]) is not None
 
 
-def read_event_lines(text: Iterator[Chunk], origin: Origin, case_id: str) -> MessageBlock:
+def read_event_lines(text: Iterator[Chunk], origin: Origin, case_id: str) -> Case:
     readings: dict[str, Value] = {}
     seen: dict[str, int] = {}
     for number, line in content_lines(whole_text(text, origin.name, limits.MESSAGE_BYTES)):
@@ -37,7 +36,7 @@ def read_event_lines(text: Iterator[Chunk], origin: Origin, case_id: str) -> Mes
             if (first := seen.setdefault(key(name), number)) != number:
                 raise InputError(f"{name!r} is also on line {first}")
             readings[name] = value
-    return MessageBlock(origin, [1], {}, [Case(case_id, readings)])
+    return Case(case_id, readings)
 
 
 def _reading(cells: list[str]) -> tuple[str, Value]:

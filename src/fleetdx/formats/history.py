@@ -8,17 +8,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fleetdx.domain import limits
-from fleetdx.domain.batch import Batch, History
-from fleetdx.domain.names import Faults, key, usual_spellings
+from fleetdx.domain.batch import Batch, Floats, History
+from fleetdx.domain.names import Faults, key, usual_spellings, with_lists_split
 from fleetdx.formats.export import write_history
 from fleetdx.formats.outcomes import read_outcomes
-from fleetdx.formats.sources import Source, name_of, read_blocks
-from fleetdx.formats.tabular.blocks import Block, MessageBlock, Origin, Skip
+from fleetdx.formats.sources import Source, name_of, read_rows
+from fleetdx.formats.tabular.blocks import Origin, Skip
 from fleetdx.formats.tabular.columns import USUAL, Columns
 from fleetdx.formats.tabular.numerals import Numerals
 from fleetdx.formats.tabular.readings import read_readings, without_na
 from fleetdx.formats.tabular.repeated_rows import RepeatedRows
-from fleetdx.formats.tabular.roles import read_asset, read_codes, read_faults, read_ids, read_weight
+from fleetdx.formats.tabular.roles import (
+    FlatRows,
+    MessageRows,
+    asset_or_none,
+    codes_of_rows,
+    read_asset,
+    read_faults,
+    read_ids,
+    read_weight,
+)
 from fleetdx.formats.tabular.times import Times
 
 __all__ = [
@@ -39,19 +48,17 @@ def read_cases(source: Source, columns: Columns = USUAL, skip: Skip | None = Non
     >>> next(batch.cases())
     Case(case_id='0042', readings={'oil_kpa': 120.0, 'smoke': 1.0}, codes=['P0087'], asset=None, time=None)
     """
-    numerals, times = Numerals(columns.decimal), Times(columns.day_first)
+    numerals, times = Numerals(columns.decimal, for_a_model=True), Times(columns.day_first)
 
-    def cases(whole: Block | MessageBlock, rows: slice) -> Batch:
-        block = whole.take(rows)
-        batch = _batch(block, numerals)
-        if "time" in block.roles:
-            read = times.column(block.origin, block.roles["time"], block.lines)
-            batch = replace(batch, times=_unless_blank(read))
-        return batch if isinstance(block, MessageBlock) else without_na(batch)
+    def cases(whole: FlatRows | MessageRows, some: slice) -> Batch:
+        batch = _batch(rows := whole.take(some), numerals)
+        if "time" in rows.roles:
+            batch = replace(batch, times=_unless_blank(times.where_readable(rows.roles["time"])))
+        return batch
 
     roles = columns.roles("case_id", optional=("faults", "weight"))
-    for block in read_blocks(source, roles, columns, numerals, skip):
-        yield from block.origin.salvaged(partial(cases, block), range(len(block.lines)))
+    for rows in read_rows(source, roles, columns, skip):
+        yield from rows.origin.salvaged(partial(cases, rows), range(len(rows.lines)))
 
 
 def read_history(source: Source, columns: Columns = USUAL) -> History:
@@ -60,24 +67,33 @@ def read_history(source: Source, columns: Columns = USUAL) -> History:
     parts = list(_parts(source, columns, numerals, repeats))
     origin, lines = parts[-1].origin, [line for part in parts for line in part.lines]
     times = Times(columns.day_first).column(origin, [cell for part in parts for cell in part.times], lines)
-    weights = [cell for part in parts for cell in part.weights]
+    written = [faults for part in parts for faults in part.written]
+
+    def weights(cells: list[Any]) -> Floats | None:
+        return (
+            np.array(origin.each(partial(read_weight, numerals=numerals), cells, lines))
+            if _unless_blank(cells)
+            else None
+        )
+
     return History(
         replace(without_na(Batch.join([part.history.batch for part in parts])), times=_unless_blank(times)),
-        _in_usual_spellings([faults for part in parts for faults in part.written], {}),
-        np.array(origin.each(lambda cell: read_weight(cell, numerals), weights, lines))
-        if columns.weight
-        else None,
+        _in_usual_spellings(list(map(with_lists_split(written).__getitem__, written)), {}),
+        weights([cell for part in parts for cell in part.weights]),
         {"case_id": f"{repeats.count:,} rows repeat an earlier row and are read once"}
         if repeats.count
         else {},
+        weights([cell for part in parts for cell in part.stands_for]),
     )
 
 
 def stream_history(source: Source, columns: Columns = USUAL) -> Iterator[History]:
-    """The same a part at a time, without times and weights. Of earlier parts it keeps ids and outcomes."""
-    for part in _parts(source, columns, Numerals(columns.decimal), RepeatedRows()):
+    """The same a part at a time, to test a model on. Of earlier parts it keeps ids and outcomes."""
+    times = Times(columns.day_first)
+    for part in _parts(source, columns, Numerals(columns.decimal, for_a_model=True), RepeatedRows()):
         if len(part.history):
-            yield History(without_na(part.history.batch), part.history.faults)
+            batch = replace(part.history.batch, times=_unless_blank(times.where_readable(part.times)))
+            yield History(batch, part.history.faults)
 
 
 class _Part(NamedTuple):
@@ -87,13 +103,14 @@ class _Part(NamedTuple):
     written: Sequence[Faults | None]
     times: Sequence[Any]
     weights: Sequence[Any]
+    stands_for: Sequence[Any]
 
 
 def _parts(source: Source, columns: Columns, numerals: Numerals, repeats: RepeatedRows) -> Iterator[_Part]:
     names: dict[str, None] = {}
     spellings: dict[str, str] = {}
     origin, has_cases, has_faults = Origin(name_of(source)), False, False
-    for block in read_blocks(source, columns.roles("case_id", "faults"), columns, numerals):
+    for block in read_rows(source, columns.roles("case_id", "faults"), columns):
         origin, has_cases, has_faults = block.origin, True, has_faults or "faults" in block.roles
         batch, blanks = _batch(block, numerals), [None] * len(block.lines)
         names |= dict.fromkeys(batch.names)
@@ -102,7 +119,12 @@ def _parts(source: Source, columns: Columns, numerals: Numerals, repeats: Repeat
         written = origin.each_distinct(read_faults, block.roles.get("faults", blanks), block.lines)
         history = History(batch, _in_usual_spellings(written, spellings))
         times = block.roles.get("time") or batch.times or blanks
-        cells: list[Any] = [block.lines, written, times, block.roles.get("weight", blanks)]
+        cells: list[Any] = [
+            block.lines,
+            written,
+            times,
+            *(block.roles.get(role, blanks) for role in ("weight", "stands_for")),
+        ]
         if len(rows := repeats.fresh(history, origin, block.lines, times)) < len(history):
             history, cells = history.take(rows), [[column[row] for row in rows] for column in cells]
         yield _Part(history, origin, *cells)
@@ -112,9 +134,9 @@ def _parts(source: Source, columns: Columns, numerals: Numerals, repeats: Repeat
         raise origin.error(None, columns.roles().missing("faults", list(names)))
 
 
-def _batch(block: Block | MessageBlock, numerals: Numerals) -> Batch:
+def _batch(block: FlatRows | MessageRows, numerals: Numerals) -> Batch:
     """The block's cases. Their times come later, since other blocks can show how to read them."""
-    if isinstance(block, MessageBlock):
+    if isinstance(block, MessageRows):
         if len(set[str]().union(*(case.readings for case in block.cases))) > limits.READINGS_PER_CASE:
             raise block.origin.error(
                 None, f"over the limit of {limits.READINGS_PER_CASE:,} different readings"
@@ -122,9 +144,13 @@ def _batch(block: Block | MessageBlock, numerals: Numerals) -> Batch:
         return Batch.of(block.cases)
     origin, lines = block.origin, block.lines
     return replace(
-        read_readings(block, read_ids(block), numerals),
-        codes=_unless_blank(origin.each_distinct(read_codes, block.roles.get("codes", ()), lines)),
-        assets=_unless_blank(origin.each_distinct(read_asset, block.roles.get("asset", ()), lines)),
+        read_readings(block.block, block.layout.named_readings, read_ids(block), numerals),
+        codes=_unless_blank(codes_of_rows(block)),
+        assets=_unless_blank(
+            origin.each_distinct(
+                asset_or_none if numerals.for_a_model else read_asset, block.roles.get("asset", ()), lines
+            )
+        ),
     )
 
 

@@ -6,11 +6,10 @@ from typing import Any
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Outcome, decode_outcome, encode
 from fleetdx.domain.names import as_number
-from fleetdx.formats.sources import Source, read_blocks
-from fleetdx.formats.tabular.blocks import Block
+from fleetdx.domain.values import as_flag
+from fleetdx.formats.sources import Source, read_rows
 from fleetdx.formats.tabular.columns import USUAL, Columns
-from fleetdx.formats.tabular.numerals import Numerals
-from fleetdx.formats.tabular.roles import read_faults, read_ids, text_of
+from fleetdx.formats.tabular.roles import FlatRows, read_faults, read_ids, text_of
 from fleetdx.formats.tabular.times import Times
 
 _OUTCOME_ROLES = {name: name for name in ("fixed", "revision", "by", "note")}
@@ -20,10 +19,10 @@ def read_outcomes(source: Source, columns: Columns = USUAL) -> Iterator[Outcome]
     """Each outcome in order. A row with neither `faults` nor `fixed` confirms nothing and is passed over."""
     roles = columns.roles("case_id")
     times = Times(columns.day_first)
-    for block in read_blocks(source, roles._replace(names=_OUTCOME_ROLES | roles.names), columns, Numerals()):
+    for block in read_rows(source, roles._replace(names=_OUTCOME_ROLES | roles.names), columns):
         origin, lines = block.origin, block.lines
         if (
-            not isinstance(block, Block)
+            not isinstance(block, FlatRows)
             or "case_id" not in block.roles
             or not {"faults", "fixed"} & {*block.roles}
         ):
@@ -52,6 +51,6 @@ def _outcome(row: dict[str, Any]) -> Outcome | None:
 def _whole(cell: Any, what: str) -> int | None:
     if (text := text_of(cell)) is None:
         return None
-    if (number := as_number(text)) is None or not number.is_integer():
+    if (number := as_number(text) or as_flag(text)) is None or not number.is_integer():
         raise InputError(f"{what} cannot be {text[:40]!r}")
     return int(number)

@@ -12,12 +12,12 @@ from fleetdx.domain.limits import NOTE_CHARACTERS
 from fleetdx.domain.messages import Value
 from fleetdx.domain.names import checked, key, usual_spellings
 from fleetdx.engine.readings.catalogue import Catalogue
-from fleetdx.formats.sources import Source, name_of, read_blocks
-from fleetdx.formats.tabular.blocks import Block, Origin
+from fleetdx.formats.sources import Source, name_of, read_rows
+from fleetdx.formats.tabular.blocks import Origin
 from fleetdx.formats.tabular.columns import Columns, Roles
 from fleetdx.formats.tabular.numerals import Numerals
 from fleetdx.formats.tabular.readings import read_readings
-from fleetdx.formats.tabular.roles import read_codes, read_faults, text_of, written
+from fleetdx.formats.tabular.roles import FlatRows, read_codes, read_faults, text_of, written
 
 
 def read_catalogue(source: Source) -> Catalogue:
@@ -28,10 +28,11 @@ def read_catalogue(source: Source) -> Catalogue:
     """
     numerals = Numerals()
     reading, features, lines = "", dict[str, dict[str, Value]](), dict[str, int]()
-    for block in _blocks(source, Roles({}, first="label"), numerals):
+    for block in _rows(source, Roles({}, first="label")):
         reading = block.layout.first_name
         labels = block.origin.each(_label, block.roles.get("label", [""]), block.lines)
-        for line, case in zip(block.lines, read_readings(block, labels, numerals).cases(), strict=True):
+        batch = read_readings(block.block, block.layout.named_readings, labels, numerals)
+        for line, case in zip(block.lines, batch.cases(), strict=True):
             if (first := lines.setdefault(key(case.case_id), line)) != line:
                 raise block.origin.error(line, f"{case.case_id!r} is also on {block.origin.unit} {first}")
             features[case.case_id] = case.readings
@@ -78,16 +79,16 @@ def read_code_descriptions(source: Source) -> dict[str, str]:
     return descriptions
 
 
-def _blocks(source: Source, roles: Roles, numerals: Numerals) -> Iterator[Block]:
-    for block in read_blocks(source, roles, Columns(), numerals):
-        if not isinstance(block, Block):
+def _rows(source: Source, roles: Roles) -> Iterator[FlatRows]:
+    for block in read_rows(source, roles, Columns()):
+        if not isinstance(block, FlatRows):
             raise block.origin.error(block.lines[0], "a case message, where a table's row belongs")
         yield block
 
 
 def _pairs(source: Source, left: str, right: str) -> Iterator[tuple[Origin, int, Any, Any]]:
     roles = Roles({left: left, right: right}, (left, right))
-    for block in _blocks(source, roles, Numerals()):
+    for block in _rows(source, roles):
         for role in {left, right} - block.roles.keys():
             raise block.origin.error(block.lines[0], roles.missing(role, [*block.roles, *block.layout.names]))
         for line, *cells in zip(block.lines, block.roles[left], block.roles[right], strict=True):

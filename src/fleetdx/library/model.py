@@ -1,6 +1,8 @@
 """A model as Python users hold it."""
 
+import logging
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, overload
 
@@ -8,12 +10,15 @@ from fleetdx.domain.costs import Costs
 from fleetdx.domain.messages import Diagnosis, Why
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.options import Method
+from fleetdx.formats.costs_file import unmatched_prices
 from fleetdx.formats.history import Source, read_cases
 from fleetdx.formats.model_file import dump_model, load_model
 from fleetdx.formats.models import write_model
 from fleetdx.library.arguments import CostsArgument, File, as_columns, as_costs, as_options
 from fleetdx.library.results import Diagnoses
 from fleetdx.library.rows import RowReader
+
+_warn_once = lru_cache(maxsize=1024)(logging.getLogger("fleetdx").warning)
 
 
 class Model:
@@ -25,6 +30,10 @@ class Model:
     def __init__(self, diagnoser: Diagnoser, training: dict[str, Any] | None = None) -> None:
         self.diagnoser, self.training = diagnoser, training
         self._rows = RowReader(diagnoser.model.readings, diagnoser.model.ignored)
+        for notice in unmatched_prices(
+            diagnoser.costs, diagnoser.model.faults, (r.name for r in diagnoser.model.readings)
+        ):
+            _warn_once(notice)
 
     @property
     def faults(self) -> list[str]:

@@ -8,13 +8,18 @@ import numpy as np
 
 from fleetdx.domain import limits
 from fleetdx.domain.batch import Batch, Floats
-from fleetdx.domain.names import as_number, key, spell_number, usual_spellings
-from fleetdx.engine.compiled import Ints
+from fleetdx.domain.fillers import are_fillers, may_be_fillers
+from fleetdx.domain.names import key, spell_number, usual_spellings
+from fleetdx.domain.units import converted, is_unit, unit_in_name
+from fleetdx.domain.values import are_flags, as_flag, is_blank, means_no_data, measurement, split_unit
+from fleetdx.engine.compiled import Flags, Ints
 from fleetdx.engine.readings.reading import YES_NO, Reading
 
 MOST_CUTS, _GAPS = 254, 8
 MOST_LABELS = 254  # the commonest; a rarer one is diagnosed like one never seen
 MOST_CODES = 4096
+_OFTEN_CASES, _OFTEN_SHARE = 3, 0.02  # fillers, before one is as ordinary as a blank
+_FEW_NUMERALS = 8  # up to this many, numerals before a word that is no known unit are labels
 _MOSTLY = 0.8  # of a column's cells must be numbers for it to be numeric
 _ENOUGH = 20  # cases, before values that never repeat are taken for identifiers
 _ENOUGH_LABELS = 8  # the same for labels, which teach nothing unless they repeat
@@ -74,28 +79,80 @@ def _cells(batch: Batch, columns: list[int]) -> _ColumnCells:
         if column in batch.texts:
             indices, spellings = batch.texts[column]
             counts = np.bincount(indices[indices >= 0], minlength=len(spellings)).tolist()
-            texts.update({text: n for text, n in zip(spellings, counts, strict=True) if n and text.strip()})
+            texts.update(
+                {text: n for text, n in zip(spellings, counts, strict=True) if n and not is_blank(text)}
+            )
     return _ColumnCells(np.concatenate(numbers), texts)
 
 
 def _reading(name: str, cells: _ColumnCells, is_label: bool) -> tuple[Reading | None, str]:
-    spelled = {text: number for text in cells.texts if (number := as_number(text)) is not None}
+    if not (size := len(cells.numbers) + cells.texts.total()):
+        return None, "set aside: it is always blank"
+    spelled, unit = _numbers_in_texts(name, cells.texts, cells.numbers)
     numbers = np.concatenate(
         [cells.numbers, np.repeat(list(spelled.values()), [cells.texts[t] for t in spelled])]
     )
-    size = len(cells.numbers) + cells.texts.total()
-    words = size - len(numbers)
-    if not size:
-        return None, "set aside: it is always blank"
     values, counts = np.unique(numbers, return_counts=True)
-    few = len(values) <= 2 or len(values) < len(cells.texts) - len(spelled)
-    mostly = len(numbers) >= _MOSTLY * size or words == 1 < len(numbers)
-    if is_label or not mostly or (words > max(2, size // 100) and few):
+    words = Counter({t: n for t, n in cells.texts.items() if t not in spelled and not means_no_data(t)})
+    if is_label or _are_labels(words, values, len(numbers)):
         return _label(name, cells, size)
-    stray = f"; {words:,} cells of text count as unknown" if words else ""
-    if np.isin(values, (0, 1)).all():
-        return Reading(name, "flag", YES_NO), "flag" + stray
-    return Reading(name, "number", cuts_of(values, counts)), "number" + stray
+    real = ~_fillers(values, counts)
+    fillers = int(counts[~real].sum())
+    unread = fillers + sum(n for word, n in words.items() if any(map(str.isdigit, word)))
+    often = unread >= max(_OFTEN_CASES, _OFTEN_SHARE * size)
+    note = f"; {size - len(numbers):,} cells of text count as unknown" if size > len(numbers) else ""
+    note += (
+        f"; {fillers:,} cells such as {spell_number(values[~real][0])} count as unknown" if fillers else ""
+    )
+    if np.isin(values[real], (0, 1)).all():
+        return Reading(name, "flag", YES_NO, often_unread=often), "flag" + note
+    cuts = cuts_of(values[real], counts[real])
+    return Reading(name, "number", cuts, unit=unit, often_unread=often), "number" + (
+        unit and f", in {unit}"
+    ) + note
+
+
+def _numbers_in_texts(name: str, texts: Counter[str], numbers: Floats) -> tuple[dict[str, float], str]:
+    """The number that each text of a history's column stands for, and the column's unit.
+
+    `numbers` are the column's other cells. Texts that are no number are left out.
+    """
+    filled = [text for text in texts if not means_no_data(text)]
+    if (
+        are_flags(filled)
+        and (len(filled) > 1 or len(filled) == len(texts))
+        and np.isin(numbers, (0, 1)).all()
+    ):
+        return {text: as_flag(text) or 0.0 for text in filled}, ""
+    units = Counter(split_unit(text)[1] for text in filled)
+    unit = max(sorted(filter(None, units)), key=units.__getitem__, default="")
+    if unit and not is_unit(unit) and units[unit] <= _FEW_NUMERALS:  # "3 Series" and "5 Series" are labels
+        filled, unit = [text for text in filled if not split_unit(text)[1]], ""
+    if unit and converted(1, unit, named := unit_in_name(name, unit)) not in (None, 1):
+        unit = named
+    found = {text: measurement(text, name, unit) for text in filled}
+    if doubtful := [text for text in filled if found[text] is None and "," in text]:
+        sizes = np.abs([*numbers, *filter(None, found.values())])
+        usual = [sizes[sizes > 0].min(), sizes.max()] if sizes.any() else []
+        found |= {text: measurement(text, name, unit, usual) for text in doubtful}
+    return {text: number for text, number in found.items() if number is not None}, unit
+
+
+def _are_labels(words: Counter[str], values: Floats, numbers: int) -> bool:
+    """Many different numbers with a few words are a sensor and its logger's remarks, however frequent."""
+    count, size = words.total(), words.total() + numbers
+    if not numbers or len(values) > max(4 * len(words), _ENOUGH if (values % 1 == 0).all() else 4):
+        return not numbers
+    mostly = numbers >= _MOSTLY * size or count == 1 < numbers
+    return not mostly or (count > max(2, size // 100) and (len(values) <= 2 or len(values) < len(words)))
+
+
+def _fillers(values: Floats, counts: Ints) -> Flags:
+    """Which of a column's different values are no reading, as its other values show."""
+    doubtful = may_be_fillers(values)
+    if not doubtful.any() or values[~doubtful].tolist() == [0, 1]:
+        return doubtful
+    return are_fillers(values, cuts_of(values[~doubtful], counts[~doubtful]))
 
 
 def _label(name: str, cells: _ColumnCells, size: int) -> tuple[Reading | None, str]:

@@ -9,8 +9,7 @@ import pytest
 from fleetdx.domain import limits
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.signals import Signal, decode_signal
-from fleetdx.formats.fleet import tables
-from fleetdx.formats.tabular import text
+from fleetdx.formats.tabular import delimited, text
 
 WIDE = '[[telemetry]]\nfile = "t.*"\n'
 LONG = f'{WIDE}name = "sensor"\nvalue = "value"\n'
@@ -19,11 +18,11 @@ NOON = datetime(2025, 7, 13, 12, tzinfo=UTC).timestamp()
 
 @pytest.fixture(params=["by column", "by row", "in small chunks"])
 def each_parser(request, monkeypatch):
-    if request.param == "by row":
-        monkeypatch.setattr(tables, "_plain_rows", lambda *_: None)
-    elif request.param == "in small chunks":
+    if request.param != "by row":
+        monkeypatch.setattr(delimited, "_WORTH_ARROW", 0)
+    if request.param == "in small chunks":
         monkeypatch.setattr(text, "CHUNK_BYTES", 64)
-        monkeypatch.setattr(tables, "TITLE_ROWS", 4)
+        monkeypatch.setattr(delimited, "TITLE_ROWS", 4)
 
 
 @pytest.mark.usefixtures("each_parser")

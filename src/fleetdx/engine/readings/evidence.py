@@ -1,7 +1,7 @@
 """From cases as they were sent to what a model's events can ask about."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
@@ -10,11 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetdx.domain.batch import Batch, Floats, Indices
+from fleetdx.domain.batch import Batch, Floats, Indices, Texts
+from fleetdx.domain.codes import family, is_among, standard_codes_in
 from fleetdx.domain.limits import NAME_CHARACTERS
-from fleetdx.domain.messages import Case
-from fleetdx.domain.names import as_number, folded, key, spell_number
+from fleetdx.domain.messages import Case, Value
+from fleetdx.domain.names import folded, key, spell_number
+from fleetdx.domain.values import is_blank, means_no_data
 from fleetdx.engine.compiled import Bins, Flags, Int32s, Ints, compiled
+from fleetdx.engine.readings.no_readings import NoReadings
 from fleetdx.engine.readings.packing import Packer
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
 from fleetdx.engine.readings.relations import Relations
@@ -95,8 +98,12 @@ class Reader:
         ignored: Sequence[str] = (),
         skip_other_labels: bool = True,
         relations: Relations | None = None,
+        from_sensors: bool = True,
     ) -> None:
-        """`relations` are those of `asked`, where the caller has them ready."""
+        """`relations` are those of `asked`, where the caller has them ready.
+
+        A feed's readings are worked out and not `from_sensors`, so none is a filler.
+        """
         self._relations = relations or Relations(asked)
         readings = asked[: self._relations.first]
         self._readings, self._skip_other_labels = readings, skip_other_labels
@@ -104,7 +111,13 @@ class Reader:
         self._by_key |= {key(reading.name): at for at, reading in enumerate(readings)}
         # A model from an earlier version may hold two readings that now have one key.
         self._by_key |= {folded(reading.name): at for at, reading in enumerate(readings)}
-        self._by_code = {r.code or r.name.upper(): at for at, r in enumerate(readings) if r.is_yes_no}
+        self._by_code: dict[str, list[int]] = {}
+        for at, reading in enumerate(readings):
+            if reading.is_yes_no:
+                self._by_code.setdefault(key(reading.code or reading.name), []).append(at)
+        self._answered_by = lru_cache(maxsize=65_536)(self._find_answered)
+        self._critical_flags = lru_cache(maxsize=4)(self._find_critical)
+        self._no_readings = NoReadings(readings) if from_sensors else None
         self._codes = np.array([at for at, reading in enumerate(readings) if reading.code], np.intp)
         self._labelled = {at for at, reading in enumerate(readings) if reading.kind == "label"}
         self._measured = {at for at, r in enumerate(readings) if r.kind == "number" and r.cuts}
@@ -143,9 +156,11 @@ class Reader:
             self._read_column(batch, column, layout.positions[column], sheet)
         for at in self._plain:
             self._read_as_confidence(at, sheet)
-        for code in critical_codes:
-            if code in self._by_code:
-                critical_code.update(np.flatnonzero(sheet.is_true(self._by_code[code])).tolist())
+        for at, rows in self._no_readings.among(sheet.values) if self._no_readings else ():
+            sheet.values[rows, at] = nan
+            sheet.list_unread(rows, self._readings[at])
+        if critical_codes:
+            critical_code.update(self._critical_outside_codes(batch, layout, sheet, critical_codes))
         strangers = {row: sorted(set(names)) for row, names in sheet.strangers.items()}
         return Evidence(
             sheet.values,
@@ -156,6 +171,7 @@ class Reader:
             critical_code,
             batch.assets,
             batch.times,
+            sheet.no_reading,
         )
 
     def answers(self, evidence: Evidence) -> Answers:
@@ -199,15 +215,38 @@ class Reader:
         sheet.values[np.ix_(listed, self._codes)] = 0.0
         for row, codes in enumerate(batch.codes):
             for code in codes or ():
-                if code in critical_codes:
+                if critical_codes and is_among(code, critical_codes):
                     critical.add(row)
-                at = self._by_code.get(code, self._position(code))
-                if at >= 0 and self._yes_no[at]:
+                for at in (answered := self._answered_by(code)):
                     sheet.values[row, at] = 1.0
-                elif at != _IGNORED:
+                if not answered and self._position(code) != _IGNORED:
                     unknown.add(row)
                     sheet.strangers[row].append(code)
         return unknown, critical
+
+    def _find_answered(self, code: str) -> list[int]:
+        """`SPN100-FMI1` makes its own reading true, and that of `SPN100`."""
+        return [at for name in {code, family(code)} for at in self._by_code.get(key(name), ())]
+
+    def _find_critical(self, critical_codes: frozenset[str]) -> list[int]:
+        names = ((at, r.code or r.name.upper()) for at, r in enumerate(self._readings) if r.is_yes_no)
+        return [at for at, name in names if is_among(name, critical_codes)]
+
+    def _critical_outside_codes(
+        self, batch: Batch, layout: _ColumnLayout, sheet: "_Sheet", critical_codes: Collection[str]
+    ) -> Iterator[int]:
+        """The cases that have a critical code as a flag, or under a name that the model does not know."""
+
+        def is_critical(value: Value) -> bool:
+            found = standard_codes_in(value) if isinstance(value, str) else ()
+            return any(is_among(code, critical_codes) for code in found)
+
+        for at in self._critical_flags(frozenset(critical_codes)):
+            yield from np.flatnonzero(sheet.is_true(at)).tolist()
+        yield from (row for row, values in batch.left_out.items() if any(map(is_critical, values.values())))
+        for column, (indices, spellings) in batch.texts.items():
+            if layout.positions[column] != _IGNORED:
+                yield from np.flatnonzero(np.take([*map(is_critical, spellings), False], indices)).tolist()
 
     def _read_column(self, batch: Batch, column: int, at: int, sheet: "_Sheet") -> None:
         if at == _IGNORED:
@@ -222,41 +261,55 @@ class Reader:
             else:
                 numbers, given = np.where(bare, 1.0, numbers), given | bare
         if at == _STRANGER:
+            if texts is not None:
+                given &= ~np.take([*map(is_blank, texts.spellings), False], texts.indices)
             sheet.list_stranger(given, name)
             return
         if at in self._labelled:
             distinct, which = np.unique(numbers, return_inverse=True)
-            values = self._values(at, distinct.tolist(), which, sheet)
+            values = self._label_values(at, distinct.tolist(), which, sheet)
         else:
             values = numbers
-        if texts is not None:
-            spelled = self._values(at, texts.spellings, texts.indices, sheet)
-            values = np.where(texts.indices >= 0, spelled, values)
+        if texts is not None and at in self._labelled:
+            indices = np.where(np.isnan(numbers), texts.indices, -1)
+            values = np.where(indices >= 0, self._label_values(at, texts.spellings, indices, sheet), values)
+        elif texts is not None:
+            values = self._measurements(at, texts, numbers, sheet)
         sheet.values[given, at] = values[given]
         if confidences is not None:
             sheet.set_confidence(at, ~np.isnan(confidences), confidences)
 
-    def _values(
+    def _label_values(
         self, at: int, distinct: Sequence[str | float], which: Ints | Int32s, sheet: "_Sheet"
     ) -> Floats:
-        """What each case's cell, one of `distinct` or -1, means to the reading at `at`."""
+        """The position of each case's label, which is one of `distinct` or -1."""
         reading, values = self._readings[at], np.full(len(distinct) + 1, nan)
-        unusable = np.zeros(len(values), bool)
+        others = np.zeros(len(values), bool)
         for index, cell in enumerate(distinct):
-            if cell != cell or (isinstance(cell, str) and not cell.strip()):
-                continue
-            value = reading.label_bin(cell) if reading.labels else as_number(str(cell))
-            if (
-                value is None and not reading.cuts and at not in self._measured
-            ):  # all that is asked of it is whether it is blank
-                value = 0.0
-            unusable[index] = other = value is None or (bool(reading.labels) and value == len(reading.labels))
-            values[index] = nan if value is None or (other and self._skip_other_labels) else value
-        for row in np.flatnonzero(unusable[which]).tolist():
+            if (position := reading.label_bin(cell)) < len(reading.labels):
+                values[index] = position
+            elif not (means_no_data(cell) if isinstance(cell, str) else cell != cell):
+                others[index], values[index] = True, nan if self._skip_other_labels else position
+        for row in np.flatnonzero(others[which]).tolist():
             cell = distinct[which[row]]
             spelled = cell[:NAME_CHARACTERS] if isinstance(cell, str) else spell_number(cell)
-            sheet.strangers[row].append(f"{reading.name} = {spelled}" if reading.labels else reading.name)
+            sheet.strangers[row].append(f"{reading.name} = {spelled}")
         return values[which]
+
+    def _measurements(self, at: int, texts: Texts, numbers: Floats, sheet: "_Sheet") -> Floats:
+        """The number in each case's text, else the one in `numbers`."""
+        reading, (indices, spellings) = self._readings[at], texts
+        read = [reading.number_in(text) for text in spellings]
+        spelled = np.array([*read, None], np.float64)[indices]
+        values = np.where(np.isnan(spelled), numbers, spelled)
+        if None in read:
+            unread = np.isnan(values) & np.take([*(not means_no_data(t) for t in spellings), False], indices)
+            if not reading.cuts and at not in self._measured:  # all that is asked is whether it is blank
+                return np.where(unread, 0.0, values)
+            has_digits = np.take([*(any(map(str.isdigit, text)) for text in spellings), False], indices)
+            sheet.list_stranger(unread, reading.name)
+            sheet.list_unread(unread & has_digits, reading)
+        return values
 
     def _read_as_confidence(self, at: int, sheet: "_Sheet") -> None:
         values = sheet.values[:, at]
@@ -271,10 +324,17 @@ class Reader:
 class _Sheet:
     """Evidence while it is being filled in."""
 
-    def __init__(self, cases: int, readings: int, left_out: dict[int, list[str]]) -> None:
+    def __init__(self, cases: int, readings: int, left_out: dict[int, dict[str, Value]]) -> None:
         self.values, self.confidences = np.empty((cases, readings)), CERTAIN
         self.values.fill(nan)
         self.strangers = defaultdict(list, {row: list(names) for row, names in left_out.items()})
+        self.no_reading: set[int] = set()
+
+    def list_unread(self, rows: Flags, reading: Reading) -> None:
+        """A value was sent that says nothing of the machine, which rules out `ok` unless that is usual."""
+        self.list_stranger(rows, reading.name)
+        if not reading.often_unread:
+            self.no_reading.update(np.flatnonzero(rows).tolist())
 
     def list_stranger(self, rows: Flags, name: str) -> None:
         for row in np.flatnonzero(rows).tolist():

@@ -14,7 +14,8 @@ import numpy as np
 from msgspec import Struct
 
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.names import as_number, clean_codes, folded, key, spell_number
+from fleetdx.domain.names import clean_codes, folded, key, spell_number
+from fleetdx.domain.values import are_flags, as_flag, measurement, plain_number
 from fleetdx.engine.readings.event import Event, Terms, spell_terms
 
 ReadingKind = Literal["number", "flag", "label", "code", "confidence"]
@@ -36,6 +37,8 @@ class Reading(Struct, frozen=True, dict=True, omit_defaults=True):
     cuts: tuple[float, ...] = ()
     labels: tuple[str, ...] = ()
     terms: Terms = ()
+    unit: str = ""  # as the history's cells had it
+    often_unread: bool = False  # the history often has a filler here, so one is as ordinary as a blank
 
     @property
     def is_yes_no(self) -> bool:
@@ -54,7 +57,8 @@ class Reading(Struct, frozen=True, dict=True, omit_defaults=True):
 
     @cached_property
     def _label_bins(self) -> dict[str | float | None, int]:
-        by_number = {as_number(label): at for at, label in enumerate(self.labels)}
+        number_of = as_flag if are_flags(self.labels) else plain_number
+        by_number = {number_of(label): at for at, label in enumerate(self.labels)}
         by_number.pop(None, None)
         by_text = {same(label): at for same in (key, folded) for at, label in enumerate(self.labels)}
         return {**by_number, **by_text}  # type: ignore[dict-item]
@@ -63,8 +67,16 @@ class Reading(Struct, frozen=True, dict=True, omit_defaults=True):
         """A label is found by its key, else as the number or flag that it spells."""
         bins, other = self._label_bins, len(self.labels)
         if isinstance(label, str):
-            return bins.get(folded(label), bins.get(key(label), bins.get(as_number(label), other)))
+            for same in (folded, key, plain_number):
+                if (found := bins.get(same(label))) is not None:
+                    return found
+            return bins.get(as_flag(label), other) if 0 in bins and 1 in bins and 2 not in bins else other
         return bins.get(label, other)
+
+    def number_in(self, text: str) -> float | None:
+        """What a text means to a reading that has no labels."""
+        flag = as_flag(text) if self.is_yes_no else None
+        return measurement(text, self.name, self.unit, self.cuts) if flag is None else flag
 
     def bins_of(self, event: Event) -> tuple[int, int]:
         """The first and last bin in which `event` holds."""

@@ -5,7 +5,7 @@ from typing import Any
 from fleetdx.domain import limits
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.names import checked, folded
-from fleetdx.formats.fleet.tables import text_of, written
+from fleetdx.formats.tabular.roles import text_of, written
 
 
 class AssetNames:

@@ -14,7 +14,7 @@ from fleetdx.formats.fleet.signal_kinds import CodeRows, SignalKind
 from fleetdx.formats.fleet.source_rows import SourceReader, SourceRows
 from fleetdx.formats.fleet.sources import CodeSource
 from fleetdx.formats.fleet.spill import Spill
-from fleetdx.formats.fleet.tables import read_codes, written
+from fleetdx.formats.tabular.roles import read_codes, written
 
 DIFFERENT_CODES = 100_000  # in one source; more means that `code` names a column of ids
 _THOUSANDS = re.compile(r"(?<=\d)[,. '](?=\d{3}$)")

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from fleetdx.domain.errors import InputError
+from fleetdx.domain.limits import LINE_CHARACTERS
 from fleetdx.domain.names import folded
 from fleetdx.formats.fleet.durations import parse_duration
 from fleetdx.formats.fleet.sources import (
@@ -26,7 +27,7 @@ from fleetdx.formats.fleet.sources import (
     listed,
     zone_of,
 )
-from fleetdx.formats.fleet.tables import read_settings_text
+from fleetdx.formats.tabular.text import read_text
 
 _KINDS = (AssetSource, TelemetrySource, CodeSource, OrderSource)  # assets first: the others use their aliases
 _DURATIONS = ("horizon", "lateness")
@@ -73,7 +74,7 @@ class FleetFile(NamedTuple):
 
 
 def read_fleet_file(path: Path) -> FleetFile:
-    text = read_settings_text(path).replace("\u00a0", " ")
+    text = read_text(path, LINE_CHARACTERS).replace("\u00a0", " ")
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:

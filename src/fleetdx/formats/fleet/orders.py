@@ -11,13 +11,14 @@ from msgspec.structs import replace
 
 from fleetdx.domain import limits
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.names import Faults, clean_faults
+from fleetdx.domain.names import Faults, clean_faults, with_lists_split
 from fleetdx.domain.signals import Order, order_of
+from fleetdx.domain.values import split_unit
 from fleetdx.formats.fleet.asset_names import identifier
 from fleetdx.formats.fleet.source_rows import SourceReader, SourceRows
 from fleetdx.formats.fleet.sources import OrderSource, listed
 from fleetdx.formats.fleet.summary import ColumnSummary
-from fleetdx.formats.fleet.tables import read_faults, text_of
+from fleetdx.formats.tabular.roles import read_faults, text_of
 
 _LARGEST_COST = 1e12
 
@@ -40,7 +41,8 @@ def read_orders(source: OrderSource, reader: SourceReader) -> list[Order]:
             merged.append(_merged(list(dict.fromkeys(lines))))
         except InputError as error:
             raise reader.entry.section.error("id", f"order {lines[0].order_id!r}: {error}") from None
-    return merged
+    split = with_lists_split(order.faults for order in merged)
+    return [replace(order, faults=split[order.faults]) for order in merged]
 
 
 def with_distinct_ids(orders: Iterable[Order]) -> list[Order]:
@@ -100,7 +102,7 @@ def _costs(run: SourceRows, summaries: list[ColumnSummary]) -> list[float | None
             return cell
         if (text := text_of(cell)) is None:
             return None
-        amount = run.rows.number("".join(c for c in text if unicodedata.category(c) != "Sc"))
+        amount = run.rows.numerals.read(split_unit(_without_currency(text))[0], run.rows.header[column])
         if amount is not None and abs(amount) <= _LARGEST_COST:
             return amount
         if not summaries:
@@ -109,6 +111,10 @@ def _costs(run: SourceRows, summaries: list[ColumnSummary]) -> list[float | None
         return None
 
     return run.each(column, cost)
+
+
+def _without_currency(text: str) -> str:
+    return "".join(character for character in text if unicodedata.category(character) != "Sc")
 
 
 def _merged(lines: Sequence[Order]) -> Order:

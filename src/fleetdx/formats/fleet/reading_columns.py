@@ -1,13 +1,17 @@
 """The readings of one source: their names, their labels, and how their cells were taken."""
 
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fleetdx.domain import limits
 from fleetdx.domain.batch import Batch, Floats
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.names import checked, key
+from fleetdx.domain.values import number_or_label, split_unit
 from fleetdx.formats.fleet.source_rows import SourceRows
 from fleetdx.formats.fleet.summary import ColumnSummary
 
@@ -47,7 +51,10 @@ class ReadingColumns:
             if len(set(numbers)) < len(numbers):
                 twice = next(name for name, n in zip(names, numbers, strict=True) if numbers.count(n) > 1)
                 raise InputError(f"two columns are both {twice!r}; rename or remove one")
-        return numbers, rows.readings(named, run.reject)
+        batch = rows.readings(named, run.reject)
+        for column in list(batch.texts):
+            take_measurements(batch, column, np.zeros(len(rows.lines), np.int32), [names[column]])
+        return numbers, batch
 
     def ignore(self, names: list[str]) -> list[int]:
         """Leave out those of these readings that have come, and give their numbers."""
@@ -68,6 +75,19 @@ class ReadingColumns:
                 return np.array(numbers, float)
             known.clear()
         return np.full(len(labels), np.nan)
+
+
+def take_measurements(batch: Batch, column: int, name_of: NDArray[Any], names: Sequence[str | None]) -> None:
+    """Move the texts that are numbers with a unit among the numbers. `name_of` says each row's reading."""
+    indices, spellings = batch.texts[column]
+    if not any(split_unit(text)[1] for text in spellings):
+        return
+    for row in np.flatnonzero(indices >= 0).tolist():
+        value = number_or_label(spellings[indices[row]], names[name_of[row]] or "")
+        if not isinstance(value, str):
+            batch.numbers[row, column], indices[row] = np.nan if value is None else value, -1
+    if indices.max() < 0:
+        del batch.texts[column]
 
 
 def check_labels(run: SourceRows, batch: Batch) -> None:

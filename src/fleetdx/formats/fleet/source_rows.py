@@ -13,17 +13,17 @@ from fleetdx.domain.batch import Floats
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.names import as_number, key
 from fleetdx.domain.progress import OpenEndedProgress
+from fleetdx.domain.values import as_flag
 from fleetdx.formats.fleet.asset_names import AssetNames, asset_name
 from fleetdx.formats.fleet.fleet_file import SourceEntry
 from fleetdx.formats.fleet.sources import Condition, SourceFile, listed
 from fleetdx.formats.fleet.summary import BadRow, FileSummary, SourceSummary, counted
-from fleetdx.formats.fleet.tables import Rows, TableReader, written
+from fleetdx.formats.fleet.tables import Rows, TableReader
+from fleetdx.formats.tabular.roles import written
 
 KEPT_BAD_ROWS = 20  # of each source
 _USUAL_KEYS = ("asset", "time", "opened", "code")  # if left out, each names the column of its own name
-_FLAG_WORDS = dict.fromkeys(["y", "t", "x", "on", "active", "raised", "set", "planned"], 1.0) | dict.fromkeys(
-    ["n", "f", "off", "inactive", "cleared", "unplanned"], 0.0
-)
+_STATES = {"raised": 1.0, "set": 1.0, "planned": 1.0, "cleared": 0.0, "unplanned": 0.0}
 _EARLIEST, _LATEST = -2_208_988_800, 7_258_118_400  # 1900 and 2200
 _Parsed = TypeVar("_Parsed")
 
@@ -200,7 +200,7 @@ def _flag(cell: Any, field: str, column: str, blank: bool | None) -> bool:
     value = _comparable(cell)
     if value == "" and blank is not None:
         return blank
-    if (number := _FLAG_WORDS.get(value) if isinstance(value, str) else value) not in (0, 1):
+    if (number := _STATES.get(value, as_flag(value)) if isinstance(value, str) else value) not in (0, 1):
         raise InputError(
             f"`{field}` is {written(cell)[:40]!r}, which is neither true nor false; "
             f'name the values that count, as in {field} = {{ "{column}" = ["..."] }}'

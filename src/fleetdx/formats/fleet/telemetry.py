@@ -7,12 +7,12 @@ import numpy as np
 from fleetdx.domain import limits
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.names import checked
-from fleetdx.formats.fleet.reading_columns import ReadingColumns, check_labels
+from fleetdx.formats.fleet.reading_columns import ReadingColumns, check_labels, take_measurements
 from fleetdx.formats.fleet.signal_kinds import LongRows, SignalKind, WideRows
 from fleetdx.formats.fleet.source_rows import SourceReader, SourceRows
 from fleetdx.formats.fleet.sources import TelemetrySource
 from fleetdx.formats.fleet.spill import Spill
-from fleetdx.formats.fleet.tables import written
+from fleetdx.formats.tabular.roles import written
 
 
 def read_telemetry(
@@ -44,6 +44,8 @@ def _read_long(run: SourceRows, columns: ReadingColumns, spill: Spill[SignalKind
     names, times = run.asset_names(), run.times("time", latest=latest)
     indices, spelled = run.distinct(run.rows.cells(run.column("name")), _reading_name)
     batch = run.rows.readings([run.column("value")], run.reject)
+    if batch.texts:
+        take_measurements(batch, 0, indices, spelled)
     check_labels(run, batch)
     assets, indices = run.accept(names, times), indices[run.good]
     reading_of = np.zeros(len(spelled), int)

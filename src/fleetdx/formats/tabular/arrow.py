@@ -1,83 +1,52 @@
-"""Blocks from Arrow: frames, Parquet, and what it parses of delimited files.
+"""What Arrow reads: Parquet, frames and plain CSV, and the numbers in its columns.
 
 Nothing here hands Arrow a Python value or calls an array's `to_numpy`: either makes it import pandas,
 which takes longer than reading most files.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from fleetdx.domain.batch import Floats
-from fleetdx.formats.tabular.blocks import BLOCK_CELLS, Block, Coded, MessageBlock, Origin, with_blank_columns
-from fleetdx.formats.tabular.columns import Layout, Roles
-from fleetdx.formats.tabular.numerals import Numerals
-from fleetdx.formats.tabular.records import read_records
+from fleetdx.formats.tabular.blocks import BLOCK_CELLS, Block, Coded, Origin
+from fleetdx.formats.tabular.text import Chunk
 
-_NUMERIC = {pa.type_for_alias(n).id for n in ("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8")}
 _FEW_SPELLINGS = 16  # Python reads these in less time than Arrow takes to compile a pattern
 
 
-def read_frame(
-    frame: Any, origin: Origin, roles: Roles, numerals: Numerals
-) -> Iterator[Block | MessageBlock]:
+def read_frame(frame: Any, origin: Origin) -> Iterator[Block]:
     """Anything that offers an Arrow stream, as Arrow's and Polars' frames do."""
     reader = pa.RecordBatchReader.from_stream(frame)
-    return _read_batches(reader.schema, reader, origin, roles, numerals)
+    return _blocks(reader.schema.names, reader, origin)
 
 
-def read_parquet(
-    stream: IO[bytes], origin: Origin, roles: Roles, numerals: Numerals
-) -> Iterator[Block | MessageBlock]:
+def read_parquet(stream: IO[bytes], origin: Origin) -> Iterator[Block]:
     from pyarrow.parquet import ParquetFile
 
     try:
         file = ParquetFile(stream, pre_buffer=False, buffer_size=65_536)
-        names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-        schema = pa.schema([field for field in file.schema_arrow if field.name in names])
-        batches = file.iter_batches(_block_rows(schema), columns=names, use_threads=False)
-        yield from _read_batches(schema, batches, origin, roles, numerals)
+        header = file.schema_arrow.names
+        yield from _blocks(header, file.iter_batches(_block_rows(header), use_threads=False), origin)
     except (pa.ArrowException, OSError, UnicodeError, OverflowError) as error:
         raise origin.error(None, f"the Parquet file is unreadable: {error}") from None
 
 
-def _block_rows(schema: Any) -> int:
-    return max(BLOCK_CELLS // max(len(schema), 1), 1000)
+def _block_rows(header: list[str]) -> int:
+    return max(BLOCK_CELLS // max(len(header), 1), 1000)
 
 
-def _read_batches(
-    schema: Any, batches: Iterator[Any], origin: Origin, roles: Roles, numerals: Numerals
-) -> Iterator[Block | MessageBlock]:
-    if any(field.name == "readings" and pa.types.is_struct(field.type) for field in schema):
-        yield from read_records((row for batch in batches for row in batch.to_pylist()), origin, roles)
-        return
-    with origin.at(None):
-        layout = Layout.of(schema.names, roles)
-    row, size = 1, _block_rows(schema)
-    for whole in batches:
-        for start in range(0, len(whole), size):
-            batch = whole.slice(start, size)
-            yield arrow_block(batch, layout, origin, range(row, row := row + len(batch)), numerals)
-
-
-def arrow_block(
-    batch: Any, layout: Layout, origin: Origin, lines: Sequence[int], numerals: Numerals
-) -> Block:
-    kinds = batch.schema.types
-    others = {at: column for at, column in enumerate(layout.readings) if kinds[column].id not in _NUMERIC}
-    numeric = [column for at, column in enumerate(layout.readings) if at not in others]
-    numbers = with_blank_columns(_floats(batch.select(numeric)), others)
-    coded = {
-        at: rest
-        for at, column in others.items()
-        if (rest := _read_column(_plain(batch[column]), numbers[:, at], numerals))
-    }
-    roles = {role: _plain(batch[column]).to_pylist() for role, column in layout.roles.items()}
-    return Block(origin, lines, roles, layout, numbers, coded)
+def _blocks(header: list[str], batches: Iterable[Any], origin: Origin) -> Iterator[Block]:
+    yield Block(origin, header, [], [[] for _ in header])
+    row, size = 1, _block_rows(header)
+    for batch in (whole.slice(start, size) for whole in batches for start in range(0, len(whole), size)):
+        batch.validate(full=True)
+        yield Block(origin, header, range(row, row := row + len(batch)), list(map(_plain, batch.columns)))
 
 
 def _plain(cells: Any) -> Any:
@@ -92,42 +61,63 @@ def _plain(cells: Any) -> Any:
     if pa.types.is_float16(kind):
         return cells.cast(pa.float64())
     if pa.types.is_timestamp(kind):
-        return cells.cast(pa.timestamp("us"), safe=False)  # Arrow keeps UTC, whatever the zone
+        return cells.cast(pa.timestamp("us", kind.tz and "UTC"), safe=False)
     return cells
 
 
-def _read_column(cells: Any, numbers: Floats, numerals: Numerals) -> Coded | None:
-    """Fill in the plain numbers, and return the other cells."""
-    if cells.type.id in _NUMERIC:
-        numbers[:] = _column(cells)
+def plain_rows(chunk: Chunk, separator: str, width: int) -> list[Any] | None:
+    """The chunk as columns of texts, if each line is one row of this width."""
+    names, data = list(map(str, range(width))), chunk.text.encode()
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(data),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    return list(table.combine_chunks().to_batches()[0].columns) if len(table) == lines else None
+
+
+def fill_numbers(numbers: Floats, cells: Any, mark: str | None) -> Coded | None:
+    """Fill in the cells that are plain numbers under the decimal `mark`, and return the others."""
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        numbers[:] = floats(cells)
         return None
     if not pa.types.is_string(cells.type):
         return Coded.of(cells.to_pylist())
-    if points := numerals.mark_for(".") == ".":
+    if mark == "." or (mark == "," and not pc.any(pc.match_substring(cells, ".")).as_py()):
         with suppress(pa.ArrowInvalid):
-            cells[:16].cast(pa.float64())  # a failing cast is slow, so fail on a few
-            numbers[:] = _column(cells.cast(pa.float64()))
+            _as_numbers(cells[:16], mark)  # a failing cast is slow, so fail on a few
+            numbers[:] = _as_numbers(cells, mark)
             return None
     encoded = cells.dictionary_encode()
-    distinct, indices = encoded.dictionary, np.nan_to_num(_column(encoded.indices), nan=-1).astype(np.int32)
+    distinct, indices = encoded.dictionary, np.nan_to_num(floats(encoded.indices), nan=-1).astype(np.int32)
     if len(distinct) <= _FEW_SPELLINGS:
         return Coded(indices, distinct.to_pylist())
-    decimals = r"(\.\d{1,20})?" if points else r"(,\d{1,20})?" if numerals.mark_for(",") == "," else ""
+    decimals = rf"([{mark}]\d{{1,20}})?" if mark else r"([.,](\d\d?|\d{4,20}))?"
     plain = pc.match_substring_regex(distinct, rf"^ ?-?\d{{1,20}}{decimals}$")
-    is_plain = _column(plain.cast(pa.int8())) == 1
-    spelled = pc.replace_substring(pc.ascii_ltrim_whitespace(distinct.filter(plain)), ",", ".")
+    is_plain = floats(plain.cast(pa.int8())) == 1
     values, rest = np.full(len(distinct) + 1, np.nan), np.full(len(distinct) + 1, -1, np.int32)
-    values[:-1][is_plain] = _column(spelled.cast(pa.float64()))
+    values[:-1][is_plain] = _as_numbers(pc.ascii_ltrim_whitespace(distinct.filter(plain)), mark)
     rest[:-1][~is_plain] = np.arange((~is_plain).sum())
     numbers[:] = values[indices]
     return None if is_plain.all() else Coded(rest[indices], distinct.filter(pc.invert(plain)).to_pylist())
 
 
-def _column(cells: Any) -> Floats:
-    return _floats(pa.RecordBatch.from_arrays([cells], names=[""]))[:, 0]
+def _as_numbers(cells: Any, mark: str | None) -> Floats:
+    return floats((cells if mark == "." else pc.replace_substring(cells, ",", ".")).cast(pa.float64()))
 
 
-def _floats(batch: Any) -> Floats:
-    if not (batch.num_rows and batch.num_columns):
-        return np.empty(batch.shape)
-    return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False).to_numpy(), np.float64)
+def floats(cells: Any) -> Floats:
+    if not len(cells):
+        return np.empty(0)
+    tensor = pa.RecordBatch.from_arrays([cells], names=[""]).to_tensor(null_to_nan=True, row_major=False)
+    return np.asarray(tensor.to_numpy(), np.float64)[:, 0]

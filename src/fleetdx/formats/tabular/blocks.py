@@ -1,21 +1,23 @@
 """A run of rows as its source gives them, before any cell is interpreted."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fleetdx.domain.batch import Floats
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.messages import Case
-from fleetdx.formats.tabular.columns import Layout
 
 BLOCK_CELLS = 500_000  # bounds memory, and is enough to spread the cost of a block
 _Parsed = TypeVar("_Parsed")
-Skip = Callable[[InputError], None]
-"""Told of each bad message, which is then left out. Without one, a bad message ends the reading."""
+Dialect = Literal["table", "semicolons", "records"]
+Skip = Callable[["RowError"], None]
+"""Told of each bad row, which is then left out. Without one, a bad row ends the reading."""
+
+
+class RowError(InputError):
+    place = cause = ""
 
 
 class Origin(NamedTuple):
@@ -25,10 +27,16 @@ class Origin(NamedTuple):
     unit: str = "line"
     skip: Skip | None = None
 
-    def error(self, line: int | None, cause: object) -> InputError:
-        return InputError.at(
-            self.name if line is None else f"{self.name}, {self.unit} {line}", None, str(cause)
-        )
+    def error(self, line: int | None, cause: object) -> RowError:
+        place = "" if line is None else f"{self.unit} {line}"
+        error = RowError(f"{self.name}, {place}: {cause}" if place else f"{self.name}: {cause}")
+        error.place, error.cause = place, str(cause)
+        return error
+
+    def reject(self, line: int, cause: object) -> None:
+        if self.skip is None:
+            raise self.error(line, cause) from None
+        self.skip(self.error(line, cause))
 
     @contextmanager
     def at(self, line: int | None) -> Iterator[None]:
@@ -57,15 +65,13 @@ class Origin(NamedTuple):
             try:
                 yield line, parse(message)
             except InputError as error:
-                if self.skip is None:
-                    raise self.error(line, error) from None
-                self.skip(self.error(line, error))
+                self.reject(line, error)
 
     def salvaged(self, read: Callable[[slice], _Parsed], rows: range) -> Iterator[_Parsed]:
         """Rows that are read together. Where bad ones may be skipped, they are found by halving."""
         try:
             parsed = read(slice(rows.start, rows.stop))
-        except InputError as error:
+        except RowError as error:
             if self.skip is None:
                 raise
             if len(rows) == 1:
@@ -88,7 +94,7 @@ class Origin(NamedTuple):
 
 
 class Coded(NamedTuple):
-    """Cells of one column that are not yet numbers: for each row an index into `values`, or -1."""
+    """The cells of one column: for each row an index into the different `values`, or -1."""
 
     indices: NDArray[np.int32]
     values: Sequence[Any]
@@ -101,66 +107,27 @@ class Coded(NamedTuple):
             return cls(np.arange(len(cells), dtype=np.int32), cells)
         return cls(np.fromiter(map(index_of.__getitem__, cells), np.int32, len(cells)), list(index_of))
 
-    def take(self, rows: slice) -> "Coded":
-        return Coded.of([None if index < 0 else self.values[index] for index in self.indices[rows].tolist()])
-
 
 class Block(NamedTuple):
-    origin: Origin
-    lines: Sequence[int]
-    roles: dict[str, Sequence[Any]]
-    layout: Layout
-    numbers: Floats  # rows by readings, in column order; NaN where the cell is blank or in `coded`
-    coded: dict[int, Coded]
+    """Rows under a header. A file's first block is empty, so that its header is seen even without rows."""
 
-    @classmethod
-    def of_rows(
-        cls, origin: Origin, lines: Sequence[int], layout: Layout, rows: Sequence[Sequence[Any]]
-    ) -> "Block":
-        cells = list(zip(*rows, strict=True))
-        numbers = np.full((len(rows), len(layout.readings)), np.nan, order="F")
-        coded = {}
-        for reading, column in enumerate(layout.readings):
-            if not _fill(numbers[:, reading], cells[column]):
-                coded[reading] = Coded.of(cells[column])
-        roles: dict[str, Sequence[Any]] = {role: cells[column] for role, column in layout.roles.items()}
-        return cls(origin, lines, roles, layout, numbers, coded)
+    origin: Origin
+    header: Sequence[Any]
+    lines: Sequence[int]
+    columns: Sequence[Any]  # each a list of cells, a numpy array of numbers, or an Arrow array
+    dialect: Dialect = "table"
+    header_line: int | None = None
+
+    def cells(self, column: int) -> Sequence[Any]:
+        if isinstance(cells := self.columns[column], np.ndarray):
+            return list(cells.tolist())
+        return list(cells.to_pylist() if is_arrow(cells) else cells)
 
     def take(self, rows: slice) -> "Block":
         if len(lines := self.lines[rows]) == len(self.lines):
             return self
-        roles = {role: cells[rows] for role, cells in self.roles.items()}
-        coded = {reading: cells.take(rows) for reading, cells in self.coded.items()}
-        return Block(self.origin, lines, roles, self.layout, self.numbers[rows].copy("F"), coded)
+        return self._replace(lines=lines, columns=[cells[rows] for cells in self.columns])
 
 
-def with_blank_columns(numbers: Floats, blank: Collection[int]) -> Floats:
-    """`numbers`, spread out so that the columns at these positions are new and empty."""
-    if not blank:
-        return np.asfortranarray(numbers)
-    spread = np.empty((len(numbers), numbers.shape[1] + len(blank)), order="F")
-    spread[:, list(blank)] = np.nan
-    spread[:, [column for column in range(spread.shape[1]) if column not in blank]] = numbers
-    return spread
-
-
-def _fill(numbers: Floats, cells: Sequence[Any]) -> bool:
-    """Whether the cells were all numbers, flags or None, and so are now in `numbers`."""
-    if set(map(type, cells)) <= {float, int, bool, type(None)}:
-        with suppress(OverflowError):
-            numbers[:] = cells
-            return True
-    return False
-
-
-class MessageBlock(NamedTuple):
-    """Rows that were case messages, and so need no interpreting. `roles` has their faults and weights."""
-
-    origin: Origin
-    lines: Sequence[int]
-    roles: dict[str, Sequence[Any]]
-    cases: list[Case]
-
-    def take(self, rows: slice) -> "MessageBlock":
-        roles = {role: cells[rows] for role, cells in self.roles.items()}
-        return MessageBlock(self.origin, self.lines[rows], roles, self.cases[rows])
+def is_arrow(cells: object) -> bool:
+    return hasattr(cells, "to_pylist")

@@ -1,22 +1,25 @@
 """Which columns of a file are the id, the faults and the like, and which are readings."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from fleetdx.domain import limits
+from fleetdx.domain.codes import names_codes
 from fleetdx.domain.errors import InputError
+from fleetdx.domain.messages import READING_PREFIX
 from fleetdx.domain.names import checked, key
 from fleetdx.formats.tabular.formulas import unescaped
 
-READING_PREFIX = "readings."  # lets a reading be called `time` or `faults`
+__all__ = ["READING_PREFIX", "USUAL", "Columns", "Layout", "Roles", "heading"]
+
 _OPTIONS = {"case_id": "--id-column"} | {
     r: f"--{r}-column" for r in ("faults", "asset", "time", "codes", "weight")
 }
-_SEPARATORS = re.compile(r"[ _-]")
+_NO_NAME = re.compile(r"Unnamed: \d+|__index_level_\d+__")  # what pandas calls a column without a name
 
 
 class Columns(Struct, frozen=True):
@@ -27,15 +30,16 @@ class Columns(Struct, frozen=True):
     asset: str = "asset"
     time: str = "time"
     codes: str = "codes"
-    weight: str | None = None
+    weight: str | None = "case_weight"
     day_first: bool | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     sheet: str | None = None
+    stands_for: str = "stands_for"
 
     def roles(self, *required: str, optional: Sequence[str] = ()) -> "Roles":
         """A column that the user named is required too, lest a misspelt name pass unnoticed."""
-        names = {role: name for role in _OPTIONS if (name := getattr(self, role))}
+        names = {role: name for role in (*_OPTIONS, "stands_for") if (name := getattr(self, role))}
         named = [role for role in names if names[role] != getattr(USUAL, role) and role not in optional]
         return Roles(names, tuple(dict.fromkeys([*required, *named])))
 
@@ -50,9 +54,12 @@ class Roles(NamedTuple):
     required: tuple[str, ...] = ()
     first: str | None = None  # the role of the first named column, whatever its name
 
-    def is_header(self, cells: Sequence[object]) -> bool:
-        filled = [_loosely(str(cell)) for cell in cells if str(cell).strip()]
-        return _loosely(self.names.get(self.required[0], "")) in filled if self.required else len(filled) > 1
+    @property
+    def sought(self) -> set[str]:
+        return {key(self.names.get(role, "")) for role in self.required[:1]}
+
+    def has_id(self, row: Mapping[str, object]) -> bool:
+        return self.names.get("case_id") in row or not self.sought.isdisjoint(map(key, row))
 
     def missing(self, role: str, header: Sequence[object]) -> InputError:
         found = ", ".join(repr(str(name)[:40]) for name in header[:8]) + (", ..." if len(header) > 8 else "")
@@ -68,6 +75,11 @@ class Layout(NamedTuple):
     names: list[str]  # of the readings
     unnamed: list[int]
     first_name: str
+    code_roles: list[str]  # `codes`, `spn`, `fmi`, and vendors' names such as `dtcs`
+
+    @property
+    def named_readings(self) -> dict[int, str]:
+        return dict(zip(self.readings, self.names, strict=True))
 
     @classmethod
     def of(cls, header: Sequence[object], roles: Roles) -> "Layout":
@@ -85,21 +97,29 @@ def _layout(
     roles = Roles(dict(names), required, lead)
     if len(header) > limits.READINGS_PER_CASE + len(roles.names):
         raise InputError(f"{len(header):,} columns; the limit is {limits.READINGS_PER_CASE:,} readings")
-    role_of = {_loosely(name): role for role, name in roles.names.items()}
-    layout = Layout({}, [], [], [], next(filter(None, map(str.strip, header)), ""))
+    role_of = {key(name): role for role, name in roles.names.items()}
+    headings = list(map(heading, header))
+    keys = [key(name) for name in headings]
+    of_codes = set()
+    if roles.names.get("codes") == USUAL.codes:
+        of_codes = {name for name in keys if names_codes(name) or (name in ("spn", "fmi") and "spn" in keys)}
+    layout = Layout({}, [], [], [], next(filter(None, headings), ""), [])
     seen: dict[tuple[str | None, str], int] = {}
-    for column, cell in enumerate(header):
-        name, name_key, loosely = _heading(cell)
-        role = (None if seen else roles.first) or role_of.get(loosely)
-        if not name:
-            layout.unnamed.append(column)
-        elif (first := seen.setdefault((role, role or name_key), column)) != column:
+    for column, (written, name_key) in enumerate(zip(headings, keys, strict=True)):
+        name = written.removeprefix(READING_PREFIX)
+        role = (None if seen else roles.first) or role_of.get(
+            name_key, name_key if name_key in of_codes else None
+        )
+        if not name:  # pandas and R write their row numbers first, or in Parquet last
+            layout.unnamed.extend([column] if column and not header[column].strip() else [])
+        elif (first := seen.setdefault((role, role or key(name)), column)) != column:
             raise InputError(f"columns {first + 1} and {column + 1} are both {name!r}; rename or remove one")
         elif role:
             layout.roles[role] = column
         else:
             layout.readings.append(column)
             layout.names.append(name)
+    layout.code_roles.extend(role for role in layout.roles if role == "codes" or role in of_codes)
     for role in roles.required:
         if role not in layout.roles:
             raise roles.missing(role, header)
@@ -107,13 +127,7 @@ def _layout(
 
 
 @lru_cache(maxsize=2 * limits.READINGS_PER_CASE)
-def _heading(cell: str) -> tuple[str, str, str]:
-    """The reading that a header's cell would name, its key, and what a role is matched by."""
+def heading(cell: str) -> str:
+    """The name that a header's cell gives its column; "" for none."""
     name = unescaped(" ".join(checked(cell.strip(), "a column's name").split()))
-    reading = name.removeprefix(READING_PREFIX)
-    return reading, key(reading), _loosely(name)
-
-
-def _loosely(name: str) -> str:
-    """`Case ID` is `case_id`."""
-    return _SEPARATORS.sub("", key(name))
+    return "" if _NO_NAME.fullmatch(name) else name

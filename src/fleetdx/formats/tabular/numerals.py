@@ -1,81 +1,74 @@
-"""Numbers and blanks as people and spreadsheets spell them."""
+"""Which decimal mark a file uses."""
 
-import math
 import re
-import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.names import as_number, folded, spell_number
+from fleetdx.domain.names import spell_number
+from fleetdx.domain.values import plain_number, split_unit, ways_to_read
+from fleetdx.formats.tabular.blocks import Dialect
 
-_BLANKS = frozenset(
-    {"", "?", "-", "--", "\u2013", "\u2014", "n/a", "n.a.", "null", "<na>", "\\n"}
-    | {"#n/a", "#value!", "#div/0!", "#ref!", "#name?", "#num!", "#null!", "#nv", "#wert!"}
-)
-_GROUPED = {  # by decimal mark
-    ".": re.compile(
-        r"[+-]?[1-9]\d{0,2}([, '\u2019])\d{3}(\1\d{3})*(\.\d+)?|[+-]?\d*\.\d+([eE][+-]?\d+)?", re.ASCII
-    ),
-    ",": re.compile(
-        r"[+-]?[1-9]\d{0,2}([. '\u2019])\d{3}(\1\d{3})*(,\d+)?|[+-]?\d*,\d+([eE][+-]?\d+)?", re.ASCII
-    ),
-}
-_PLAIN = {
-    ".": str.maketrans("", "", ", '\u2019"),
-    ",": str.maketrans(",", ".", ". '\u2019"),
-}
-_ONLY_A_POINT = re.compile(r"-?\d{1,20}\.(\d\d?|\d{4,20})", re.ASCII)  # the usual number, found sooner
-_NEGATIVE = re.compile(r"\((\d[\d., ]*)\)|(\d[\d., ]*)-", re.ASCII)
-
-
-def is_blank(text: str) -> bool:
-    """`na` is not among these, since it can be a label."""
-    try:
-        return not math.isfinite(float(text))
-    except ValueError:
-        return folded(text) in _BLANKS
+_PERHAPS_A_LIST = re.compile(r"[1-9]\d?,[1-9]\d?")  # such as the cylinders that misfire
 
 
 class Numerals:
     """Reads the numbers of one file. Only one like `1,234` or `1.234` needs to know the decimal mark.
 
-    That is the mark given, or the only one that the file's other numbers use.
+    That is the mark given, or the only one that the column's other numbers use, or else the file's.
+    With `for_a_model`, the model chooses by the reading's range, except between semicolons that show a mark.
 
     >>> numerals = Numerals()
-    >>> numerals.learn(["12,5"])
-    >>> numerals.read("1.234,5"), numerals.read("1,234"), numerals.read("yes"), numerals.read("FH16")
+    >>> numerals.learn("oil", ["12,5"])
+    >>> numerals.read("1.234,5"), numerals.read("1,234", "oil"), numerals.read("yes"), numerals.read("FH16")
     (1234.5, 1.234, 1.0, None)
     """
 
-    def __init__(self, mark: str | None = None) -> None:
-        self._given = mark
-        self._seen: set[str] = set()
-        self.points_are_usual = True  # not so between semicolons
+    def __init__(self, mark: str | None = None, for_a_model: bool = False) -> None:
+        self._given, self.for_a_model = mark, for_a_model
+        self._in_column: dict[str, set[str]] = defaultdict(set)
+        self._in_file: set[str] = set()
+        self.dialect: Dialect = "table"
 
-    def learn(self, texts: Iterable[str]) -> None:
-        marked = (text for text in texts if "." in text or "," in text)
-        self._seen.update(*(ways for text in marked if len(ways := _ways(_tidy(text))) == 1))
+    def learn(self, column: str, cells: Iterable[object]) -> None:
+        if self.for_a_model and self.dialect == "records":  # each stands alone, as a message does
+            return
+        for text in (cell for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell)):
+            if len(marks := ways_to_read(text) or ways_to_read(split_unit(text)[0])) == 1:
+                self._in_column[column].update(marks)
+                if self.dialect == "semicolons" or not _PERHAPS_A_LIST.fullmatch(text.strip()):
+                    self._in_file.update(marks)
 
-    def mark_for(self, separator: str) -> str | None:
+    def mark_for(self, separator: str, column: str) -> str | None:
         """The decimal mark of an ambiguous number that has this separator, if that is settled."""
-        learned = next(iter(self._seen)) if len(self._seen) == 1 else None
-        if separator == "." and self.points_are_usual:
-            learned = None if learned == "," else "."
-        return self._given or learned
+        in_column, in_file = _only(self._in_column[column]), _only(self._in_file)
+        if self.dialect == "semicolons":
+            return self._given or in_column or in_file
+        if separator == ".":
+            return self._given or (None if (in_column or in_file) == "," else ".")
+        return self._given or (None if self.for_a_model else in_column or in_file)
 
-    def read(self, text: str) -> float | None:
-        ways = _ways(text := _tidy(text))
+    def read(self, text: str, column: str = "") -> float | None:
+        ways = ways_to_read(text)
         if len(set(ways.values())) < 2:
-            return next(iter(ways.values())) if ways else as_number(text)
-        if mark := self.mark_for("," if "," in text else "."):
+            return next(iter(ways.values()), None)
+        if mark := self.mark_for("," if "," in text else ".", column):
             return ways[mark]
         either = " or ".join(map(spell_number, ways.values()))
         raise InputError(f"{text!r} could be {either}; give --decimal-point or --decimal-comma")
 
+    def suggested(self, text: str, column: str) -> float | None:
+        """An ambiguous number under the mark of its neighbours, in case the model cannot tell."""
+        return ways_to_read(text).get(_only(self._in_column[column]) or _only(self._in_file) or "")
+
+
+def _only(marks: set[str]) -> str | None:
+    return next(iter(marks)) if len(marks) == 1 else None
+
 
 def hand_written(text: str) -> float | None:
     """A number in a small file that a person typed, where a comma can only be a decimal mark."""
-    return as_number(_tidy(text).replace(",", "."))
+    return plain_number(text.replace(",", "."))
 
 
 def fraction(text: str, what: str) -> float:
@@ -83,26 +76,3 @@ def fraction(text: str, what: str) -> float:
     if number is None or not 0 <= number <= 1:
         raise InputError(f"{what} is a number from 0 to 1, not {text[:40]!r}")
     return number
-
-
-def _tidy(text: str) -> str:
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text) if not _has_powers(text) else text
-        text = text.replace("\u2212", "-")
-    text = text.strip()
-    if text.endswith((")", "-")) and (negative := _NEGATIVE.fullmatch(text)):
-        return f"-{negative[1] or negative[2]}"
-    return text
-
-
-def _has_powers(text: str) -> bool:
-    """Normalising would turn ten squared into 102."""
-    return any(unicodedata.category(character) == "No" for character in text)
-
-
-def _ways(text: str) -> dict[str, float]:
-    """What `text` is under each decimal mark that it fits. A plain whole number needs none."""
-    if _ONLY_A_POINT.fullmatch(text):
-        return {".": float(text)}
-    fits = (mark for mark, pattern in _GROUPED.items() if pattern.fullmatch(text))
-    return {mark: number for mark in fits if (number := as_number(text.translate(_PLAIN[mark]))) is not None}

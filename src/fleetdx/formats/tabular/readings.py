@@ -1,8 +1,8 @@
 """Turns a block's reading cells into numbers, labels, confidences and unknowns."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
-from itertools import islice
 from math import isnan, nan
 from numbers import Real
 from typing import Any
@@ -10,30 +10,33 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from fleetdx.domain.batch import Batch, Texts
+from fleetdx.domain.batch import Batch, Floats, Texts
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Confidence
-from fleetdx.domain.names import key
-from fleetdx.formats.tabular.blocks import Block, Coded
+from fleetdx.domain.names import folded, spell_number
+from fleetdx.domain.values import is_blank, split_unit, ways_to_read
+from fleetdx.formats.tabular.blocks import Block, Coded, is_arrow
 from fleetdx.formats.tabular.formulas import unescaped
-from fleetdx.formats.tabular.numerals import Numerals, is_blank
+from fleetdx.formats.tabular.numerals import Numerals
 
 _Cell = tuple[float, str | None, float]  # number, label, confidence
 _BLANK: _Cell = (nan, None, nan)
-_SAMPLE = 100  # spellings of each column that vote on the decimal mark
+_SAMPLE = 20  # cells of each column that vote on the decimal mark
 
 
-def read_readings(block: Block, ids: list[str], numerals: Numerals) -> Batch:
-    numbers = block.numbers
-    numerals.learn(
-        text
-        for coded in block.coded.values()
-        for text in islice(coded.values, _SAMPLE)
-        if isinstance(text, str)
-    )
+def read_readings(block: Block, columns: dict[int, str], ids: list[str], numerals: Numerals) -> Batch:
+    """`columns` has the name of each column that is a reading."""
+    numerals.dialect, names = block.dialect, list(columns.values())
+    for column, name in columns.items():
+        if not isinstance(cells := block.columns[column], np.ndarray):
+            numerals.learn(name, cells[:_SAMPLE].to_pylist() if is_arrow(cells) else cells[:_SAMPLE])
+    numbers = np.full((len(block.lines), len(names)), nan, order="F")
     texts, confidences = {}, {}
-    for column, coded in block.coded.items():
-        values, labels, sureness = zip(*_cells(block, column, numerals), _BLANK, strict=True)
+    for column, (source, name) in enumerate(columns.items()):
+        mark = next((mark for mark in ".," if numerals.mark_for(mark, name) == mark), None)
+        if (coded := _fill_numbers(numbers[:, column], block.columns[source], mark)) is None:
+            continue
+        values, labels, sureness = zip(*_cells(block, name, coded, numerals), _BLANK, strict=True)
         if not all(map(isnan, values)):
             np.copyto(numbers[:, column], np.take(values, coded.indices), where=coded.indices >= 0)
         if found := _texts(coded, labels):
@@ -42,13 +45,26 @@ def read_readings(block: Block, ids: list[str], numerals: Numerals) -> Batch:
             confidences[column] = np.take(sureness, coded.indices)
     if (infinite := np.isinf(numbers)).any():
         numbers[infinite] = nan
-    return Batch(ids, block.layout.names, numbers, texts, confidences)
+    return Batch(ids, names, numbers, texts, confidences)
+
+
+def _fill_numbers(numbers: Floats, cells: Any, mark: str | None) -> Coded | None:
+    """Fill in the cells that are plainly numbers, and return the others."""
+    if is_arrow(cells):
+        from fleetdx.formats.tabular.arrow import fill_numbers
+
+        return fill_numbers(numbers, cells, mark)
+    if isinstance(cells, np.ndarray) or set(map(type, cells)) <= {float, int, bool, type(None)}:
+        with suppress(OverflowError):
+            numbers[:] = cells
+            return None
+    return Coded.of(cells)
 
 
 def without_na(batch: Batch) -> Batch:
     """`na` is a blank, except in a column of labels, where it may well be one of them."""
     for column, (indices, spellings) in list(batch.texts.items()):
-        labels = [None if key(label) == "na" else label for label in spellings]
+        labels = [None if folded(label) == "na" else label for label in spellings]
         if None in labels:
             rest = _texts(Coded(indices, spellings), (*labels, None))
             if rest is None:
@@ -66,22 +82,32 @@ def _texts(coded: Coded, labels: tuple[str | None, ...]) -> Texts | None:
     return Texts(np.array([index_of[label] for label in labels], np.int32).take(coded.indices), spellings)
 
 
-def _cells(block: Block, column: int, numerals: Numerals) -> list[_Cell]:
+def _cells(block: Block, name: str, coded: Coded, numerals: Numerals) -> list[_Cell]:
+    numerals.learn(name, coded.values[: 5 * _SAMPLE])
     cells: list[_Cell] = []
-    coded = block.coded[column]
     try:
         for value in coded.values:
-            cells.append(_text(value, numerals) if isinstance(value, str) else _value(value))
+            cells.append(_text(value, name, numerals) if isinstance(value, str) else _value(value))
     except InputError as error:
         line = block.lines[int(np.argmax(coded.indices == len(cells)))]
-        raise block.origin.error(line, f"column {block.layout.names[column]!r}: {error}") from None
+        raise block.origin.error(line, f"column {name!r}: {error}") from None
     return cells
 
 
-def _text(text: str, numerals: Numerals) -> _Cell:
-    text = text.strip("\0").strip()
-    if (number := numerals.read(text)) is not None:
-        return number, None, nan
+def _text(text: str, name: str, numerals: Numerals) -> _Cell:
+    """A number with a unit stays a text, since only a model knows which unit its reading is in."""
+    numeral, unit = text.strip("\0").strip(), ""
+    try:
+        if (number := numerals.read(numeral, name)) is not None:
+            return number, None, nan
+        numeral, unit = split_unit(text := numeral)
+        if unit and len(set(ways_to_read(numeral).values())) > 1:
+            return nan, f"{spell_number(numerals.read(numeral, name) or 0)} {unit}", nan
+    except InputError:
+        if not (numerals.for_a_model or unit):
+            raise
+        left_open = f"{numeral.replace('.', ',')} {unit}".strip()  # with a point it would pass for settled
+        return (None if unit else numerals.suggested(numeral, name)) or nan, left_open, nan
     if text.startswith('{"confidence"'):
         return _value(text.encode())
     return _BLANK if is_blank(text) else (nan, unescaped(text), nan)

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import select
 import sys
 import zlib
@@ -15,6 +16,8 @@ from fleetdx.domain.errors import InputError
 from fleetdx.domain.limits import LINE_CHARACTERS
 
 CHUNK_BYTES = 2 * 1024 * 1024
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_ODD_LINE = re.compile(rb"\A.{0,2}\0.{0,2000}|[\x80-\xff][^\n]{0,2000}", re.DOTALL)
 
 
 class Chunk(NamedTuple):
@@ -130,12 +133,8 @@ def _decoder(encoding: str, errors: str) -> codecs.IncrementalDecoder:
 
 
 def _encoding_of(piece: bytes) -> str:
-    if piece.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if b"\0" in piece[:2]:
-        return "utf-16-be" if piece[0] == 0 else "utf-16-le"
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(piece)
-    except UnicodeDecodeError as error:  # after good UTF-8, a bad byte is damage and gets its message
-        return "windows-1252" if piece[: error.start].isascii() else "utf-8"
-    return "utf-8"
+    """The first line that is more than ASCII decides, so that later damage is reported and not guessed at."""
+    import chardet
+
+    line = _ODD_LINE.search(piece)
+    return chardet.detect(line[0] if line else piece, include_encodings=_ENCODINGS)["encoding"] or "utf-8"

@@ -1,21 +1,18 @@
-"""Dates and times in their usual spellings."""
+"""A column of times."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
-from typing import Any, cast
+from datetime import datetime
+from typing import Any
 
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import in_utc
-from fleetdx.domain.names import as_number
+from fleetdx.domain.times import AmbiguousDateError, day_comes_first, read_time
 from fleetdx.formats.tabular.blocks import Origin
-from fleetdx.formats.tabular.roles import text_of
 
-_YEAR_LAST = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2(\d{4}|\d\d)(?!\d),?(.*)", re.ASCII | re.DOTALL)
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
+_IN_TENTHS = re.compile(r"\d{5}([.,]\d)?")
+_AS_A_READING = "or give --time-column '' if the column is a reading"
 
 
 class Times:
@@ -25,75 +22,40 @@ class Times:
         self.day_first = day_first
 
     def column(self, origin: Origin, cells: Sequence[Any], lines: Sequence[int]) -> list[datetime | None]:
-        if all(cell is None for cell in cells):
-            return list(cells)
-        with suppress(TypeError, ValueError):  # the usual case, all in ISO 8601
-            if all(cell[4:5] == "-" for cell in cells):
-                return list(map(in_utc, map(datetime.fromisoformat, cells)))
-        dates = (_YEAR_LAST.match(cell.strip()) for cell in cells if isinstance(cell, str))
+        if _count_seconds(cells):
+            cause = f"time {str(cells[0])!r} counts seconds and is not a date; add the day, {_AS_A_READING}"
+            raise origin.error(lines[0], cause)
+        return self._in_iso(cells) or origin.each_distinct(self._read, cells, lines)
+
+    def where_readable(self, cells: Sequence[Any]) -> list[datetime | None]:
+        """No verdict depends on a case's time, so one that cannot be read is only left unknown."""
+        return [] if _count_seconds(cells) else self._in_iso(cells) or list(map(self._read_or_none, cells))
+
+    def _in_iso(self, cells: Sequence[Any]) -> list[datetime | None]:
+        """The usual case, read sooner. Otherwise nothing, having learned the order of day and month."""
+        with suppress(TypeError, ValueError):
+            if all(cell is None or cell[4:5] == "-" for cell in cells):
+                return [cell and in_utc(datetime.fromisoformat(cell)) for cell in cells]
         if self.day_first is None:
-            self.day_first = next(
-                (int(d[1]) > 12 for d in dates if d and max(int(d[1]), int(d[3])) > 12), None
-            )
-        return origin.each(self._read, cells, lines)
+            self.day_first = day_comes_first(cells)
+        return []
 
     def _read(self, cell: Any) -> datetime | None:
-        if isinstance(cell, date):
-            with suppress(ValueError):  # pandas' NaT
-                return in_utc(datetime.fromisoformat(cell.isoformat()))
-            return None
-        if (text := text_of(cell)) is None:
-            return None
         try:
-            return in_utc(self._parse(text))
-        except InputError:
+            return read_time(cell, self.day_first)
+        except AmbiguousDateError:
             raise
-        except (ValueError, ArithmeticError, Warning):
-            order = {None: "", True: " with the day first", False: " with the month first"}[self.day_first]
-            raise InputError(
-                f"time {text[:40]!r} is not a date{order}; write it like 2027-01-31 14:30, "
-                "or give --time-column '' if the column is a reading"
-            ) from None
+        except InputError as error:
+            raise InputError(f"{error}, {_AS_A_READING}") from None
 
-    def _parse(self, text: str) -> datetime:
-        if len(text) > 100:
-            raise ValueError(text)
-        compact_date = len(text) in (8, 14) and text.isdigit()
-        if not compact_date and (number := as_number(text.replace(",", "."))) is not None:
-            return _counted(number)
-        if parts := _YEAR_LAST.fullmatch(text):
-            text = self._year_first(parts)
-        with suppress(ValueError):
-            return datetime.fromisoformat(text)
-        return _spelled_out(text)
-
-    def _year_first(self, parts: re.Match[str]) -> str:
-        first, second, year = int(parts[1]), int(parts[3]), int(parts[4])
-        if self.day_first is None and first != second:
-            raise InputError(
-                f"time {parts[0]!r} could have the day or the month first; give --day-first or --month-first"
-            )
-        day, month = (first, second) if self.day_first else (second, first)
-        century = 0 if len(parts[4]) == 4 else 2000 if year < 70 else 1900
-        return f"{date(century + year, month, day)}{parts[5]}"
+    def _read_or_none(self, cell: Any) -> datetime | None:
+        with suppress(InputError):
+            return read_time(cell, self.day_first)
+        return None
 
 
-def _counted(number: float) -> datetime:
-    """A spreadsheet's day number, or Unix seconds or milliseconds, of a year from about 1980 to 2100."""
-    if 30_000 <= number < 73_000:
-        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
-    for per_second in (1, 1000):
-        if 3e8 <= number / per_second < 4.1e9:
-            return _EPOCH + timedelta(seconds=number / per_second)
-    raise ValueError(number)
-
-
-def _spelled_out(text: str) -> datetime:
-    from dateutil.parser import parse  # type: ignore[import-untyped]
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")  # a zone that it does not know
-        one, other = (parse(text, default=datetime(year, year - 2000, year - 2000)) for year in (2001, 2003))
-    if one != other:  # the text lacks a year, month or day
-        raise ValueError(text)
-    return cast(datetime, one)
+def _count_seconds(cells: Sequence[Any]) -> bool:
+    """Seconds since midnight look like a spreadsheet's days, but those do not all fall on tenths."""
+    if not all(_IN_TENTHS.fullmatch(str(cell)) for cell in cells):
+        return False
+    return any(str(cell)[6:] not in ("", "0", "5") for cell in cells)

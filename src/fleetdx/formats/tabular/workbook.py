@@ -3,7 +3,7 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import IO, Any
 
@@ -12,21 +12,29 @@ from python_calamine import CalamineError, CalamineWorkbook
 from fleetdx.domain import limits
 from fleetdx.domain.errors import InputError
 from fleetdx.formats.tabular.blocks import Block, Origin
-from fleetdx.formats.tabular.columns import Roles
-from fleetdx.formats.tabular.grid import TITLE_ROWS, Grid
+from fleetdx.formats.tabular.grid import TITLE_ROWS, checked_header, grid_blocks, header_among, matches
 from fleetdx.formats.tabular.text import CHUNK_BYTES
 
 _FILLED_CELL = re.compile(rb'c r="([A-Za-z]+)(\d{1,12})"[^<>/]*>')
 _Sheets = dict[str, list[list[Any]]]
 
 
-def read_workbook(stream: IO[bytes], origin: Origin, roles: Roles, sheet: str | None) -> Iterator[Block]:
+def read_workbook(
+    stream: IO[bytes], origin: Origin, sought: Collection[str], sheet: str | None
+) -> Iterator[Block]:
     """The one sheet that has the header, or the sheet named."""
     with origin.at(None):
-        sheets = _sheets(stream, sheet)
-        name, at = _find_header(sheets, roles)
-    header = [int(c) if isinstance(c, float) and c.is_integer() else c for c in sheets[name][at]]
-    yield from Grid(origin, at + 1, header, roles).blocks(islice(enumerate(sheets[name], 1), at + 1, None))
+        sheets = {name: rows for name, rows in _sheets(stream, sheet).items() if rows}
+    tops = {name: header_among(rows[:TITLE_ROWS], sought) for name, rows in sheets.items()}
+    headers = {name: sheets[name][at] for name, at in tops.items()}
+    scores = {name: (matches(cells, sought), len(cells) > 1) for name, cells in headers.items()}
+    best = [name for name in sheets if scores[name] == max(scores.values())]
+    if len(best) > 1 and (scores[best[0]][0] or not sought):
+        raise origin.error(None, f"the sheets {best} each have a table; choose one with --sheet")
+    for name in best[:1]:
+        header = [int(c) if isinstance(c, float) and c.is_integer() else c for c in headers[name]]
+        yield (head := checked_header(Block(origin, header, [], [], header_line=tops[name] + 1)))
+        yield from grid_blocks(head, islice(enumerate(sheets[name], 1), tops[name] + 1, None))
 
 
 def _sheets(stream: IO[bytes], only: str | None) -> _Sheets:
@@ -86,19 +94,3 @@ def _span(xml: IO[bytes]) -> int:
 
 def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters.upper()[:-9:-1]))
-
-
-def _find_header(sheets: _Sheets, roles: Roles) -> tuple[str, int]:
-    headers: dict[str, int] = {}
-    for name, rows in sheets.items():
-        for at, row in enumerate(rows[:TITLE_ROWS]):
-            if roles.is_header(row):
-                headers.setdefault(name, at)
-    if len(headers) > 1:
-        raise InputError(f"the sheets {list(headers)} each have a table; choose one with --sheet")
-    if headers:
-        return headers.popitem()
-    tops = [row for rows in sheets.values() for row in rows[:TITLE_ROWS] if any(row)]
-    if tops and roles.required:
-        raise roles.missing(roles.required[0], min(tops, key=lambda row: row.count("")))
-    raise InputError("the workbook has no table")
