@@ -114,7 +114,7 @@ class Diagnosis(Struct, frozen=True, gc=False):
 
     def to_dict(self) -> dict[str, Any]:
         """The message as plain dicts and lists."""
-        fields: dict[str, Any] = msgspec.to_builtins(self)
+        fields: dict[str, Any] = msgspec.json.decode(encode(self))
         return fields
 
     def __getitem__(self, field: str) -> Any:
