@@ -1,20 +1,66 @@
-"""Checks that what a model says of itself is true: its whys, and its exported tables."""
+"""Checks that what a model says of itself is true: its whys, and its exported tables.
 
+`python -m benchmarks.whys` checks the whys on simulated machines.
+"""
+
+import argparse
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
+from benchmarks.machines import MACHINES, Machine
 from fleetdx.domain.batch import Batch
+from fleetdx.domain.messages import Case
 from fleetdx.domain.names import as_number, key
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.readings.event import Event
 from fleetdx.engine.readings.evidence import Evidence
 from fleetdx.engine.tables.table import Cell, Row, Table
 from fleetdx.formats.table_text import parse_table, write_table
+from fleetdx.training.train import train
 
 MOST_CASES = 3000
 EXPORTED_CASES = 20
+FAR = 12  # times a sensor's noise
+ONE_BOUND = re.compile(r"\w+ (<=|>) -?[\d.]+(e[+-]\d+)?|\w+ = \w+|\w+ is (not )?blank")
+
+
+def on_machine(machine: Machine, diagnoser: Diagnoser, count: int, seed: int) -> dict[str, float]:
+    """Shares of new cases. A sensor is pushed far on a side to which no fault moves it."""
+    cases, faults = zip(*machine.cases(count, seed), strict=True)
+    moved = {name for shifts in machine.faults.values() for name in shifts}
+    marks = defaultdict(list)
+    for found, real in zip(diagnoser.diagnose(cases), faults, strict=True):
+        for change in (change for why in found.why.values() for change in why.changes):
+            marks["event has one bound"].append(bool(ONE_BOUND.fullmatch(change.event)))
+        for fault in set(found.faults) & set(real):
+            top = found.why[fault].changes[0]
+            shift = machine.faults[fault].get(top.reading, 0)
+            marks["top line is moved"].append(bool(shift) and top.change > 0)
+            out = (
+                shift
+                and top.usual
+                and top.value is not None
+                and (top.value - top.usual[shift > 0]) * shift > 0
+            )
+            marks["and out of range"].append(bool(out))
+        if found.verdict == "ok":
+            marks["ok rests on a sign"].append(found.why["ok"].changes[0].reading in moved)
+        if not real:
+            marks["false novelty"].append(found.reason == "poor_fit" and bool(found.unexplained))
+    healthy = [case for case, real in zip(cases, faults, strict=True) if not real][:100]
+    for name, noise in machine.noises.items():
+        side = -1 if any(shifts.get(name, 0) > 0 for shifts in machine.faults.values()) else 1
+        if all(shifts.get(name, 0) * side <= 0 for shifts in machine.faults.values()):
+            known = [case.readings for case in healthy if name in case.readings]
+            for found in diagnoser.diagnose(
+                [Case("c", r | {name: r[name] + side * FAR * noise}) for r in known]
+            ):
+                named = name in [entry.reading for entry in found.unexplained]
+                marks["far is named"].append(found.verdict == "escalate" and named)
+    return {name: float(np.mean(marks[name])) for name in sorted(marks)}
 
 
 def faithful(diagnoser: Diagnoser, batch: Batch) -> list[bool]:
@@ -99,3 +145,18 @@ def _holds(event: Event, readings: dict) -> bool | None:
     if event.test == "=":
         return key(value) == key(event.value) if isinstance(value, str) else value == as_number(event.value)
     return value <= event.value if event.test == "<=" else value > 0.5
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=on_machine.__doc__)
+    parser.add_argument("--cases", type=int, default=3000, help="to train on, and as many to check")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    for name, machine in MACHINES.items():
+        diagnoser = Diagnoser(train(machine.history(options.cases, options.seed)).model)
+        shares = on_machine(machine, diagnoser, options.cases, options.seed + 1000)
+        print(f"{name}: " + ", ".join(f"{what} {share:.1%}" for what, share in shares.items()))
+
+
+if __name__ == "__main__":
+    main()

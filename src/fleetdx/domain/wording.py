@@ -1,7 +1,17 @@
 """Money, shares and readings as people read them, in a terminal or on a page."""
 
+import math
+import re
+
 from fleetdx.domain.costs import Costs
-from fleetdx.domain.messages import Change, Confidence, Value, Why
+from fleetdx.domain.glossary import NO_GLOSSARY, Glossary
+from fleetdx.domain.messages import Change, Confidence, Diagnosis, Unexplained, Value, Why
+from fleetdx.domain.names import OK
+
+SUSPECTED = 0.1  # the probability from which an escalation suspects a fault
+_SURE, _POSSIBLE = 0.9, 0.01
+_NAMED = 2  # suspects, misfits and conditions, in one sentence
+_BOUND = re.compile(r" (<=|>) (-?[\d.]+(?:e[+-]?\d+)?)$")
 
 
 def money(amount: float) -> str:
@@ -41,13 +51,97 @@ def spell_value(value: Value) -> str:
     return value if isinstance(value, str) else f"{value:.10g}"
 
 
-def spell_change(change: Change) -> str:
+def spell_change(change: Change, glossary: Glossary = NO_GLOSSARY) -> str:
     """
     >>> spell_change(Change("oil_kpa", "oil_kpa <= 140", 120.0, 0.61))
-    '+0.610 oil_kpa <= 140 (120)'
+    '+0.610 oil_kpa is 120, at most 140'
     >>> spell_change(Change("smoke", "not smoke", False, -0.2))
     '-0.200 not smoke'
     """
-    measured = change.event.startswith(tuple(change.reading + then for then in (" <", " >", ", in ")))
-    value = f" ({spell_value(change.value)})" if measured or isinstance(change.value, Confidence) else ""
-    return f"{change.change:+.3f} {change.event}{value}"
+    return f"{change.change:+.3f} {spell_line(change, glossary)}"
+
+
+def spell_line(line: Change | Unexplained, glossary: Glossary = NO_GLOSSARY) -> str:
+    """What a reading shows, for a mechanic.
+
+    >>> spell_line(Change("oil_kpa", "oil_kpa <= 330", 297.0, 0.6, (330, 380), ("load",)))
+    'oil_kpa is 297, low for this load (usually 330 to 380)'
+    >>> spell_line(Unexplained("fire", True, (0, 0)))
+    'fire: yes (usually no)'
+    """
+    name, doubt, value = glossary.name(line.reading), "", line.value
+    if isinstance(value, Confidence):
+        doubt, value = f" ({value.confidence:.0%} sure)", True if value.value is None else value.value
+    if isinstance(line, Unexplained) and isinstance(value, bool):
+        return f"{name}: {spell_value(line.value)} (usually {spell_value(bool(line.usual[0]))})"
+    bound = _BOUND.search(line.event) if isinstance(line, Change) else None
+    if isinstance(line, Change) and (line.text or not bound or not isinstance(value, int | float)):
+        said = (line.text or line.event).replace(line.reading, name, 1)
+        return f"{said} ({spell_value(line.value)})" if doubt else said
+    number, unit = float(value or 0), glossary.unit(line.reading)
+    side = f"{'over' if bound[1] == '>' else 'at most'} {bound[2]}" if bound else ""
+    if not line.usual:
+        return f"{name} is {spell_value(number)}{unit}{doubt}, {side}"
+    low, high = line.usual
+    if number < low or number > high:
+        side = "low" if number < low else "high"
+    elif not (bound and low < float(bound[2]) < high):  # a bound within the range says more than this
+        side = "normal"
+    if 0 < high - low < math.inf:
+        number = round(number, max(3 - math.floor(math.log10(high - low)), 0))
+    since = f" since {line.since.day} {line.since:%b}" if line.since else ""
+    usual = spell_value(low) if low == high else f"{spell_value(low)} to {spell_value(high)}"
+    given = _conditions(line.given, glossary)
+    return f"{name} is {spell_value(number)}{unit}{doubt}, {side}{given}{since} (usually {usual})"
+
+
+def summary(diagnosis: Diagnosis, glossary: Glossary = NO_GLOSSARY) -> str:
+    """Of an escalation: what is suspected, what does not fit, and what to inspect. Else empty."""
+    if diagnosis.verdict != "escalate" or not diagnosis.probabilities:
+        return ""
+    ranked = sorted(diagnosis.probabilities.items(), key=lambda pair: -pair[1])
+    faults = [(name, chance) for name, chance in ranked if name != OK]
+    suspects = [pair for pair in faults if pair[1] >= SUSPECTED][: _NAMED + 1]
+    if not (suspects or diagnosis.unexplained):
+        suspects = [pair for pair in faults[:1] if pair[1] >= _POSSIBLE]
+    misfits = [spell_line(line, glossary) for line in diagnosis.unexplained[:_NAMED]]
+    places = [glossary.name(line.reading) for line in diagnosis.unexplained[:_NAMED]]
+    if diagnosis.unknown_readings and diagnosis.reason in ("unknown_code", "poor_fit") and not misfits:
+        places = [glossary.name(name) for name in diagnosis.unknown_readings[:_NAMED]]
+        misfits = [f"the model cannot use {' or '.join(places)}"]
+    in_doubt = [name for name, chance in suspects if chance < _SURE]
+    for fault in in_doubt[:_NAMED] or [name for name, _ in suspects]:
+        changes = diagnosis.why[fault].changes if fault in diagnosis.why else []
+        sign = next((change for change in changes if change.change > 0), None)
+        places.append(f"{fault}, since {spell_line(sign, glossary)}" if sign else fault)
+        if not misfits and (against := _most_against(changes)):
+            misfits = [f"{spell_line(against, glossary)}, which speaks against {fault}"]
+    parts = (("Does not fit", misfits), ("Inspect", places))
+    return " ".join(
+        [_suspicion(suspects), *(f"{title}: {'; '.join(said)}." for title, said in parts if said)]
+    )
+
+
+def _most_against(changes: list[Change]) -> Change | None:
+    return next((change for change in changes if change.change <= -_POSSIBLE), None)
+
+
+def _suspicion(suspects: list[tuple[str, float]]) -> str:
+    """
+    >>> _suspicion([("turbo", 0.97), ("injector", 0.4)])
+    'Sure of turbo (97%); in doubt whether injector (40%) is there too.'
+    """
+    spelled = [f"{name} ({'over 99%' if chance > 0.99 else f'{chance:.0%}'})" for name, chance in suspects]
+    count = sum(chance >= _SURE for _, chance in suspects)
+    sure, doubted = " and ".join(spelled[:count]), " or ".join(spelled[count:])
+    if sure:
+        return (
+            f"Sure of {sure}; in doubt whether {doubted} is there too." if doubted else f"Suspected: {sure}."
+        )
+    return f"Suspected: {doubted}." if doubted else "No known fault is likely."
+
+
+def _conditions(given: tuple[str, ...], glossary: Glossary) -> str:
+    if len(given) > _NAMED:
+        return " for these conditions"
+    return f" for this {' and '.join(map(glossary.name, given))}" if given else ""

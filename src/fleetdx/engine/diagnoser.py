@@ -1,6 +1,7 @@
 """A model and prices, ready to diagnose."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from fleetdx.engine.tables.flat import FlatTable, FlatWeigher
 from fleetdx.engine.tables.parts import weigher
 from fleetdx.engine.verdict.stage import Circumstances, VerdictStage
 from fleetdx.engine.why.explainer import DECIMALS, Explainer
+from fleetdx.engine.why.unexplained import Leftovers
 
 
 class Step(NamedTuple):
@@ -43,6 +45,7 @@ class Diagnoser:
         self._critical = frozenset(clean_codes(costs.critical_codes))
         self._weighing, self._stage = weighing(model), VerdictStage(model, costs)
         self._explainer = Explainer(self._weighing, model)
+        self._leftovers = Leftovers(model, self._explainer)
 
     def diagnose(self, cases: Batch | Sequence[Case]) -> DiagnosedBatch:
         """Each case's verdict, with its why."""
@@ -51,12 +54,14 @@ class Diagnoser:
         return diagnoses
 
     def evidence(self, cases: Batch | Sequence[Case]) -> Evidence:
-        if not (self._features or isinstance(cases, Batch)):
+        feed = self._explainer.feed
+        if not (self._features or feed or isinstance(cases, Batch)):
             return self.reader.evidence_of(cases, self._critical)
         batch = cases if isinstance(cases, Batch) else Batch.of(cases, self.reader.knows)
-        return self.reader.evidence(
+        evidence = self.reader.evidence(
             self._features.expanded(batch) if self._features else batch, self._critical
         )
+        return replace(evidence, context=feed.context_of(batch)) if feed else evidence
 
     def judge(
         self, evidence: Evidence, answers: Answers | None = None, circumstances: Circumstances | None = None
@@ -66,7 +71,15 @@ class Diagnoser:
         beliefs = self._weighing.believe(answers)
         judged = self._stage.verdicts(evidence, answers, beliefs, circumstances)
         return DiagnosedBatch(
-            self.model, self.costs, self.name, evidence, answers, beliefs, judged, self._explainer
+            self.model,
+            self.costs,
+            self.name,
+            evidence,
+            answers,
+            beliefs,
+            judged,
+            self._explainer,
+            self._leftovers,
         )
 
     def why(self, case: Case, hypothesis: str) -> tuple[float, Why]:
@@ -75,7 +88,9 @@ class Diagnoser:
         if key(hypothesis) not in known:
             raise NotFoundError(f"the model has never seen the fault `{hypothesis}`")
         judged, asked = self.judge(self.evidence([case])), np.array([known.index(key(hypothesis))])
-        explained = self._explainer.explain(judged.answers, judged.probabilities, np.array([0]), asked)
+        explained = self._explainer.explain(
+            judged.evidence.values, judged.answers, judged.probabilities, np.array([0]), asked
+        )
         (why,) = self._explainer.whys(explained, judged.evidence, judged.answers)
         return float(explained.probabilities.round(DECIMALS)[0]), why
 
@@ -104,7 +119,9 @@ class Diagnoser:
         """Compile the kernels, or load them, and prepare each hypothesis's why, before a case waits on it."""
         judged = self.judge(self.evidence([Case("")]))
         hypotheses = np.arange(len(self.model.faults) + 1)
-        self._explainer.explain(judged.answers, judged.probabilities, hypotheses * 0, hypotheses)
+        self._explainer.explain(
+            judged.evidence.values, judged.answers, judged.probabilities, hypotheses * 0, hypotheses
+        )
         list(judged)
 
 

@@ -12,12 +12,14 @@ from fleetdx.domain.batch import Floats
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.messages import Diagnosis, Reason, Verdict, Why
 from fleetdx.domain.names import OK, Faults
-from fleetdx.engine.compiled import Flags, Ints, compiled
+from fleetdx.domain.wording import SUSPECTED
+from fleetdx.engine.compiled import Flags, Ints, UInt8s, compiled
 from fleetdx.engine.methods.beliefs import Beliefs
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.evidence import Answers, Evidence
 from fleetdx.engine.verdict.stage import Verdicts
 from fleetdx.engine.why.explainer import UNIT, Explainer, Explanations, units
+from fleetdx.engine.why.unexplained import Leftovers
 
 _LEADING = 5  # hypotheses that a diagnosis always lists
 _NOTABLE = 0.01  # and any other from this probability up
@@ -35,6 +37,7 @@ class DiagnosedBatch(Sequence[Diagnosis]):
     beliefs: Beliefs
     judged: Verdicts
     explainer: Explainer
+    leftovers: Leftovers
 
     @property
     def verdicts(self) -> list[Verdict]:
@@ -59,9 +62,11 @@ class DiagnosedBatch(Sequence[Diagnosis]):
 
     @cached_property
     def explanations(self) -> Explanations:
-        """The why of each fault to repair, else of the leading hypothesis."""
-        cases, hypotheses = _to_explain(self.probabilities, self.judged.suspected)
-        return self.explainer.explain(self.answers, self.probabilities, cases, hypotheses)
+        """The why of each fault to repair, else of the leading hypothesis and an escalation's suspects."""
+        cases, hypotheses = _to_explain(self.probabilities, self.judged.suspected, self.judged.escalations)
+        return self.explainer.explain(
+            self.evidence.values, self.answers, self.probabilities, cases, hypotheses
+        )
 
     def __len__(self) -> int:
         return len(self.evidence)
@@ -90,6 +95,7 @@ class DiagnosedBatch(Sequence[Diagnosis]):
             [list(strangers[case]) if case in strangers else [] for case in range(size)],
             self.evidence.assets or [None] * size,
             self.evidence.times or [None] * size,
+            self.leftovers.of(self.evidence, self.answers, self.probabilities, self.judged),
         )
 
     @overload
@@ -117,17 +123,26 @@ def _rounded(costs: Floats) -> Floats:
 
 
 @compiled
-def _to_explain(probabilities: Floats, repairs: Flags) -> tuple[Ints, Ints]:
-    """Pairs of a case and a hypothesis."""
-    size = len(repairs) + repairs.sum()
+def _to_explain(probabilities: Floats, repairs: Flags, escalations: UInt8s) -> tuple[Ints, Ints]:
+    """Pairs of a case and a hypothesis. An escalation has its likeliest fault, and a suspected second."""
+    size, faults = 3 * len(repairs) + repairs.sum(), repairs.shape[1]
     cases, hypotheses, count = np.empty(size, np.int64), np.empty(size, np.int64), 0
     for case in range(len(repairs)):
         first = count
-        for fault in range(repairs.shape[1]):
+        for fault in range(faults):
             if repairs[case, fault]:
                 cases[count], hypotheses[count], count = case, fault, count + 1
-        if count == first:
-            cases[count], hypotheses[count], count = case, probabilities[case].argmax(), count + 1
+        if count > first:
+            continue
+        leader = probabilities[case].argmax()
+        if escalations[case] and faults:
+            left = probabilities[case, :faults].copy()
+            for least in (1 / UNIT, SUSPECTED):
+                fault = int(left.argmax())
+                if left[fault] >= least:
+                    cases[count], hypotheses[count], count, left[fault] = case, fault, count + 1, 0.0
+        if count == first or leader == faults:
+            cases[count], hypotheses[count], count = case, leader, count + 1
     return cases[:count], hypotheses[:count]
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.messages import Diagnosis, Verdict
 from fleetdx.domain.names import OK
-from fleetdx.domain.wording import spell_change
+from fleetdx.domain.wording import spell_change, spell_line, summary
 from fleetdx.engine import diagnoses
 from fleetdx.engine.diagnoser import Diagnoser
 
@@ -94,6 +94,8 @@ class Diagnoses(Sequence[Diagnosis]):
             "reason": [d.reason or "" for d in messages],
             "expected_cost": [d.expected_cost for d in messages],
             "why": list(map(_why, messages)),
+            "summary": list(map(summary, messages)),
+            "unexplained": ["; ".join(map(spell_line, d.unexplained)) for d in messages],
             "unknown_readings": [", ".join(d.unknown_readings) for d in messages],
             **{
                 f"p_{name}": column
@@ -104,6 +106,6 @@ class Diagnoses(Sequence[Diagnosis]):
 
 def _why(diagnosis: Diagnosis) -> str:
     return " | ".join(
-        f"{hypothesis}: {', '.join(map(spell_change, why.changes[:_CHANGES_IN_A_FRAME]))}"
+        f"{hypothesis}: {'; '.join(map(spell_change, why.changes[:_CHANGES_IN_A_FRAME]))}"
         for hypothesis, why in diagnosis.why.items()
     )

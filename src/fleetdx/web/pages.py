@@ -11,7 +11,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from fleetdx.domain.wording import money, prices_note, probability, spell_value
+from fleetdx.domain.glossary import NO_GLOSSARY
+from fleetdx.domain.wording import money, prices_note, probability, spell_line, spell_value, summary
 from fleetdx.ledger.escalations import MOST_FOLLOWERS
 from fleetdx.web.access import allows
 
@@ -111,6 +112,7 @@ def _templates() -> Environment:
     filters: dict[str, Any] = {
         "age": age,
         "day": _day,
+        "line": spell_line,
         "money": amount,
         "roughly": roughly,
         "percent": percent,
@@ -118,11 +120,13 @@ def _templates() -> Environment:
         "probability": probability,
         "prose": _prose,
         "segment": segment,
+        "summary": summary,
         "value": spell_value,
         "when": _when,
         "whole": "{:,.0f}".format,
     }
     templates.filters.update(filters)
     templates.globals["MOST_FOLLOWERS"] = MOST_FOLLOWERS
+    templates.globals["NO_GLOSSARY"] = NO_GLOSSARY
     templates.tests["slight"] = lambda change: abs(change) < 0.005  # it would be shown as 0 points
     return templates

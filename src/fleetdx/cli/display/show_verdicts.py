@@ -7,13 +7,16 @@ from fleetdx.cli.display.progress import progress
 from fleetdx.cli.display.show_diagnosis import diagnoses_table, verdict_words
 from fleetdx.cli.display.terminal import console, grid
 from fleetdx.domain.costs import Costs
+from fleetdx.domain.glossary import NO_GLOSSARY, Glossary
 from fleetdx.engine.diagnoses import DiagnosedBatch
 
 
-def show_verdicts(batches: Iterator[DiagnosedBatch], costs: Costs, listed: int) -> None:
+def show_verdicts(
+    batches: Iterator[DiagnosedBatch], costs: Costs, listed: int, glossary: Glossary = NO_GLOSSARY
+) -> None:
     counts: Counter[str] = Counter()
     while counts.total() < listed and (batch := next(batches, None)):
-        console().print(diagnoses_table(batch[: listed - counts.total()], costs))
+        console().print(diagnoses_table(batch[: listed - counts.total()], costs, glossary))
         counts.update(_verdicts(batch))
     with progress("Diagnosing") as report:
         for batch in batches:

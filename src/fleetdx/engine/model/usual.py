@@ -11,6 +11,7 @@ from fleetdx.engine.compiled import Flags, Ints, compiled
 
 LOW, HIGH = 0, 1  # the two sides of a range, as positions
 NUMBER = -1  # in place of a label's position, for a condition that is a number
+_FOLLOWS = 0.1  # of a number's noise, in variance, is the least that a condition which it follows explains
 _FARTHEST_GUESS = 3.0  # standard deviations past a condition's healthy range that still widen a range
 
 
@@ -50,6 +51,7 @@ class UsualRanges(Struct, frozen=True, dict=True):
     slopes: Floats  # terms by readings
     doubts: Floats  # conditions by readings: the variance that its being unknown adds, over that of the noise
     ranges: Floats  # sides by readings: what holds 95% of healthy cases
+    floors: Floats  # by reading: 0 if no case was negative, else minus infinity
     limits: Floats  # hypotheses by sides by readings: past this, no case of the hypothesis reads
     moves: Flags  # faults by sides by readings: the fault often takes the reading out of its range
 
@@ -64,8 +66,14 @@ class UsualRanges(Struct, frozen=True, dict=True):
     @cached_property
     def follows(self) -> Flags:
         """Conditions by readings."""
-        follows: Flags = self.doubts > 0
+        follows: Flags = self.doubts > _FOLLOWS
         return follows
+
+    def places(self, values: Floats) -> Floats:
+        """Cases by readings: -1 at the low end of the usual range, 1 at the high end, and 0 if unknown."""
+        places = np.empty(values.shape)
+        _place(self.regression, self.ranges, values, places)
+        return places
 
     def fits(self, readings: int, faults: int) -> bool:
         """Whether the arrays agree with each other and with a model of this size."""
@@ -75,6 +83,7 @@ class UsualRanges(Struct, frozen=True, dict=True):
             (given.spans, (count, 2)),
             (self.pairs, (terms, 2)),
             (self.intercepts, (readings,)),
+            (self.floors, (readings,)),
             (self.slopes, (terms, readings)),
             (self.doubts, (count, readings)),
             (self.ranges, (2, readings)),
@@ -126,3 +135,15 @@ def expect(regression: Regression, values: Floats, means: Floats, widths: Floats
             product = levels[pairs[term, 0]] * levels[pairs[term, 1]]
             for reading in range(len(intercepts)):
                 means[case, reading] += product * slopes[term, reading]
+
+
+@compiled
+def _place(regression: Regression, ranges: Floats, values: Floats, places: Floats) -> None:
+    widths = np.empty(values.shape)
+    expect(regression, values, places, widths)
+    middles, halves = (ranges[HIGH] + ranges[LOW]) / 2, (ranges[HIGH] - ranges[LOW]) / 2
+    for case in range(len(values)):
+        for reading in range(values.shape[1]):
+            apart = values[case, reading] - places[case, reading] - widths[case, reading] * middles[reading]
+            place = apart / (widths[case, reading] * halves[reading])
+            places[case, reading] = place if place == place else 0.0

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.domain.names import key
+from fleetdx.domain.names import folded, key
 from fleetdx.engine.compiled import Bins, Ints, compiled
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
 
@@ -21,17 +21,21 @@ class Relations:
         """`asked` is the readings, and then the relations among them."""
         relations = [reading for reading in asked if reading.terms]
         self.first = len(asked) - len(relations)
-        position = {
-            key(reading.name): at for at, reading in enumerate(asked[: self.first] if relations else ())
-        }
+        names = [reading.name for reading in asked[: self.first]] if relations else []
+        # A model from an earlier version may hold two readings that now have one key.
+        spelled = {same(name): at for same in (key, folded) for at, name in enumerate(names)}
+
+        def position(name: str) -> int:
+            return spelled[folded(name) if folded(name) in spelled else key(name)]
+
         self.sources = np.zeros(
             (len(relations), 1 + max((len(r.terms) for r in relations), default=0)), np.int64
         )
         self.factors = np.zeros(self.sources.shape)
         for sources, factors, relation in zip(self.sources, self.factors, relations, strict=True):
-            sources[:], factors[0] = position[key(relation.name)], 1.0
+            sources[:], factors[0] = position(relation.name), 1.0
             for at, (factor, name) in enumerate(relation.terms, 1):
-                sources[at], factors[at] = position[key(name)], -factor
+                sources[at], factors[at] = position(name), -factor
 
     def values(self, readings: Floats) -> Floats:
         """Cases by relations, from cases by readings."""

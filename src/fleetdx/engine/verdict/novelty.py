@@ -23,21 +23,28 @@ class Novelty:
         of_any = [limits[:, LOW].min(axis=0), limits[:, HIGH].max(axis=0)]
         self._by_verdict = np.array([of_any, limits[-1]])
 
-    def escalates(self, values: Floats, bins: Bins, repairs: Flags) -> Flags:
-        """By case. `repairs` is cases by faults."""
-        found = np.zeros(len(bins), bool)
+    def escalates(self, values: Floats, bins: Bins, repairs: Flags, unsure: Flags) -> Flags:
+        """By case. `repairs` is cases by faults, and `unsure` is by case."""
+        suspect, found = _suspect(repairs, unsure), np.zeros(len(bins), bool)
         if self._usual:
-            _find_far(self._usual.regression, self._by_verdict, values, repairs, found)
+            _find_far(self._usual.regression, self._by_verdict, values, suspect, 1.0, found)
         if len(self._rare):
-            _find_rare(self._rare, self.rare_states, bins, repairs, found)
+            _find_rare(self._rare, self.rare_states, bins, suspect, found)
         return found
 
-    def excess(self, values: Floats, accepted: Flags) -> Floats:
-        """Cases by readings: how far each number has gone toward its limit, which is at 1."""
-        excess = np.zeros(values.shape)
+    def near_limit(self, values: Floats, accepted: Flags, share: float) -> tuple[Ints, Floats]:
+        """The cases with a number past this share of the way to its limit, and each reading's share in them.
+
+        `accepted` is cases by faults: those that the limits allow for.
+        """
+        found = np.zeros(len(values), bool)
         if self._usual:
-            _measure(self._usual.regression, self._limits, values, accepted, excess)
-        return excess
+            _find_far(self._usual.regression, self._limits, values, accepted, share, found)
+        cases = found.nonzero()[0]
+        excess = np.zeros((len(cases), values.shape[1]))
+        if self._usual and len(cases):
+            _measure(self._usual.regression, self._limits, values[cases], accepted[cases], excess)
+        return cases, excess
 
 
 def _rare_states(model: Model) -> Ints:
@@ -69,6 +76,7 @@ def _limits(model: Model) -> Floats:
 
 @compiled
 def _measure(regression: Regression, limits: Floats, values: Floats, accepted: Flags, excess: Floats) -> None:
+    """`limits` has a row for each column of `accepted`, and then that of healthy cases."""
     count = values.shape[1]
     means, widths = np.empty((min(len(values), _BLOCK), count)), np.empty((min(len(values), _BLOCK), count))
     lows, highs = np.empty(count), np.empty(count)
@@ -89,27 +97,32 @@ def _measure(regression: Regression, limits: Floats, values: Floats, accepted: F
 
 
 @compiled
-def _find_far(regression: Regression, limits: Floats, values: Floats, repairs: Flags, found: Flags) -> None:
-    """`limits` are those of a repair, and then of `ok`."""
-    excess = np.empty((min(len(values), _BLOCK), values.shape[1]))
-    repairing = np.zeros((len(values), 1), np.bool_)
-    for case in range(len(values)):
+def _suspect(repairs: Flags, unsure: Flags) -> Flags:
+    """Cases by one column: whether the verdict would be other than `ok`."""
+    suspect = unsure.copy().reshape(-1, 1)
+    for case in range(len(repairs)):
         for fault in range(repairs.shape[1]):
-            repairing[case, 0] |= repairs[case, fault]
+            suspect[case, 0] |= repairs[case, fault]
+    return suspect
+
+
+@compiled
+def _find_far(
+    regression: Regression, limits: Floats, values: Floats, accepted: Flags, share: float, found: Flags
+) -> None:
+    excess = np.empty((min(len(values), _BLOCK), values.shape[1]))
     for start in range(0, len(values), _BLOCK):
         block = values[start : start + _BLOCK]
-        _measure(regression, limits, block, repairing[start : start + _BLOCK], excess)
+        _measure(regression, limits, block, accepted[start : start + _BLOCK], excess)
         for case in range(len(block)):
             far = False
             for reading in range(values.shape[1]):
-                far |= excess[case, reading] > 1
+                far |= excess[case, reading] > share
             found[start + case] = far
 
 
 @compiled
-def _find_rare(rare: Ints, states: Ints, bins: Bins, repairs: Flags, found: Flags) -> None:
+def _find_rare(rare: Ints, states: Ints, bins: Bins, suspect: Flags, found: Flags) -> None:
     for case in range(len(bins)):
-        shows = False
         for reading in rare:
-            shows |= bins[case, reading] == states[reading]
-        found[case] |= shows and not repairs[case].any()
+            found[case] |= bins[case, reading] == states[reading] and not suspect[case, 0]

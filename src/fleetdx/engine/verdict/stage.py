@@ -109,9 +109,13 @@ class VerdictStage:
         model = self._model
         choices = self._chooser.choose(beliefs, model.options)
         misfits = misfit(self._fit_rules, answers.bins, choices.repairs)
-        novel = self._novelty.escalates(evidence.values, answers.bins, choices.repairs)
+        novel = self._novelty.escalates(evidence.values, answers.bins, choices.repairs, choices.unsure)
         escalations = np.zeros(len(novel), np.uint8)
-        for code, cases in (_UNKNOWN_CODE, evidence.unknown_code), (_CRITICAL_CODE, evidence.critical_code):
+        for code, cases in (
+            (_POOR_FIT, evidence.no_reading),
+            (_UNKNOWN_CODE, evidence.unknown_code),
+            (_CRITICAL_CODE, evidence.critical_code),
+        ):
             if cases:
                 escalations[list(cases)] = code
         _escalate(choices, misfits, novel, self._rules, escalations)
@@ -166,6 +170,6 @@ def _escalate(
         ):
             escalations[case] = _POOR_FIT
         elif repairing:
-            escalations[case] = 0  # a code only keeps a case from being `ok`
+            escalations[case] = 0  # a code or a dead sensor only keeps a case from being `ok`
         if escalations[case]:
             repairs[case], costs[case] = False, escalating_costs[case]

@@ -8,16 +8,23 @@ import numpy as np
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.messages import Change, Confidence, Value, Why
+from fleetdx.domain.names import spell_number
 from fleetdx.engine.compiled import Bins, Flags, Ints, compiled
 from fleetdx.engine.methods.beliefs import Weighing
 from fleetdx.engine.model.model import Model
+from fleetdx.engine.model.usual import HIGH, LOW
 from fleetdx.engine.readings.evidence import Answers, Evidence
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
 from fleetdx.engine.tables.credits import SUBTRACTED
+from fleetdx.engine.why.attribution import Roles, sum_context, sum_relations, sum_sensors
+from fleetdx.engine.why.bounds import UsualLookup, edge, worked_out
+from fleetdx.engine.why.feed_lines import FeedLines
 from fleetdx.engine.why.leading import Leading, pick_leading
 
 DECIMALS = 5
 UNIT = 10.0**DECIMALS
+_WORKED_OUT = SUBTRACTED - 1  # in place of an event: its bound is worked out for the case
+_Line = tuple[str, str, tuple[float, float] | None, tuple[str, ...]]  # a reading, its event, `usual`, `given`
 _CELLS_AT_ONCE = 1 << 17  # cases times readings: keeps the credits in the processor's cache
 
 
@@ -36,36 +43,58 @@ class _ChangesInARow(NamedTuple):
     priors: Floats  # by why
     rests: Floats  # by why
     ends: Ints  # by why, and one more
+    cases: Ints  # by change
+    hypotheses: Ints  # by change
     readings: Ints  # by change
-    events: Ints  # by change, packed as `_spell_event` takes them
+    events: Ints  # by change, packed as `_spell_line` takes them
     values: Floats  # two by changes: the value, over its confidence
     changes: Floats  # by change: its size
     unusual: Ints  # the changes whose value is more than a certain number
 
 
+class _BoundRules(NamedTuple):
+    """What the bound of an event is worked out from."""
+
+    varies: Flags  # by reading: its usual range depends on the case
+    moves: Flags  # hypotheses by sides by readings
+    sources: Ints  # as in `Relations`
+    factors: Floats
+    cuts: Floats  # those of all relations
+    starts: Ints  # by relation: its first among `cuts`
+
+
 class Explainer:
     def __init__(self, weighing: Weighing, model: Model) -> None:
-        self._weighing, self._sources = weighing, model.related.sources
+        self._weighing, self._model, self._readings = weighing, model, model.readings
         self._priors = list(model.priors.values())
-        self._readings = readings = model.asked
-        sensor_of = model.looks.sensors if model.looks else {}
-        self._names = [sensor_of.get(reading.name, reading.name) for reading in readings]
-        grouped = self._names[: len(model.readings)] if sensor_of else []
-        self._sensors = np.array([grouped.index(name) for name in grouped], np.int64)
-        self._numeric = np.array([reading.kind == "number" for reading in readings], bool)
-        self._step = max(_CELLS_AT_ONCE // max(len(readings), 1), 16)
-        self._event = lru_cache(maxsize=1 << 17)(self._spell_event)
+        self._roles = [Roles.of(model, hypothesis) for hypothesis in range(len(self._priors))]
+        self.usual = UsualLookup(model)
+        self.feed = FeedLines(model, model.looks) if model.looks else None
+        self._names = self.feed.sensors if self.feed else [reading.name for reading in model.readings]
+        self._numeric = np.array([reading.kind == "number" for reading in model.readings], bool)
+        self._step = max(_CELLS_AT_ONCE // max(len(model.asked), 1), 16)
+        self._line = lru_cache(maxsize=1 << 17)(self._spell_line)
+        cuts = [relation.cuts for relation in model.relations]
+        self._bound_rules = _BoundRules(
+            varies=self.usual.varies,
+            moves=np.array([roles.moves for roles in self._roles]),
+            sources=model.related.sources,
+            factors=model.related.factors,
+            cuts=np.concatenate([*cuts, [np.nan]]),
+            starts=np.cumsum([0, *map(len, cuts)]),
+        )
 
-    def explain(self, answers: Answers, probabilities: Floats, cases: Ints, hypotheses: Ints) -> Explanations:
+    def explain(
+        self, values: Floats, answers: Answers, probabilities: Floats, cases: Ints, hypotheses: Ints
+    ) -> Explanations:
         reached, shown = np.empty(len(cases)), Leading.empty(len(cases))
         for hypothesis in set(hypotheses.tolist()):
             entries, rows = _entries_of(hypothesis, cases, hypotheses, probabilities, reached)
             for start in range(0, len(entries), self._step):
-                some = entries[start : start + self._step]
-                credits = self._weighing.credit(answers.take(rows[start : start + self._step]), hypothesis)
-                pick_leading(
-                    credits, self._sources, self._sensors, self._priors[hypothesis], reached, some, shown
-                )
+                some = slice(start, start + self._step)
+                credits = self._weighing.credit(answers.take(rows[some]), hypothesis)
+                asked = self._attribute(credits.changes, values, rows[some], self._roles[hypothesis])
+                pick_leading(credits, asked, self._priors[hypothesis], reached, entries[some], shown)
         return Explanations(cases, hypotheses, reached, shown)
 
     def whys(self, explanations: Explanations, evidence: Evidence, answers: Answers) -> list[Why]:
@@ -75,19 +104,76 @@ class Explainer:
         if len(row.unusual):
             spelled = row.readings[row.unusual].tolist(), *row.values[:, row.unusual].tolist()
             for at, reading, number, confidence in zip(row.unusual.tolist(), *spelled, strict=True):
-                sent[at] = _value(self._readings[reading], number, confidence)
-        names = map(self._names.__getitem__, row.readings.tolist())
-        every = list(map(Change, names, map(self._event, row.events.tolist()), sent, row.changes.tolist()))
+                sent[at] = as_sent(self._readings[reading], number, confidence)
+        ranges = self.usual.ranges(evidence.values, row.cases, row.readings)
+        bounds = _bounds(self._bound_rules, row, evidence.values, ranges)
+        lines = map(self._line, row.events.tolist(), *bounds.tolist())
+        every = [
+            Change(name, event, value, change, usual, given)
+            for (name, event, usual, given), value, change in zip(
+                lines, sent, row.changes.tolist(), strict=True
+            )
+        ]
+        if self.feed:
+            for change, case, reading in zip(every, row.cases.tolist(), row.readings.tolist(), strict=True):
+                self.feed.reword(change, reading, evidence, case)
         by_why = [every[start:end] for start, end in pairwise(row.ends.tolist())]
         return list(map(Why, row.priors.tolist(), row.rests.tolist(), by_why))
 
-    def _spell_event(self, packed: int) -> str:
-        further, at, high, actual = (packed >> shift & 0xFFFF for shift in (48, 32, 16, 0))
-        reading, asked = self._readings[at], self._readings[at + further]
-        if high == SUBTRACTED:
-            return f"{reading.name} is put down to another fault"
-        event = asked.answer(high, actual)
-        return event if asked.name == reading.name else f"{reading.name}, in {event}"
+    def _attribute(self, changes: Floats, values: Floats, rows: Ints, roles: Roles) -> Ints:
+        """Move each change to the reading that it is put down to. For the result, see `sum_relations`."""
+        usual, sources = self._model.usual, self._model.related.sources
+        asked = np.empty((len(rows), len(self._readings)), np.int64)
+        if usual and (len(sources) or len(roles.context)):
+            places = usual.places(values := values[rows])
+        else:
+            places = np.zeros(asked.shape)
+        sum_relations(changes, places, sources, roles.ranks, asked)
+        if len(roles.context):
+            sum_context(changes, places, values, roles)
+        if self.feed:
+            sum_sensors(changes, self.feed.groups)
+        return asked
+
+    def _spell_line(self, packed: int, bound: float, low: float, high: float) -> _Line:
+        at, last, actual = (packed >> shift & 0xFFFF for shift in (32, 16, 0))
+        reading = self._readings[at]
+        if last == SUBTRACTED:
+            event = f"{reading.name} is put down to another fault"
+        elif last == _WORKED_OUT:
+            event = f"{reading.name} {'>' if actual else '<='} {spell_number(bound)}"
+        else:
+            event = reading.answer(last, actual)
+        return self._names[at], event, (low, high) if low <= high else None, self.usual.given[at]
+
+
+@compiled
+def _bounds(rules: _BoundRules, row: _ChangesInARow, values: Floats, ranges: Floats) -> Floats:
+    """Three by changes: the bound, and the ends of the usual range, which are out of order if there is none.
+
+    The event of a number that follows conditions, or that a relation speaks for, becomes `_WORKED_OUT`.
+    """
+    varies, moves, sources, factors = rules.varies, rules.moves, rules.sources, rules.factors
+    cuts, starts = rules.cuts, rules.starts
+    cases, hypotheses, readings, events = row.cases, row.hypotheses, row.readings, row.events
+    bounds = np.zeros((3, len(readings)))
+    for at, reading in enumerate(readings):
+        value, low, high = values[cases[at], reading], ranges[at, LOW], ranges[at, HIGH]
+        bounds[1, at], bounds[2, at] = (low, high) if low <= high else (1.0, 0.0)
+        relation, last = (events[at] >> 48) + reading - len(varies), events[at] >> 16 & 0xFFFF
+        events[at] &= (1 << 48) - 1
+        if last == SUBTRACTED or np.isnan(value):
+            continue
+        if varies[reading]:
+            by = hypotheses[at]
+            bounds[0, at] = edge(value, low, high, moves[by, LOW, reading], moves[by, HIGH, reading])
+        elif relation >= 0:
+            cut = cuts[min(starts[relation] + last, len(cuts) - 1)]
+            bounds[0, at] = worked_out(values[cases[at]], sources[relation], factors[relation], cut, reading)
+        else:
+            continue
+        events[at] = reading << 32 | _WORKED_OUT << 16 | (value > bounds[0, at])
+    return bounds
 
 
 @compiled
@@ -109,6 +195,7 @@ def _in_a_row(
 ) -> _ChangesInARow:
     """`bins`, `case_values` and `confidences` are cases by readings, and `numeric` is by reading."""
     cases, probabilities, shown = explanations.cases, explanations.probabilities, explanations.shown
+    hypotheses = explanations.hypotheses
     priors, top_readings, top_asked = shown.priors, shown.readings, shown.asked
     top_events, top_changes = shown.events, shown.changes
     count = (top_readings >= 0).sum()
@@ -118,6 +205,7 @@ def _in_a_row(
         np.empty(count, np.int64),
         np.empty(count, np.int64),
     )
+    of_cases, of_hypotheses = np.empty(count, np.int64), np.empty(count, np.int64)
     values, changes, at, others = np.ones((2, count)), np.empty(count), 0, 0
     for entry, case in enumerate(cases):
         rounded[entry] = units(priors[entry]) / UNIT
@@ -126,11 +214,12 @@ def _in_a_row(
             if reading < 0:
                 break
             asked, high = top_asked[entry, rank], top_events[entry, rank]
-            actual = np.int64(bins[case, asked])
+            actual = np.int64(bins[case, reading])
             plain = numeric[reading] and actual != UNKNOWN
             # Of a number's bin only its side of the cut matters, which keeps the distinct events few.
             side = high + (actual > high) if plain and high < SUBTRACTED else actual
             readings[at], events[at] = reading, (asked - reading) << 48 | reading << 32 | high << 16 | side
+            of_cases[at], of_hypotheses[at] = case, hypotheses[entry]
             values[0, at], values[1, at] = (
                 case_values[case, reading],
                 confidences[case, reading] if confidences.size else 1.0,
@@ -145,6 +234,8 @@ def _in_a_row(
         priors=rounded,
         rests=rests,
         ends=ends,
+        cases=of_cases,
+        hypotheses=of_hypotheses,
         readings=readings,
         events=events,
         values=values,
@@ -159,7 +250,7 @@ def units(probability: float) -> int:
     return int(np.rint(probability * UNIT))
 
 
-def _value(reading: Reading, number: float, confidence: float) -> Value:
+def as_sent(reading: Reading, number: float, confidence: float) -> Value:
     """A reading as it was sent."""
     value: bool | float | str | None = number
     if number != number:

@@ -34,72 +34,20 @@ class Leading(NamedTuple):
 
 
 @compiled
-def _sum_by_reading(changes: Floats, sources: Ints, involved: Floats, largest: Floats, asked: Ints) -> None:
-    """Give each relation's change to that of its readings which, with all its relations, does most that way.
-
-    `asked` is left with the reading or relation that did most for each reading, whose event is then shown.
-    """
-    first = len(changes) - len(sources)
-    for relation in range(len(sources)):
-        for at in range(sources.shape[1]):
-            reading = sources[relation, at]
-            involved[reading], largest[reading], asked[reading] = (
-                changes[reading],
-                abs(changes[reading]),
-                reading,
-            )
-    for relation in range(len(sources)):
-        for at in range(sources.shape[1]):
-            if at == 0 or sources[relation, at] != sources[relation, 0]:  # the rest is padding
-                involved[sources[relation, at]] += changes[first + relation]
-    for relation in range(len(sources)):
-        change, reading = changes[first + relation], sources[relation, 0]
-        for at in range(1, sources.shape[1]):
-            if change * (involved[sources[relation, at]] - involved[reading]) > 0:
-                reading = sources[relation, at]
-        changes[reading] += change
-        if abs(change) > largest[reading]:
-            largest[reading], asked[reading] = abs(change), first + relation
-
-
-@compiled
-def _sum_by_sensor(changes: Floats, sensors: Ints, chief: Ints, sums: Floats) -> None:
-    """Give all of a sensor's changes to that of its summaries which does most that way."""
-    sums[:], chief[:] = 0.0, -1
-    for reading in range(len(sensors)):
-        sums[sensors[reading]] += changes[reading]
-    for reading, sensor in enumerate(sensors):
-        if chief[sensor] < 0 or sums[sensor] * (changes[reading] - changes[chief[sensor]]) > 0:
-            chief[sensor] = reading
-    for reading, sensor in enumerate(sensors):
-        changes[reading] = sums[sensor] if reading == chief[sensor] else 0.0
-
-
-@compiled
 def pick_leading(
-    credits: Credits,
-    sources: Ints,
-    sensors: Ints,
-    prior: float,
-    probabilities: Floats,
-    entries: Ints,
-    shown: Leading,
+    credits: Credits, asked: Ints, prior: float, probabilities: Floats, entries: Ints, shown: Leading
 ) -> None:
     """Fill in these entries: scale the changes to lead from prior to probability, pick the largest.
 
-    `entries` is by case of `credits`, `probabilities` by entry, and `sources` is relations by their readings.
-    `sensors` is empty, or gives each reading the first reading that summarises the same sensor.
+    `entries` is by case of `credits`, and `probabilities` by entry. `asked` is cases by readings: the reading
+    or relation whose event is shown.
     """
     changes, events, priors = credits.changes, credits.events, shown.priors
     top_readings, top_asked = shown.readings, shown.asked
     top_events, top_changes = shown.events, shown.changes
-    readings = changes.shape[1] - len(sources)
-    involved, largest, asked = np.empty(readings), np.empty(readings), np.arange(readings)
-    chief, sums = np.empty(len(sensors), np.int64), np.empty(len(sensors))
+    readings = asked.shape[1]
     for case in range(len(changes)):
         top_readings[entries[case]] = -1
-        _sum_by_reading(changes[case], sources, involved, largest, asked)
-        _sum_by_sensor(changes[case], sensors, chief, sums)
         entry, up, down = entries[case], 0.0, 0.0
         for reading in range(readings):
             up += max(changes[case, reading], 0.0)
@@ -123,5 +71,5 @@ def pick_leading(
                 top_changes[entry, at], top_readings[entry, at] = change, reading
         for at in range(SHOWN):
             if top_readings[entry, at] >= 0:
-                top_asked[entry, at] = asked[top_readings[entry, at]]
+                top_asked[entry, at] = asked[case, top_readings[entry, at]]
                 top_events[entry, at] = events[case, top_asked[entry, at]]

@@ -1,6 +1,7 @@
 """Learning a model's `UsualRanges` from confirmed cases."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,10 +11,12 @@ from fleetdx.engine.compiled import Flags, Ints
 from fleetdx.engine.model.usual import HIGH, LOW, UsualRanges, expected
 from fleetdx.engine.readings.reading import Reading
 from fleetdx.engine.tables.outcomes import Outcomes
-from fleetdx.training.preparation import Prepared
 from fleetdx.training.usual.conditions import find_conditions
 from fleetdx.training.usual.regression import fit_regression
 from fleetdx.training.usual.tails import FEWEST_CASES, TAIL, deviation, limits, moved, quantiles
+
+if TYPE_CHECKING:  # opening a model file must not load the learners
+    from fleetdx.training.preparation import Prepared
 
 _MOST_CASES, _MOST_CELLS = 12_000, 2_000_000
 _FENCE = 4.0  # spans of the middle 80% from the median, beyond which a value is left out of the regression
@@ -21,7 +24,7 @@ _FINEST = 0.02  # of a number's deviation: a smaller residual may be rounding
 _HUGE = 1e50  # a larger number is left out, and a smaller span than its inverse is none, lest they overflow
 
 
-def usual_of_history(ready: Prepared) -> UsualRanges | None:
+def usual_of_history(ready: "Prepared") -> UsualRanges | None:
     sample, readings = ready.sample, ready.columns.readings
     if not any(reading.kind == "number" for reading in readings):
         return None
@@ -74,6 +77,7 @@ def learn_usual(
         slopes=regression.slopes * units,
         doubts=regression.doubts,
         ranges=ranges * units,
+        floors=np.where((values < 0).any(axis=0), -np.inf, 0.0),
         limits=np.array([*of_faults, of_healthy]) * units,
         moves=moves,
     )
