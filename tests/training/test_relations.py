@@ -47,19 +47,21 @@ def test_only_the_relation_that_tells_is_kept_whatever_the_units(scale):
 def test_the_why_names_a_reading_with_its_value_and_an_event_that_holds(model):
     diagnosis = diagnose(model, {"oil": 233.0, "rpm": 2000.0, "cab": 20.0, "door": 20.0})
     change, *others = diagnosis.why["pump"].changes
-    event = parse_event(change.event.removeprefix("rpm, in "))
     assert diagnosis.faults == ["pump"]
-    assert (change.reading, change.value) in [("oil", 233.0), ("rpm", 2000.0)]
-    assert event.readings == ["oil", "rpm"]
-    assert event.value + event.terms[0][0] * 2000 >= 233
-    assert change.reading not in [other.reading for other in others]
+    assert (change.reading, change.value, change.given) == ("oil", 233.0, ("rpm",))
+    assert change.usual == pytest.approx((238, 242), abs=0.5)
+    assert change.event == f"oil <= {change.usual[0]:g}"
+    assert not {"oil", "rpm"} & {other.reading for other in others}
 
 
-def test_an_event_opens_with_the_reading_whose_value_is_shown():
-    table = "!,,oil <= 40 + 0.1*rpm,rpm <= 1500\npump,1,0.99,0.1\nok,1,0.01,0.9"
+@pytest.mark.parametrize(
+    ("oil", "event"), [(200.0, "oil <= 240"), (240.0, "oil <= 240"), (250.0, "oil > 240")]
+)
+def test_the_event_of_a_written_relation_has_its_bound_worked_out(oil, event):
+    table = "!,,oil <= 40 + 0.1*rpm\npump,1,0.99\nok,1,0.01"
     model = Model.of_table(parse_table(table, "the table"))
-    (change,) = diagnose(model, {"oil": 200.0, "rpm": 2000.0}).why["pump"].changes
-    assert (change.reading, change.event, change.value) == ("rpm", "rpm, in oil <= 40 + 0.1*rpm", 2000.0)
+    (why,) = diagnose(model, {"oil": oil, "rpm": 2000.0}).why.values()
+    assert [(change.reading, change.event, change.value) for change in why.changes] == [("oil", event, oil)]
 
 
 def test_without_one_of_its_readings_a_relation_says_nothing_and_that_reading_is_asked_for(model):

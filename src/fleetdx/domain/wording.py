@@ -88,7 +88,7 @@ def spell_line(line: Change | Unexplained, glossary: Glossary = NO_GLOSSARY) -> 
     elif not (bound and low < float(bound[2]) < high):  # a bound within the range says more than this
         side = "normal"
     if 0 < high - low < math.inf:
-        number = round(number, max(3 - math.floor(math.log10(high - low)), 0))
+        number = round(number, max(2 - math.floor(math.log10(high - low)), 0))
     since = f" since {line.since.day} {line.since:%b}" if line.since else ""
     usual = spell_value(low) if low == high else f"{spell_value(low)} to {spell_value(high)}"
     given = _conditions(line.given, glossary)
@@ -105,25 +105,26 @@ def summary(diagnosis: Diagnosis, glossary: Glossary = NO_GLOSSARY) -> str:
     if not (suspects or diagnosis.unexplained):
         suspects = [pair for pair in faults[:1] if pair[1] >= _POSSIBLE]
     misfits = [spell_line(line, glossary) for line in diagnosis.unexplained[:_NAMED]]
-    places = [glossary.name(line.reading) for line in diagnosis.unexplained[:_NAMED]]
-    if diagnosis.unknown_readings and diagnosis.reason in ("unknown_code", "poor_fit") and not misfits:
-        places = [glossary.name(name) for name in diagnosis.unknown_readings[:_NAMED]]
-        misfits = [f"the model cannot use {' or '.join(places)}"]
-    in_doubt = [name for name, chance in suspects if chance < _SURE]
-    for fault in in_doubt[:_NAMED] or [name for name, _ in suspects]:
-        changes = diagnosis.why[fault].changes if fault in diagnosis.why else []
-        sign = next((change for change in changes if change.change > 0), None)
-        places.append(f"{fault}, since {spell_line(sign, glossary)}" if sign else fault)
-        if not misfits and (against := _most_against(changes)):
-            misfits = [f"{spell_line(against, glossary)}, which speaks against {fault}"]
+    odd = [line.reading for line in diagnosis.unexplained[:_NAMED]]
+    if not odd and diagnosis.reason in ("unknown_code", "poor_fit") and diagnosis.unknown_readings:
+        odd = diagnosis.unknown_readings[:_NAMED]
+        misfits = [f"the model cannot use {' or '.join(map(glossary.name, odd))}"]
+    places = [f"what is behind {' and '.join(map(glossary.name, odd))}"] if odd else []
+    changes = {name: diagnosis.why[name].changes if name in diagnosis.why else [] for name, _ in suspects}
+    signs = {name: next((c for c in of_fault if c.change > 0), None) for name, of_fault in changes.items()}
+    spoken_for = {sign.reading for sign in signs.values() if sign}
+    by_sign: dict[str, list[str]] = {}
+    for fault in [name for name, chance in suspects if chance < _SURE][:_NAMED] or changes:
+        sign = signs[fault]
+        by_sign.setdefault(f", since {spell_line(sign, glossary)}" if sign else "", []).append(fault)
+        against = [c for c in changes[fault] if c.change <= -_POSSIBLE and c.reading not in spoken_for]
+        if against and not misfits:
+            misfits = [f"{spell_line(against[0], glossary)}, which speaks against {fault}"]
+    places += [" and ".join(named) + since for since, named in by_sign.items()]
     parts = (("Does not fit", misfits), ("Inspect", places))
     return " ".join(
         [_suspicion(suspects), *(f"{title}: {'; '.join(said)}." for title, said in parts if said)]
     )
-
-
-def _most_against(changes: list[Change]) -> Change | None:
-    return next((change for change in changes if change.change <= -_POSSIBLE), None)
 
 
 def _suspicion(suspects: list[tuple[str, float]]) -> str:

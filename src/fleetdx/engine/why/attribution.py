@@ -22,8 +22,8 @@ class Roles(NamedTuple):
     is_fault: bool
     moves: Flags  # sides by readings
     ranks: Floats  # by reading: its claim to a relation's change, before the case is seen
-    signs: Ints  # the moved readings that follow some condition
-    context: Ints  # those conditions, and the other readings that follow them
+    signs: Ints  # the moved readings
+    context: Ints  # the conditions that any fault's signs follow, and the other readings that follow them
     symptomatic: Flags  # by reading: some fault moves it
 
     @classmethod
@@ -40,10 +40,10 @@ class Roles(NamedTuple):
         if model.looks:  # its summaries allow for the conditions already
             return cls(is_fault, moves, _MOVED * moved, none, none, symptomatic)
         is_condition = np.isin(np.arange(count), usual.conditions.readings)
-        followed = usual.follows @ moved
+        followed = usual.follows @ symptomatic
         context = followed @ usual.follows
         context[usual.conditions.readings[followed]] = True
-        signs, others = np.flatnonzero(moved & usual.follows.any(axis=0)), np.flatnonzero(context & ~moved)
+        signs, others = np.flatnonzero(moved), np.flatnonzero(context & ~moved)
         return cls(is_fault, moves, _MOVED * (1.0 * moved - is_condition), signs, others, symptomatic)
 
 

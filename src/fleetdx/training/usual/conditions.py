@@ -9,12 +9,14 @@ from fleetdx.engine.compiled import Flags, Ints
 from fleetdx.engine.model.usual import NUMBER, OperatingConditions
 from fleetdx.engine.readings.reading import Reading
 
-_MOST_CONDITIONS = 8
-_MOST_COLUMNS = 512
+_MOST_CONDITIONS = 6
+_MOST_COLUMNS, _MOST_CASES = 512, 1500  # healthy cases, and as many others
+_SHORTLIST = 4  # candidates that are fitted in full at each step
 _COMMON = 0.03  # of the healthy cases, at least, have a label that is a condition
-_MOST_BLANK = 0.5
+_LEAST_KNOWN = 0.5  # of the healthy cases
 _EXPLAINS = 0.1  # of what is left of a number's variance, at least
-_BEYOND_CHANCE = 20.0  # chi squared
+_BEYOND_CHANCE = 16.0  # chi squared
+_REFITS = 4  # each brings the blank cells nearer to the fit, so that they cease to count
 _EXACT = 1e-6  # of the variance: what is left is rounding
 
 
@@ -23,39 +25,94 @@ def find_conditions(
 ) -> OperatingConditions:
     """Forward selection by likelihood, in a model where an outcome may shift any number but no condition.
 
-    A candidate gains by the variance that it explains in healthy cases, and loses by how far its mean differs
-    between outcomes. `values` holds no outliers, and `barred` is by reading.
+    `values` is cases by readings, without outliers, and `barred` is by reading.
     """
     sources, labels = _columns(readings, values[healthy])
     columns = as_columns(values, sources, labels)
     centres, scales = np.nanmean(columns[healthy], axis=0), np.nanstd(columns[healthy], axis=0)
     levels = (columns - centres) / scales
-    known, filled = ~np.isnan(levels), np.nan_to_num(levels)
-    covariance = filled[healthy].T @ filled[healthy] / healthy.sum()
-    members = (outcomes == np.unique(outcomes)[:, None]).astype(np.float64)
-    sizes = members.sum(axis=1)
-    shifts = members @ filled / sizes[:, None]
-    candidates, chosen = ~barred[sources] & (known.mean(axis=0) > _MOST_BLANK), list[int]()
-    while len(chosen) < _MOST_CONDITIONS and candidates.any():
-        left = np.maximum(covariance.diagonal(), _EXACT)
-        explained = np.minimum(covariance**2 / np.outer(left, left), 1 - _EXACT)
-        explained *= (labels == NUMBER) & (sources[:, None] != sources)
-        gains = -healthy.sum() * np.log1p(-explained)
-        gains *= (explained > _EXPLAINS) & (gains > _BEYOND_CHANCE)
-        # Only a number is either a condition or a follower, so only a number gives up its shifts.
-        losses = (labels == NUMBER) * (sizes @ shifts**2 / left - (len(sizes) - 1))
-        worth = np.where(candidates & gains.any(axis=1) & (left > _EXACT), gains.sum(axis=1) - losses, 0)
-        if worth[best := int(worth.argmax())] <= 0:
+    rows = np.concatenate([evenly(np.flatnonzero(some), _MOST_CASES) for some in (healthy, ~healthy)])
+    search = _Search(levels[rows], healthy[rows], outcomes[rows], labels == NUMBER)
+    candidates = ~barred[sources] & ((~np.isnan(levels[healthy])).mean(axis=0) > _LEAST_KNOWN)
+    chosen, left = list[int](), search.levels
+    for _ in range(2 * _MOST_CONDITIONS):  # a step may reject its whole shortlist
+        tried = {at: search.residuals([*chosen, at]) for at in search.shortlist(left, candidates)}
+        worths = {at: search.worth(at, left, after, len(chosen)) for at, after in tried.items()}
+        best = max(worths, key=worths.__getitem__, default=None)
+        if best is None:
             break
-        chosen.append(best)
-        slopes = covariance[best] / left[best]
-        covariance, shifts = (
-            covariance - np.outer(covariance[best], slopes),
-            shifts - np.outer(shifts[:, best], slopes),
-        )
+        candidates[[at for at, worth in worths.items() if worth <= 0 or at == best]] = False
+        if worths[best] > 0:
+            chosen.append(best)
+            left = tried[best]
+        if worths[best] == 0 or len(chosen) == _MOST_CONDITIONS:
+            break
     seen = levels[healthy][:, chosen]
     spans = np.column_stack([np.nanmin(seen, axis=0), np.nanmax(seen, axis=0)])
     return OperatingConditions(sources[chosen], labels[chosen], centres[chosen], scales[chosen], spans)
+
+
+class _Search:
+    """`levels` is cases by columns, in standard deviations of the healthy cases."""
+
+    def __init__(self, levels: Floats, healthy: Flags, outcomes: Ints, is_number: Flags) -> None:
+        self.levels, self._healthy, self._is_number = levels, healthy, is_number
+        self._members = (outcomes == np.unique(outcomes)[:, None]).astype(np.float64)
+
+    def shortlist(self, left: Floats, candidates: Flags) -> list[int]:
+        """The candidates whose residuals correlate most with those of the numbers."""
+        known, filled = (
+            (~np.isnan(left[self._healthy])).astype(np.float64),
+            np.nan_to_num(left[self._healthy]),
+        )
+        squares = (filled**2).T @ known + _EXACT
+        explained = np.minimum((filled.T @ filled) ** 2 / (squares * squares.T), 1 - _EXACT) * self._is_number
+        np.fill_diagonal(explained, 0)
+        gains = -np.log1p(-explained * (explained > _EXPLAINS / 2)).sum(axis=1) * candidates
+        return [int(at) for at in np.argsort(-gains, kind="stable")[:_SHORTLIST] if gains[at] > 0]
+
+    def residuals(self, chosen: list[int]) -> Floats:
+        """What a quadratic fit to the healthy cases leaves. It is unknown where a chosen column is."""
+        given = np.column_stack([self.levels[:, chosen], np.ones(len(self.levels))])
+        first, second = np.triu_indices(len(chosen) + 1)
+        terms = given[:, first] * given[:, second]
+        taught = self._healthy & ~np.isnan(given).any(axis=1)
+        some, targets = terms[taught], self.levels[taught]
+        solver = np.linalg.solve(some.T @ some + _EXACT * len(terms) * np.eye(len(first)), some.T)
+        slopes, blank = solver @ np.nan_to_num(targets), np.isnan(targets)
+        for _ in range(_REFITS if blank.any() else 0):
+            slopes = solver @ np.where(blank, some @ slopes, targets)
+        left: Floats = self.levels - terms @ slopes
+        return left
+
+    def worth(self, at: int, before: Floats, after: Floats, count: int) -> float:
+        """The variance that one more condition explains, less how far its mean differs between outcomes.
+
+        It is 0 if it explains nothing. A sensor that a fault moves would spread that fault's shift to the
+        numbers that follow it, so a column that makes more shifts than it takes away is worth less than 0.
+        """
+        known = ~np.isnan(after)
+        both = np.where(known, np.array([before, after]), 0)
+        cases = known[self._healthy].sum(axis=0)
+        variances = (both[:, self._healthy] ** 2).sum(axis=1) / np.maximum(cases, 1) + _EXACT
+        terms = (count + 2) * (count + 3) // 2
+        ratios = np.log(variances[0] / variances[1])
+        gains = np.maximum(cases - terms, 0) * ratios - 2 * (count + 2)  # Akaike's price of the new terms
+        follows = self._is_number & (ratios > _EXPLAINS) & (gains > _BEYOND_CHANCE)
+        follows[at] = False
+        if not follows.any():
+            return 0.0
+        # Outcomes by columns: each mean, in standard errors of what was left before.
+        shifts = np.abs(self._members @ both) / np.sqrt(np.maximum(self._members @ known, 1) * variances[0])
+        growth = (shifts[1] - shifts[0])[:, follows]
+        if np.sign(growth[growth**2 > _BEYOND_CHANCE]).sum() > 0:
+            return -1.0
+        return float(gains[follows].sum() - self._is_number[at] * (shifts[0, :, at] ** 2 - 1).sum())
+
+
+def evenly(rows: Ints, most: int) -> Ints:
+    """At most so many of the rows, spread over them all."""
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(np.int64)]
 
 
 def as_columns(values: Floats, sources: Ints, labels: Ints) -> Floats:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:  # opening a model file must not load the learners
     from fleetdx.training.preparation import Prepared
 
 _MOST_CASES, _MOST_CELLS = 12_000, 2_000_000
+_OFTEN = 0.15  # of a fault's cases, at least, are out of range on a side that it moves
+_MOSTLY = 0.5  # the same share, from which a reading is a fault's sign and cannot be a condition
 _FENCE = 4.0  # spans of the middle 80% from the median, beyond which a value is left out of the regression
 _FINEST = 0.02  # of a number's deviation: a smaller residual may be rounding
 _HUGE = 1e50  # a larger number is left out, and a smaller span than its inverse is none, lest they overflow
@@ -53,17 +55,18 @@ def learn_usual(
     plain = np.clip((values - centres) / units, -_HUGE, _HUGE)
     tame = np.where(is_number, np.where(np.abs(plain) > _FENCE, np.nan, plain), values)
 
-    barred = _moves(plain, _ranges(plain[healthy]), by_fault).sum(axis=(0, 1)) > 0
+    barred = _moves(plain, _ranges(plain[healthy]), by_fault, _MOSTLY).sum(axis=(0, 1)) > 0
     conditions = find_conditions(readings, tame, healthy, outcomes, barred)
     regression = fit_regression(conditions, tame[healthy], centres * 0)
     means, widths = expected(regression, np.where(is_number, plain, values))
     residuals = (plain - means) / widths
     ranges = _ranges(residuals[healthy])
-    moves = _moves(residuals, ranges, by_fault)
+    moves = _moves(residuals, ranges, by_fault, _OFTEN)
+    moves[:, :, conditions.readings] = False  # a high load may bring a fault about, but is no sign of it
     of_healthy = limits(residuals[healthy], _FINEST * deviation(plain[healthy]))
     of_faults = [
         _limits_with(residuals[cases], of_healthy, moving)
-        for cases, moving in zip(by_fault, moves, strict=True)
+        for cases, moving in zip(naming.T[:-1], moves, strict=True)
     ]
 
     numeric = is_number[conditions.readings]
@@ -74,7 +77,7 @@ def learn_usual(
         ),
         pairs=regression.pairs,
         intercepts=centres + regression.intercepts * units,
-        slopes=regression.slopes * units,
+        slopes=regression.slopes * np.nan_to_num(units),
         doubts=regression.doubts,
         ranges=ranges * units,
         floors=np.where((values < 0).any(axis=0), -np.inf, 0.0),
@@ -93,8 +96,8 @@ def _ranges(residuals: Floats) -> Floats:
     return quantiles(residuals, [TAIL, 1 - TAIL])
 
 
-def _moves(residuals: Floats, ranges: Floats, by_fault: Sequence[Flags]) -> Flags:
-    return np.array([moved(residuals[cases], ranges) for cases in by_fault]).reshape(-1, *ranges.shape)
+def _moves(residuals: Floats, ranges: Floats, by_fault: Sequence[Flags], least: float) -> Flags:
+    return np.array([moved(residuals[cases], ranges, least) for cases in by_fault]).reshape(-1, *ranges.shape)
 
 
 def _limits_with(residuals: Floats, of_healthy: Floats, moves: Flags) -> Floats:

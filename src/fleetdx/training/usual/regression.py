@@ -7,7 +7,7 @@ import numpy as np
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Flags
 from fleetdx.engine.model.usual import NUMBER, OperatingConditions, Regression
-from fleetdx.training.usual.conditions import as_columns
+from fleetdx.training.usual.conditions import as_columns, evenly
 from fleetdx.training.usual.tails import deviation
 
 _MOST_CASES = 3000
@@ -19,7 +19,7 @@ _EXACT = 1e-9
 
 def fit_regression(conditions: OperatingConditions, healthy: Floats, centres: Floats) -> Regression:
     """`healthy` is cases by readings, without outliers. `centres` is NaN for a reading that is no number."""
-    count, healthy = len(conditions.readings), healthy[:: -(-len(healthy) // _MOST_CASES)]
+    count, healthy = len(conditions.readings), healthy[evenly(np.arange(len(healthy)), _MOST_CASES)]
     cells = as_columns(healthy, conditions.readings, conditions.labels)
     levels = np.column_stack([(cells - conditions.centres) / conditions.scales, np.ones(len(cells))])
     is_number = [*(conditions.labels == NUMBER), True]

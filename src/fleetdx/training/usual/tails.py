@@ -12,7 +12,6 @@ _SMALL_SAMPLE = 15  # cases, with which that is doubled
 _END = 0.002  # of the cases, and at least one, lie past the tail's end
 _SHOULDER = 25  # times as many cases lie past the tail's shoulder as past its end
 _FALSE_ALARMS = 0.0005  # of healthy cases pass some limit, if every tail is a power law
-_OFTEN = 0.15  # of a fault's cases lie out of range on a side that it moves
 _BEYOND_CHANCE = 6.0  # log likelihood ratio
 
 
@@ -57,13 +56,13 @@ def limits(residuals: Floats, finest: Floats) -> Floats:
     return found
 
 
-def moved(residuals: Floats, ranges: Floats) -> Flags:
-    """Sides by columns: whether these cases are often out of range there, and more often than by chance."""
+def moved(residuals: Floats, ranges: Floats, least: float) -> Flags:
+    """Sides by columns: whether the `least` share of these cases is out of range, and more than by chance."""
     count = np.maximum((~np.isnan(residuals)).sum(axis=0), 1)
     share = np.array([residuals < ranges[0], residuals > ranges[1]]).sum(axis=1) / count
     inside = np.maximum(1 - share, 1e-9)
     evidence = share * np.log(np.maximum(share, 1e-9) / TAIL) + inside * np.log(inside / (1 - TAIL))
-    often: Flags = (share >= _OFTEN) & (count * evidence > _BEYOND_CHANCE)
+    often: Flags = (share >= least) & (count * evidence > _BEYOND_CHANCE)
     return often
 
 
