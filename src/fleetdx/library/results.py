@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.domain.messages import Diagnosis, Verdict
+from fleetdx.domain.messages import Diagnosis, Verdict, encode
 from fleetdx.domain.names import OK
 from fleetdx.domain.wording import spell_change, spell_line, summary
 from fleetdx.engine import diagnoses
@@ -44,7 +44,7 @@ class Diagnoses(Sequence[Diagnosis]):
         )
 
     def to_dicts(self) -> list[dict[str, Any]]:
-        dicts: list[dict[str, Any]] = msgspec.to_builtins(list(self))
+        dicts: list[dict[str, Any]] = msgspec.json.decode(encode(list(self)))
         return dicts
 
     def to_json_lines(self) -> str:
