@@ -30,6 +30,15 @@ CostsOption = Annotated[
         help="A costs file. Without one, a ledger's own prices are used, else placeholders.",
     ),
 ]
+GlossaryOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--glossary",
+        envvar="FLEETDX_GLOSSARY",
+        metavar="FILE",
+        help="Plain names and units for a why: reading,name,unit.",
+    ),
+]
 MethodOption = Annotated[
     Method | None,
     typer.Option("--method", help="How to tell several faults from one. Default: the model's own."),

@@ -15,7 +15,6 @@ from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.reading import EVENT
 from fleetdx.engine.tables.forest_kernels import NODE
 from fleetdx.formats.model_check import misfits
-from fleetdx.training.usual.ranges import learn_usual
 
 MAGIC = b"\x89FLEETDX"
 FORMAT_VERSION = 1
@@ -49,9 +48,6 @@ def load_model(data: bytes, source: object) -> Model:
         raise ModelError(f"{source}: the model cannot be read: {error}") from None
     if misfit:
         raise ModelError(f"{source}: the model is damaged: its {misfit} do not fit the rest; train it again")
-    if model.examples and not model.usual:  # format 1 holds cases in place of what is usual in them
-        usual = learn_usual(model.readings, model.named, model.examples.outcomes, model.examples.values)
-        return msgspec.structs.replace(model, usual=usual)
     return model
 
 

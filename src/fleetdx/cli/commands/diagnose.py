@@ -99,6 +99,7 @@ def diagnose(
     listed: Annotated[
         int, typer.Option("--show", min=0, help="On a terminal, list this many cases and count the rest.")
     ] = 20,
+    glossary: options.GlossaryOption = None,
 ) -> None:
     """Give each case a verdict and say why. A terminal gets a table; a pipe gets JSON Lines."""
     from fleetdx.formats.history import read_cases
@@ -123,8 +124,9 @@ def diagnose(
     batches = map(diagnoser.diagnose, read_cases(cases, columns, skip))
     if options.for_a_person(as_json):
         from fleetdx.cli.display.show_verdicts import show_verdicts
+        from fleetdx.formats.glossary_file import read_glossary
 
-        show_verdicts(batches, diagnoser.costs, listed)
+        show_verdicts(batches, diagnoser.costs, listed, read_glossary(glossary))
     else:
         _write_json_lines(batches)
     if skipped:

@@ -1,5 +1,6 @@
 """Finding the operating conditions: the readings that explain others, and that faults leave alone."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,6 +19,8 @@ _EXPLAINS = 0.1  # of what is left of a number's variance, at least
 _BEYOND_CHANCE = 16.0  # chi squared
 _REFITS = 4  # each brings the blank cells nearer to the fit, so that they cease to count
 _EXACT = 1e-6  # of the variance: what is left is rounding
+# Of two numbers that only follow each other, the cases hardly tell which leads. Its name may.
+_TYPICAL = re.compile(r"load|rpm|speed|duty|throttle|demand|setpoint|ambient|outdoor|outside", re.IGNORECASE)
 
 
 def find_conditions(
@@ -32,7 +35,8 @@ def find_conditions(
     centres, scales = np.nanmean(columns[healthy], axis=0), np.nanstd(columns[healthy], axis=0)
     levels = (columns - centres) / scales
     rows = np.concatenate([evenly(np.flatnonzero(some), _MOST_CASES) for some in (healthy, ~healthy)])
-    search = _Search(levels[rows], healthy[rows], outcomes[rows], labels == NUMBER)
+    typical = np.array([bool(_TYPICAL.search(readings[at].name)) for at in sources.tolist()], bool)
+    search = _Search(levels[rows], healthy[rows], outcomes[rows], labels == NUMBER, typical)
     candidates = ~barred[sources] & ((~np.isnan(levels[healthy])).mean(axis=0) > _LEAST_KNOWN)
     chosen, left = list[int](), search.levels
     for _ in range(2 * _MOST_CONDITIONS):  # a step may reject its whole shortlist
@@ -55,7 +59,10 @@ def find_conditions(
 class _Search:
     """`levels` is cases by columns, in standard deviations of the healthy cases."""
 
-    def __init__(self, levels: Floats, healthy: Flags, outcomes: Ints, is_number: Flags) -> None:
+    def __init__(
+        self, levels: Floats, healthy: Flags, outcomes: Ints, is_number: Flags, typical: Flags
+    ) -> None:
+        self._head_starts = _BEYOND_CHANCE * typical
         self.levels, self._healthy, self._is_number = levels, healthy, is_number
         self._members = (outcomes == np.unique(outcomes)[:, None]).astype(np.float64)
 
@@ -107,7 +114,8 @@ class _Search:
         growth = (shifts[1] - shifts[0])[:, follows]
         if np.sign(growth[growth**2 > _BEYOND_CHANCE]).sum() > 0:
             return -1.0
-        return float(gains[follows].sum() - self._is_number[at] * (shifts[0, :, at] ** 2 - 1).sum())
+        loss = self._is_number[at] * (shifts[0, :, at] ** 2 - 1).sum()
+        return float(gains[follows].sum() - loss + self._head_starts[at])
 
 
 def evenly(rows: Ints, most: int) -> Ints:
