@@ -16,7 +16,7 @@ from fleetdx.engine.model.usual import HIGH, LOW
 _MOVED = 1e6  # a reading that the fault moves comes before any other, however unusual
 
 
-class Roles(NamedTuple):
+class ReadingRoles(NamedTuple):
     """What each reading is to one hypothesis. To `ok`, a reading is moved if any fault moves it."""
 
     is_fault: bool
@@ -27,7 +27,7 @@ class Roles(NamedTuple):
     symptomatic: Flags  # by reading: some fault moves it
 
     @classmethod
-    def of(cls, model: Model, hypothesis: int) -> "Roles":
+    def of(cls, model: Model, hypothesis: int) -> "ReadingRoles":
         usual, is_fault, count = model.usual, hypothesis < len(model.faults), len(model.readings)
         none = np.zeros(0, np.int64)
         if usual is None:
@@ -74,7 +74,7 @@ def sum_relations(changes: Floats, places: Floats, sources: Ints, ranks: Floats,
 
 
 @compiled
-def sum_context(changes: Floats, places: Floats, values: Floats, roles: Roles) -> None:
+def sum_context(changes: Floats, places: Floats, values: Floats, roles: ReadingRoles) -> None:
     """Give the changes of the context to the signs, since it only tells what those should read.
 
     What speaks for a fault goes to the signs that are out of range. A sign of another fault keeps its change.

@@ -16,7 +16,7 @@ from fleetdx.engine.model.usual import HIGH, LOW
 from fleetdx.engine.readings.evidence import Answers, Evidence
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
 from fleetdx.engine.tables.credits import SUBTRACTED
-from fleetdx.engine.why.attribution import Roles, sum_context, sum_relations, sum_sensors
+from fleetdx.engine.why.attribution import ReadingRoles, sum_context, sum_relations, sum_sensors
 from fleetdx.engine.why.bounds import UsualLookup, edge, worked_out
 from fleetdx.engine.why.feed_lines import FeedLines
 from fleetdx.engine.why.leading import Leading, pick_leading
@@ -67,7 +67,7 @@ class Explainer:
     def __init__(self, weighing: Weighing, model: Model) -> None:
         self._weighing, self._model, self._readings = weighing, model, model.readings
         self._priors = list(model.priors.values())
-        self._roles = [Roles.of(model, hypothesis) for hypothesis in range(len(self._priors))]
+        self._roles = [ReadingRoles.of(model, hypothesis) for hypothesis in range(len(self._priors))]
         self.usual = UsualLookup(model)
         self.feed = FeedLines(model, model.looks) if model.looks else None
         self._names = self.feed.sensors if self.feed else [reading.name for reading in model.readings]
@@ -120,7 +120,7 @@ class Explainer:
         by_why = [every[start:end] for start, end in pairwise(row.ends.tolist())]
         return list(map(Why, row.priors.tolist(), row.rests.tolist(), by_why))
 
-    def _attribute(self, changes: Floats, values: Floats, rows: Ints, roles: Roles) -> Ints:
+    def _attribute(self, changes: Floats, values: Floats, rows: Ints, roles: ReadingRoles) -> Ints:
         """Move each change to the reading that it is put down to. For the result, see `sum_relations`."""
         usual, sources = self._model.usual, self._model.related.sources
         asked = np.empty((len(rows), len(self._readings)), np.int64)
