@@ -9,7 +9,7 @@ from fleetdx.domain.messages import Change, Confidence, Diagnosis, Unexplained, 
 from fleetdx.domain.names import OK
 
 SUSPECTED = 0.1  # the probability from which an escalation suspects a fault
-_SURE, _POSSIBLE = 0.9, 0.01
+SURE, _POSSIBLE = 0.9, 0.01
 _NAMED = 2  # suspects, misfits and conditions, in one sentence
 _BOUND = re.compile(r" (<=|>) (-?[\d.]+(?:e[+-]?\d+)?)$")
 
@@ -114,7 +114,7 @@ def summary(diagnosis: Diagnosis, glossary: Glossary = NO_GLOSSARY) -> str:
     signs = {name: next((c for c in of_fault if c.change > 0), None) for name, of_fault in changes.items()}
     spoken_for = {sign.reading for sign in signs.values() if sign}
     by_sign: dict[str, list[str]] = {}
-    for fault in [name for name, chance in suspects if chance < _SURE][:_NAMED] or changes:
+    for fault in [name for name, chance in suspects if chance < SURE][:_NAMED] or changes:
         sign = signs[fault]
         by_sign.setdefault(f", since {spell_line(sign, glossary)}" if sign else "", []).append(fault)
         against = [c for c in changes[fault] if c.change <= -_POSSIBLE and c.reading not in spoken_for]
@@ -133,7 +133,7 @@ def _suspicion(suspects: list[tuple[str, float]]) -> str:
     'Sure of turbo (97%); in doubt whether injector (40%) is there too.'
     """
     spelled = [f"{name} ({'over 99%' if chance > 0.99 else f'{chance:.0%}'})" for name, chance in suspects]
-    count = sum(chance >= _SURE for _, chance in suspects)
+    count = sum(chance >= SURE for _, chance in suspects)
     sure, doubted = " and ".join(spelled[:count]), " or ".join(spelled[count:])
     if sure:
         return (

@@ -12,7 +12,7 @@ from fleetdx.domain.batch import Floats
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.messages import Diagnosis, Reason, Verdict, Why
 from fleetdx.domain.names import OK, Faults
-from fleetdx.domain.wording import SUSPECTED
+from fleetdx.domain.wording import SURE, SUSPECTED
 from fleetdx.engine.compiled import Flags, Ints, UInt8s, compiled
 from fleetdx.engine.methods.beliefs import Beliefs
 from fleetdx.engine.model.model import Model
@@ -124,8 +124,8 @@ def _rounded(costs: Floats) -> Floats:
 
 @compiled
 def _to_explain(probabilities: Floats, repairs: Flags, escalations: UInt8s) -> tuple[Ints, Ints]:
-    """Pairs of a case and a hypothesis. An escalation has its likeliest fault, and a suspected second."""
-    size, faults = 3 * len(repairs) + repairs.sum(), repairs.shape[1]
+    """Pairs of a case and a hypothesis. An escalation has its sure faults, and the likeliest in doubt."""
+    size, faults = 2 * len(repairs) + repairs.sum() + (probabilities >= SURE).sum(), repairs.shape[1]
     cases, hypotheses, count = np.empty(size, np.int64), np.empty(size, np.int64), 0
     for case in range(len(repairs)):
         first = count
@@ -137,10 +137,13 @@ def _to_explain(probabilities: Floats, repairs: Flags, escalations: UInt8s) -> t
         leader = probabilities[case].argmax()
         if escalations[case] and faults:
             left = probabilities[case, :faults].copy()
-            for least in (1 / UNIT, SUSPECTED):
+            fault = int(left.argmax())
+            while left[fault] >= (SUSPECTED if count > first else 1 / UNIT):
+                cases[count], hypotheses[count], count = case, fault, count + 1
+                if left[fault] < SURE:
+                    break
+                left[fault] = 0.0
                 fault = int(left.argmax())
-                if left[fault] >= least:
-                    cases[count], hypotheses[count], count, left[fault] = case, fault, count + 1, 0.0
         if count == first or leader == faults:
             cases[count], hypotheses[count], count = case, leader, count + 1
     return cases[:count], hypotheses[:count]
