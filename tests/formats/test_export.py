@@ -5,10 +5,11 @@ from fleetdx.domain.batch import Batch, History
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Case, Confidence
 from fleetdx.formats.atomic import replacing
-from fleetdx.formats.history import Columns, read_history, write_history
+from fleetdx.formats.history import read_history, write_history
 from tests.formats.samples import CASES, FAULTS, rows
 
 TEXTS = ["=cmd()", "@SUM(A1)", "-x", "'=quoted", "<script>alert(1)</script>", 'say "hi", twice', "two\nlines"]
+RETYPED = ["007", "42", "1e5", "1.10", "1,5", "1-2", "3/4", "MAR1", "5%", "1234567890123456", "TRUE", "#REF!"]
 
 
 def test_an_exported_history_reads_back_the_same(tmp_path, both_parsers):
@@ -16,9 +17,20 @@ def test_an_exported_history_reads_back_the_same(tmp_path, both_parsers):
     cases = [*CASES, Case("odd", odd), *(Case(text, {"model": text}, [], text) for text in TEXTS)]
     faults = [*FAULTS, None, *((" ".join(text.split()),) for text in TEXTS)]
     write_history(History(Batch.of(cases), faults, np.arange(len(cases)) / 4), tmp_path / "out.csv")
-    back = read_history(tmp_path / "out.csv", Columns(weight="weight"))
+    back = read_history(tmp_path / "out.csv")
     assert (list(back.batch.cases()), back.faults) == (cases, faults)
     assert back.weights.tolist() == [row / 4 for row in range(len(cases))]
+
+
+def test_text_that_a_spreadsheet_would_retype_is_marked_and_reads_back_as_it_was(tmp_path, both_parsers):
+    texts = [*RETYPED, "'007", "N/A", '{"confidence": 2}', "'tis"]
+    cases = [Case(text, {"model": text, "load": 7.0}) for text in texts]
+    write_history(History(Batch.of(cases), [("007",)] * len(cases)), tmp_path / "out.csv")
+    _, *written = rows((tmp_path / "out.csv").read_text())
+    assert [row[5] for row in written] == [*(f"'{text}" for text in texts[:-1]), "'tis"]
+    assert [row[0] for row in written[:3]] == ["'007", "42", "'1e5"]
+    back = read_history(tmp_path / "out.csv")
+    assert (list(back.batch.cases()), set(back.faults)) == (cases, {("007",)})
 
 
 def test_no_exported_cell_is_a_formula(tmp_path):

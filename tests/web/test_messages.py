@@ -58,6 +58,10 @@ def test_json_in_any_layout_is_answered_as_its_lines_are_by_every_call(garage):
         assert garage.post(path, content=json.dumps(BODIES[path], indent=2)).text.splitlines() == expected[:1]
 
 
+def test_a_time_as_a_spreadsheet_writes_it_is_accepted(garage):
+    assert garage.send_cases(case("a", time="2026-01-02 10:00"))[0]["time"] == "2026-01-02T10:00:00Z"
+
+
 def test_a_slip_in_pretty_json_is_one_error_at_its_line_but_a_bad_first_line_stops_no_other(garage):
     slipped = json.dumps([case("a"), case("b")], indent=1).replace('"b",', '"b"')
     answer = garage.post("/v1/cases", content=slipped).json()

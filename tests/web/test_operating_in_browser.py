@@ -1,5 +1,6 @@
 """Running fleetdx from the console, in real Chromium. The tests share a server, and each sets its scene."""
 
+import csv
 import os
 import subprocess
 import threading
@@ -164,6 +165,17 @@ def test_compare_says_why_it_has_no_figures_and_gives_them_once_a_new_case_is_co
     garage.send_outcomes({"case_id": "compared", "faults": ["oil_pump"]})
     page.reload()
     shows(page, "on 1 confirmed case")
+
+
+def test_the_export_downloads_with_its_accents_and_labels_safe_from_a_spreadsheet(garage, page):
+    garage.send_cases(case("0042", OIL_PUMP | {"series": "007"}, asset="Évry-1"))
+    garage.send_outcomes({"case_id": "0042", "faults": ["oil_pump"]})
+    page.goto("/cases")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export confirmed cases").click()
+    text = download.value.path().read_text("utf-8")
+    *_, row = csv.DictReader(text.splitlines())
+    assert (row["\ufeffcase_id"], row["asset"], row["series"]) == ("'0042", "Évry-1", "'007")
 
 
 def test_search_finds_a_truck_however_it_is_typed_and_says_how_many_it_has_not_shown(garage, page):

@@ -2,18 +2,30 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain, islice, repeat
 from pathlib import Path
+from typing import NamedTuple
 
 from fleetdx.domain.batch import History
 from fleetdx.domain.messages import Case, Confidence, Value, encode
 from fleetdx.domain.names import Faults, spell_faults, spell_number
 from fleetdx.formats.atomic import replacing
-from fleetdx.formats.tabular.columns import READING_PREFIX, Columns, Layout
-from fleetdx.formats.tabular.formulas import escaped
+from fleetdx.formats.tabular.columns import READING_PREFIX, USUAL, Layout
+from fleetdx.formats.tabular.formulas import as_text
 
-HistoryRow = tuple[Case, Faults | None, float]  # the last is its weight
+BYTE_ORDER_MARK = "\ufeff"  # without it, Excel does not read a file as UTF-8
+_SHORT_WHOLE_NUMBER = re.compile(r"0|[1-9]\d{0,10}", re.ASCII)  # which a spreadsheet saves as it was
+_label = lru_cache(maxsize=4096)(as_text)
+
+
+class HistoryRow(NamedTuple):
+    case: Case
+    faults: Faults | None
+    case_weight: float = 1.0
+    stands_for: float = 1.0
 
 
 def write_history(history: History, path: Path) -> None:
@@ -26,41 +38,44 @@ def write_csv(pieces: Iterable[str], path: Path) -> None:
 
 
 def history_csv(history: History) -> Iterator[str]:
-    weights = repeat(1.0) if history.weights is None else history.weights.tolist()
-    rows = zip(history.batch.cases(), history.faults, weights, strict=False)
-    return rows_csv(history.batch.names, rows, weighted=history.weights is not None)
+    weights = {"case_weight": history.weights, "stands_for": history.stands_for}
+    columns = (repeat(1.0) if column is None else column.tolist() for column in weights.values())
+    rows = map(HistoryRow, history.batch.cases(), history.faults, *columns)
+    return rows_csv(history.batch.names, rows, [name for name in weights if weights[name] is not None])
 
 
-def rows_csv(names: Sequence[str], rows: Iterable[HistoryRow], *, weighted: bool) -> Iterator[str]:
-    """The file's text, a piece at a time. `names` are those of the readings."""
-    roles = ["case_id", "asset", "time", "codes", "faults", *(["weight"] if weighted else [])]
-    lines = chain([[*roles, *(_heading(name, roles) for name in names)]], _lines(names, rows, weighted))
+def rows_csv(names: Sequence[str], rows: Iterable[HistoryRow], weights: Sequence[str] = ()) -> Iterator[str]:
+    """The file's text, a piece at a time. `names` are the readings, and `weights` a row's to write."""
+    header = ["case_id", "asset", "time", "codes", "faults", *weights, *map(_heading, names)]
+    lines = chain([header], (_line(row, names, weights) for row in rows))
     while some := list(islice(lines, 1000)):
         text = io.StringIO()
         csv.writer(text).writerows(some)
         yield text.getvalue()
 
 
-def _heading(reading: str, roles: list[str]) -> str:
-    layout = Layout.of(
-        [reading], Columns(weight="weight" if "weight" in roles else None).roles(optional=roles)
-    )
-    return escaped(
-        READING_PREFIX + reading if layout.roles or reading.startswith(READING_PREFIX) else reading
-    )
+def _heading(reading: str) -> str:
+    has_a_role = Layout.of([reading], USUAL.roles()).roles
+    return as_text(READING_PREFIX + reading if has_a_role or reading.startswith(READING_PREFIX) else reading)
 
 
-def _lines(names: Sequence[str], rows: Iterable[HistoryRow], weighted: bool) -> Iterator[list[str]]:
-    for case, faults, weight in rows:
-        yield [
-            escaped(case.case_id),
-            escaped(case.asset or ""),
-            case.time.isoformat() if case.time else "",
-            "?" if case.codes is None else escaped("+".join(case.codes)),
-            "" if faults is None else escaped(spell_faults(faults)),
-            *([spell_number(weight)] if weighted else []),
-            *_cells(list(map(case.readings.get, names))),
-        ]
+def _line(row: HistoryRow, names: Sequence[str], weights: Sequence[str]) -> list[str]:
+    case = row.case
+    return [
+        _name(case.case_id),
+        _name(case.asset or ""),
+        case.time.isoformat() if case.time else "",
+        "?" if case.codes is None else _name("+".join(case.codes)),
+        "" if row.faults is None else _name(spell_faults(row.faults)),
+        *(spell_number(getattr(row, weight)) for weight in weights),
+        *_cells(list(map(case.readings.get, names))),
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _name(text: str) -> str:
+    """Its column is read back as text in any case."""
+    return text if _SHORT_WHOLE_NUMBER.fullmatch(text) else as_text(text)
 
 
 def _cells(values: list[Value]) -> list[str]:
@@ -77,4 +92,4 @@ def _cells(values: list[Value]) -> list[str]:
 def _cell(value: Value) -> str:
     if isinstance(value, Confidence):
         return encode(value).decode()
-    return escaped(value) if isinstance(value, str) else spell_number(value or 0)
+    return _label(value) if isinstance(value, str) else spell_number(value or 0)

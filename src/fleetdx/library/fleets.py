@@ -16,7 +16,7 @@ from fleetdx.domain.messages import Diagnosis, in_utc
 from fleetdx.domain.progress import OpenEndedProgress
 from fleetdx.feeds.exports import ExportLoader, FleetReading
 from fleetdx.formats.atomic import replacing
-from fleetdx.formats.export import rows_csv, write_csv
+from fleetdx.formats.export import HistoryRow, rows_csv, write_csv
 from fleetdx.formats.fleet.reading import open_fleet
 from fleetdx.ledger import diagnoses
 from fleetdx.library.arguments import CostsArgument, File, as_costs
@@ -102,9 +102,7 @@ def write_cases(
     """Write the fleet's looks as an ordinary history. Returns what was read, and how many cases there are."""
     with open_fleet(fleet, progress) as export:
         read, history = look_history(export, progress or _silently)
-    write_csv(
-        rows_csv(history.names, ((case, found, 1.0) for case, found in history), weighted=False), Path(output)
-    )
+    write_csv(rows_csv(history.names, (HistoryRow(case, found) for case, found in history)), Path(output))
     return read, history.cases
 
 
