@@ -43,7 +43,7 @@ class Bench:
 
     def blanked(self) -> None:
         tests = [(data.name, data, data.blanked()) for data in self.sets]
-        self._shares("Cost share with a fifth of the test readings blanked", tests)
+        self._shares("Cost share with a fifth of the test readings blanked", tests, gaps=True)
 
     def several(self) -> None:
         if self.fleet:
@@ -92,11 +92,11 @@ class Bench:
         for data in self.sets:
             table.add(data.name, f"{whys.export_error(self.default(data), read(data.test).batch):.1e}")
 
-    def _shares(self, title: str, tests: list[tuple[str, DataSet, Path]]) -> None:
+    def _shares(self, title: str, tests: list[tuple[str, DataSet, Path]], gaps: bool = False) -> None:
         rivals = self.options.peers
         table = Table(title, "set", "method", *rivals, "fleetdx", *["ratio"] * ("lightgbm" in rivals))
         for label, data, test in tests:
-            theirs = {peer: peers.best(peer, data, test).bill(test).cost_share for peer in rivals}
+            theirs = {peer: peers.best(peer, data, test, gaps=gaps).bill(test).cost_share for peer in rivals}
             ours = _evaluate(self.default(data), test).cost_share
             ratio = [(ours + 0.01) / (theirs["lightgbm"] + 0.01)] if "lightgbm" in rivals else []
             table.add(label, self.default(data).model.options.method, *theirs.values(), ours, *ratio)

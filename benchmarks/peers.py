@@ -130,7 +130,8 @@ def truths(frame: pd.DataFrame) -> list[Faults]:
     return [clean_faults([cell]) for cell in frame["faults"]]
 
 
-def fit(learner: str, frame: pd.DataFrame, *, per_fault: bool = False) -> Peer:
+def fit(learner: str, frame: pd.DataFrame, *, per_fault: bool = False, gaps: bool = False) -> Peer:
+    """With `gaps` it also learns from two copies of the history with a fifth of the readings blanked."""
     started = time.process_time()
     features, real = Features.of(frame), truths(frame)
     x, faults, outcomes = features.matrix(frame), sorted(set().union(*real)), sorted(set(real))
@@ -139,6 +140,9 @@ def fit(learner: str, frame: pd.DataFrame, *, per_fault: bool = False) -> Peer:
     targets, classes = (members[y].T.astype(int), 2) if per_fault else (y[None], len(outcomes))
     by_outcome = pd.Series(y).groupby(y)
     folds = (by_outcome.cumcount() * FOLDS // by_outcome.transform("size")).to_numpy()
+    if gaps:
+        x = np.vstack([x, *(features.matrix(sets.blanked(frame, seed)) for seed in (1, 2))])
+        targets, folds = np.tile(targets, 3), np.tile(folds, 3)
     kind = LEARNERS[learner]
     trials = [_trial(kind, x, targets, classes, size, folds) for size in kind.sizes(len(x))]
     _, size, rounds, temperature = min(trials)
@@ -147,7 +151,7 @@ def fit(learner: str, frame: pd.DataFrame, *, per_fault: bool = False) -> Peer:
     return Peer(features, faults, None if per_fault else members, models, temperature, seconds)
 
 
-def fitted(learner: str, data: sets.DataSet) -> list[Peer]:
+def fitted(learner: str, data: sets.DataSet, gaps: bool = False) -> list[Peer]:
     """The peer over outcomes and, where cases have several faults, the one with a model for each fault."""
 
     def both() -> list[Peer]:
@@ -156,14 +160,22 @@ def fitted(learner: str, data: sets.DataSet) -> list[Peer]:
             pd.read_csv(file, usecols=["faults"], dtype=str)["faults"] for file in data.folder.glob("*.csv")
         )
         several = learner != "forest" and any(column.str.contains("+", regex=False).any() for column in cells)
-        return [fit(learner, frame, per_fault=per_fault) for per_fault in [False, True][: 1 + several]]
+        return [
+            fit(learner, frame, per_fault=per_fault, gaps=gaps) for per_fault in [False, True][: 1 + several]
+        ]
 
-    return _kept(data.cached(f"{learner}.pickle"), both)
+    return _kept(data.cached(f"{learner}{'-gaps' * gaps}.pickle"), both)
 
 
-def best(learner: str, data: sets.DataSet, test: Path | None = None, costs: Costs = DEFAULT_COSTS) -> Peer:
+def best(
+    learner: str,
+    data: sets.DataSet,
+    test: Path | None = None,
+    costs: Costs = DEFAULT_COSTS,
+    gaps: bool = False,
+) -> Peer:
     """The cheaper of `fitted` on the test file, which flatters the peer."""
-    return min(fitted(learner, data), key=lambda peer: peer.bill(test or data.test, costs).excess)
+    return min(fitted(learner, data, gaps), key=lambda peer: peer.bill(test or data.test, costs).excess)
 
 
 def _trial(kind, x, targets, classes, size, folds) -> tuple[float, int, list[int], float]:

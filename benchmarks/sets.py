@@ -40,14 +40,18 @@ class DataSet:
         self.cache.mkdir(parents=True, exist_ok=True)
         return self.cache / f"{self.name}-{self._digest}-{what}"
 
-    def blanked(self, share: float = 0.2) -> Path:
-        """The test file with this share of its readings blanked at random."""
-        path = self.cached(f"blanked-{share}.csv")
+    def blanked(self) -> Path:
+        """The test file with a fifth of its readings blanked."""
+        path = self.cached("blanked-0.2.csv")
         if not path.exists():
-            cells = pd.read_csv(self.test, dtype=str, keep_default_na=False)
-            hidden = np.random.default_rng(0).random(cells.shape) < share
-            cells.mask(hidden & ~cells.columns.isin(NOT_READINGS), "").to_csv(path, index=False)
+            blanked(pd.read_csv(self.test, dtype=str, keep_default_na=False), 0).to_csv(path, index=False)
         return path
+
+
+def blanked(cells: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """With a fifth of the readings blanked at random."""
+    hidden = np.random.default_rng(seed).random(cells.shape) < 0.2
+    return cells.mask(hidden & ~cells.columns.isin(NOT_READINGS))
 
 
 def simulated(cache: Path) -> DataSet:

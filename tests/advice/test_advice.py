@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from fleetdx.advice.next_check import NextCheck, next_checks
-from fleetdx.advice.similar import similar_cases
+from fleetdx.advice.similar import similar_cases, with_examples
 from fleetdx.domain.batch import Batch, History
 from fleetdx.domain.costs import DEFAULT_COSTS
 from fleetdx.domain.messages import Case
@@ -39,7 +39,7 @@ def history():
 
 @pytest.fixture(scope="module")
 def model(history):
-    return train(history).model
+    return with_examples(train(history).model, zip(history.batch.cases(), history.faults, strict=True))
 
 
 def advice(advise, model, *readings, **checks):
@@ -70,8 +70,9 @@ def test_nothing_is_similar_to_a_case_without_readings(model):
     assert advice(similar_cases, model, {}) == [[]]
 
 
-def test_the_next_check_is_the_reading_that_settles_the_case(model):
-    [check] = advice(next_checks, model, SMOKING)
+@pytest.mark.parametrize("changes", [{}, {"examples": None}], ids=["in service", "from its file alone"])
+def test_the_next_check_is_the_reading_that_settles_the_case(model, changes):
+    [check] = advice(next_checks, replace(model, **changes), SMOKING)
     assert check.reading == "boost"
     assert 0.7 < check.saving <= 1
 

@@ -8,6 +8,7 @@ from fleetdx.domain.errors import ConflictError, InputError, NotFoundError
 from fleetdx.domain.messages import encode
 from fleetdx.escalations.reranking import rerank
 from fleetdx.formats.history import read_history
+from fleetdx.pipeline.imports import import_history
 from fleetdx.rebuilds.confirmed import count
 from fleetdx.training.train import train
 from tests.servers import eventually
@@ -194,7 +195,9 @@ def test_an_escalation_is_pending_until_delivered_whichever_process_raised_it(wo
 def test_a_brief_has_similar_cases_and_the_check_that_would_settle_it(sqlite_workshops):
     kinds = [(TURBO, "turbo"), (INJECTOR, "injector"), (HEALTHY, "ok")] * 20
     history = read_history([{"case_id": n, "faults": f} | readings for n, (readings, f) in enumerate(kinds)])
-    workshop = sqlite_workshops.open().install_model(train(history).model)
+    workshop = sqlite_workshops.open()
+    import_history(workshop.recorder, history)
+    workshop.install_model(train(history).model)
     workshop.service.outbox.subscribe("escalations")
     workshop.send({"case_id": "sure", "readings": TURBO}, {"case_id": "c1", "readings": {"knock": False}})
     workshop.outcome("sure", fixed=False)

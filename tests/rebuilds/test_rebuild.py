@@ -183,12 +183,13 @@ def test_outcomes_of_only_some_faults_do_not_make_an_installed_model_forget_the_
     assert loop.share_right(labelled("after", 40)) > 0.9
 
 
-def test_the_cases_inherited_from_a_champion_read_as_its_own_did(loop):
-    model = train(Fleet().history(200), settings=QUICK).model
+def test_a_champion_diagnoses_the_cases_inherited_from_it_as_they_are_labelled(loop):
+    model = train(Fleet().history(600), settings=QUICK).model
     own = TrainingSet.of(confirmed_cases(loop.live(labelled("new", 1)).service.ledger))
-    inherited = with_heritage(own, model, FaultNames({})).history.take(range(1, 201))
-    np.testing.assert_array_equal(Diagnoser(model).evidence(inherited.batch).values, model.examples.values)
-    assert inherited.faults == [model.outcomes[at] for at in model.examples.outcomes]
+    inherited = with_heritage(own, model, FaultNames({})).history.take(range(1, 601))
+    judged = Diagnoser(model).diagnose(inherited.batch)
+    assert inherited.faults == [model.outcomes[at] for at in model.sketch.outcomes]
+    assert np.mean([said == real for said, real in zip(judged.faults, inherited.faults, strict=True)]) > 0.8
 
 
 def flagged(count, faults):

@@ -43,7 +43,7 @@ def test_recency_multiplies_the_file_s_own_weights():
 
 def test_each_fold_holds_one_stretch_of_the_older_cases_and_one_of_the_newer():
     history, newer = history_of(labelled("pump", 48, ["pump"])), np.arange(48) >= 40
-    fold = folds(aged(history, np.arange(48.0)[::-1], None, newer), 4)
+    fold = folds(history, 4, newer.astype(int))
     assert fold[newer].tolist() == [0, 0, 1, 1, 2, 2, 3, 3]
     assert fold[~newer].tolist() == sorted([0, 1, 2, 3] * 10)
 

@@ -98,8 +98,8 @@ def test_labels_that_never_repeat_are_set_aside_in_a_short_history_too():
     assert trained(history).ignored == ["vin"]
 
 
-def test_a_few_lucky_verdicts_on_noise_seldom_pass_for_a_saving():
+def test_noise_seldom_passes_for_skill():
     def noise(rng):
         return [({f"n{at}": rng.random() for at in range(30)}, rng.choice([(), ("f",)])) for _ in range(80)]
 
-    assert sum(trained(noise(random.Random(seed))).beats_people for seed in range(10)) <= 1
+    assert sum(trained(noise(random.Random(seed))).table_count > 1 for seed in range(10)) <= 1

@@ -4,6 +4,7 @@ from typing import get_args
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from fleetdx.domain.batch import Batch, History
 from fleetdx.domain.costs import DEFAULT_COSTS
@@ -35,7 +36,7 @@ def test_each_trained_table_gives_the_plain_formula_on_its_export(rows, cap):
             doubted = None if readings[name] is None else Confidence(rng.random(), readings[name])
             readings[name] = rng.choice([None, doubted, readings[name]])
         evidence = engine.evidence([Case("c", readings)])
-        for at in (0, 1, 2, model.table_count - 1):
+        for at in (0, 1, 2, 4, 6, model.table_count - 2, model.table_count - 1):
             plain = formula.probabilities(model.table(at), readings, model.options.cap)
             wanted = [plain.get(hypothesis, 0) for hypothesis in (*model.faults, "ok")]
             assert engine.table_probabilities(evidence, at)[0] == pytest.approx(wanted, abs=1e-6)
@@ -103,10 +104,34 @@ def test_one_event_that_tells_two_faults_apart_does_not_name_one_on_a_quiet_mach
     assert diagnose(model, {"a": False, "b": False}).verdict == "escalate"
 
 
-def test_where_nothing_beats_people_every_case_is_escalated():
+@pytest.mark.parametrize(
+    ("outcomes", "verdict"),
+    [([(), ("a",), ("b",)], "escalate"), ([()] * 9 + [("a",)], "ok"), ([()] + [("a",)] * 9, "repair")],
+)
+def test_where_the_readings_say_nothing_the_verdict_follows_the_priors_and_the_prices(outcomes, verdict):
     rng = random.Random(0)
-    cases = [({"x": rng.random(), "y": rng.random()}, rng.choice([(), ("a",), ("b",)])) for _ in range(300)]
-    assert set(Diagnoser(trained(cases)).diagnose(history(cases).batch).verdicts) == {"escalate"}
+    cases = history([({"x": rng.random(), "y": rng.random()}, rng.choice(outcomes)) for _ in range(300)])
+    training = train(cases, settings=TrainSettings(tables=8))
+    diagnoses = Diagnoser(training.model).diagnose(cases.batch)
+    assert set(diagnoses.verdicts) == {verdict}
+    assert diagnoses[0].probabilities["a"] == pytest.approx(training.model.priors["a"], abs=1e-4)
+    assert "no skill" in training.choices["verdicts"]
+    assert training.model.table_count == 1
+
+
+def test_a_model_without_skill_still_sends_critical_and_unknown_codes_to_a_person():
+    rng = random.Random(0)
+    model = trained([({"x": rng.random()}, ("a",) * (rng.random() < 0.1)) for _ in range(300)])
+    diagnoser = Diagnoser(model, replace(DEFAULT_COSTS, critical_codes=["P0217"]))
+    diagnoses = diagnoser.diagnose([Case("c", {"x": 0.5}, codes) for codes in ([], ["P0217"], ["P0999"])])
+    assert diagnoses.reasons == [None, "critical_code", "unknown_code"]
+
+
+def test_under_sets_the_one_table_is_that_of_the_symptoms_which_decide(flag_model):
+    assert (flag_model.options.method, flag_model.table_count) == ("sets", 1)
+    for readings in (flags(), flags("pump"), flags("rail", s0=True)):
+        plain = formula.probabilities(flag_model.table(0), readings, flag_model.options.cap)
+        assert diagnose(flag_model, readings).probabilities[max(plain, key=plain.get)] > 0.9
 
 
 def test_folded_rows_split_and_merge_cases_of_several_faults():
@@ -234,7 +259,7 @@ def test_any_small_odd_history_trains_and_diagnoses(seed):
         ({name: rng.choice(own) for name, own in columns.items()}, outcomes[at % (2 + seed % 3)])
         for at in range(rng.choice([2, 3, 5, 30]))
     ]
-    model = trained(cases, rows=get_args(RowKind)[seed % 6], tables=rng.choice([1, 3]))
+    model = trained(cases, rows=get_args(RowKind)[seed % len(get_args(RowKind))], tables=rng.choice([1, 3]))
     diagnoses = Diagnoser(model).diagnose(history(cases).batch)
     assert np.isfinite(diagnoses.probabilities).all()
     assert len(list(diagnoses)) == len(cases)

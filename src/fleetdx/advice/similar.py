@@ -1,20 +1,24 @@
-"""The confirmed cases most like a case, among the examples that a model keeps.
+"""The confirmed cases most like a case, among the examples that a model has been given.
 
 Two values are as far apart as the share of examples that lies between them, so units do not matter.
 Readings count by their importance to the model, and those that the case lacks do not count.
 """
 
+from collections.abc import Callable, Iterable
 from typing import ClassVar, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
+from fleetdx.advice.made_up import made_up_values
 from fleetdx.domain.batch import Floats
-from fleetdx.domain.names import Faults
+from fleetdx.domain.messages import Case
+from fleetdx.domain.names import Faults, key
 from fleetdx.engine.compiled import Bins, Flags, Ints, UInt8s, UInt16s, compiled
 from fleetdx.engine.diagnoser import Diagnoser
-from fleetdx.engine.model.model import Model
+from fleetdx.engine.model.model import Examples, Model
 from fleetdx.engine.readings.evidence import Evidence
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
 
@@ -40,12 +44,28 @@ class Nearest(NamedTuple):
     similarities: Floats
 
 
+def with_examples(
+    model: Model, confirmed: Iterable[tuple[Case, Faults]], today: Callable[[Faults], Faults] = tuple
+) -> Model:
+    """The model with these cases to show as similar ones, but for those of an outcome that it never saw.
+
+    `today` gives an outcome of the model under the names that the cases use.
+    """
+    positions = {frozenset(map(key, today(outcome))): at for at, outcome in enumerate(model.outcomes)}
+    found = ((case, positions.get(frozenset(map(key, faults)))) for case, faults in confirmed)
+    if not (known := [(case, at) for case, at in found if at is not None]):
+        return model
+    cases, outcomes = zip(*known, strict=True)
+    values = Diagnoser(model).evidence(cases).values
+    return replace(model, examples=Examples([case.case_id for case in cases], np.array(outcomes), values))
+
+
 def similar_cases(diagnoser: Diagnoser, evidence: Evidence, count: int = 3) -> list[list[Similar]]:
     """For each case, the most similar confirmed ones. A case is not listed as like itself."""
     model = diagnoser.model
     if model.examples is None:
         return [[] for _ in range(len(evidence))]
-    nearest = Neighbours.of(diagnoser).nearest(diagnoser.reader.answers(evidence).bins, count + 1)
+    nearest = Neighbours.confirmed(diagnoser).nearest(diagnoser.reader.answers(evidence).bins, count + 1)
     ids, outcomes = model.examples.ids, model.examples.outcomes[nearest.examples].tolist()
     found = zip(nearest.examples.tolist(), outcomes, nearest.similarities.round(3).tolist(), strict=True)
     return [
@@ -62,6 +82,7 @@ class Neighbours:
     """A model's examples, ready to search. `bins` and `ranks` are readings by examples."""
 
     _built: ClassVar[WeakKeyDictionary[Diagnoser, "Neighbours"]] = WeakKeyDictionary()
+    _confirmed: ClassVar[WeakKeyDictionary[Diagnoser, "Neighbours"]] = WeakKeyDictionary()
 
     def __init__(self, model: Model, bins: Bins, outcomes: Ints) -> None:
         self.bins, self.outcomes = np.ascontiguousarray(bins.T), outcomes
@@ -73,15 +94,30 @@ class Neighbours:
 
     @classmethod
     def of(cls, diagnoser: Diagnoser) -> "Neighbours":
-        if (built := cls._built.get(diagnoser)) is None:
+        """The model's examples, if it has any, and then made-up cases of every outcome."""
+        if diagnoser not in cls._built:
             model = diagnoser.model
-            if model.examples is None:
-                built = cls(model, *_imagined(model))
+            if model.sketch:
+                outcomes = model.sketch.outcomes[:_IMAGINED]
+                values = made_up_values(model, model.sketch, outcomes)
+                if model.examples:
+                    values = np.vstack([model.examples.values, values])
+                    outcomes = np.append(model.examples.outcomes, outcomes)
+                cls._built[diagnoser] = cls._of_values(diagnoser, values, outcomes)
             else:
-                bins = diagnoser.reader.answers(Evidence.of_values(model.examples.values)).bins
-                built = cls(model, bins, model.examples.outcomes)
-            cls._built[diagnoser] = built
-        return built
+                cls._built[diagnoser] = cls(model, *_imagined(model))
+        return cls._built[diagnoser]
+
+    @classmethod
+    def confirmed(cls, diagnoser: Diagnoser) -> "Neighbours":
+        """The examples alone."""
+        if diagnoser not in cls._confirmed and (examples := diagnoser.model.examples):
+            cls._confirmed[diagnoser] = cls._of_values(diagnoser, examples.values, examples.outcomes)
+        return cls._confirmed[diagnoser]
+
+    @classmethod
+    def _of_values(cls, diagnoser: Diagnoser, values: Floats, outcomes: Ints) -> "Neighbours":
+        return cls(diagnoser.model, diagnoser.reader.answers(Evidence.of_values(values)).bins, outcomes)
 
     def nearest(self, bins: Bins, count: int) -> Nearest:
         ranks, count = self._ranked(bins), min(count, len(self.outcomes))
@@ -105,7 +141,7 @@ def _ranks(reading: Reading, bins: Bins) -> UInt8s:
 
 
 def _imagined(model: Model) -> tuple[Bins, Ints]:
-    """The bins and outcomes of cases such as a written table describes, since it has no examples."""
+    """The bins and outcomes of cases such as a written table describes, since it has no sketch."""
     rng, symptoms = np.random.default_rng(0), model.symptoms
     outcomes = rng.choice(len(model.outcomes), _IMAGINED, p=model.outcome_priors)
     unexplained = np.log(np.maximum(1 - symptoms.strengths, 1e-12))

@@ -1,7 +1,8 @@
-"""What each case cost, and whether one set of verdicts really costs less than another on the same cases."""
+"""What "beyond noise" means: for a difference in cost on the same cases, and for a likelihood ratio."""
 
 from collections.abc import Iterable
 from functools import cache
+from math import log, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from fleetdx.domain.messages import Verdict
 from fleetdx.domain.names import Faults
 
 STANDARD_ERRORS = 2.0
+FEWEST_CASES = 20  # below this, a standard error means little
 
 NamedVerdict = tuple[Verdict, Faults]
 
@@ -24,6 +26,18 @@ def excess_costs(costs: Costs, verdicts: Iterable[NamedVerdict], real: Iterable[
         return costs.bill(*judged, faults).excess
 
     return np.array([excess(*case) for case in zip(verdicts, real, strict=True)], dtype=np.float64)
+
+
+def by_chance(tries: float = 1, freedom: float = 1) -> float:
+    """The log likelihood ratio that the best of so many tries passes by chance less than one time in 20.
+
+    It is Laurent and Massart's bound on chi squared, with `freedom` parameters fitted in each try.
+
+    >>> round(by_chance(), 1), round(by_chance(tries=100), 1)
+    (5.2, 10.9)
+    """
+    rarity = log(20 * max(tries, 1))
+    return freedom / 2 + sqrt(freedom * rarity) + rarity
 
 
 class Difference(NamedTuple):

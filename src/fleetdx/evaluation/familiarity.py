@@ -3,27 +3,40 @@
 import numpy as np
 
 from fleetdx.domain.batch import Batch
+from fleetdx.engine.compiled import Ints
 from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.engine.model.sketch import fingerprints
+
+_PAGE = 20_000
+
+
+def fingerprints_of(diagnoser: Diagnoser, batch: Batch) -> Ints:
+    """As the model's sketch would hold them, had it been trained on these cases."""
+    found = np.zeros(len(batch), np.int64)
+    for start in range(0, len(batch), _PAGE):
+        page = batch.take(range(start, min(start + _PAGE, len(batch))))
+        bins = diagnoser.reader.answers(diagnoser.evidence(page)).bins
+        found[start : start + _PAGE] = fingerprints(page.ids, bins[:, : len(diagnoser.model.readings)])
+    return found
 
 
 class Familiarity:
-    """Counts the cases that share an id with the model's examples, and those with equal readings too."""
+    """Counts the cases that are in the model's sample, each of which stands for several of its history."""
 
     def __init__(self, diagnoser: Diagnoser) -> None:
-        self._diagnoser, self._examples = diagnoser, diagnoser.model.examples
-        self._positions = {
-            case_id: at for at, case_id in enumerate(self._examples.ids if self._examples else ())
-        }
-        self._shared = self._equal = 0
+        self._diagnoser, self._sketch = diagnoser, diagnoser.model.sketch
+        self._cases = self._sampled = 0
 
     def add(self, batch: Batch) -> None:
-        rows = [row for row, case_id in enumerate(batch.ids) if case_id in self._positions]
-        if rows and self._examples:
-            here = self._diagnoser.evidence(batch.take(rows)).values
-            there = self._examples.values[[self._positions[batch.ids[row]] for row in rows]]
-            self._shared += len(rows)
-            self._equal += int(np.isclose(here, there, equal_nan=True).all(axis=1).sum())
+        if self._sketch:
+            found = fingerprints_of(self._diagnoser, batch)
+            self._cases += len(batch)
+            self._sampled += int(np.isin(found, self._sketch.fingerprints).sum())
 
     @property
     def seen_in_training(self) -> bool:
-        return self._equal > 0.9 * self._shared
+        """Most of these cases were trained on, or most of the history is among them."""
+        if not self._sketch:
+            return False
+        trained_on = self._sampled * self._sketch.cases / len(self._sketch.fingerprints)
+        return trained_on > min(self._cases, self._sketch.cases) / 2

@@ -7,6 +7,7 @@ import numpy as np
 from fleetdx.engine.compiled import Array
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.model.set_priors import MOST_TOGETHER
+from fleetdx.engine.model.sketch import LEVELS, Sketch
 from fleetdx.engine.tables.flat import FlatTable
 from fleetdx.engine.tables.forest import Forest
 
@@ -29,6 +30,8 @@ def misfits(model: Model) -> Iterator[str]:
         yield "examples"
     if model.usual and not model.usual.fits(readings, faults):
         yield "usual ranges"
+    if model.sketch and not _sketch_fits(model.sketch, model):
+        yield "summaries of the history"
     symptoms, fit, priors = model.symptoms, model.fit, model.set_priors
     shapes: list[tuple[str, Iterable[Array], tuple[int, ...]]] = [
         ("symptoms", [symptoms.normal], (symptomatic,)),
@@ -44,6 +47,16 @@ def misfits(model: Model) -> Iterator[str]:
     yield from (what for what, arrays, shape in shapes if any(array.shape != shape for array in arrays))
     for submodel in model.per_model.values():
         yield from misfits(submodel) if submodel.asked == model.asked else ["readings"]
+
+
+def _sketch_fits(sketch: Sketch, model: Model) -> bool:
+    numbers = sum(reading.kind == "number" for reading in model.readings)
+    return (
+        _index(sketch.outcomes, len(model.outcomes))
+        and sketch.outcomes.shape == sketch.fingerprints.shape != (0,)
+        and sketch.quantiles.shape == (len(model.outcomes), numbers, len(LEVELS))
+        and sketch.factors.shape[1:] == (numbers,)
+    )
 
 
 def _table_fits(table: FlatTable | Forest, readings: int, width: int) -> bool:
@@ -70,7 +83,13 @@ def _trees_fit(forest: Forest, readings: int) -> bool:
         and _index(nodes["reading"], max(readings, 1))
         and forest.first_row.shape == (len(nodes) + 1,)
         and _index(forest.first_row, len(forest.weights) + 1)
+        and (not forest.boosted or _leaves_are_full(forest))
     )
+
+
+def _leaves_are_full(forest: Forest) -> bool:
+    rows = np.append(0, np.cumsum(forest.nodes["child"] == 0) * forest.width)
+    return np.array_equal(forest.first_row, rows) and rows[-1] == len(forest.weights)
 
 
 def _index(positions: Array, size: int) -> bool:

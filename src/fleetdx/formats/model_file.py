@@ -9,15 +9,19 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from fleetdx.domain.errors import ModelError
-from fleetdx.engine.model.model import Model
+from fleetdx.engine.model.model import Examples, Model
+from fleetdx.engine.readings.evidence import Evidence, Reader
 from fleetdx.engine.readings.reading import EVENT
 from fleetdx.engine.tables.forest_kernels import NODE
 from fleetdx.formats.model_check import misfits
+from fleetdx.training.sketching import sketch_of
+from fleetdx.training.usual.ranges import learn_usual
 
 MAGIC = b"\x89FLEETDX"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _VERSION_END = len(MAGIC) + 2
 _BODY = _VERSION_END + hashlib.sha256().digest_size
 _PLAIN = ("?", "u1", "<u2", "<u4", "<i4", "<i8", "<f4", "<f8")
@@ -26,7 +30,7 @@ _DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 
 
 def dump_model(model: Model) -> bytes:
-    body = zlib.compress(msgspec.msgpack.encode(model, enc_hook=_dump_array), level=1)
+    body = zlib.compress(msgspec.msgpack.encode(replace(model, examples=None), enc_hook=_dump_array), level=1)
     return MAGIC + FORMAT_VERSION.to_bytes(2) + hashlib.sha256(body).digest() + body
 
 
@@ -48,7 +52,18 @@ def load_model(data: bytes, source: object) -> Model:
         raise ModelError(f"{source}: the model cannot be read: {error}") from None
     if misfit:
         raise ModelError(f"{source}: the model is damaged: its {misfit} do not fit the rest; train it again")
-    return model
+    return _from_format_1(model, model.examples) if model.examples else model
+
+
+def _from_format_1(model: Model, examples: Examples) -> Model:
+    """It held a sample of real cases in place of the sketch and the usual ranges."""
+    ids, outcomes, values = examples.ids, examples.outcomes, examples.values
+    bins = Reader(model.readings).answers(Evidence.of_values(values)).bins
+    return replace(
+        model,
+        sketch=sketch_of(model, round(model.means.weights.sum()), ids, bins, outcomes),
+        usual=learn_usual(model.readings, model.named, outcomes, values),
+    )
 
 
 def _dump_array(array: Any) -> tuple[str, tuple[int, ...], bytes]:

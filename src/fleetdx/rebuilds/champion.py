@@ -13,6 +13,7 @@ from fleetdx.domain.batch import Floats, History
 from fleetdx.domain.names import OK, Faults
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.evaluation.difference import NamedVerdict, excess_costs
+from fleetdx.evaluation.familiarity import fingerprints_of
 from fleetdx.ledger.faults import FaultNames
 from fleetdx.rebuilds.training_set import TrainingSet
 
@@ -72,8 +73,8 @@ def _load_held_out(held_out: bytes, names: FaultNames) -> _HeldOut:
 
 
 def _probably_trained_on(diagnoser: Diagnoser, cases: TrainingSet) -> NDArray[np.bool_]:
-    """An installed model names only a sample of its cases: take all confirmed up to the last of those."""
-    sample = set(examples.ids) if (examples := diagnoser.model.examples) else set()
-    named = np.array([case_id in sample for case_id in cases.history.batch.ids])
+    """An installed model knows only a sample of its cases: take all confirmed up to the last of those."""
+    sample = sketch.fingerprints if (sketch := diagnoser.model.sketch) else np.zeros(0, np.int64)
+    named = np.isin(fingerprints_of(diagnoser, cases.history.batch), sample)
     trained_on: NDArray[np.bool_] = cases.confirmed_at <= cases.confirmed_at[named].max(initial=-np.inf)
     return trained_on

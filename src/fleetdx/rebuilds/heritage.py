@@ -1,4 +1,4 @@
-"""What a rebuild inherits from an installed champion: its sample of cases, or those that a table describes.
+"""What a rebuild inherits from an installed champion: cases such as its sketch or its table describes.
 
 Without them, a challenger would know only the faults that have been confirmed on this ledger.
 """
@@ -10,10 +10,13 @@ from math import isnan
 import numpy as np
 from numpy.typing import NDArray
 
+from fleetdx.advice.made_up import made_up_values
 from fleetdx.domain.batch import Batch, Floats, History
 from fleetdx.domain.messages import Case
+from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.reading import Reading
+from fleetdx.evaluation.familiarity import fingerprints_of
 from fleetdx.ledger.faults import FaultNames
 from fleetdx.rebuilds.imagined import imagined_cases
 from fleetdx.rebuilds.training_set import TrainingSet
@@ -22,16 +25,20 @@ _OF_EACH_OUTCOME = 40
 
 
 def with_heritage(cases: TrainingSet, champion: Model, names: FaultNames) -> TrainingSet:
-    """`cases`, and then the champion's that the ledger lacks, unless as many have been imported."""
-    if not (examples := champion.examples):
+    """`cases`, and then a made-up one for each of the champion's sample that the ledger lacks.
+
+    None is made up where as many have been imported.
+    """
+    if not (sketch := champion.sketch):
         return cases
-    known = set(cases.history.batch.ids)
-    rows = [row for row, case_id in enumerate(examples.ids) if case_id not in known]
-    if len(rows) <= np.count_nonzero(cases.kinds == "imported"):
+    known = fingerprints_of(Diagnoser(champion), cases.history.batch)
+    outcomes = sketch.outcomes[~np.isin(sketch.fingerprints, known)]
+    if len(outcomes) <= np.count_nonzero(cases.kinds == "imported"):
         return cases
-    inherited = [_case(examples.ids[r], champion.readings, examples.values[r].tolist()) for r in rows]
-    sampled = np.bincount(examples.outcomes) / len(examples.ids)  # the common ones were thinned
-    return _with(cases, inherited, examples.outcomes[rows], sampled, champion, names)
+    made_up = enumerate(made_up_values(champion, sketch, outcomes).tolist())
+    inherited = [_case(f"made up from the model, {at}", champion.readings, values) for at, values in made_up]
+    sampled = np.bincount(sketch.outcomes) / len(sketch.outcomes)  # the common ones were thinned
+    return _with(cases, inherited, outcomes, sampled, champion, names)
 
 
 def with_imagined(cases: TrainingSet, table: Model, names: FaultNames, fleet: Sequence[Case]) -> TrainingSet:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Self
 
 from fleetdx.advice.next_check import next_checks
-from fleetdx.advice.similar import similar_cases
+from fleetdx.advice.similar import similar_cases, with_examples
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.errors import FleetdxError, ModelError
 from fleetdx.domain.messages import Case
@@ -17,12 +17,14 @@ from fleetdx.ledger import faults
 from fleetdx.ledger.faults import FaultNames
 from fleetdx.ledger.models import Models
 from fleetdx.ledger.sql.database import Ledger
+from fleetdx.rebuilds.confirmed import confirmed_cases
 from fleetdx.rebuilds.redis_cache import RedisCache
 from fleetdx.rebuilds.stored_model import StoredModel
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 1.0
+_SIMILAR_AMONG = 2048  # of the latest confirmed cases, as they are when a model is taken up
 
 
 class ModelCache:
@@ -107,6 +109,11 @@ class ModelCache:
         except ModelError:
             self._seen = version, digest  # reading it again each second would not mend it
             raise
+        if model.is_trained:
+            with self._ledger.read() as db:
+                names = faults.every(db)
+            latest = ((one.case, one.faults) for one in confirmed_cases(self._ledger, _SIMILAR_AMONG))
+            model = with_examples(model, latest, names.of)
         return StoredModel(model, version)
 
     def _file(self, version: int, digest: str) -> bytes:

@@ -13,8 +13,8 @@ from fleetdx.domain.costs import Costs
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.names import OK, key
 from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.evaluation.difference import FEWEST_CASES, STANDARD_ERRORS
 from fleetdx.rebuilds.champion import TrackRecord
-from fleetdx.rebuilds.gate import FEWEST_CASES
 from fleetdx.rebuilds.training_set import TrainingSet
 from fleetdx.training.recency import quick
 from fleetdx.training.train import train
@@ -50,7 +50,7 @@ def unpredictable(champion: Diagnoser, record: TrackRecord, cases: TrainingSet) 
                 continue
             # People who report mostly mistakes make any model look like a guess, so rule that out.
             if kind == "volunteered" and (
-                right < chance * _SHARE_OF_CLAIM or rank + 2 * error > _MISTAKES_RANK
+                right < chance * _SHARE_OF_CLAIM or rank + STANDARD_ERRORS * error > _MISTAKES_RANK
             ):
                 continue
             if _can_be_learned(suspects, champion):

@@ -24,12 +24,12 @@ from fleetdx.ledger.rebuilds import Figures, Rebuild, Rebuilds, begin, record
 from fleetdx.rebuilds import confirmed
 from fleetdx.rebuilds.challenge import (
     Challenge,
-    bring_a_new_fault,
     challenge,
     first_challenge,
     objection,
 )
 from fleetdx.rebuilds.champion import dump_held_out
+from fleetdx.rebuilds.gate import bring_a_new_fault
 from fleetdx.rebuilds.heritage import with_heritage, with_imagined
 from fleetdx.rebuilds.releases import Releases
 from fleetdx.rebuilds.set_aside import despite_leaks, settings_for

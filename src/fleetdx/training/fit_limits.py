@@ -7,18 +7,15 @@ from fleetdx.engine.model.fit import Fit, only_flags
 from fleetdx.engine.readings.reading import UNKNOWN
 from fleetdx.engine.tables.symptoms import Symptoms, shown
 from fleetdx.training.samples.sample import Sample
-
-_LEAST_KNOWN = np.array([0.25, 0.125])  # for `ok` and for a repair: of what the history's cases know
-_BEYOND = (1.3, 3.0)  # times, and then plus, the most seen: a limit that costs nothing
-_WEAKEST, _SLACK = 0.02, 0.7  # a fault needs this much of the support that its weakest cases have
-# A new fault's cases crowd just past the boundary of a repair, where a known fault's save next to nothing.
-_LEAST_SAVING = 0.12
+from fleetdx.training.tuning import Caution
 
 
 def fit_of_history(sample: Sample, symptoms: Symptoms, importance: Floats) -> Fit:
     """All but the most surprise, which `most_surprise` takes from held-out cases."""
     known = np.einsum("cr,r->c", sample.bins != UNKNOWN, importance)
-    for_ok, for_repair = np.minimum(_LEAST_KNOWN * np.median(known), 0.9 * np.quantile(known, 0.005)).tolist()
+    for_ok, for_repair = np.minimum(
+        np.multiply(Caution.least_known, np.median(known)), 0.9 * np.quantile(known, 0.005)
+    ).tolist()
     labels = np.array([sample.readings[at].kind == "label" for at in symptoms.readings], bool)
     # A label that no fault brings about, such as a rare model of machine, is not a sign of trouble.
     surprises = -np.log(symptoms.leaks) * (~labels | symptoms.strengths.any(axis=0))
@@ -33,7 +30,7 @@ def fit_of_history(sample: Sample, symptoms: Symptoms, importance: Floats) -> Fi
         (np.inf, np.inf),
         support,
         needs_any_flag,
-        _LEAST_SAVING,
+        Caution.least_saving,
     )
 
 
@@ -48,7 +45,7 @@ def most_surprise(surprises: Floats, added: Floats, unknown: Floats, worth: floa
     order = np.argsort(-surprises, kind="stable")
     # A limit at a case's surprise is charged for that case too, since new cases will go past it as often.
     limits, costs = surprises[order], np.maximum(added[order], 0).cumsum()
-    beyond = _BEYOND[0] * limits[0] + _BEYOND[1]
+    beyond = Caution.beyond[0] * limits[0] + Caution.beyond[1]
     distinct = np.append(True, limits[1:] < limits[:-1] - 1e-6)
     limits, costs = np.append(beyond, limits[distinct] + 1e-6), np.append(0, costs[distinct])
     caught = 1 - np.searchsorted(np.sort(unknown), limits) / max(len(unknown), 1)
@@ -64,6 +61,6 @@ def _least_support(symptoms: Symptoms, sample: Sample) -> Floats:
         support = (shown(symptoms.events[linked], bins) @ strengths[linked])[possible > 0] / possible[
             possible > 0
         ]
-        if len(support) and (weakest := np.quantile(support, _WEAKEST, method="lower")) > 0:
-            least[fault] = _SLACK * weakest
+        if len(support) and (weakest := np.quantile(support, Caution.weakest, method="lower")) > 0:
+            least[fault] = Caution.slack * weakest
     return least

@@ -19,7 +19,8 @@ from fleetdx.training.columns import Found
 from fleetdx.training.leaks.screen import screened
 from fleetdx.training.learners.minimised import is_clear_cut
 from fleetdx.training.samples.events import telling_blanks
-from fleetdx.training.samples.sample import FEW_CASES, Sample
+from fleetdx.training.samples.sample import Sample
+from fleetdx.training.tuning import Choosing, Relating
 
 _CELLS_AT_ONCE = 1 << 23
 
@@ -59,7 +60,7 @@ def prepared(history: History, settings: TrainSettings, rng: np.random.Generator
         np.zeros(len(columns.readings), bool),
     )
     sample = replace(sample, telling_blanks=telling_blanks(sample))
-    sample = replace(sample, clear_cut=len(sample) <= FEW_CASES and is_clear_cut(sample))
+    sample = replace(sample, clear_cut=len(sample) <= Choosing.few_cases and is_clear_cut(sample))
     if not (sample.clear_cut or settings.relevance or settings.rows == "folded"):
         sample = _with_relations(sample, batch, reader, rng)
     return Prepared(
@@ -72,7 +73,7 @@ def prepared(history: History, settings: TrainSettings, rng: np.random.Generator
 
 
 def _with_relations(sample: Sample, batch: Batch, reader: Reader, rng: np.random.Generator) -> Sample:
-    some, _ = sample.thinned(relations.MOST_CASES, rng)
+    some, _ = sample.thinned(Relating.most_cases, rng)
     if not (found := relations.find_relations(sample.take(some), reader.evidence(batch.take(some)).values)):
         return sample
     asked, blanks = [*sample.readings, *found], np.pad(sample.telling_blanks, (0, len(found)))

@@ -1,9 +1,7 @@
 """Parts age, so recent cases may say more than old ones. Whether they do is for held-out cost to say."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace as changed
-from datetime import UTC, datetime
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,26 +10,18 @@ from fleetdx.domain.batch import Floats, History
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.names import Faults
-from fleetdx.engine.compiled import Flags, Ints
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.options import TrainSettings
-from fleetdx.evaluation.difference import Difference, excess_costs
+from fleetdx.evaluation.difference import STANDARD_ERRORS, Difference, excess_costs
 from fleetdx.training.train import train
+from fleetdx.training.tuning import Ageing
 
 _DAY = 86_400
-_WRONG_CLOCKS = 0.01  # the share of times, at each end, that does not count toward the span
-_FLOOR = 0.02  # so that a fault that was last seen long ago is not forgotten
-_FEWEST_CASES = 400
-_SHORTEST_SPAN_DAYS = 28
-_HALF_LIVES = (1 / 3, 1 / 10)  # as shares of the span
-_NEWEST = 0.2  # the share of cases that a trial is judged on
-_TRIAL_CASES = 8_000
-_TRIAL_TABLES = 16
 
 
 def ages_in_days(times: Floats) -> Floats:
     """How long before the newest case each one happened. Times are in seconds."""
-    ages: Floats = np.maximum(np.quantile(times, 1 - _WRONG_CLOCKS) - times, 0) / _DAY
+    ages: Floats = np.maximum(np.quantile(times, 1 - Ageing.wrong_clocks) - times, 0) / _DAY
     return ages
 
 
@@ -42,33 +32,15 @@ def recency(ages: Floats, half_life_days: float | None) -> Floats:
     """
     if not half_life_days:
         return np.ones(len(ages))
-    return np.maximum(0.5 ** (ages / half_life_days), _FLOOR)
+    return np.maximum(0.5 ** (ages / half_life_days), Ageing.floor)
 
 
-def aged(history: History, ages: Floats, half_life_days: float | None, newer: Flags | None = None) -> History:
-    """`history` for training, with its own weights times each case's recency.
-
-    Folds are contiguous in time, so the cases that weigh most, or the `newer` ones that are to be judged,
-    would all fall in the last fold, and meet tables that saw none of them. So each gets folds of its own.
-    """
-    eras = np.zeros(len(history), np.int64) if newer is None else newer.astype(np.int64)
-    if half_life_days:
-        weights = 1 if history.weights is None else history.weights
-        history = changed(history, weights=weights * recency(ages, half_life_days))
-        eras += 2 * (ages < half_life_days)
-    return _side_by_side(history, ages, eras) if np.ptp(eras) else history
-
-
-def _side_by_side(history: History, ages: Floats, eras: Ints) -> History:
-    """With times that run through every era of an outcome at once: a fold then holds a stretch of each."""
-    groups: dict[object, list[int]] = defaultdict(list)
-    for row in np.argsort(-ages, kind="stable").tolist():
-        groups[history.faults[row], eras[row]].append(row)
-    places = np.empty(len(history))
-    for rows in groups.values():
-        places[rows] = (np.arange(len(rows)) + 0.5) / len(rows)
-    times = [datetime.fromtimestamp(place * _DAY, UTC) for place in places.tolist()]
-    return changed(history, batch=changed(history.batch, times=times))
+def aged(history: History, ages: Floats, half_life_days: float | None) -> History:
+    """`history` with its own weights times each case's recency."""
+    if not half_life_days:
+        return history
+    weights = 1 if history.weights is None else history.weights
+    return changed(history, weights=weights * recency(ages, half_life_days))
 
 
 def steadied(stands_for: Floats, faults: Sequence[Faults | None], recent: Floats) -> Floats:
@@ -83,7 +55,11 @@ def steadied(stands_for: Floats, faults: Sequence[Faults | None], recent: Floats
         np.bincount(outcomes, stands_for * recent) / totals,
         np.average(recent, weights=stands_for),
     )
-    noise = 4 * np.bincount(outcomes, (stands_for * (recent - by_outcome[outcomes])) ** 2) / totals**2
+    noise = (
+        STANDARD_ERRORS**2
+        * np.bincount(outcomes, (stands_for * (recent - by_outcome[outcomes])) ** 2)
+        / totals**2
+    )
     real = np.maximum(1 - noise / ((by_outcome - overall) ** 2 + 1e-12), 0)
     steady: Floats = stands_for * ((overall + real * (by_outcome - overall)) / (by_outcome + 1e-12))[outcomes]
     return steady
@@ -91,7 +67,7 @@ def steadied(stands_for: Floats, faults: Sequence[Faults | None], recent: Floats
 
 def quick(settings: TrainSettings) -> TrainSettings:
     """For a trial, which needs only a rough model and has no time to choose among many."""
-    tables = min(settings.tables, _TRIAL_TABLES)
+    tables = min(settings.tables, Ageing.trial_tables)
     return replace(settings, method=settings.method or "exclusive", tables=tables, per_model=None)
 
 
@@ -102,18 +78,17 @@ def best_half_life(
 
     The half-life in `settings` stays unless another saves beyond noise.
     """
-    span = float(np.quantile(ages, 1 - _WRONG_CLOCKS))
-    if len(history) < _FEWEST_CASES or span < _SHORTEST_SPAN_DAYS:
+    span = float(np.quantile(ages, 1 - Ageing.wrong_clocks))
+    if len(history) < Ageing.fewest_cases or span < Ageing.shortest_span_days:
         return settings.half_life_days
-    by_age = np.argsort(-ages, kind="stable")[:: -(-len(ages) // _TRIAL_CASES)]
-    older, newest = np.split(by_age, [round(len(by_age) * (1 - _NEWEST))])
+    by_age = np.argsort(-ages, kind="stable")[:: -(-len(ages) // Ageing.trial_cases)]
+    older, newest = np.split(by_age, [round(len(by_age) * (1 - Ageing.newest))])
     past, present = history.take(older), history.take(newest)
 
     def trial(half_life: float | None) -> Floats:
         weighed = aged(past, ages[older] - ages[older].min(), half_life)
-        diagnoser = Diagnoser(
-            train(weighed, costs, quick(settings), stands_for=stands_for[older]).model, costs
-        )
+        rough = replace(quick(settings), half_life_days=half_life)
+        diagnoser = Diagnoser(train(weighed, costs, rough, stands_for=stands_for[older]).model, costs)
         judged = diagnoser.judge(diagnoser.evidence(present.batch))
         return excess_costs(costs, zip(judged.verdicts, judged.faults, strict=True), present.faults)
 
@@ -129,7 +104,7 @@ def best_half_life(
 
 def _candidates(incumbent: float | None, span: float) -> list[float | None]:
     """The incumbent, and then those that are not nearly the same."""
-    half_lives = [float(round(span * share)) for share in _HALF_LIVES]
+    half_lives = [float(round(span * share)) for share in Ageing.half_lives]
     if incumbent is None:
         return [None, *half_lives]
     nearest = min(half_lives, key=lambda days: abs(np.log(days / incumbent)))

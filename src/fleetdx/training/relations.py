@@ -11,25 +11,22 @@ import numpy as np
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.readings.reading import Reading
 from fleetdx.engine.readings.relations import Relations
+from fleetdx.evaluation.difference import by_chance
 from fleetdx.training.columns import cuts_of
 from fleetdx.training.samples.events import gain
 from fleetdx.training.samples.sample import Sample
 from fleetdx.training.slopes import Spread
-
-MOST_CASES = 8000
-_FEWEST_CASES, _FEWEST_CUTS, _MOST_BLANK, _MOST_NUMBERS = 100, 10, 0.25, 512
-_MOST_RELATIONS = 32
-_DIGITS = 4
-_QUANTILES = 32
-_BEYOND_ALONE, _BEYOND_CHANCE = 3.0, 6.0  # log likelihood ratios
+from fleetdx.training.tuning import Relating
 
 
 def find_relations(sample: Sample, values: Floats) -> list[Reading]:
     """`values` are those of the sample's cases, by its readings."""
     readings, blank = sample.readings, np.isnan(values).mean(axis=0)
-    numbers = [at for at in np.argsort(blank, kind="stable").tolist() if blank[at] <= _MOST_BLANK]
-    numbers = [at for at in numbers if len(readings[at].cuts) >= _FEWEST_CUTS][:_MOST_NUMBERS]
-    if len(numbers) < 2 or len(sample) < _FEWEST_CASES:
+    numbers = [at for at in np.argsort(blank, kind="stable").tolist() if blank[at] <= Relating.most_blank]
+    numbers = [at for at in numbers if len(readings[at].cuts) >= Relating.fewest_cuts][
+        : Relating.most_numbers
+    ]
+    if len(numbers) < 2 or len(sample) < Relating.fewest_cases:
         return []
     names, values = [readings[at].name for at in numbers], np.ascontiguousarray(values[:, numbers])
     spread = Spread(values, sample.outcomes)
@@ -42,19 +39,19 @@ def find_relations(sample: Sample, values: Floats) -> list[Reading]:
     left = relations.values(values)
     alone = _says(values, sample)[relations.sources].max(axis=1)
     # The folds see these cases too, so a relation picked by chance would look as good to them.
-    chance = np.log(max(len(found), 1) * len(sample.named)) + _BEYOND_CHANCE
-    worth = np.maximum(_says(left, sample) - np.maximum(alone + _BEYOND_ALONE, chance), 0).sum(axis=1)
+    chance = by_chance(len(found) * len(sample.named))
+    worth = np.maximum(_says(left, sample) - np.maximum(alone + Relating.beyond_alone, chance), 0).sum(axis=1)
 
     return [
         Reading(found[at].name, "number", cuts, terms=found[at].terms)
-        for at in np.argsort(-worth, kind="stable")[:_MOST_RELATIONS].tolist()
+        for at in np.argsort(-worth, kind="stable")[: Relating.most].tolist()
         if worth[at] > 0
         and (cuts := cuts_of(*np.unique(left[np.isfinite(left[:, at]), at], return_counts=True)))
     ]
 
 
 def _relation(names: list[str], weights: Floats) -> Reading:
-    factors = [float(f"{-weight / weights[0]:.{_DIGITS}g}") for weight in weights[1:]]
+    factors = [float(f"{-weight / weights[0]:.{Relating.digits}g}") for weight in weights[1:]]
     return Reading(names[0], "number", terms=tuple(zip(factors, names[1:], strict=True)))
 
 
@@ -64,10 +61,14 @@ def _says(values: Floats, sample: Sample) -> Floats:
     for by_outcome, column in zip(says, values.T, strict=True):
         known = np.isfinite(column)
         cuts = (
-            np.sort(column[known])[np.arange(_QUANTILES) * known.sum() // _QUANTILES] if known.any() else []
+            np.sort(column[known])[np.arange(Relating.quantiles) * known.sum() // Relating.quantiles]
+            if known.any()
+            else []
         )
         cells = np.searchsorted(cuts, column[known]) * width + sample.outcomes[known]
-        under = np.bincount(cells, minlength=(_QUANTILES + 1) * width).reshape(-1, width).cumsum(axis=0)
+        under = (
+            np.bincount(cells, minlength=(Relating.quantiles + 1) * width).reshape(-1, width).cumsum(axis=0)
+        )
         sides = np.stack([under, under.sum(axis=1, keepdims=True) - under], axis=-1).astype(np.float64)
         by_outcome[:] = gain(sides, sides[-1]).max(axis=0)
     return says

@@ -7,15 +7,12 @@ import numpy as np
 
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Ints
+from fleetdx.evaluation.difference import by_chance
+from fleetdx.training.tuning import Relating
 
 Sum = tuple[list[int], Floats]  # columns, and the weight of each
 
-_MOST_COLUMNS = 4
-_EACH_LEAVES, _ALL_LEAVE = 0.8, 0.5  # of a number's variance, at most: each term, and all of them
 _EXACT = 1e-5  # of the variance: what is left is rounding
-_FEWEST_CASES, _NEAREST = 10, 2  # of an outcome; and how many of the others it is set against
-_ADDS = 0.05  # of the squared distance between two outcomes so far
-_BEYOND_CHANCE = 8.0  # chi squared, on top of what the best of so many columns reaches by chance
 _RIDGE = 1e-3
 
 
@@ -44,22 +41,27 @@ class Spread:
         seen = set[frozenset[int]]()
         for first, shared in enumerate(self._covariance):
             others, slopes = _predictors(self._covariance, first)
-            well = others and shared[first] - slopes @ shared[others] < _ALL_LEAVE * shared[first]
+            well = others and shared[first] - slopes @ shared[others] < Relating.all_leave * shared[first]
             if well and (members := frozenset([first, *others])) not in seen:
                 seen.add(members)
                 yield [first, *others], np.append(1, -slopes)
 
     def discriminants(self) -> Iterator[Sum]:
         """What best sets each outcome apart from the commonest one, and from those most like it."""
-        means, cases = self._means[self._cases >= _FEWEST_CASES], self._cases[self._cases >= _FEWEST_CASES]
+        means, cases = (
+            self._means[self._cases >= Relating.fewest_of_outcome],
+            self._cases[self._cases >= Relating.fewest_of_outcome],
+        )
         covariance = self._covariance + _RIDGE * np.eye(len(self._covariance))
         whitened, pairs = np.linalg.solve(np.linalg.cholesky(covariance), means.T).T, set[tuple[int, int]]()
         for one, mean in enumerate(whitened):
-            nearest = np.argsort(((whitened - mean) ** 2).sum(axis=1), kind="stable")[: _NEAREST + 1].tolist()
+            nearest = np.argsort(((whitened - mean) ** 2).sum(axis=1), kind="stable")[
+                : Relating.nearest + 1
+            ].tolist()
             pairs |= {(min(one, at), max(one, at)) for at in (*nearest, int(cases.argmax())) if at != one}
         for one, other in sorted(pairs):
             # Each column must count beyond chance: the folds see these cases too, and could not tell.
-            chance = (2 * np.log(len(covariance)) + _BEYOND_CHANCE) * (1 / cases[one] + 1 / cases[other])
+            chance = 2 * by_chance(len(covariance)) * (1 / cases[one] + 1 / cases[other])
             columns, weights = _discriminant(covariance, means[one] - means[other], chance)
             if len(columns) > 1:
                 yield columns, weights
@@ -69,7 +71,7 @@ def _predictors(covariance: Floats, first: int) -> Sum:
     variance = covariance[first, first]
 
     def enough(so_far: float) -> float:
-        return (1 - _EACH_LEAVES) * (variance - so_far) if variance - so_far > _EXACT else np.inf
+        return (1 - Relating.each_leaves) * (variance - so_far) if variance - so_far > _EXACT else np.inf
 
     return _least_squares(
         covariance, covariance[first], _forward(covariance, covariance[first], enough, first), 1
@@ -78,7 +80,7 @@ def _predictors(covariance: Floats, first: int) -> Sum:
 
 def _discriminant(covariance: Floats, gap: Floats, chance: float) -> Sum:
     return _least_squares(
-        covariance, gap, _forward(covariance, gap, lambda so_far: max(_ADDS * so_far, chance))
+        covariance, gap, _forward(covariance, gap, lambda so_far: max(Relating.adds * so_far, chance))
     )
 
 
@@ -97,5 +99,5 @@ def _forward(
 
 
 def _least_squares(covariance: Floats, shared: Floats, chosen: Iterator[int], fewer: int = 0) -> Sum:
-    columns = list(islice(chosen, _MOST_COLUMNS - fewer))
+    columns = list(islice(chosen, Relating.most_columns - fewer))
     return columns, np.linalg.solve(covariance[columns][:, columns], shared[columns]).astype(np.float64)

@@ -12,27 +12,23 @@ from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Verdict
 from fleetdx.domain.names import Faults, key
 from fleetdx.domain.progress import Progress
-from fleetdx.engine.compiled import Ints
-from fleetdx.engine.model.model import Examples, Model
+from fleetdx.engine.compiled import Flags, Ints
+from fleetdx.engine.model.model import Model
 from fleetdx.engine.model.options import Options, RowKind, TrainSettings
 from fleetdx.engine.model.set_priors import set_priors
 from fleetdx.engine.tables.parts import Part
 from fleetdx.training.fit_limits import fit_of_history
 from fleetdx.training.folds import folds, spell_folds
 from fleetdx.training.learners.kinds import LEARNERS, candidates, cap
-from fleetdx.training.preparation import Prepared, prepared
+from fleetdx.training.preparation import prepared
 from fleetdx.training.samples.events import gains
 from fleetdx.training.samples.profiles import profiles
 from fleetdx.training.samples.sample import Sample
 from fleetdx.training.selection import Choice, Selector
+from fleetdx.training.sketching import sketch_of
 from fleetdx.training.trial import Cases, Fold, Trial
+from fleetdx.training.tuning import Choosing, Sketching
 from fleetdx.training.usual.ranges import usual_of_history
-
-FOLDS = 4
-_MOST_CHOOSING, _MOST_CHOOSING_CELLS = 16_000, 400_000  # held-out cases to choose on; the same times outcomes
-_MANY_CASES = 2000  # past which half as many tables guide the folds as well, in half the time
-_MOST_EXAMPLES = 2048
-_FEWEST_PER_MODEL, _MOST_MODELS = 50, 32  # cases that earn a model of machine its own tables; such models
 
 
 @dataclass(frozen=True)
@@ -54,18 +50,25 @@ def train(
     *,
     stands_for: Floats | None = None,
     fold: Ints | None = None,
+    newer: Flags | None = None,
     progress: Progress | None = None,
 ) -> Training:
     """`history.weights` weigh all of the learning. `stands_for`, how many of the fleet's cases each one
     speaks for, weighs only the priors, the calibration and the choices: it would make trees noisy.
     `fold` gives each confirmed case's fold, where the caller knows better than `folds` does.
+    `newer` marks confirmed cases that every fold must have its share of.
     """
     settings, report = settings or TrainSettings(), progress or (lambda share, text: None)
     report(0.0, "finding events")
     learner = _Learner(costs, settings, np.random.default_rng(settings.seed))
     ready = prepared(history.confirmed(), settings, learner.rng)
-    cut = {"folds": spell_folds(ready.history.batch, FOLDS)} if fold is None else {}
-    mix, fold = ready.sample.weights, folds(ready.history, FOLDS) if fold is None else fold
+    cut = {"folds": spell_folds(ready.history.batch, Choosing.folds)} if fold is None else {}
+    mix = ready.sample.weights
+    # Folds are contiguous in time, so the recent cases, which weigh most or are to be judged, would all fall
+    # in the last fold, and meet tables that saw none of them. So each era is cut into folds of its own.
+    eras = 2 * ((mix > 1) & bool(settings.half_life_days)) + (0 if newer is None else newer)
+    fold = folds(ready.history, Choosing.folds, eras) if fold is None else fold
+    stands_for = history.stands_for if stands_for is None else stands_for
     if stands_for is not None:
         mix = mix * np.maximum(stands_for[[faults is not None for faults in history.faults]], 1e-6)
     models = _common_models(ready.sample, settings.per_model)
@@ -74,13 +77,18 @@ def train(
     for label, rows in models.items():
         report(0.95, "learning each model of machine")
         sample, taught = ready.sample.take(rows).narrowed(), ready.taught.take(rows).narrowed()
-        submodel, *_ = learner.learn(sample, taught, fold[rows], mix[rows], lambda *_: None)
-        if submodel.beats_people:
+        submodel, chosen, *_ = learner.learn(sample, taught, fold[rows], mix[rows], lambda *_: None)
+        if chosen.skill == "shown":
             per_model[label] = submodel
+    kept, _ = ready.sample.thinned(Sketching.most_cases, learner.rng)
+    ids, some = [ready.history.batch.ids[row] for row in kept], ready.sample.take(kept)
     model = replace(
-        model, ignored=ready.columns.ignored, examples=_examples(ready, learner.rng), per_model=per_model
+        model,
+        ignored=ready.columns.ignored,
+        per_model=per_model,
+        usual=usual_of_history(ready),
+        sketch=sketch_of(model, len(ready.sample), ids, some.bins, some.outcomes),
     )
-    model = replace(model, usual=usual_of_history(ready))
     bill = costs.total(
         (*judged, real or ()) for judged, real in zip(held_out, ready.history.faults, strict=True)
     )
@@ -97,7 +105,7 @@ class _Learner:
         self, sample: Sample, taught: Sample, fold: Ints, mix: Floats, report: Progress
     ) -> tuple[Model, Choice, list[tuple[Verdict, Faults]], dict[int, Model]]:
         if len(np.unique(fold)) < 2:  # two or three cases
-            fold = np.arange(len(fold)) % FOLDS
+            fold = np.arange(len(fold)) % Choosing.folds
         importance, priors = _importance(taught), _shares(sample, mix)
         whole, mixes, learned = (
             self._profiled(taught, priors, importance),
@@ -105,9 +113,9 @@ class _Learner:
             {},
         )
         tables = self.settings.tables
-        count = max(tables // 2, min(tables, 2)) if len(sample) > _MANY_CASES else tables
+        count = max(tables // 2, min(tables, 2)) if len(sample) > Choosing.many_cases else tables
         for at in np.unique(fold).tolist():
-            report(0.05 + 0.15 * at, f"learning on fold {at + 1} of {FOLDS}")
+            report(0.05 + 0.15 * at, f"learning on fold {at + 1} of {Choosing.folds}")
             some = taught.take(np.flatnonzero(fold != at))
             kinds, parts = self._tables(some, dict.fromkeys(kind for rows in mixes for kind in rows), count)
             learned[at] = Fold.of(replace(self._profiled(some, priors, importance), parts=parts), kinds)
@@ -122,14 +130,8 @@ class _Learner:
         held_out = trial.run(every, choice.rows, choice.settled).verdicts
         report(0.75, "learning on every case")
         _, parts = self._tables(taught, choice.rows, tables)
-        fold_models = {
-            at: replace(
-                choice.settled(one.model),
-                parts=[p for k, p in zip(one.kinds, one.model.parts, strict=True) if k in choice.rows],
-            )
-            for at, one in learned.items()
-        }
-        return replace(choice.settled(whole), parts=parts), choice, held_out, fold_models
+        fold_models = {at: choice.settled(one.with_only(choice.rows)) for at, one in learned.items()}
+        return choice.settled(replace(whole, parts=parts)), choice, held_out, fold_models
 
     def _profiled(self, sample: Sample, priors: Floats, importance: Floats) -> Model:
         """A model as yet without tables."""
@@ -158,7 +160,7 @@ class _Learner:
         return [kind for kind, _ in learned], [part for _, part in learned]
 
     def _thinned(self, cases: Cases, sample: Sample) -> Cases:
-        most = min(_MOST_CHOOSING, max(_MOST_CHOOSING_CELLS // len(sample.named), 4 * len(sample.named)))
+        most = min(Choosing.most_cases, max(Choosing.most_cells // len(sample.named), 4 * len(sample.named)))
         return cases.take(*sample.thinned(most, self.rng))
 
 
@@ -184,33 +186,30 @@ def _common_models(sample: Sample, name: str | None) -> dict[int, Ints]:
     names = [key(reading.name) for reading in sample.readings]
     if key(name) not in names:
         raise InputError(f"per-model tables were asked for, but the history has no usable reading `{name}`")
-    at = names.index(key(name))
+    at, (fewest, most) = names.index(key(name)), Choosing.per_model
     cases = [np.flatnonzero(sample.bins[:, at] == label) for label in range(len(sample.readings[at].labels))]
-    common = sorted(enumerate(cases), key=lambda labelled: -len(labelled[1]))[:_MOST_MODELS]
-    return {
-        label: rows
-        for label, rows in common
-        if len(rows) >= _FEWEST_PER_MODEL and np.ptp(sample.outcomes[rows])
-    }
-
-
-def _examples(ready: Prepared, rng: np.random.Generator) -> Examples:
-    kept, _ = ready.sample.thinned(_MOST_EXAMPLES, rng)
-    some = ready.history.batch.take(kept)
-    return Examples(list(some.ids), ready.sample.outcomes[kept], ready.reader.evidence(some).values)
+    common = sorted(enumerate(cases), key=lambda labelled: -len(labelled[1]))[:most]
+    return {label: rows for label, rows in common if len(rows) >= fewest and np.ptp(sample.outcomes[rows])}
 
 
 def _spelled(choice: Choice, model: Model) -> dict[str, str]:
-    calibration = "each kind of table weighed by held-out log loss, with and without unknown readings"
     choices = {
-        "rows": f"{' and '.join(choice.rows)} ({model.table_count} tables)",
+        "rows": f"{', '.join(choice.rows)} ({model.table_count} tables)",
         "method": choice.method,
-        "calibration": f"symptoms count {choice.trust:.0%}" if choice.method == "sets" else calibration,
+        "calibration": "each kind of table weighed by held-out log loss, with and without unknown readings",
     }
+    if choice.method == "sets":
+        choices["calibration"] = f"symptoms count {choice.trust:.0%}"
+        choices["rows"] = choices["rows"] if choice.rows else "one table of each fault's symptoms"
+    if choice.skill == "none":
+        choices = {
+            "rows": "one table of the priors",
+            "method": choice.method,
+            "verdicts": "no skill: on held-out cases the readings told no more than the priors, "
+            "so every verdict follows the priors and the prices",
+        }
+    if choice.skill == "untested":
+        choices["verdicts"] = "every case is escalated: too few cases could be held out to test the model"
     if model.settings.per_model:
         choices["per model"] = f"{len(model.per_model)} models of machine have tables of their own"
-    if not choice.beats_people:
-        choices["verdicts"] = (
-            "every case is escalated: on held-out cases nothing cost clearly less than people"
-        )
     return choices

@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.costs import Costs
@@ -41,7 +42,6 @@ class Cases(NamedTuple):
 class Tried(NamedTuple):
     verdicts: list[tuple[Verdict, Faults]]
     excess: Floats  # over perfect diagnosis
-    leading: Ints  # the likeliest hypothesis
     misfit: Misfit
 
 
@@ -57,6 +57,10 @@ class Fold:
     def of(cls, model: Model, kinds: list[RowKind]) -> "Fold":
         ready = [weigher(part, model.asked, model.options.cap) for part in model.parts]
         return cls(model, kinds, ready)
+
+    def with_only(self, kinds: Sequence[RowKind]) -> Model:
+        parts = zip(self.kinds, self.model.parts, strict=True)
+        return replace(self.model, parts=[part for kind, part in parts if kind in kinds])
 
     def only(self, kinds: Sequence[RowKind]) -> list[Weigher]:
         return [ready for kind, ready in zip(self.kinds, self.weighers, strict=True) if kind in kinds]
@@ -81,17 +85,16 @@ class Trial:
     def run(self, cases: Cases, kinds: Sequence[RowKind], settled: Callable[[Model], Model]) -> Tried:
         """Diagnose each case with its fold's model, once `settled` has given that the choices so far."""
         verdicts: list[tuple[Verdict, Faults]] = [("escalate", ())] * len(cases.bins)
-        misfits, leading = Misfit.zeros(len(cases.bins)), np.zeros(len(cases.bins), np.int64)
+        misfits = Misfit.zeros(len(cases.bins))
         for fold, rows in self._pieces(cases):
             model, answers = settled(fold.model), Answers(cases.bins[rows])
             beliefs = weighing(model, fold.only(kinds)).believe(answers)
             judged = VerdictStage(model, self.costs).verdicts(Evidence(CERTAIN), answers, beliefs)
-            leading[rows] = beliefs.probabilities.argmax(axis=1)
             for whole, piece in zip(misfits, judged.misfit, strict=True):
                 whole[rows] = piece
             for row, verdict, faults in zip(rows.tolist(), judged.verdicts, judged.faults, strict=True):
                 verdicts[row] = verdict, faults
-        return Tried(verdicts, self.excess(verdicts, cases.faults), leading, misfits)
+        return Tried(verdicts, self.excess(verdicts, cases.faults), misfits)
 
     def excess(self, verdicts: Sequence[tuple[Verdict, Faults]], real: Sequence[Faults]) -> Floats:
         return np.array(

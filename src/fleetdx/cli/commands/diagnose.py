@@ -33,9 +33,7 @@ def train(
     columns: Columns,
     costs: options.CostsOption = None,
     as_json: options.JsonOption = False,
-    rows: Annotated[
-        RowKind, _setting("How cases become rows. `auto` chooses by held-out cost.")
-    ] = _USUAL.rows,
+    rows: Annotated[RowKind, _setting("How cases become rows. `auto` blends four learners.")] = _USUAL.rows,
     method: Annotated[Method | None, _setting("Default: the one of least held-out cost.")] = None,
     tables: Annotated[int, _setting("How many minimised tables.")] = _USUAL.tables,
     seed: Annotated[int, _setting("The same history and seed give the same model.")] = _USUAL.seed,

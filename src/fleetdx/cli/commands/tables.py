@@ -22,6 +22,7 @@ _LABELS = """\
 # A reading's labels are one event. A row's cell for the case's label applies; without one, TC is what
 # the row's other labels leave. A trained model skips a label that it never learned.
 """
+_BOOSTED = "# It is boosted: its figures are multiplied with those of the other boosted tables.\n"
 TableOption = Annotated[int, typer.Option(min=1, help="Which of the model's tables.")]
 
 
@@ -138,9 +139,9 @@ def _table_text(model: "Model", at: int) -> str:
 
     flags, table = f"--method exclusive --cap {model.options.cap:g}", model.table(at)
     labels = _LABELS * any(event.test == "=" for event in table.events)
-    return (
-        f"# Table {at + 1} of {model.table_count}. For its own figures: {flags}\n{labels}{write_table(table)}"
-    )
+    notes = labels + _BOOSTED * model.is_boosted(at)
+    heading = f"# Table {at + 1} of {model.table_count}. For its own figures: {flags}\n"
+    return heading + notes + write_table(table)
 
 
 def _profiles_text(model: "Model") -> str:
@@ -155,7 +156,8 @@ def _sentence_lines(model: "Model") -> Iterator[str]:
     def tables() -> Iterator["Table"]:
         for at in range(model.table_count):
             report(at / model.table_count, "Reading the tables")
-            yield model.table(at)
+            if not model.is_boosted(at):
+                yield model.table(at)
 
     with progress("Reading the tables") as report:
         said = sentences(tables(), _CHANCE_CASES * model.is_trained)

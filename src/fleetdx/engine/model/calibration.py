@@ -10,8 +10,6 @@ from msgspec import Struct
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import compiled
 
-FLOOR = 1e-3  # added to a share before its logarithm: no table can rule an outcome out
-
 
 class _Coefficients(NamedTuple):
     """A calibration with its outcomes in one row, in which each run of `width` shares out one total."""
@@ -20,6 +18,7 @@ class _Coefficients(NamedTuple):
     offsets: Floats  # by outcome
     log_priors: Floats  # by outcome
     width: int
+    floor: float
 
 
 class Calibration(Struct, frozen=True, dict=True):
@@ -33,6 +32,13 @@ class Calibration(Struct, frozen=True, dict=True):
     offsets: Floats  # by outcome or, per fault, faults by two
     log_priors: Floats  # the same shape
     usual: Floats  # by reading: how much its absence counts; sums to 1
+    floor: float = 1e-3  # added to a share before its logarithm
+
+    @classmethod
+    def plain(cls, outcomes: int, usual: Floats) -> "Calibration":
+        """For one table, whose shares stand as they are."""
+        slopes = np.array([[1.0, 0], [0, 0], [0, 0]])
+        return cls(slopes, np.zeros(outcomes), np.zeros(outcomes), usual, floor=1e-12)
 
     def apply(self, shares: Sequence[Floats], missing: Floats) -> Floats:
         """The shares are cases by outcomes or, per fault, cases by faults by two."""
@@ -47,19 +53,21 @@ class Calibration(Struct, frozen=True, dict=True):
             offsets=self.offsets.ravel(),
             log_priors=self.log_priors.ravel(),
             width=self.offsets.shape[-1],
+            floor=self.floor,
         )
 
 
 @compiled
-def features(shares: Floats, log_priors: Floats) -> Floats:
+def features(shares: Floats, log_priors: Floats, floor: float) -> Floats:
     """Features by cases by outcomes: each kind's log share and share, then the log prior."""
     stacked = np.empty((2 * len(shares) + 1, shares.shape[1], shares.shape[2]))
+    least = np.log(floor)
     for case in range(shares.shape[1]):
         for outcome in range(shares.shape[2]):
             stacked[-1, case, outcome] = log_priors[outcome]
             for kind in range(len(shares)):
                 share = shares[kind, case, outcome]
-                stacked[2 * kind, case, outcome] = np.log(share + FLOOR) if share else np.log(FLOOR)
+                stacked[2 * kind, case, outcome] = np.log(share + floor) if share else least
                 stacked[2 * kind + 1, case, outcome] = share
     return stacked
 
@@ -68,7 +76,8 @@ def features(shares: Floats, log_priors: Floats) -> Floats:
 def _apply(shares: Floats, missing: Floats, coefficients: _Coefficients) -> Floats:
     """Cases by outcomes, from kinds by cases by outcomes."""
     slopes, offsets, width = coefficients.slopes, coefficients.offsets, coefficients.width
-    inputs, scores = features(shares, coefficients.log_priors), np.empty((len(missing), len(offsets)))
+    inputs = features(shares, coefficients.log_priors, coefficients.floor)
+    scores = np.empty((len(missing), len(offsets)))
     for case in range(len(scores)):
         for at in range(len(offsets)):
             score = offsets[at]

@@ -17,8 +17,9 @@ from fleetdx.engine.model.fit import Fit, fit_of
 from fleetdx.engine.model.looks import LookRecipe
 from fleetdx.engine.model.options import Options, TrainSettings
 from fleetdx.engine.model.set_priors import SetPriors, set_priors
+from fleetdx.engine.model.sketch import Sketch
 from fleetdx.engine.model.usual import UsualRanges
-from fleetdx.engine.readings.reading import Reading, readings_of
+from fleetdx.engine.readings.reading import UNKNOWN, Reading, readings_of
 from fleetdx.engine.readings.relations import Relations
 from fleetdx.engine.tables.flat import FlatTable
 from fleetdx.engine.tables.folding import folded
@@ -30,7 +31,7 @@ from fleetdx.engine.tables.table import Table
 
 
 class Examples(Struct, frozen=True):
-    """A sample of the confirmed cases, with their values as `Evidence` holds them."""
+    """Confirmed cases to show as similar ones, with their values as `Evidence` holds them."""
 
     ids: list[str]
     outcomes: Ints  # by case
@@ -50,11 +51,12 @@ class Model(Struct, frozen=True, dict=True, eq=False):
     calibration: Calibration | None = None  # None for a table written by hand
     settings: TrainSettings = TrainSettings()
     ignored: list[str] = []  # readings that training set aside
-    examples: Examples | None = None
+    examples: Examples | None = None  # from the ledger, or a file of format 1; they are never saved
+    sketch: Sketch | None = None  # None for a table written by hand
     per_model: dict[int, "Model"] = {}  # by the label of `settings.per_model`
     per_fault: bool = False  # the parts come fault by fault, and their rows name it or its absence
     pooling: Floats | None = None  # once faults are merged: those that the parts are of, by `faults`
-    beats_people: bool = True
+    beats_people: bool = True  # else it could not be tested, and every case goes to a person
     relations: list[Reading] = []
     looks: LookRecipe | None = None  # for a raw feed, whose readings are summaries
     usual: UsualRanges | None = None  # None for a table written by hand, and where no reading is a number
@@ -129,9 +131,16 @@ class Model(Struct, frozen=True, dict=True, eq=False):
             left -= count
         raise InputError(f"the model has {self.table_count} tables, so there is no table {table + 1}")
 
+    def is_boosted(self, table: int) -> bool:
+        """Whether its rows only correct those of other tables, and so do not count cases."""
+        part, _ = self.part(table)
+        return isinstance(part, Forest) and part.boosted
+
     def table(self, table: int) -> Table:
         part, outcomes = self.part(table)
-        return part.table(self.asked, outcomes)
+        events, rows = part.table(self.asked, outcomes)
+        # Table text needs an event, so a table of priors gets one that is irrelevant to every row.
+        return Table(events or [self.readings[0].event(UNKNOWN)], rows)
 
     def tables(self) -> list[Table]:
         return [self.table(table) for table in range(self.table_count)]

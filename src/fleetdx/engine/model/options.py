@@ -8,7 +8,7 @@ from fleetdx.domain.errors import InputError
 from fleetdx.engine.readings.catalogue import Catalogue
 
 Method = Literal["exclusive", "independent", "combined", "subtract", "asymmetric", "sets"]
-RowKind = Literal["auto", "minimised", "fitted", "per-fault", "cases", "folded"]
+RowKind = Literal["auto", "minimised", "boosted", "fitted", "linear", "per-fault", "cases", "folded"]
 
 
 class Options(Struct, frozen=True):
@@ -32,7 +32,7 @@ class TrainSettings(Struct, frozen=True, omit_defaults=True):
 
     rows: RowKind = "auto"
     method: Method | None = None
-    tables: int = 64  # how many minimised tables
+    tables: int = 64  # how many minimised tables, and as many boosted ones
     seed: int = 0
     per_model: str | None = None  # a reading whose common labels each get tables of their own
     catalogue: Catalogue | None = None

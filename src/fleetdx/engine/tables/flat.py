@@ -39,6 +39,12 @@ class FlatTable(Struct, frozen=True, tag="flat"):
         named = np.array(outcomes, np.int32)
         return cls(np.array(events, EVENT), confidence, relevance, weights, named, max(outcomes) + 1)
 
+    @classmethod
+    def of_priors(cls, priors: Floats) -> "FlatTable":
+        """A row for each outcome, and no event."""
+        cells, outcomes = np.zeros((0, len(priors))), np.arange(len(priors), dtype=np.int32)
+        return cls(np.zeros(0, EVENT), cells, cells, priors, outcomes, len(priors))
+
     def table(self, readings: Sequence[Reading], outcomes: Sequence[Faults]) -> Table:
         events = [readings[reading].event(high) for reading, _, high in self.events.tolist()]
         rows = []

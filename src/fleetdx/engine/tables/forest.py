@@ -29,6 +29,7 @@ class Forest(Struct, frozen=True, tag="forest"):
     weights: Floats  # by row
     outcomes: Int32s  # by row
     width: int  # how many outcomes there are
+    boosted: bool = False  # each leaf has a row for every outcome, and the tables' shares are multiplied
 
     @classmethod
     def join(cls, forests: Sequence["Forest"]) -> "Forest":
@@ -47,6 +48,7 @@ class Forest(Struct, frozen=True, tag="forest"):
             np.concatenate([forest.weights for forest in forests]),
             np.concatenate([forest.outcomes for forest in forests]),
             forests[0].width,
+            forests[0].boosted,
         )
 
     def table(self, readings: Sequence[Reading], outcomes: Sequence[Faults]) -> Table:
@@ -94,14 +96,19 @@ class ForestWeigher:
             parents=parents,
             enumerated=np.array([reading.kind == "label" for reading in readings], bool),
             most_paths=kernels.TREES * int(leaves[forest.roots].max()),
+            boosted=forest.boosted,
             cap=cap,
             floor=float(max(_NEGLIGIBLE * lightest, 1e-14)),
         )
         self._pruned: dict[bytes, kernels.PrunedTrees] = {}
 
     def shares(self, answers: Answers) -> Floats:
-        """Cases by outcomes: the outcome's share of a table's weight, averaged over the tables."""
-        trees, shares = self._trees, np.zeros((len(answers.bins), self._forest.width))
+        """Cases by outcomes: the outcome's share of a table's weight, averaged over the tables.
+
+        Of boosted tables it is the product of those shares, normalised.
+        """
+        trees = self._trees
+        shares = np.full((len(answers.bins), self._forest.width), float(trees.boosted))
         # Under a large cap a mismatch is not negligible, so every reading is in doubt.
         sure = _sure_bins(answers) if trees.cap < trees.floor else np.full_like(answers.bins, UNKNOWN)
         kernels.weigh(answers.bins, answers.confidences, sure, trees, shares)
@@ -138,3 +145,32 @@ def _sure_bins(answers: Answers) -> Bins:
     if not answers.confidences.size:
         return answers.bins
     return np.where(answers.confidences < 1, np.uint16(UNKNOWN), answers.bins)
+
+
+class BoostedWeigher(ForestWeigher):
+    """Boosted tables add log odds, so a why sums those along the paths, and then scales them."""
+
+    def credit(self, answers: Answers, named: Flags, share: float, credits: Credits) -> None:
+        if named.all() or not named.any():
+            return
+        if (marked := named.tobytes()) not in self._pruned:
+            self._pruned[marked] = self._log_odds(named)
+        trees, moves = self._pruned[marked], np.zeros(credits.changes.shape)
+        sure, whole = _sure_bins(answers), float(len(trees.roots))
+        kernels.credit(answers.bins, answers.confidences, sure, trees, whole, moves, credits.events)
+        priors = self._forest.weights[: len(named)]
+        kernels.add_log_odds(moves, priors @ named / priors.sum(), share, credits.changes)
+
+    def _log_odds(self, named: Flags) -> kernels.PrunedTrees:
+        """A node's is the mean of its leaves'. Outcomes count by their priors, which are the first table."""
+        trees, rows = self._trees, self._forest.weights.reshape(-1, len(named))
+        sides = np.column_stack([named, ~named]) * rows[0][:, None]
+        for_it, against = np.log(rows @ (sides / sides.sum(axis=0))).T
+        means = self._node_weights((rows * (for_it - against)[:, None]).ravel()) / trees.node_weights
+        return kernels.PrunedTrees(
+            roots=trees.roots,
+            nodes=trees.nodes,
+            shares=means.astype(np.float32),
+            weights=trees.node_weights.astype(np.float32),
+            most_paths=trees.most_paths,
+        )

@@ -37,6 +37,7 @@ class Trees(NamedTuple):
     parents: Int32s  # by node; -1 at a root
     enumerated: Flags  # by reading: whether it is a label
     most_paths: int  # that one case can have at once
+    boosted: bool
     cap: float
     floor: float  # a branch whose factor falls under this is left
 
@@ -172,6 +173,7 @@ def weigh(bins: Bins, confidences: Floats, sure_bins: Bins, trees: Trees, shares
     lanes, waiting = np.empty(room, _LANE), np.empty(room, _LANE)
     factors, leaves, origins = np.empty(room), np.empty(room, np.uint32), np.empty(room, np.uint32)
     totals, cases = np.empty(_CASES * TREES), np.empty(_CASES * TREES, np.uint32)
+    mixed = np.empty((min(len(bins), _CASES) * TREES * trees.boosted, shares.shape[1]))
     for start in range(0, len(bins), _CASES):
         sure, size = sure_bins[start : start + _CASES].ravel(), min(_CASES, len(bins) - start)
         for path in range(size * TREES):
@@ -211,12 +213,60 @@ def weigh(bins: Bins, confidences: Floats, sure_bins: Bins, trees: Trees, shares
                     count, waited = _place(nodes, sure, taken, row, held_path, lanes, count, waiting, waited)
             for path in range(paths):
                 totals[origins[path]] += factors[path] * node_weights[leaves[path]]
+            if trees.boosted:
+                for path in range(paths):
+                    factors[path] /= totals[origins[path]]
+                _multiply(weights, first_row, leaves[:paths], factors, origins, mixed, shares[start:][:size])
+                continue
             for path in range(paths):
                 factor, case = factors[path] / (totals[origins[path]] * len(roots)), cases[origins[path]]
                 row, end = first_row[leaves[path]], first_row[leaves[path] + np.uint32(1)]
                 while row < end:
                     shares[case, np.uint32(outcomes[row])] += factor * weights[row]
                     row += np.uint32(1)
+
+
+@compiled
+def _multiply(
+    weights: Floats,
+    first_row: UInt32s,
+    leaves: UInt32s,
+    factors: Floats,
+    origins: UInt32s,
+    mixed: Floats,
+    shares: Floats,
+) -> None:
+    """Multiply a few cases' `shares` by those of a few trees. `mixed` is room for each pair of the two."""
+    width, pairs = np.uint64(shares.shape[1]), 0
+    for path in range(len(leaves)):
+        row, origin, factor = np.uint64(first_row[leaves[path]]), origins[path], factors[path]
+        if origin == path:  # these come first, and the forks after them
+            pairs += 1
+            for at in range(width):
+                mixed[origin, at] = factor * weights[row + at]
+        else:
+            for at in range(width):
+                mixed[origin, at] += factor * weights[row + at]
+    for case in range(len(shares)):
+        total = 0.0
+        for pair in range(case, pairs, len(shares)):
+            for at in range(width):
+                shares[case, at] *= mixed[np.uint64(pair), at]
+        for at in range(width):
+            total += shares[case, at]
+        for at in range(width):
+            shares[case, at] *= 1 / total
+
+
+@compiled
+def add_log_odds(moves: Floats, prior: float, share: float, changes: Floats) -> None:
+    """Add this share of `moves`, scaled from log odds to the change in probability that they make."""
+    for case in range(len(moves)):
+        moved = moves[case].sum()
+        reached = 1 / (1 + np.exp(-moved) * (1 - prior) / prior)
+        scale = share * ((reached - prior) / moved if abs(moved) > 1e-6 else prior * (1 - prior))
+        for reading in range(moves.shape[1]):
+            changes[case, reading] += scale * moves[case, reading]
 
 
 @compiled

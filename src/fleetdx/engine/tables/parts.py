@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fleetdx.engine.readings.reading import Reading
 from fleetdx.engine.tables.flat import FlatTable, FlatWeigher
-from fleetdx.engine.tables.forest import Forest, ForestWeigher
+from fleetdx.engine.tables.forest import BoostedWeigher, Forest, ForestWeigher
 
 Part = FlatTable | Forest
 Weigher = FlatWeigher | ForestWeigher
@@ -12,5 +12,5 @@ Weigher = FlatWeigher | ForestWeigher
 
 def weigher(part: Part, readings: Sequence[Reading], cap: float) -> Weigher:
     if isinstance(part, Forest):
-        return ForestWeigher(part, readings, cap)
+        return (BoostedWeigher if part.boosted else ForestWeigher)(part, readings, cap)
     return FlatWeigher(part, readings, cap)

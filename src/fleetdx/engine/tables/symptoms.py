@@ -81,3 +81,21 @@ def symptoms_of(table: FlatTable, readings: Sequence[Reading], outcomes: Outcome
         strengths[fault] = abnormal[:, rows & alone if (rows & alone).any() else rows].max(axis=1)
     leaks = abnormal[:, healthy].max(axis=1, initial=0.0)
     return Symptoms(np.array(events, EVENT), normal, leaks, strengths)
+
+
+def symptom_table(
+    symptoms: Symptoms, readings: Sequence[Reading], outcomes: Outcomes, weights: Floats
+) -> FlatTable:
+    """The noisy OR as a table: a row for each outcome, with how often it shows each symptom of any fault."""
+    linked = symptoms.strengths.any(axis=0)
+    spared = outcomes.naming[:, :-1] @ np.log(np.maximum(1 - symptoms.strengths[:, linked], 1e-12))
+    rates, events = 1 - (1 - symptoms.leaks[linked]) * np.exp(spared), symptoms.events[linked]
+    for at, (reading, low, _) in enumerate(
+        events.tolist()
+    ):  # a table asks `x <= cut`, and whether a flag is set
+        if readings[reading].kind == "number" and low:
+            events[at], rates[:, at] = (reading, 0, low - 1), 1 - rates[:, at]
+        elif readings[reading].is_yes_no and not low:
+            events[at], rates[:, at] = (reading, 1, 1), 1 - rates[:, at]
+    confidence, rows = np.ascontiguousarray(rates.T), np.arange(len(outcomes), dtype=np.int32)
+    return FlatTable(events, confidence, np.ones_like(confidence), weights, rows, len(outcomes))

@@ -1,7 +1,8 @@
-"""Fitted rows: a small flat table whose cells are moved by gradient until it tells the outcomes apart.
+"""Fitted and linear rows: small flat tables whose cells are moved by gradient to tell the outcomes apart.
 
-Minimised rows look at a few readings each and cut them sharply. These look at every telling reading
-and vary smoothly with it, so the two make different mistakes, and their average makes fewer.
+Trees look at a few readings each and cut them sharply. These look at every telling reading and vary
+smoothly with it, so the two make different mistakes, and their blend makes fewer. Linear rows are a ridge
+logistic regression. Fitted rows are a mixture of several for each outcome, and bend with each number.
 """
 
 from typing import NamedTuple
@@ -14,15 +15,8 @@ from fleetdx.engine.readings.reading import EVENT, UNKNOWN, Reading
 from fleetdx.engine.tables.flat import FlatTable
 from fleetdx.training.samples.events import best_cuts, most_telling
 from fleetdx.training.samples.sample import Sample, blanked
+from fleetdx.training.tuning import Gradient
 
-_READINGS_PER_FAULT, _READINGS, _MOST_RELATIONS = 3, (64, 128), 24
-_MOST_ROWS, _ROWS_PER_OUTCOME, _CASES_PER_ROW = 144, 6, 8
-_CUTS_BY_GAIN, _EVEN_CUTS = 4, 20
-_STEPS, _BATCH, _SPREAD = 300, 256, 0.1
-_RATES = (0.035, 0.12)  # the least and the most: the fewer the cases, the less noise a step has
-_DECAY = 0.2  # of a row's own parameters, toward those that it shares
-_SPARSITY = 0.2  # what a parameter's size adds to the log loss of the whole history
-_MOST_BLANKED = 0.4  # half the cases of a step lose up to this share of their readings
 _CURVES = 3  # a number's cells follow its value, its square and its rank
 
 
@@ -45,6 +39,23 @@ class _EventLayout(NamedTuple):
     parameters: Ints  # events by two: its first parameter, and one past its last
 
 
+class _Penalties(NamedTuple):
+    decay: float
+    lasso: float
+    ridge: float
+
+
+class _Plan(NamedTuple):
+    """What sets fitted and linear rows apart."""
+
+    rows_each: Ints  # by outcome
+    readings: int
+    curves: int
+    steps: int
+    rate: float
+    penalties: _Penalties
+
+
 class _Descent(NamedTuple):
     """What Adam keeps from step to step. Its arrays are parameters by rows and then hypotheses."""
 
@@ -52,19 +63,41 @@ class _Descent(NamedTuple):
     mean: Float32s  # of the recent gradients
     square: Float32s  # the mean of their squares
     rows: int
-    sparsity: float
+    penalties: _Penalties
 
 
 def fitted_rows(sample: Sample, rng: np.random.Generator) -> FlatTable:
     counts = np.bincount(sample.outcomes, minlength=len(sample.named))
-    most = np.minimum(counts // _CASES_PER_ROW, _MOST_ROWS // np.count_nonzero(counts))
-    rows_each = np.clip(most, counts > 0, _ROWS_PER_OUTCOME)
-    outcomes = np.repeat(np.arange(len(counts), dtype=np.int32), rows_each)
-    telling, first = most_telling(sample), sample.related.first
-    most_readings = int(np.clip(_READINGS_PER_FAULT * len(sample.named.faults), *_READINGS))
-    asked = [at for at in telling if at < first][:most_readings]
-    asked += [at for at in telling if first <= at < first + _MOST_RELATIONS]
-    columns = [_column(sample.readings[at], sample.counts(at)[:-1]) for at in asked]
+    most = np.minimum(counts // Gradient.cases_per_row, Gradient.most_rows // np.count_nonzero(counts))
+    plan = _Plan(
+        rows_each=np.clip(most, counts > 0, Gradient.rows_per_outcome),
+        readings=int(np.clip(3 * len(sample.named.faults), *Gradient.readings)),
+        curves=_CURVES,
+        steps=Gradient.steps,
+        rate=float(np.clip(2 / np.sqrt(len(sample)), *Gradient.rates)),
+        penalties=_Penalties(Gradient.decay, Gradient.lasso / len(sample), ridge=0.0),
+    )
+    return _table(sample, plan, rng)
+
+
+def linear_rows(sample: Sample, rng: np.random.Generator) -> FlatTable:
+    """A relation is a weighted sum of readings, so it would add nothing."""
+    plan = _Plan(
+        rows_each=(sample.totals > 0).astype(np.int64),
+        readings=Gradient.readings[1],
+        curves=1,
+        steps=Gradient.steps // 3,
+        rate=Gradient.rates[1],
+        penalties=_Penalties(decay=0.0, lasso=0.0, ridge=Gradient.ridge / len(sample)),
+    )
+    return _table(sample.unrelated(), plan, rng)
+
+
+def _table(sample: Sample, plan: _Plan, rng: np.random.Generator) -> FlatTable:
+    rows_each, telling, first = plan.rows_each, most_telling(sample), sample.related.first
+    outcomes = np.repeat(np.arange(len(rows_each), dtype=np.int32), rows_each)
+    asked = [at for at in telling if at < first][: plan.readings] + [at for at in telling if at >= first]
+    columns = [_column(sample.readings[at], sample.counts(at)[:-1], plan.curves) for at in asked]
     weights = sample.totals[outcomes] / rows_each[outcomes]
     events = [
         (at, 0 if sample.readings[at].kind == "number" else high, high)
@@ -77,7 +110,7 @@ def fitted_rows(sample: Sample, rng: np.random.Generator) -> FlatTable:
         for at, (bins, column) in enumerate(zip(sample.bins.T[asked], columns, strict=True)):
             segments[:, at] = np.append(column.segments, UNKNOWN)[np.minimum(bins, len(column.segments))]
         layout = _layout(columns, [sample.readings[at] for at in asked])
-        confidence, weights = _descend(layout, segments, sample, outcomes, weights, rng)
+        confidence, weights = _descend(layout, segments, sample, outcomes, weights, plan, rng)
     weights *= sample.totals.sum() / weights.sum()
     return FlatTable(
         np.array(events, EVENT),
@@ -85,12 +118,12 @@ def fitted_rows(sample: Sample, rng: np.random.Generator) -> FlatTable:
         np.ones_like(confidence),
         weights,
         outcomes,
-        len(counts),
+        len(rows_each),
         in_order=False,
     )
 
 
-def _column(reading: Reading, counts: Floats) -> _Column:
+def _column(reading: Reading, counts: Floats, most_curves: int) -> _Column:
     shares = counts.sum(axis=1) + 1e-6
     shares /= shares.sum()
     bins = np.arange(len(shares))
@@ -101,9 +134,10 @@ def _column(reading: Reading, counts: Floats) -> _Column:
         return _Column(bins[[holding]], bins ^ holding, shares[[holding]], np.ones((1, 1)), shared=False)
     values, ranks = _standardised(np.array(reading.cuts), shares), shares.cumsum()
     along = (ranks + (values - values[0]) / (values[-1] - values[0] + 1e-9)) / 2
-    even = np.searchsorted(along, np.arange(1, _EVEN_CUTS + 1) / (_EVEN_CUTS + 1))
-    highs = np.union1d(best_cuts(counts, _CUTS_BY_GAIN), np.minimum(even, len(bins) - 2)).astype(np.int64)
-    curves = np.column_stack([values, values**2 / 2, (ranks - shares / 2) * np.sqrt(12)])
+    by_gain, evenly = Gradient.cuts
+    even = np.searchsorted(along, np.arange(1, evenly + 1) / (evenly + 1))
+    highs = np.union1d(best_cuts(counts, by_gain), np.minimum(even, len(bins) - 2)).astype(np.int64)
+    curves = np.column_stack([values, values**2 / 2, (ranks - shares / 2) * np.sqrt(12)])[:, :most_curves]
     firsts = np.append(0, highs + 1)
     means = np.add.reduceat(curves * shares[:, None], firsts) / np.add.reduceat(shares, firsts)[:, None]
     return _Column(highs, np.searchsorted(highs, bins), ranks[highs], -np.diff(means, axis=0), shared=True)
@@ -145,56 +179,63 @@ def _descend(
     sample: Sample,
     outcomes: Int32s,
     weights: Floats,
+    plan: _Plan,
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
     """Adam on the log loss. Returns the cells' confidences and the rows' weights."""
     rows = len(outcomes)
     # A row's parameters are its own plus those of each of its faults, which all their cases teach.
     sharing = np.vstack([np.eye(rows), sample.named.naming[outcomes].T]).astype(np.float32)
-    state = _SPREAD * rng.standard_normal((layout.parameters[-1, 1] + 1, len(sharing)), np.float32)
+    state = 0.1 * rng.standard_normal((layout.parameters[-1, 1] + 1, len(sharing)), np.float32)
     state[:, rows:], state[-1, :rows] = 0, np.log(weights)
     mean, square = np.zeros((2, *state.shape), np.float32)
-    descent = _Descent(state=state, mean=mean, square=square, rows=rows, sparsity=_SPARSITY / len(sample))
-    odds, gradient = (
-        np.empty((len(layout.centres), rows), np.float32),
-        np.empty((len(state), rows), np.float32),
-    )
-    lines = np.empty((np.diff(layout.starts).max() + 1, rows), np.float32)
+    descent = _Descent(state=state, mean=mean, square=square, rows=rows, penalties=plan.penalties)
     # Rare outcomes are drawn more often than they occur. Calibration puts their priors right again.
     chances = sample.weights / np.sqrt(sample.totals[sample.outcomes])
     chances /= chances.sum()
-    fastest = float(np.clip(2 / np.sqrt(len(sample)), *_RATES))
     powers = np.arange(layout.needs.max() + 1, dtype=np.float32)
-    for step, cases in enumerate(rng.choice(len(sample), (_STEPS, _BATCH), p=chances)):
-        kept = 1 - np.maximum(rng.uniform(-_MOST_BLANKED, _MOST_BLANKED, (_BATCH, 1)), 0).astype(np.float32)
-        drawn = blanked(segments[cases], (1 - kept**powers).take(layout.needs, axis=1), rng)
-        by_row = state @ sharing
-        _log_odds(layout, by_row, odds)
-        inverse = 1 + np.exp(odds)  # 1 / (1 - TC)
-        logs = np.tile(by_row[-1], (_BATCH, 1))
-        _weigh(layout, drawn, odds, -np.log(inverse), lines, logs)
-        errors = np.exp(logs)
-        _errors(errors, outcomes, sample.outcomes[cases])
-        _gradient(layout, drawn, errors, 1 - 1 / inverse, lines, gradient)
-        gradient[-1] = errors.sum(axis=0)
-        rate = fastest * min(1, 2 * (1 - step / _STEPS))
-        _adam(descent, gradient @ sharing.T, step, rate)
-    by_row = state @ sharing
-    _log_odds(layout, by_row, odds)
-    return 1 / (1 + np.exp(-odds.astype(np.float64))), np.exp(by_row[-1].astype(np.float64))
+    for step, cases in enumerate(rng.choice(len(sample), (plan.steps, Gradient.batch), p=chances)):
+        lost = np.maximum(rng.uniform(-1, 1, (len(cases), 1)), 0).astype(np.float32) * Gradient.most_blanked
+        drawn = blanked(segments[cases], (1 - (1 - lost) ** powers).take(layout.needs, axis=1), rng)
+        gradient = _log_loss_gradient(layout, state @ sharing, outcomes, drawn, sample.outcomes[cases])
+        _adam(descent, gradient @ sharing.T, step, plan.rate * min(1, 2 * (1 - step / plan.steps)))
+    return _cells(layout, state @ sharing)
+
+
+def _cells(layout: _EventLayout, by_row: Float32s) -> tuple[Floats, Floats]:
+    """The confidences and the rows' weights that these parameters stand for."""
+    odds = _log_odds(layout, by_row).astype(np.float64)
+    return 1 / (1 + np.exp(-odds)), np.exp(by_row[-1].astype(np.float64))
+
+
+def _log_loss_gradient(
+    layout: _EventLayout, by_row: Float32s, outcomes: Int32s, segments: UInt16s, truth: Ints
+) -> Float32s:
+    """Of the mean over these cases. It and `by_row` are parameters by rows; `outcomes` is by row."""
+    odds, gradient = _log_odds(layout, by_row), np.empty_like(by_row)
+    lines = np.empty((np.diff(layout.starts).max() + 1, len(outcomes)), np.float32)
+    inverse = 1 + np.exp(odds)  # 1 / (1 - TC)
+    logs = np.tile(by_row[-1], (len(truth), 1))
+    _weigh(layout, segments, odds, -np.log(inverse), lines, logs)
+    errors = np.exp(logs)
+    _errors(errors, outcomes, truth)
+    _gradient(layout, segments, errors, 1 - 1 / inverse, lines, gradient)
+    gradient[-1] = errors.sum(axis=0)
+    return gradient
 
 
 @compiled
 def _adam(descent: _Descent, gradient: Float32s, step: int, rate: float) -> None:
     """One step. All but the last parameter, which is the rows' log weights, are drawn toward 0."""
     state, mean, square = descent.state, descent.mean, descent.square
-    rows, sparsity, small = descent.rows, descent.sparsity, np.float32
+    rows, penalties, small = descent.rows, descent.penalties, np.float32
     unbias, unbias_square = small(1 / (1 - 0.9 ** (step + 1))), small(1 / (1 - 0.99 ** (step + 1)))
     for parameter in range(len(state)):
         drawn = parameter < len(state) - 1
-        cut, kept = small(sparsity * drawn), small(1 - rate * _DECAY * drawn)
+        cut, kept = small(penalties.lasso * drawn), small(1 - rate * penalties.decay * drawn)
+        ridge = small(penalties.ridge * drawn)
         for at in range(state.shape[1]):
-            slope = gradient[parameter, at]
+            slope = gradient[parameter, at] + ridge * state[parameter, at]
             mean[parameter, at] += small(0.1) * (slope - mean[parameter, at])
             square[parameter, at] += small(0.01) * (slope * slope + small(1e-30) - square[parameter, at])
             stride = small(rate) / (np.sqrt(square[parameter, at] * unbias_square) + small(1e-4))
@@ -204,7 +245,8 @@ def _adam(descent: _Descent, gradient: Float32s, step: int, rate: float) -> None
 
 
 @compiled
-def _log_odds(layout: _EventLayout, state: Float32s, odds: Float32s) -> None:
+def _log_odds(layout: _EventLayout, state: Float32s) -> Float32s:
+    odds = np.empty((len(layout.centres), state.shape[1]), np.float32)
     for event in range(len(odds)):
         first, end = layout.parameters[event]
         for row in range(odds.shape[1]):
@@ -215,6 +257,7 @@ def _log_odds(layout: _EventLayout, state: Float32s, odds: Float32s) -> None:
                 odds[event, row] += curve * state[parameter, row]
         for row in range(odds.shape[1]):
             odds[event, row] = min(max(odds[event, row], np.float32(-14)), np.float32(14))
+    return odds
 
 
 @compiled

@@ -1,7 +1,8 @@
 """The kinds of rows that training can make, and which it tries."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 from msgspec import structs
@@ -10,31 +11,33 @@ from fleetdx.engine.model.options import RowKind
 from fleetdx.engine.tables.folding import folded
 from fleetdx.engine.tables.outcomes import Outcomes
 from fleetdx.engine.tables.parts import Part
+from fleetdx.training.learners.boosted import boosted
 from fleetdx.training.learners.case_rows import case_rows
-from fleetdx.training.learners.gradient import fitted_rows
+from fleetdx.training.learners.gradient import fitted_rows, linear_rows
 from fleetdx.training.learners.minimised import minimised
 from fleetdx.training.samples.profiles import profiles
-from fleetdx.training.samples.sample import FEW_CASES, Sample
+from fleetdx.training.samples.sample import Sample
+from fleetdx.training.tuning import Choosing, Forests
 
 Mix = tuple[RowKind, ...]
-_OFTEN = 1 / 3  # of the faulty cases have several faults
-_MOST_APART = 16  # faults, past which tables for each are slow to weigh
+BLEND: Mix = ("minimised", "boosted", "fitted", "linear")
+
+
+class Learner(Protocol):
+    """Turns confirmed cases into tables. Each part that it returns gets its own weight in the blend."""
+
+    def __call__(self, sample: Sample, tables: int, rng: np.random.Generator, /) -> Sequence[Part]:
+        """`tables` is how many trees to grow. It must return as many parts for any sample of a history."""
+        ...
 
 
 def candidates(asked: RowKind, sample: Sample) -> list[Mix]:
-    """The mixes of rows to choose from. The first stays unless another is clearly cheaper."""
+    """The mixes of rows to choose from. The first stays unless another is cheaper beyond noise."""
     if asked != "auto":
         return [(asked,)]
-    mixes: list[Mix] = [("minimised", "fitted"), ("minimised",), ("fitted",)]
-    if len(sample) <= FEW_CASES:
-        mixes.insert(0, ("minimised", "fitted", "cases"))
-    sizes = sample.named.naming[:, :-1].sum(axis=1)
-    if (
-        sample.totals @ (sizes > 1) > _OFTEN * sample.totals @ (sizes > 0)
-        and len(sample.named.faults) <= _MOST_APART
-    ):
-        mixes.append(("per-fault",))
-    return mixes
+    sizes, (often, most) = sample.named.naming[:, :-1].sum(axis=1), Choosing.per_fault
+    together = sample.totals @ (sizes > 1) > often * sample.totals @ (sizes > 0)
+    return [BLEND, ("per-fault",)] if together and len(sample.named.faults) <= most else [BLEND]
 
 
 def cap(asked: RowKind) -> float:
@@ -47,7 +50,7 @@ def _minimised(sample: Sample, tables: int, rng: np.random.Generator) -> list[Pa
 
     The second half asks about no relation, so it stands unknown readings better.
     """
-    halves = (sample, tables - tables // 2, 0), (sample.unrelated(), tables // 2, 4)
+    halves = (sample, tables - tables // 2, 0), (sample.unrelated(), tables // 2, Forests.chance_cuts)
     return [minimised(taught, trees, cuts_tried, rng) for taught, trees, cuts_tried in halves if trees]
 
 
@@ -71,9 +74,11 @@ def _folded(sample: Sample, tables: int, rng: np.random.Generator) -> list[Part]
     return [structs.replace(table, outcomes=outcomes, width=len(named))]
 
 
-LEARNERS: dict[RowKind, Callable[[Sample, int, np.random.Generator], list[Part]]] = {
+LEARNERS: dict[RowKind, Learner] = {
     "minimised": _minimised,
     "fitted": lambda sample, _, rng: [fitted_rows(sample, rng)],
+    "linear": lambda sample, _, rng: [linear_rows(sample, rng)],
+    "boosted": lambda sample, tables, rng: [boosted(sample, tables, rng)],
     "per-fault": _per_fault,
     "cases": lambda sample, _, rng: [case_rows(sample, rng)],
     "folded": _folded,

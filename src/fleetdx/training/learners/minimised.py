@@ -1,6 +1,5 @@
 """Minimised rows: randomised decision trees, which keep only the events that tell a case from the others."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,23 +9,9 @@ from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Ints, Records, UInt8s
 from fleetdx.engine.readings.reading import Reading
 from fleetdx.engine.tables.forest import Forest
-from fleetdx.engine.tables.forest_kernels import BLANK
-from fleetdx.training.learners.tree_growth import (
-    FLAG,
-    LABEL,
-    NUMBER,
-    GrowingTree,
-    SplitSearch,
-    TreeCases,
-    grow,
-)
+from fleetdx.training.learners.tree_growth import GrowingTree, SplitSearch, TreeCases, byte_columns, grow
 from fleetdx.training.samples.sample import Sample
-
-_TRIED = 0.2  # of the readings, at each split
-_MOST_CASES = 30_000  # in a larger history each tree gets a sample of its own
-_MOST_WORK = 20_000_000  # cases, times readings tried, times outcomes, which make a tree deep
-_LIGHT = 0.25  # a lighter case is left out of some trees, or it would get a leaf to itself like any other
-_CLEAR = 0.9  # of an outcome's cases, on average, follow its one rule in a clear-cut history
+from fleetdx.training.tuning import Forests
 
 
 def is_clear_cut(sample: Sample) -> bool:
@@ -40,23 +25,20 @@ def is_clear_cut(sample: Sample) -> bool:
     repeated = sample.totals > 1  # a rule always fits its first case
     if 2 * repeated.sum() <= np.count_nonzero(sample.totals):
         return False
-    return bool(np.mean((heaviest[repeated] - 1) / (sample.totals[repeated] - 1)) >= _CLEAR)
+    return bool(np.mean((heaviest[repeated] - 1) / (sample.totals[repeated] - 1)) >= Forests.clear)
 
 
 def minimised(sample: Sample, trees: int, cuts_tried: int, rng: np.random.Generator) -> Forest:
     """`cuts_tried` is about how many of a reading's cuts a split looks at, by chance; 0 is all."""
-    columns = np.ascontiguousarray(np.minimum(sample.bins, BLANK).astype(np.uint8).T)
-    varied = np.flatnonzero(columns.min(axis=1) < columns.max(axis=1))
-    kinds = np.array([FLAG if r.is_yes_no else LABEL if r.labels else NUMBER for r in sample.readings])
-    affordable = _MOST_WORK / (min(len(sample), _MOST_CASES) * max(len(sample.named), 10))
-    tried = math.ceil(max(min(_TRIED * len(varied), affordable), math.sqrt(len(varied))))
+    columns = byte_columns(sample.bins)
+    usual = SplitSearch.of(sample, columns)._replace(cuts_tried=cuts_tried)
     if sample.clear_cut:  # among few cases, a split on a chance reading is never made good further down
-        tried, cuts_tried = len(varied), 0
+        usual = usual._replace(readings_tried=len(usual.readings), cuts_tried=0)
     forests = []
     for tree in range(trees):
-        cases, stands_for = sample.thinned(_MOST_CASES, rng)
+        cases, stands_for = sample.thinned(Forests.most_cases, rng)
         if (
-            chances := np.minimum(sample.weights[cases] / (_LIGHT * sample.weights[cases].mean()), 1)
+            chances := np.minimum(sample.weights[cases] / (Forests.light * sample.weights[cases].mean()), 1)
         ).min() < 1:
             kept = rng.random(len(cases)) < chances
             cases, stands_for = cases[kept], (stands_for / chances)[kept]
@@ -67,13 +49,7 @@ def minimised(sample: Sample, trees: int, cuts_tried: int, rng: np.random.Genera
             outcome_count=len(sample.named),
         )
         blanks = sample.telling_blanks & (tree % 2 == 0)  # the others still stand a reading lost by chance
-        search = SplitSearch(
-            readings=varied.copy(),
-            kinds=kinds,
-            telling_blanks=blanks,
-            readings_tried=tried,
-            cuts_tried=cuts_tried,
-        )
+        search = usual._replace(readings=usual.readings.copy(), telling_blanks=blanks)
         grown = GrowingTree.with_room_for(len(cases))
         size = grow(taught, search, int(rng.integers(2**31)), grown)
         nodes, spans, order = grown.nodes[:size], grown.spans[:size], grown.order

@@ -1,14 +1,17 @@
 """The kernel that grows one decision tree on binned readings."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Flags, Ints, Records, UInt8s, UInt32s, compiled
+from fleetdx.engine.compiled import Bins, Flags, Ints, Records, UInt8s, UInt32s, compiled
 from fleetdx.engine.readings.reading import UNKNOWN
 from fleetdx.engine.tables.forest_kernels import BLANK, NODE
 from fleetdx.training.samples.events import entropy_left
+from fleetdx.training.samples.sample import Sample
+from fleetdx.training.tuning import Forests
 
 NUMBER, LABEL, FLAG = 0, 1, 2
 
@@ -27,9 +30,30 @@ class SplitSearch(NamedTuple):
 
     readings: Ints  # those that vary; `grow` shuffles them
     kinds: Ints  # by reading: `NUMBER`, `LABEL` or `FLAG`
+    sizes: Ints  # by reading: how many bins
     telling_blanks: Flags  # by reading: whether being blank is an event
     readings_tried: int
     cuts_tried: int  # of each reading, by chance; 0 is all
+
+    @classmethod
+    def of(cls, sample: Sample, columns: UInt8s) -> "SplitSearch":
+        varied = np.flatnonzero(columns.min(axis=1) < columns.max(axis=1))
+        affordable = Forests.most_work / (min(len(sample), Forests.most_cases) * max(len(sample.named), 10))
+        return cls(
+            readings=varied,
+            kinds=np.array([FLAG if r.is_yes_no else LABEL if r.labels else NUMBER for r in sample.readings]),
+            sizes=np.array([reading.size for reading in sample.readings]),
+            telling_blanks=sample.telling_blanks,
+            readings_tried=math.ceil(
+                max(min(Forests.readings * len(varied), affordable), math.sqrt(len(varied)))
+            ),
+            cuts_tried=0,
+        )
+
+
+def byte_columns(bins: Bins) -> UInt8s:
+    """Readings by cases: the bin, or `BLANK`."""
+    return np.ascontiguousarray(np.minimum(bins, BLANK).astype(np.uint8).T)
 
 
 class GrowingTree(NamedTuple):
@@ -98,7 +122,7 @@ def grow(taught: TreeCases, search: SplitSearch, seed: int, tree: GrowingTree) -
             if looked >= tried:
                 break
         if chosen >= 0:
-            middle = spans[node, 0] + _partition(columns[chosen], low, high, in_node)
+            middle = spans[node, 0] + partition(columns[chosen], low, high, in_node)
             nodes[node]["child"], nodes[node]["reading"] = size, chosen
             nodes[node]["low"], nodes[node]["high"] = (UNKNOWN, UNKNOWN) if low == BLANK else (low, high)
             spans[size, 0], spans[size, 1] = spans[node, 0], middle
@@ -143,7 +167,7 @@ def _best_event(
 
 
 @compiled
-def _partition(column: UInt8s, low: int, high: int, cases: UInt32s) -> int:
+def partition(column: UInt8s, low: int, high: int, cases: UInt32s) -> int:
     """Put the cases in which the event holds first. One that does not know it goes either way, by chance."""
     holding, known, middle = 0, 0, 0
     for case in cases:

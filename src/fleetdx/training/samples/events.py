@@ -7,6 +7,7 @@ import numpy as np
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Flags, compiled
 from fleetdx.engine.readings.reading import UNKNOWN
+from fleetdx.evaluation.difference import by_chance
 from fleetdx.training.samples.sample import Sample
 
 
@@ -55,7 +56,7 @@ def telling_blanks(sample: Sample) -> Flags:
     freedom = max(int(np.count_nonzero(sample.totals)) - 1, 1)
     for reading in np.flatnonzero((sample.unrelated().bins == UNKNOWN).any(axis=0)).tolist():
         blank = sample.counts(reading)[-1]
-        telling[reading] = 2 * gain(blank, sample.totals) > freedom + 5 * np.sqrt(2 * freedom) + 10
+        telling[reading] = gain(blank, sample.totals) > by_chance(len(telling), freedom)
     return telling
 
 

@@ -7,12 +7,11 @@ from fleetdx.engine.compiled import Flags
 from fleetdx.engine.readings.reading import EVENT
 from fleetdx.engine.tables.flat import FlatTable
 from fleetdx.engine.tables.symptoms import Symptoms
+from fleetdx.evaluation.difference import FEWEST_CASES, by_chance
 from fleetdx.training.samples.events import gain
 from fleetdx.training.samples.sample import Sample
 
-_ENOUGH_OK = 20  # cases, before they alone say how often a symptom shows by itself
 _WIDEST_TAIL = 0.15  # of the normal cases may lie in a number's abnormal range
-_SIGNIFICANT = 6.0  # log likelihood ratio: about one chance in 2,000
 
 
 def profiles(sample: Sample) -> tuple[Symptoms, FlatTable]:
@@ -80,7 +79,7 @@ def _noisy_or(showing: Floats, known: Floats, sample: Sample) -> tuple[Floats, F
     """
     causes, healthy = sample.named.naming[:, :-1].astype(np.float64), sample.named.naming[:, -1]
     fault_showing, fault_known = causes.T @ showing, causes.T @ known
-    if sample.totals @ healthy >= _ENOUGH_OK:
+    if sample.totals @ healthy >= FEWEST_CASES:  # they alone then say how often a symptom shows
         other_showing, other_known = healthy @ showing, healthy @ known
     else:
         other_showing, other_known = showing.sum(axis=0) - fault_showing, known.sum(axis=0) - fault_known
@@ -92,7 +91,7 @@ def _noisy_or(showing: Floats, known: Floats, sample: Sample) -> tuple[Floats, F
         )
     )
     kept = (rates > base) & (
-        (evidence > _SIGNIFICANT)
+        (evidence > by_chance())
         | ((rates > 0.9) & (base < 0.1) & (fault_showing >= min(len(sample) / 20, 3)))
     )
     strengths = np.where(kept, np.clip(rates - base, 0.01, 0.99), 0.0)

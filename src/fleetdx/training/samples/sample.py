@@ -12,8 +12,6 @@ from fleetdx.engine.readings.reading import UNKNOWN, Reading
 from fleetdx.engine.readings.relations import Relations
 from fleetdx.engine.tables.outcomes import Outcomes
 
-FEW_CASES = 250  # up to which chance shapes a tree, and a row for every case is quick to weigh
-
 
 @dataclass(frozen=True)
 class Sample:
