@@ -39,7 +39,11 @@ class Diagnoser:
     def __init__(self, model: Model, costs: Costs = DEFAULT_COSTS, name: str | None = "local") -> None:
         self.model, self.costs, self.name = model, costs, name
         self.reader = Reader(
-            model.asked, model.ignored, skip_other_labels=model.is_trained, relations=model.related
+            model.asked,
+            model.ignored,
+            skip_other_labels=model.is_trained,
+            relations=model.related,
+            from_sensors=model.looks is None,
         )
         self._features = Features(model.settings.catalogue) if model.settings.catalogue else None
         self._critical = frozenset(clean_codes(costs.critical_codes))

@@ -3,11 +3,9 @@
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.glossary import NO_GLOSSARY, Glossary
 from fleetdx.domain.names import checked, key
-from fleetdx.formats.sources import Source, read_blocks
-from fleetdx.formats.tabular.blocks import Block
+from fleetdx.formats.sources import Source, read_rows
 from fleetdx.formats.tabular.columns import Columns, Roles
-from fleetdx.formats.tabular.numerals import Numerals
-from fleetdx.formats.tabular.roles import written
+from fleetdx.formats.tabular.roles import FlatRows, written
 
 _ROLES = Roles({column: column for column in ("reading", "name", "unit")}, ("reading",))
 
@@ -21,8 +19,8 @@ def read_glossary(source: Source | None) -> Glossary:
     if source is None:
         return NO_GLOSSARY
     given: dict[str, dict[str, str]] = {"name": {}, "unit": {}}
-    for block in read_blocks(source, _ROLES, Columns(), Numerals()):
-        if not (isinstance(block, Block) and "reading" in block.roles and len(block.roles) > 1):
+    for block in read_rows(source, _ROLES, Columns()):
+        if not (isinstance(block, FlatRows) and "reading" in block.roles and len(block.roles) > 1):
             raise block.origin.error(
                 block.lines[0], "a glossary needs a column `reading`, and `name` or `unit`"
             )
