@@ -1,11 +1,14 @@
 """A fault keeps its prices, verdicts, repairs and record under a new name, and two merged faults are one."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
+from sqlalchemy import text
 
 from fleetdx.domain.batch import Batch, History
 from fleetdx.domain.costs import Costs, FaultCosts
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.messages import Case
+from fleetdx.domain.messages import Case, Outcome
 from fleetdx.pipeline.imports import import_history
 from fleetdx.rebuilds.confirmed import confirmed_cases
 from fleetdx.rebuilds.rebuild import is_due
@@ -13,7 +16,7 @@ from fleetdx.rebuilds.releases import Releases
 from fleetdx.rebuilds.training_set import TrainingSet
 from tests.rebuilds.rebuilding import Loop, labelled
 from tests.servers import eventually
-from tests.workshop import INJECTOR, TURBO, day
+from tests.workshop import INJECTOR, TURBO, Workshops, day
 
 TWO_NAMES = "!,,smoke,knock\nturbo,1,1,0\nblower,1,1,0\ninjector,1,0,1\nok,1,0,0\n"
 LIKELY_TURBO = {"smoke": {"confidence": 0.9}, "knock": False}
@@ -32,6 +35,17 @@ def test_a_process_that_is_running_takes_up_a_new_name_and_decides_at_the_old_pr
     assert workshop.case("after", LIKELY_TURBO)["verdict"] == "escalate"
     workshop.install(TWO_NAMES.replace("turbo,1,1,0\n", ""))  # a model that knows only the new name
     assert workshop.case("next model", LIKELY_TURBO)["verdict"] == "escalate"
+
+
+def test_the_fleets_estimate_prices_unconfirmed_repairs_of_a_renamed_fault_as_before(sqlite_workshops):
+    workshop = sqlite_workshops.open(priced(turbo=400), audit_rate=0.5).install()
+    workshop.service.faults.rename("turbo", "blower")
+    workshop.service.models.refresh()
+    diagnoses = workshop.send(*({"case_id": n, "readings": TURBO} for n in range(200)))
+    workshop.tell(*({"case_id": d["case_id"], "faults": ["turbo"]} for d in diagnoses if d["audit"]))
+    report = workshop.report()
+    assert report["cases"] < 200
+    assert report["estimated"]["cost_perfect"] == pytest.approx(200 * 400)
 
 
 def test_a_model_that_knew_two_merged_faults_adds_their_probabilities(sqlite_workshops):
@@ -60,6 +74,25 @@ def test_a_merge_prices_the_cases_of_both_faults_alike_and_a_rename_changes_noth
         assert workshop.report()["cost"] == 3 * each + 30 + 30 + 10
         assert [(m.named, m.real, m.excess) for m in reports.mistakes()] == [(("injector",), (new,), 70)]
     assert [case.confirmed_at for case in confirmed_cases(workshop.ledger)] == confirmed_at
+
+
+def test_a_merge_waits_for_an_outcome_that_is_being_stored_under_the_old_name(postgres_url):
+    def merge_waits():
+        with workshop.ledger.read() as db:
+            return db.scalar(
+                text("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
+            )
+
+    with Workshops(postgres_url) as workshops, ThreadPoolExecutor() as threads:
+        workshop = workshops.open().install()
+        workshop.service.faults.add("blower")
+        workshop.case("a", TURBO)
+        with workshop.recorder.transactions.open() as transaction:
+            workshop.recorder.within(transaction).outcomes([Outcome("a", ("blower",))])
+            merged = threads.submit(workshop.service.faults.merge, "blower", "turbo")
+            eventually(lambda: merge_waits() or merged.done())
+        merged.result()
+        assert (workshop.record("a").outcome.faults, workshop.report()["cost"]) == (("turbo",), 3)
 
 
 @pytest.mark.parametrize("change", ["rename", "merge"])
