@@ -7,7 +7,6 @@ from fleetdx.domain.batch import Batch, History
 from fleetdx.domain.messages import Case
 from fleetdx.pipeline.imports import import_history
 from tests.web.serving import OIL_PUMP, case
-from tests.web.test_browser import browser, page  # noqa: F401
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -20,11 +19,18 @@ def garage(open_garage, tmp_path):
     return open_garage(costs=costs)
 
 
-def rows(page):  # noqa: F811
+@pytest.fixture
+def page(browser, garage):
+    with browser.new_context(base_url=garage.url) as context:
+        context.set_default_timeout(60_000)
+        yield context.new_page()
+
+
+def rows(page):
     return [row.split("\t") for row in page.locator("tbody tr").all_inner_texts()]
 
 
-def test_a_merge_shows_what_it_would_do_and_waits_for_a_yes(garage, page):  # noqa: F811
+def test_a_merge_shows_what_it_would_do_and_waits_for_a_yes(garage, page):
     history = History(Batch.of([Case("1", OIL_PUMP), Case("2", OIL_PUMP)]), [("Oil Pump",), ("turbo",)])
     import_history(garage.site.service.recorder, history)
     garage.send_cases(case("a", OIL_PUMP))
@@ -55,7 +61,7 @@ def test_a_merge_shows_what_it_would_do_and_waits_for_a_yes(garage, page):  # no
     assert garage.json("/v1/report")["cost"] == 40
 
 
-def test_a_misdiagnosis_of_a_merged_fault_shows_what_spoke_for_the_name_that_was_said(garage, page):  # noqa: F811
+def test_a_misdiagnosis_of_a_merged_fault_shows_what_spoke_for_the_name_that_was_said(garage, page):
     (said,) = garage.send_cases(case("a", OIL_PUMP))
     garage.send_outcomes({"case_id": "a", "faults": ["injector"]})
     garage.post("/v1/faults/oil_pump/merge", json={"name": "turbo"}).raise_for_status()
@@ -69,7 +75,7 @@ def test_a_misdiagnosis_of_a_merged_fault_shows_what_spoke_for_the_name_that_was
     assert wrong["excess"] == 40 + 30 + 10
 
 
-def test_another_spelling_of_a_known_fault_is_not_asked_about_as_new(garage, page):  # noqa: F811
+def test_another_spelling_of_a_known_fault_is_not_asked_about_as_new(garage, page):
     garage.send_cases(case("a"))
     page.goto("/cases/a")
     page.get_by_label("Another fault").fill("oil pump, Turbo")
