@@ -72,3 +72,9 @@ def test_a_months_own_audits_overrule_the_months_around_it():
     (month, truth), (around, usual) = drawn(rng, 5000, plus=0.2), drawn(rng, 55_000)
     found = estimate(month, around, DEFAULT_COSTS)
     assert 5 * usual.cost_share < found.cost_share_low < truth.cost_share < found.cost_share_high
+
+
+def test_the_interval_keeps_narrowing_as_a_fleet_grows():
+    sums, truth = drawn(np.random.default_rng(0), 100_000_000, times=2)
+    found = estimate(sums, {}, DEFAULT_COSTS)
+    assert found.cost_share_low < truth.cost_share < found.cost_share_high < 1.02 * found.cost_share_low

@@ -1,7 +1,7 @@
 """What one transaction adds to the running totals, and takes back."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import date
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -60,14 +60,11 @@ class Books:
         self._bill = cache(self._billed)
         self._shares = cache(self._shared)
 
-    def count(self, diagnosed: Iterable[tuple[Revision, Sequence[str]]]) -> None:
-        """Unconfirmed revisions, each with the faults that it named."""
-        self.unconfirmed((row for row, _ in diagnosed), +1)
-
     def uncount(self, rows: Iterable[Revision]) -> None:
-        self.unconfirmed(rows, -1)
+        self.count(rows, -1)
 
-    def unconfirmed(self, rows: Iterable[Revision], times: int) -> None:
+    def count(self, rows: Iterable[Revision], times: int = 1) -> None:
+        """The latest revisions of unconfirmed cases."""
         for row in rows:
             if row.diagnosis:
                 told = _TOLD.decode(row.diagnosis)

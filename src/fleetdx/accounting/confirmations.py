@@ -32,8 +32,7 @@ def confirm(
     withdrawn = old.keys() - {row.case_id for row in rows}
     for case_id in withdrawn:
         books.confirm(old[case_id], -1)
-        if (revision := latest[case_id]).diagnosis:
-            books.count([(revision, revision.read_diagnosis().faults)])
+        books.count([latest[case_id]])
     for row in rows:
         before = old.get(row.case_id)
         weight = (weights or {}).get(row.case_id, before.weight if before else None)

@@ -14,6 +14,7 @@ from fleetdx.ledger.sums import Moments
 
 _POINTS, _LOWEST = 300, 1e-7  # of the grid, as a share of its highest rate
 _LOG_RATES = np.linspace(np.log(_LOWEST), 0, _POINTS)
+_NEGLIGIBLE = 1e-12
 _TAIL = 0.02  # on each side; under 2.5%, since mistakes of unequal sizes are only nearly a Poisson count
 
 
@@ -65,11 +66,15 @@ def mistake_rate(own: Checks, around: Checks, usual: float) -> Interval:
     rates, mistake = highest * np.exp(_LOG_RATES), around.mistake(usual)
     vague = _normalised(np.sqrt(rates))  # Jeffreys' prior
     elsewhere = around.likelihood(rates / _change(own, around, mistake), mistake)
-    here = own.likelihood(rates, own.mistake(mistake))
+    # Many audits leave only a few points of the grid in question, so the last step has a finer one.
+    possible = np.flatnonzero(own.likelihood(rates, own.mistake(mistake)) > _NEGLIGIBLE)
+    first, last = rates.take([possible[0] - 1, possible[-1] + 1], mode="clip")
+    fine = np.geomspace(first, last, _POINTS)
+    here = own.likelihood(fine, own.mistake(mistake))
 
     def quantiles(before: Floats, *shares: float) -> list[float]:
         prior = _mixed(_DRIFT @ _normalised(before * elsewhere), vague, _TO_OTHER_MONTHS)
-        return _quantiles(_normalised(prior * here), rates, shares)
+        return _quantiles(_normalised(np.interp(fine, rates, prior) * here), fine, shares)
 
     claim = np.clip(np.log(max(own.claim / highest, _LOWEST)), None, 0)
     (best,) = quantiles(_mixed(_near(claim, _TO_THE_MODEL), vague, _TO_THE_MODEL), 0.5)

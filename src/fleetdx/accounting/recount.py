@@ -47,7 +47,7 @@ def recount(db: Connection) -> None:
     zone, pruned = zone_of(totals.time_zone(db)), Counter[tuple[int, str, int | None, bool]]()
     for page in _unconfirmed(db):
         books, rows = Books(db), [Revision(*row) for row in page]
-        books.unconfirmed(rows, +1)
+        books.count(rows)
         books.write_money()
         pruned.update(
             (day_number(day_of(row.time, zone)), row.verdict, row.prices, bool(row.audit_rate))

@@ -103,7 +103,7 @@ class Recording:
     def _recount(self, stored: dict[str, Revision], last: dict[str, Entry]) -> None:
         confirmed = outcomes.confirmations_of(self._db, stored)
         self._books.uncount(row for case_id, row in stored.items() if case_id not in confirmed)
-        self._books.count((e.row, e.diagnosis.faults) for i, e in last.items() if i not in confirmed)
+        self._books.count(e.row for i, e in last.items() if i not in confirmed)
 
     def _lock_or_await(self, case_ids: Collection[str]) -> dict[str, Revision]:
         """A case that has not come gets a row all the same, so that its message must see its outcome."""
