@@ -231,13 +231,15 @@ def sent_codes(sent: SentCodes | None, limit: int = limits.CODES_PER_CASE) -> li
     if sent is None:
         return None
     listed = sent if isinstance(sent, list) else [sent]
-    codes = found_codes(_code_of(one) if isinstance(one, dict) else str(one) for one in listed[:limit])
+    codes = found_codes("+".join([one if type(one) is str else _code_of(one) for one in listed[:limit]]))
     if (count := max(len(listed), len(codes or ()))) > limit:
         raise InputError(f"{count:,} codes at once; the limit is {limit:,}")
     return codes
 
 
-def _code_of(sent: dict[str, Any]) -> str:
+def _code_of(sent: object) -> str:
+    if not isinstance(sent, dict):
+        return str(sent)
     fields = {key(str(name)): value for name, value in sent.items() if value is not None}
     if fields.get("active") is False:
         return ""

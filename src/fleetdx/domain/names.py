@@ -22,7 +22,7 @@ _NEEDLESS_GAP = re.compile(r"(?<!\d) | (?!\d)")
 
 # These two are matched against a whole name, in lower case and with only its letters and digits.
 _NOTHING_FOUND = re.compile(
-    r"(all|tested|tests|checked|checks|is)?(ok|okay|good|fine|normal)(operation|condition)?|healthy|pass(ed)?"
+    r"(all|tested|tests|checked|checks)?(ok|okay|good|fine|normal)(operation|condition)?|healthy|pass(ed)?"
     r"|nil|none|no|false|nff|ntf|npf|ndf|nfd|cnd|rtok|falsealarm|faultfree|withinspecs?"
     r"|(no|nothing|none)(faults?|defects?|problems?|troubles?|issues?|failures?|errors?|findings?|wrong)?"
     r"(was|were)?(found|detected|present|identified|observed|noted)?"
@@ -124,30 +124,30 @@ def clean_codes(spellings: Iterable[str]) -> list[str]:
     >>> clean_codes(["p0087", "SPN 100 FMI 1", "P0087:00 ", "SPN0-FMI0"])
     ['P0087', 'SPN100-FMI1']
     """
-    found: set[str] = set()
-    for spelling in spellings:
-        found.update(_usual_codes(spelling) if len(spelling) <= limits.NAME_CHARACTERS else _codes(spelling))
-    return sorted(found)
+    return sorted({code for spelling in spellings for code in _codes(spelling)})
 
 
-def found_codes(spellings: Iterable[str]) -> list[str] | None:
+def found_codes(text: str) -> list[str] | None:
     """The codes that a tool reports, as `clean_codes` has them. None if it says that they were not read.
 
-    >>> found_codes(["No codes"]), found_codes(["N/A"])
+    >>> found_codes("No codes"), found_codes("N/A")
     ([], None)
     """
-    codes = clean_codes(spellings)
-    known = [code for code in codes if not means_not_known(code)]
+    codes = _usual_reports(text) if len(text) <= limits.NAME_CHARACTERS else _reported(text)
+    return None if codes is None else list(codes)
+
+
+def _reported(text: str) -> tuple[str, ...] | None:
+    codes = _codes(text)
+    known = tuple(sorted({code for code in codes if not means_not_known(code)}))
     return None if codes and not known else known
 
 
-def _codes(spelling: str) -> tuple[str, ...]:
-    return tuple(
-        checked(code, "a code") for code in codes_in(checked(spelling, "a code", limits.MESSAGE_BYTES))
-    )
+def _codes(text: str) -> list[str]:
+    return [checked(code, "a code") for code in codes_in(checked(text, "a code", limits.MESSAGE_BYTES))]
 
 
-_usual_codes = lru_cache(maxsize=65_536)(_codes)
+_usual_reports = lru_cache(maxsize=65_536)(_reported)
 
 
 def means_nothing_found(name: str) -> bool:

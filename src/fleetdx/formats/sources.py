@@ -33,6 +33,8 @@ from fleetdx.formats.tabular.text import Chunk
 Source = Any
 """A path, "-" for standard input, a pandas, Polars or Arrow frame, or one or many dicts."""
 
+_BATCH_ROWS = 10_000  # of a file; their diagnoses still take little memory
+
 
 def name_of(source: Source) -> str:
     if isinstance(source, str | PathLike):
@@ -55,8 +57,9 @@ def read_rows(
             rows = zip(*map(part.cells, range(len(part.header))), strict=True)
             records = (dict(zip(part.header, row, strict=True)) for row in rows)
             yield from _records(Records(part.origin, list(zip(part.lines, records, strict=True))), roles)
-        elif (flat := FlatRows.of(part, roles)).lines:
-            yield flat
+        else:
+            flat, size = FlatRows.of(part, roles), _BATCH_ROWS if is_file else max(len(part.lines), 1)
+            yield from (flat.take(slice(start, start + size)) for start in range(0, len(flat.lines), size))
     if is_file and is_empty:
         raise Origin(name_of(source)).error(None, "the file is empty")
 

@@ -9,7 +9,7 @@ import numpy as np
 from fleetdx.domain import limits
 from fleetdx.domain.batch import Batch, Floats
 from fleetdx.domain.fillers import are_fillers, may_be_fillers
-from fleetdx.domain.names import key, spell_number, usual_spellings
+from fleetdx.domain.names import folded, key, spell_number, usual_spellings
 from fleetdx.domain.units import converted, is_unit, unit_in_name
 from fleetdx.domain.values import are_flags, as_flag, is_blank, means_no_data, measurement, split_unit
 from fleetdx.engine.compiled import Flags, Ints
@@ -61,7 +61,7 @@ def find_readings(batch: Batch, ignore: Iterable[str] = (), labelled: Iterable[s
             readings[key(code)] = Reading(code, "code", YES_NO)
     if codes:
         found.notes["codes"] = f"{min(len(codes), MOST_CODES):,} fault codes"
-    found.readings.extend(readings[name] for name in sorted(readings))
+    found.readings.extend(sorted(readings.values(), key=lambda reading: folded(reading.name)))
     found.ignored.sort()
     return found
 

@@ -12,7 +12,6 @@ from fleetdx.formats.tabular.grid import TITLE_ROWS, Line, checked_header, grid_
 from fleetdx.formats.tabular.text import Chunk
 
 _WORTH_ARROW = 16_000  # characters; a smaller chunk is split sooner row by row
-_COLUMN_CHARACTERS = 50_000  # in a block: about 10,000 rows, whose diagnoses still take little memory
 _EMPTY_ROW = re.compile(r'\n[ \t",;|]*\n')
 
 
@@ -37,12 +36,7 @@ def read_delimited(text: Iterator[Chunk], origin: Origin, sought: Collection[str
         if len(chunk.text) > _WORTH_ARROW:
             from fleetdx.formats.tabular.arrow import plain_rows
 
-            fits = len(chunk.text) <= max(len(header), 8) * _COLUMN_CHARACTERS
-            if (
-                fits
-                and _is_plain(chunk.text, top[at])
-                and (columns := plain_rows(chunk, separator, len(header)))
-            ):
+            if _is_plain(chunk.text, top[at]) and (columns := plain_rows(chunk, separator, len(header))):
                 yield head._replace(lines=range(chunk.line, chunk.line + len(columns[0])), columns=columns)
                 continue
             if halves := chunk.halves():  # so that one odd row slows only those around it

@@ -1,7 +1,7 @@
 """Which decimal mark a file uses."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from fleetdx.domain.errors import InputError
@@ -9,6 +9,8 @@ from fleetdx.domain.names import spell_number
 from fleetdx.domain.values import plain_number, split_unit, ways_to_read
 from fleetdx.formats.tabular.blocks import Dialect
 
+_SURE = 8  # cells that show a mark, before it is the custom of their column
+_MAY_SHOW_A_MARK = re.compile(r"[.,](?!\d{3}$)|(?:\d{4}|\b0|[.,]\d{3}|^-?)[.,]")
 _PERHAPS_A_LIST = re.compile(r"[1-9]\d?,[1-9]\d?")  # such as the cylinders that misfire
 
 
@@ -16,7 +18,7 @@ class Numerals:
     """Reads the numbers of one file. Only one like `1,234` or `1.234` needs to know the decimal mark.
 
     That is the mark given, or the only one that the column's other numbers use, or else the file's.
-    With `for_a_model`, the model chooses by the reading's range, except between semicolons that show a mark.
+    With `for_a_model`, the model chooses by the reading's range, unless decimal commas are the custom.
 
     >>> numerals = Numerals()
     >>> numerals.learn("oil", ["12,5"])
@@ -26,18 +28,23 @@ class Numerals:
 
     def __init__(self, mark: str | None = None, for_a_model: bool = False) -> None:
         self._given, self.for_a_model = mark, for_a_model
-        self._in_column: dict[str, set[str]] = defaultdict(set)
-        self._in_file: set[str] = set()
+        self._in_column: dict[str, Counter[str]] = defaultdict(Counter)
+        self._in_file = Counter[str]()
         self.dialect: Dialect = "table"
 
     def learn(self, column: str, cells: Iterable[object]) -> None:
         if self.for_a_model and self.dialect == "records":  # each stands alone, as a message does
             return
-        for text in (cell for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell)):
+        for text in (cell for cell in cells if isinstance(cell, str) and _MAY_SHOW_A_MARK.search(cell)):
             if len(marks := ways_to_read(text) or ways_to_read(split_unit(text)[0])) == 1:
-                self._in_column[column].update(marks)
+                self._in_column[column].update(marks.keys())
                 if self.dialect == "semicolons" or not _PERHAPS_A_LIST.fullmatch(text.strip()):
-                    self._in_file.update(marks)
+                    self._in_file.update(marks.keys())
+                if self._in_column[column].total() == _SURE:
+                    return
+
+    def is_sure_of(self, column: str) -> bool:
+        return self._in_column[column].total() >= _SURE
 
     def mark_for(self, separator: str, column: str) -> str | None:
         """The decimal mark of an ambiguous number that has this separator, if that is settled."""
@@ -46,7 +53,9 @@ class Numerals:
             return self._given or in_column or in_file
         if separator == ".":
             return self._given or (None if (in_column or in_file) == "," else ".")
-        return self._given or (None if self.for_a_model else in_column or in_file)
+        if self.for_a_model:
+            return self._given or ("," if in_column == "," and self.is_sure_of(column) else None)
+        return self._given or in_column or in_file
 
     def read(self, text: str, column: str = "") -> float | None:
         ways = ways_to_read(text)
@@ -62,7 +71,7 @@ class Numerals:
         return ways_to_read(text).get(_only(self._in_column[column]) or _only(self._in_file) or "")
 
 
-def _only(marks: set[str]) -> str | None:
+def _only(marks: Counter[str]) -> str | None:
     return next(iter(marks)) if len(marks) == 1 else None
 
 

@@ -21,20 +21,23 @@ from fleetdx.formats.tabular.numerals import Numerals
 
 _Cell = tuple[float, str | None, float]  # number, label, confidence
 _BLANK: _Cell = (nan, None, nan)
-_SAMPLE = 20  # cells of each column that vote on the decimal mark
+_SAMPLE = 100  # cells of each column that vote on the decimal mark
 
 
 def read_readings(block: Block, columns: dict[int, str], ids: list[str], numerals: Numerals) -> Batch:
     """`columns` has the name of each column that is a reading."""
     numerals.dialect, names = block.dialect, list(columns.values())
     for column, name in columns.items():
-        if not isinstance(cells := block.columns[column], np.ndarray):
-            numerals.learn(name, cells[:_SAMPLE].to_pylist() if is_arrow(cells) else cells[:_SAMPLE])
+        if not numerals.is_sure_of(name):
+            numerals.learn(name, _first_texts(block.columns[column]))
     numbers = np.full((len(block.lines), len(names)), nan, order="F")
     texts, confidences = {}, {}
     for column, (source, name) in enumerate(columns.items()):
+        if isinstance(cells := block.columns[source], np.ndarray):
+            numbers[:, column] = cells
+            continue
         mark = next((mark for mark in ".," if numerals.mark_for(mark, name) == mark), None)
-        if (coded := _fill_numbers(numbers[:, column], block.columns[source], mark)) is None:
+        if (coded := _fill_numbers(numbers[:, column], cells, mark)) is None:
             continue
         values, labels, sureness = zip(*_cells(block, name, coded, numerals), _BLANK, strict=True)
         if not all(map(isnan, values)):
@@ -48,13 +51,19 @@ def read_readings(block: Block, columns: dict[int, str], ids: list[str], numeral
     return Batch(ids, names, numbers, texts, confidences)
 
 
+def _first_texts(cells: Any) -> Any:
+    if is_arrow(cells):
+        return cells[:_SAMPLE].to_pylist() if str(cells.type) == "string" else ()
+    return () if isinstance(cells, np.ndarray) else cells[:_SAMPLE]
+
+
 def _fill_numbers(numbers: Floats, cells: Any, mark: str | None) -> Coded | None:
     """Fill in the cells that are plainly numbers, and return the others."""
     if is_arrow(cells):
         from fleetdx.formats.tabular.arrow import fill_numbers
 
         return fill_numbers(numbers, cells, mark)
-    if isinstance(cells, np.ndarray) or set(map(type, cells)) <= {float, int, bool, type(None)}:
+    if set(map(type, cells)) <= {float, int, bool, type(None)}:
         with suppress(OverflowError):
             numbers[:] = cells
             return None
@@ -83,7 +92,7 @@ def _texts(coded: Coded, labels: tuple[str | None, ...]) -> Texts | None:
 
 
 def _cells(block: Block, name: str, coded: Coded, numerals: Numerals) -> list[_Cell]:
-    numerals.learn(name, coded.values[: 5 * _SAMPLE])
+    numerals.learn(name, coded.values[:_SAMPLE])
     cells: list[_Cell] = []
     try:
         for value in coded.values:

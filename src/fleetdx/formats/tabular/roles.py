@@ -11,7 +11,7 @@ from fleetdx.domain import limits
 from fleetdx.domain.codes import paired
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Case, sent_codes
-from fleetdx.domain.names import Faults, checked, clean_codes, folded, found_faults, spell_number
+from fleetdx.domain.names import Faults, checked, folded, found_codes, found_faults, spell_number
 from fleetdx.domain.values import is_blank
 from fleetdx.formats.tabular.blocks import Block, Origin
 from fleetdx.formats.tabular.columns import Layout, Roles
@@ -144,7 +144,7 @@ def codes_of_rows(rows: FlatRows) -> list[list[str] | None]:
     if "spn" in rows.layout.code_roles:
         pairs = zip(roles["spn"], roles.get("fmi", [""] * len(lines)), strict=True)
         columns.append(
-            [None if spn == "?" else clean_codes(paired(str(spn), str(fmi))) for spn, fmi in pairs]
+            [None if spn == "?" else found_codes("+".join(paired(str(spn), str(fmi)))) for spn, fmi in pairs]
         )
     if len(columns) < 2:
         return columns[0] if columns else []
