@@ -116,15 +116,21 @@ def summary(diagnosis: Diagnosis, glossary: Glossary = NO_GLOSSARY) -> str:
     by_sign: dict[str, list[str]] = {}
     for fault in [name for name, chance in suspects if chance < SURE][:_NAMED] or changes:
         sign = signs[fault]
-        by_sign.setdefault(f", since {spell_line(sign, glossary)}" if sign else "", []).append(fault)
+        by_sign.setdefault(f", since {_clause(sign, glossary)}" if sign else "", []).append(fault)
         against = [c for c in changes[fault] if c.change <= -_POSSIBLE and c.reading not in spoken_for]
         if against and not misfits:
-            misfits = [f"{spell_line(against[0], glossary)}, which speaks against {fault}"]
+            misfits = [f"{_clause(against[0], glossary)}, which speaks against {fault}"]
     places += [" and ".join(named) + since for since, named in by_sign.items()]
     parts = (("Does not fit", misfits), ("Inspect", places))
     return " ".join(
         [_suspicion(suspects), *(f"{title}: {'; '.join(said)}." for title, said in parts if said)]
     )
+
+
+def _clause(change: Change, glossary: Glossary) -> str:
+    if isinstance(change.value, bool) and not change.text:
+        return f"{glossary.name(change.reading)} is {'present' if change.value else 'absent'}"
+    return spell_line(change, glossary)
 
 
 def _suspicion(suspects: list[tuple[str, float]]) -> str:

@@ -10,6 +10,7 @@ from msgspec import Raw, Struct
 from fleetdx.advice.next_check import NextCheck, next_checks
 from fleetdx.advice.similar import Similar, similar_cases
 from fleetdx.domain.messages import Diagnosis, Reason, encode
+from fleetdx.domain.wording import summary
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.readings.evidence import Evidence
 from fleetdx.ledger.cases import Entry
@@ -30,6 +31,7 @@ class Brief(Struct, gc=False):
     diagnosis: Diagnosis | None = None
     similar_cases: Sequence[Similar] = ()
     next_check: NextCheck | None = None
+    summary: str | None = None  # what is suspected, what does not fit, and what to inspect
 
 
 class Briefer:
@@ -67,7 +69,8 @@ class Briefer:
             row.case_id, entry.row.revision, row.reason, row.asset, not row.tier, -row.rank, opened_at
         )
         if row.reason != "audit":
-            brief.diagnosis = entry.diagnosis
+            brief.diagnosis = diagnosis = entry.diagnosis
+            brief.summary = (diagnosis and summary(diagnosis)) or None
             brief.similar_cases, brief.next_check = self._advice.get(row.case_id, ((), None))
         return brief
 

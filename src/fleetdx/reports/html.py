@@ -37,6 +37,7 @@ def _page(template: str, costs: Costs, source: str, **content: object) -> str:
     pages.filters |= {
         "money": wording.money,
         "share": wording.spell_share,
+        "line": wording.spell_line,
         "value": wording.spell_value,
         "probability": wording.probability,
         "faults": spell_faults,

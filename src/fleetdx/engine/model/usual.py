@@ -115,26 +115,34 @@ def expect(regression: Regression, values: Floats, means: Floats, widths: Floats
     readings, labels, spans = regression.readings, regression.labels, regression.spans
     centres, scales, intercepts = regression.centres, regression.scales, regression.intercepts
     pairs, slopes, doubts = regression.pairs, regression.slopes, regression.doubts
-    levels = np.ones(len(readings) + 1)
+    levels, count = np.ones(len(readings) + 1), len(intercepts)
     for case in range(len(values)):
-        for reading in range(len(intercepts)):
-            means[case, reading], widths[case, reading] = intercepts[reading], 1.0
+        mean, width, widened = means[case], widths[case], False
+        for reading in range(count):
+            mean[reading], width[reading] = intercepts[reading], 1.0
         for at in range(len(readings)):
             value = values[case, readings[at]]
             if np.isnan(value):
                 levels[at], error = 0.0, 1.0
             else:
-                level = (
-                    (value if labels[at] == NUMBER else 1.0 * (value == labels[at])) - centres[at]
-                ) / scales[at]
+                cell = value if labels[at] == NUMBER else 1.0 * (value == labels[at])
+                level = (cell - centres[at]) / scales[at]
                 levels[at] = min(max(level, spans[at, LOW]), spans[at, HIGH])
                 error = min(abs(level - levels[at]), _FARTHEST_GUESS)
-            for reading in range(len(intercepts) if error > 0 else 0):
-                widths[case, reading] = np.sqrt(widths[case, reading] ** 2 + error**2 * doubts[at, reading])
-        for term in range(len(pairs)):
-            product = levels[pairs[term, 0]] * levels[pairs[term, 1]]
-            for reading in range(len(intercepts)):
-                means[case, reading] += product * slopes[term, reading]
+            if error > 0:
+                widened = True
+                for reading in range(count):
+                    width[reading] += error * error * doubts[at, reading]
+        if widened:
+            for reading in range(count):
+                width[reading] = np.sqrt(width[reading])
+        # Two terms at a time, which halves the writes. An odd last term is paired with nothing.
+        for term in range(0, len(pairs), 2):
+            other = min(term + 1, len(pairs) - 1)
+            first = levels[pairs[term, 0]] * levels[pairs[term, 1]]
+            second = levels[pairs[other, 0]] * levels[pairs[other, 1]] * (other - term)
+            for reading in range(count):
+                mean[reading] += first * slopes[term, reading] + second * slopes[other, reading]
 
 
 @compiled

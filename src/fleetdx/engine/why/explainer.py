@@ -107,13 +107,9 @@ class Explainer:
                 sent[at] = as_sent(self._readings[reading], number, confidence)
         ranges = self.usual.ranges(evidence.values, row.cases, row.readings)
         bounds = _bounds(self._bound_rules, row, evidence.values, ranges)
-        lines = map(self._line, row.events.tolist(), *bounds.tolist())
-        every = [
-            Change(name, event, value, change, usual, given)
-            for (name, event, usual, given), value, change in zip(
-                lines, sent, row.changes.tolist(), strict=True
-            )
-        ]
+        lines = zip(*map(self._line, row.events.tolist(), *bounds.tolist()), strict=True)
+        names, events, usual, given = lines if sent else [()] * 4
+        every = list(map(Change, names, events, sent, row.changes.tolist(), usual, given))
         if self.feed:
             for change, case, reading in zip(every, row.cases.tolist(), row.readings.tolist(), strict=True):
                 self.feed.reword(change, reading, evidence, case)
