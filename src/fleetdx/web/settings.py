@@ -13,3 +13,4 @@ class ServeSettings(ServiceSettings, RebuildSettings):
     port: int = Field(default=8300, ge=0, le=65535)  # 0 takes any free one
     tokens: SecretStr | None = None  # `name:role:secret,...`, beside those in the ledger
     code_descriptions: Path | None = None
+    glossary: Path | None = None

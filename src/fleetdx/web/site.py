@@ -8,6 +8,8 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 from starlette.convertors import PathConvertor, register_url_convertor
 
+from fleetdx.domain.glossary import Glossary
+from fleetdx.formats.glossary_file import read_glossary
 from fleetdx.formats.side_files import read_code_descriptions
 from fleetdx.ledger import faults
 from fleetdx.ledger.browse import Browse
@@ -46,6 +48,7 @@ class Site:
     keyring: Keyring
     code_descriptions: Mapping[str, str]
     webhook: WebhookWatch
+    glossary: Glossary
 
     @property
     def sessions(self) -> Sessions:
@@ -65,6 +68,7 @@ def open_site(settings: ServeSettings, publishing: Publishing | None = None) -> 
     """The service with its background work, until the block ends."""
     given = given_tokens(settings.tokens.get_secret_value() if settings.tokens else "")
     descriptions = read_code_descriptions(settings.code_descriptions) if settings.code_descriptions else {}
+    glossary = read_glossary(settings.glossary)
     with ExitStack() as stack:
         service = stack.enter_context(Service.open(settings))
         service.watch_ledger()
@@ -85,7 +89,7 @@ def open_site(settings: ServeSettings, publishing: Publishing | None = None) -> 
         webhook = WebhookWatch(service.outbox)
         stack.enter_context(repeating("watching the webhook", webhook.look, seconds=1.0, effort=0.02))
         intake = Intake(cases, outcomes, signals, orders)
-        yield Site(service, intake, releases, rebuilds, keyring, descriptions, webhook)
+        yield Site(service, intake, releases, rebuilds, keyring, descriptions, webhook, glossary)
 
 
 async def site_of(request: Request) -> Site:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from fleetdx.cli.options import DatabaseUrl
+from fleetdx.cli.options import DatabaseUrl, GlossaryOption
 
 if TYPE_CHECKING:
     from fleetdx.ledger.tokens import Tokens
@@ -36,6 +36,7 @@ def serve(
     code_descriptions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="What fault codes mean: code,description.")
     ] = None,
+    glossary: GlossaryOption = None,
     audit_rate: Annotated[
         float | None,
         typer.Option(help="The share of sure verdicts that a person checks.", show_default="0.02"),
@@ -59,6 +60,7 @@ def serve(
         costs=costs,
         time_zone=time_zone,
         code_descriptions=code_descriptions,
+        glossary=glossary,
         audit_rate=audit_rate,
         rebuild_interval=rebuild_interval,
         database_url=database_url,
