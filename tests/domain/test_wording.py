@@ -22,7 +22,7 @@ def test_a_glossary_gives_plain_names_and_units():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("sensor,name\noil,oil pressure\n", "needs a column `reading`"),
+        ("sensor,name\noil,oil pressure\n", "no 'reading' column"),
         ("reading,note\noil,x\n", "`name` or `unit`"),
         ("reading,unit\noil,kPa\nOIL,bar\n", "line 3: OIL has another unit"),
         ("reading,unit\n,kPa\n", "line 2: the row names no reading"),

@@ -69,8 +69,8 @@ def test_without_the_load_the_usual_range_is_wide_enough_for_any_load(engine):
     del case.readings["load"]
     (diagnosis,) = engine.diagnose([case])
     assert diagnosis.unexplained == []
-    widths = {c.reading: c.usual[1] - c.usual[0] for c in engine.why(case, "oil_pump")[1].changes}
-    assert widths["oil_kpa"] > 180
+    places = engine.model.usual.places(engine.evidence([case]).values)
+    assert np.abs(places).max() < 1.2
 
 
 @pytest.mark.parametrize("fault", [{}, {"oil_kpa": -6}], ids=["healthy", "with a known fault"])

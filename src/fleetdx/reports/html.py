@@ -38,7 +38,6 @@ def _page(template: str, costs: Costs, source: str, **content: object) -> str:
         "money": wording.money,
         "share": wording.spell_share,
         "line": wording.spell_line,
-        "value": wording.spell_value,
         "probability": wording.probability,
         "faults": spell_faults,
         "count": "{:,}".format,
