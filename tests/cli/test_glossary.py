@@ -6,3 +6,6 @@ def test_the_terminal_words_a_why_with_the_glossary(bench):
     Path("low.csv").write_text("case_id,oil_kpa,smoke\nc,120,0\n")
     shown = bench.on_a_terminal("diagnose model.fdx low.csv --glossary glossary.csv")
     assert "[bold]oil pressure is 120 kPa, low (usually " in shown
+    assert "oil pressure is 120 kPa" in bench.on_a_terminal(
+        "explain model.fdx low.csv --glossary glossary.csv"
+    )

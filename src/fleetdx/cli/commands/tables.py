@@ -47,6 +47,7 @@ def explain(
     as_json: Annotated[
         bool, typer.Option("--json", help="Print the diagnosis and the truth's why as JSON.")
     ] = False,
+    glossary: options.GlossaryOption = None,
 ) -> None:
     """Show how one case came to its verdict."""
     from fleetdx.cli.display.show_explanation import explanation_report
@@ -54,6 +55,7 @@ def explain(
     from fleetdx.domain.names import OK, clean_faults
     from fleetdx.evaluation.evaluate import respelled
     from fleetdx.evaluation.misdiagnoses import whys
+    from fleetdx.formats.glossary_file import read_glossary
     from fleetdx.formats.history import read_cases
     from fleetdx.library.verbs import load
     from fleetdx.reports.steps import step_lines
@@ -71,7 +73,7 @@ def explain(
         return
     if steps:
         _print_lines([*step_lines(diagnoser, case, table - 1), ""])
-    show(explanation_report(diagnosis, lost, diagnoser.costs))
+    show(explanation_report(diagnosis, lost, diagnoser.costs, read_glossary(glossary)))
 
 
 def export(
