@@ -311,3 +311,9 @@ def test_an_exports_weights_are_no_readings(saved):
     history = read_history(saved("case_id,weight,case_weight,stands_for,faults\n1,900,2,,ok\n2,950,,40,ok\n"))
     assert history.batch.names == ["weight"]
     assert (history.weights.tolist(), history.stands_for.tolist()) == ([2, 1], [1, 40])
+
+
+def test_a_number_that_could_be_two_is_the_one_like_the_rest_of_its_column(saved):
+    assert column(saved, "950", "1,400") == [950, 1400]
+    assert column(saved, "2", "1,400") == [2, 1.4]
+    assert column(saved, "950", "1.400", separator=";") == [950, 1400]

@@ -40,7 +40,7 @@ _NOT_KNOWN = re.compile(
     r"|unbekannt|offen|inconnue?|desconocid[oa]|pendiente"
 )
 _REMARK = re.compile(r"\s[-\u2010-\u2014/]\s.*|[(:.,/].*", re.DOTALL)
-_BETWEEN_FAULTS = re.compile(r"[;|\n][;|\s]*")
+_BETWEEN_FAULTS = re.compile(r"[;|][;|\s]*")
 _PERHAPS_BETWEEN_FAULTS = re.compile(r"[,&/]|\band\b", re.IGNORECASE)
 
 
@@ -73,7 +73,8 @@ def _key(name: str) -> str:
     plain = folded(name)
     if _NUMBER.fullmatch(plain) or not any(map(str.isalpha, plain)):
         return plain
-    return _NEEDLESS_GAP.sub("", " ".join(_JOINT.sub(" ", plain).split()))
+    words = _JOINT.sub(" ", unicodedata.normalize("NFKC", plain).casefold()).split()
+    return _NEEDLESS_GAP.sub("", " ".join(words))
 
 
 def usual_spellings(names: Iterable[str]) -> dict[str, str]:
@@ -182,7 +183,7 @@ def found_faults(spellings: Iterable[str]) -> Faults | None:
     >>> found_faults(["valve; cooler"]), found_faults(["No fault found"]), found_faults(["Pending"])
     (('cooler', 'valve'), (), None)
     """
-    names = [_BETWEEN_FAULTS.sub("+", spelling.strip(";| \n")) for spelling in spellings]
+    names = [_BETWEEN_FAULTS.sub("+", spelling.strip(";| \n")).replace("\n", ", ") for spelling in spellings]
     parts = (part for name in names for part in name.split("+") if part.strip())
     return None if any(map(means_not_known, parts)) else clean_faults(names)
 

@@ -112,11 +112,17 @@ def measurement(text: str, name: str, unit: str = "", usual: Sequence[float] = (
     numeral, written_unit = split_unit(text)
     unit = unit or (written_unit and unit_in_name(name, written_unit))
     numbers = [converted(number, written_unit, unit) for number in _candidates(numeral)]
-    if len(numbers) > 1 and (sizes := [abs(value) for value in usual if value]):
-        low, high = min(sizes), max(sizes)
+    if len(numbers) > 1 and (sizes := magnitudes(usual)):
+        low, high = sizes
         near = [number for number in numbers if number and low / 10 <= abs(number) <= high * 10]
         numbers = [number for number in near if low / 2 <= abs(number) <= high * 2 and len(near) == 1]
     return numbers[0] if len(numbers) == 1 else None
+
+
+def magnitudes(values: Iterable[float]) -> tuple[float, ...]:
+    """The least and the greatest size, apart from 0, or nothing."""
+    sizes = [abs(value) for value in values if abs(value) > 0]
+    return (min(sizes), max(sizes)) if sizes else ()
 
 
 @lru_cache(maxsize=16_384)

@@ -17,7 +17,7 @@ from fleetdx.formats.tabular.blocks import Origin
 from fleetdx.formats.tabular.columns import Columns, Roles
 from fleetdx.formats.tabular.numerals import Numerals
 from fleetdx.formats.tabular.readings import read_readings
-from fleetdx.formats.tabular.roles import FlatRows, read_codes, read_faults, text_of, written
+from fleetdx.formats.tabular.roles import FlatRows, read_codes, read_faults, text_of, unless_totals, written
 
 
 def read_catalogue(source: Source) -> Catalogue:
@@ -98,4 +98,4 @@ def _pairs(source: Source, left: str, right: str) -> Iterator[tuple[Origin, int,
 def _label(cell: Any) -> str:
     if not (label := checked(written(cell), "a label")):
         raise InputError("the first cell is empty; it names the model that the row describes")
-    return label
+    return unless_totals(label)

@@ -14,6 +14,7 @@ from fleetdx.formats.tabular.blocks import Origin
 from fleetdx.formats.tabular.delimited import split_line, split_rows
 from fleetdx.formats.tabular.formulas import escaped, unescaped
 from fleetdx.formats.tabular.numerals import Numerals, fraction, hand_written
+from fleetdx.formats.tabular.roles import unless_totals
 from fleetdx.formats.tabular.text import Chunk
 
 _HEADER = re.compile(r'^ *"?! *"?([,;\t])', re.MULTILINE)
@@ -151,7 +152,7 @@ def _row(cells: list[str], events: list[Event]) -> Row:
     relevant = {
         at: _cell(text, events[at]) for at, text in enumerate(cells[2:]) if text not in ("-", "\u2013")
     }
-    return Row(clean_faults([name]), weight, relevant)
+    return Row(clean_faults([unless_totals(name)]), weight, relevant)
 
 
 def _cell(text: str, event: Event) -> Cell:

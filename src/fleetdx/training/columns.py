@@ -11,7 +11,15 @@ from fleetdx.domain.batch import Batch, Floats
 from fleetdx.domain.fillers import are_fillers, may_be_fillers
 from fleetdx.domain.names import folded, key, spell_number, usual_spellings
 from fleetdx.domain.units import converted, is_unit, unit_in_name
-from fleetdx.domain.values import are_flags, as_flag, is_blank, means_no_data, measurement, split_unit
+from fleetdx.domain.values import (
+    are_flags,
+    as_flag,
+    is_blank,
+    magnitudes,
+    means_no_data,
+    measurement,
+    split_unit,
+)
 from fleetdx.engine.compiled import Flags, Ints
 from fleetdx.engine.readings.reading import YES_NO, Reading
 
@@ -132,8 +140,7 @@ def _numbers_in_texts(name: str, texts: Counter[str], numbers: Floats) -> tuple[
         unit = named
     found = {text: measurement(text, name, unit) for text in filled}
     if doubtful := [text for text in filled if found[text] is None and "," in text]:
-        sizes = np.abs([*numbers, *filter(None, found.values())])
-        usual = [sizes[sizes > 0].min(), sizes.max()] if sizes.any() else []
+        usual = magnitudes([*numbers.tolist(), *filter(None, found.values())])
         found |= {text: measurement(text, name, unit, usual) for text in doubtful}
     return {text: number for text, number in found.items() if number is not None}, unit
 

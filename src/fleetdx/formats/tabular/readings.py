@@ -14,7 +14,7 @@ from fleetdx.domain.batch import Batch, Floats, Texts
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Confidence
 from fleetdx.domain.names import folded, spell_number
-from fleetdx.domain.values import is_blank, split_unit, ways_to_read
+from fleetdx.domain.values import is_blank, magnitudes, measurement, split_unit, ways_to_read
 from fleetdx.formats.tabular.blocks import Block, Coded, is_arrow
 from fleetdx.formats.tabular.formulas import unescaped
 from fleetdx.formats.tabular.numerals import Numerals
@@ -39,7 +39,9 @@ def read_readings(block: Block, columns: dict[int, str], ids: list[str], numeral
         mark = next((mark for mark in ".," if numerals.mark_for(mark, name) == mark), None)
         if (coded := _fill_numbers(numbers[:, column], cells, mark)) is None:
             continue
-        values, labels, sureness = zip(*_cells(block, name, coded, numerals), _BLANK, strict=True)
+        values, labels, sureness = zip(
+            *_cells(block, name, coded, numerals, numbers[:, column]), _BLANK, strict=True
+        )
         if not all(map(isnan, values)):
             np.copyto(numbers[:, column], np.take(values, coded.indices), where=coded.indices >= 0)
         if found := _texts(coded, labels):
@@ -91,15 +93,24 @@ def _texts(coded: Coded, labels: tuple[str | None, ...]) -> Texts | None:
     return Texts(np.array([index_of[label] for label in labels], np.int32).take(coded.indices), spellings)
 
 
-def _cells(block: Block, name: str, coded: Coded, numerals: Numerals) -> list[_Cell]:
+def _cells(block: Block, name: str, coded: Coded, numerals: Numerals, plain: Floats) -> list[_Cell]:
+    """`plain` has the column's other numbers. A number that no mark settles may be like them in one way."""
     numerals.learn(name, coded.values[:_SAMPLE])
     cells: list[_Cell] = []
-    try:
-        for value in coded.values:
+    errors: dict[int, InputError] = {}
+    for value in coded.values:
+        try:
             cells.append(_text(value, name, numerals) if isinstance(value, str) else _value(value))
-    except InputError as error:
-        line = block.lines[int(np.argmax(coded.indices == len(cells)))]
-        raise block.origin.error(line, f"column {name!r}: {error}") from None
+        except InputError as error:
+            errors[len(cells)] = error
+            cells.append(_BLANK)
+    usual = magnitudes([*plain.tolist(), *(cell[0] for cell in cells)]) if errors else ()
+    for index, failure in errors.items():
+        text = value.replace(".", ",") if isinstance(value := coded.values[index], str) else ""
+        if (number := measurement(text, name, usual=usual)) is None:
+            line = block.lines[int(np.argmax(coded.indices == index))]
+            raise block.origin.error(line, f"column {name!r}: {failure}")
+        cells[index] = number, None, nan
     return cells
 
 

@@ -104,9 +104,14 @@ def _case_id(cell: Any) -> str:
     case_id = checked(written(cell), "case_id")
     if not case_id:
         raise InputError("case_id is empty; every row under the header must be a case")
-    if case_id in _TOTALS:
-        raise InputError(f"{case_id!r} is a row of totals, not a case; remove it")
-    return case_id
+    return unless_totals(case_id)
+
+
+def unless_totals(name: str) -> str:
+    """The name of a row."""
+    if name in _TOTALS:
+        raise InputError(f"{name!r} is a row of totals; remove it")
+    return name
 
 
 def read_asset(cell: Any) -> str | None:
