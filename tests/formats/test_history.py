@@ -156,7 +156,7 @@ def test_a_number_that_could_be_two_is_refused_until_the_mark_is_given(saved, te
 
 def test_a_file_with_both_marks_does_not_settle_an_ambiguous_number(saved):
     with pytest.raises(InputError, match="line 5"):
-        column(saved, "1,5", "2,5", "1.5", "1.234", separator=";")
+        column(saved, "1,5", "2000,5", "1.5", "1.234", separator=";")
 
 
 def test_a_date_that_could_be_two_is_refused_until_the_order_is_given(saved):
