@@ -130,7 +130,7 @@ def test_each_role_is_refused_all_that_is_not_its_own(garage):
     assert {path for _, path in allowed["send"]} == {
         *("/v1/cases", "/v1/outcomes", "/v1/signals", "/v1/orders", "/metrics", "/docs", "/openapi.json")
     }
-    theirs = re.compile(r"(/v1/escalations|/cases)/.*|(/v1)?/faults|/v1/(outcomes|orders)")
+    theirs = re.compile(r"(/v1/escalations|/cases)/.*|(/v1)?/faults|/v1/outcomes|(/v1)?/orders.*")
     assert allowed["diagnose"] == {r for r in ROUTES if r[0] == "GET" or theirs.fullmatch(r[1])}
     assert allowed["administer"] == set(ROUTES)
 

@@ -5,12 +5,23 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from fleetdx.cli.commands import backtest, bench, demo, diagnose, fleets, ledger, models, serve, worker
+from fleetdx.cli.commands import (
+    backtest,
+    bench,
+    demo,
+    diagnose,
+    fleets,
+    ledger,
+    models,
+    orders,
+    serve,
+    worker,
+)
 from fleetdx.cli.startup import start_quickly
 from fleetdx.domain.errors import FleetdxError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (demo, backtest, fleets, diagnose, bench, ledger, models, serve, worker):
+for commands in (demo, backtest, fleets, diagnose, bench, ledger, models, orders, serve, worker):
     app.add_typer(commands.app)
 
 

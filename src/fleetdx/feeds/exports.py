@@ -12,10 +12,10 @@ from fleetdx.domain.progress import Progress
 from fleetdx.domain.signals import Order
 from fleetdx.feeds.intake import FeedIntake
 from fleetdx.feeds.learning.fleet_past import shortage
-from fleetdx.feeds.learning.order_texts import learn_texts
 from fleetdx.feeds.looks.cases import moment
 from fleetdx.feeds.looks.pace import Pace
 from fleetdx.feeds.looks.visits import Visit
+from fleetdx.feeds.texts.lines import fresh_reader, lines_of
 from fleetdx.feeds.watched import pace_of
 from fleetdx.formats.fleet.reading import FleetExport, FleetSummary, summary_lines
 from fleetdx.ledger import Ledger, faults
@@ -33,6 +33,7 @@ class FleetReading(Struct):
     not_joined: int
     repairs: dict[str, int]  # among the joined, by fault
     shortage: str | None  # why no model can be learned from them
+    unmapped: int  # those that have only a text, of which it is not sure what it means
 
     def lines(self) -> list[str]:
         lines = summary_lines(self.files)
@@ -47,6 +48,11 @@ class FleetReading(Struct):
                 f"{fault} {count:,}" for fault, count in islice(self.repairs.items(), _FAULTS_SHOWN)
             )
             lines.append(f"Repairs to learn from: {by_fault}{', ...' * (len(self.repairs) > _FAULTS_SHOWN)}.")
+        if self.unmapped:
+            lines.append(
+                f"The text of {self.unmapped:,} unplanned orders is not mapped, so they teach nothing; "
+                "`fleetdx orders list` writes their lines for a person to map."
+            )
         return [*lines, f"There are {self.shortage}."] if self.shortage else lines
 
 
@@ -61,6 +67,7 @@ class ExportLoader:
         )
         ledger.transact(lambda db: assets.set_pace(db, self.pace.horizon, self.pace.lateness))
         intake.load_assets(export.assets)
+        intake.map_texts(export.text_map)
 
     def load(
         self, start: float, end: float, progress: Progress, *, verdicts: bool, finish: bool = True
@@ -87,7 +94,8 @@ class ExportLoader:
     def reading(self) -> FleetReading:
         with self._ledger.read() as db:
             every, names = list(orders.opened_within(db, -inf, inf)), faults.every(db)
-        texts, closed = learn_texts(s.order for s in every), [s for s in every if s.joining != "no_outcome"]
+            texts, sent = fresh_reader(db)
+        closed = [stored for stored in every if stored.joining != "no_outcome"]
         joined = [stored for stored in closed if stored.joining not in ("new", "unjoined")]
         repairs = Counter(fault for s in joined for fault in Visit.of(s.order, texts, names).faults or ())
         return FleetReading(
@@ -96,6 +104,7 @@ class ExportLoader:
             len(closed) - len(joined),
             dict(repairs.most_common()),
             shortage(repairs.total()),
+            sum(line.orders for line in lines_of(sent, texts) if not line.mapped_by),
         )
 
     def _orders(self, end: float) -> Iterator[Order]:

@@ -22,6 +22,7 @@ from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Diagnosis, encode
 from fleetdx.domain.names import folded
 from fleetdx.domain.signals import Asset, Order, Signal, SignalBatch, decode_order, decode_signal
+from fleetdx.engine.model.order_texts import LearnedTexts, Meaning
 from fleetdx.feeds import watched
 from fleetdx.feeds.clocks import Arrivals, Clocks
 from fleetdx.feeds.joining import Joiner
@@ -30,9 +31,11 @@ from fleetdx.feeds.looks.cases import moment
 from fleetdx.feeds.looks.cutting import Overdue
 from fleetdx.feeds.looks.pace import DAY, TOGETHER, Pace
 from fleetdx.feeds.looks.traffic import Traffic, by_asset
+from fleetdx.feeds.texts.meanings import OrderTextReader
+from fleetdx.feeds.texts.words import digest
 from fleetdx.feeds.verdicts import LookJudge
 from fleetdx.ledger import faults
-from fleetdx.ledger.feed import assets, looks, orders, troubles
+from fleetdx.ledger.feed import assets, looks, order_texts, orders, troubles
 from fleetdx.ledger.feed.assets import AssetClock
 from fleetdx.ledger.feed.orders import StoredOrder
 from fleetdx.monitoring.metrics import Metrics
@@ -107,6 +110,29 @@ class FeedIntake:
         changed = self._transactions.run(partial(self._store_orders, sent=sent, join=join))
         self._metrics.ordered(changed)
         return changed
+
+    def map_texts(self, mapped: Mapping[str, Meaning], forgotten: Sequence[str] = ()) -> int:
+        """Store what people say that texts mean, and join again the orders that it changes.
+
+        Returns how many.
+        """
+
+        def store(transaction: Transaction) -> int:
+            db = transaction.db
+            before = order_texts.every(db)
+            order_texts.store(db, {digest(text): (text, meaning) for text, meaning in mapped.items()})
+            order_texts.forget(db, list(map(digest, forgotten)))
+            if (after := order_texts.every(db)) == before:
+                return 0
+            faults.register(db, [fault for meaning in mapped.values() for fault in meaning or ()])
+            was, now = (OrderTextReader(one, LearnedTexts()).read for one in (before, after))
+            every = (stored.order for stored in orders.opened_within(db, -inf, inf))
+            changed = [o for o in every if o.text and o.faults is None and was(o.text) != now(o.text)]
+            transaction.books.history_changed()
+            return self._store_orders(transaction, changed, join=True, anew=True)
+
+        self._await_model()
+        return self._transactions.run(store)
 
     def load_signals(self, batch: SignalBatch, *, verdicts: bool) -> None:
         """Take a run of a file's signals. Without `verdicts` they only become the assets' past."""
@@ -220,7 +246,9 @@ class FeedIntake:
         self._metrics.diagnosed(diagnoses)
         return arrivals.answers
 
-    def _store_orders(self, transaction: Transaction, sent: Sequence[Order], join: bool) -> int:
+    def _store_orders(
+        self, transaction: Transaction, sent: Sequence[Order], join: bool, anew: bool = False
+    ) -> int:
         db, latest = transaction.db, {order.order_id: order for order in sent}
         keys = assets.keys_of(db, dict.fromkeys(order.asset for order in reversed(sent)))
         names = {stored.asset: stored.order.asset for stored in orders.with_ids(db, latest).values()}
@@ -229,7 +257,7 @@ class FeedIntake:
         changed = [
             StoredOrder(order, keys[order.asset])
             for order_id, order in latest.items()
-            if order_id not in before or _corrects(order, keys[order.asset], before[order_id])
+            if anew or order_id not in before or _corrects(order, keys[order.asset], before[order_id])
         ]
         if not changed:
             return 0
@@ -268,7 +296,9 @@ class FeedIntake:
         self, transaction: Transaction, clocks: Mapping[str, AssetClock], judge: LookJudge
     ) -> list[watched.Watched]:
 
-        texts = judge.recipe.texts if judge.recipe else {}
+        texts = OrderTextReader(
+            order_texts.every(transaction.db), judge.recipe.texts if judge.recipe else LearnedTexts()
+        )
         return watched.read(transaction.db, clocks, judge.pace, texts, judge.names)
 
 

@@ -63,7 +63,7 @@ class Joiner:
         order, log = stored.order, one.log
         visit, since = Visit.of(order, one.texts, one.names), order.opened - self._horizon
         stored.case_id = stored.revision = stored.faults = None
-        if order.withdrawn or order.planned or order.closed is None:
+        if order.withdrawn or visit.planned or order.closed is None:
             return "no_outcome"
         stored.faults = visit.faults
         last_look = int(log.times.searchsorted(order.opened)) - 1

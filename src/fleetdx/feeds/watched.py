@@ -8,7 +8,6 @@ from itertools import pairwise
 import msgspec
 from sqlalchemy import Connection
 
-from fleetdx.domain.names import Faults
 from fleetdx.domain.signals import Signal
 from fleetdx.feeds.looks.cases import AssetPast
 from fleetdx.feeds.looks.cutting import AssetState, Cut, Overdue, cut
@@ -16,6 +15,7 @@ from fleetdx.feeds.looks.log import LookLog
 from fleetdx.feeds.looks.pace import Pace
 from fleetdx.feeds.looks.traffic import Traffic
 from fleetdx.feeds.looks.visits import visits_of
+from fleetdx.feeds.texts.meanings import OrderTextReader
 from fleetdx.ledger.faults import FaultNames
 from fleetdx.ledger.feed import assets, looks, orders, troubles
 from fleetdx.ledger.feed.assets import AssetClock
@@ -42,7 +42,7 @@ class Watched:
     log: LookLog
     orders: list[StoredOrder]
     troubles: list[Trouble]
-    texts: Mapping[str, Faults]
+    texts: OrderTextReader
     names: FaultNames
     cut: Cut | None = None
     changed_troubles: dict[str, Trouble] = field(default_factory=dict)
@@ -93,7 +93,7 @@ def read(
     db: Connection,
     clocks: Mapping[str, AssetClock],
     pace: Pace,
-    texts: Mapping[str, Faults],
+    texts: OrderTextReader,
     names: FaultNames,
 ) -> list[Watched]:
     states, ordered = assets.states(db, clocks), orders.of_assets(db, clocks)

@@ -48,7 +48,7 @@ def read_relevance(source: Source) -> dict[str, list[str]]:
     {'turbo': ['boost_kpa', 'P0299']}
     """
     marked: list[tuple[str, list[str]]] = []
-    for origin, line, fault, readings in _pairs(source, "fault", "readings"):
+    for origin, line, fault, readings in pairs(source, "fault", "readings"):
         with origin.at(line):
             if not (faults := read_faults(fault)):
                 raise InputError("the row names no fault")
@@ -69,7 +69,7 @@ def read_code_descriptions(source: Source) -> dict[str, str]:
     {'SPN100-FMI1': 'Oil pressure is low'}
     """
     descriptions: dict[str, str] = {}
-    for origin, line, codes, cell in _pairs(source, "code", "description"):
+    for origin, line, codes, cell in pairs(source, "code", "description"):
         with origin.at(line):
             if (text := text_of(cell)) is None:
                 continue
@@ -86,7 +86,7 @@ def _rows(source: Source, roles: Roles) -> Iterator[FlatRows]:
         yield block
 
 
-def _pairs(source: Source, left: str, right: str) -> Iterator[tuple[Origin, int, Any, Any]]:
+def pairs(source: Source, left: str, right: str) -> Iterator[tuple[Origin, int, Any, Any]]:
     roles = Roles({left: left, right: right}, (left, right))
     for block in _rows(source, roles):
         for role in {left, right} - block.roles.keys():

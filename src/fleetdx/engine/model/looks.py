@@ -7,6 +7,7 @@ from msgspec import Struct
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.names import Faults
+from fleetdx.engine.model.order_texts import LearnedTexts
 
 SummaryKind = Literal["shift", "scatter", "level", "jitter", "codes", "ages"]
 
@@ -41,7 +42,7 @@ class LookRecipe(Struct, frozen=True):
     conditions: Conditions
     marks: list[str]  # the codes and labels that are counted
     parts: list[str]  # the faults whose last renewal is known
-    texts: dict[str, Faults]  # what an order means that has only its text, by the text's key
+    texts: LearnedTexts  # what an order means that has only its text
     kinds: list[SummaryKind]
     learned_until: float  # the time of the last look that it was trained on
     sensors: dict[str, str] = {}  # by summary: the reading, code or part that it is of

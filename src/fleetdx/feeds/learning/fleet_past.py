@@ -8,18 +8,19 @@ from hashlib import blake2b
 from math import inf
 
 import numpy as np
-from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from fleetdx.domain.names import Faults, key, usual_spellings
 from fleetdx.engine.compiled import Ints
-from fleetdx.feeds.learning.order_texts import learn_texts
+from fleetdx.engine.model.order_texts import LearnedTexts
 from fleetdx.feeds.looks.cases import AssetPast
 from fleetdx.feeds.looks.visits import EARLY_SIGNS, Visit, in_workshop, visits_of
+from fleetdx.feeds.texts.learning import learn_texts
+from fleetdx.feeds.texts.meanings import OrderTextReader
 from fleetdx.feeds.watched import load_log, load_state, pace_of
 from fleetdx.ledger import Ledger, faults
 from fleetdx.ledger.faults import FaultNames
-from fleetdx.ledger.feed import assets, looks, orders, troubles
+from fleetdx.ledger.feed import assets, looks, order_texts, orders, troubles
 
 FEWEST_REPAIRS = 20
 _MOST_CELLS = 8_000_000  # looks times readings, past which a rebuild reads only some of the assets
@@ -91,7 +92,7 @@ class KnownAsset:
 class FleetPast:
     assets: list[KnownAsset]
     horizon: float
-    texts: dict[str, Faults]
+    texts: LearnedTexts
 
     @cached_property
     def repairs(self) -> Counter[str]:
@@ -120,16 +121,16 @@ def read_past(ledger: Ledger, most_cells: float = _MOST_CELLS) -> FleetPast:
     with ledger.read() as db:
         horizon, names, known_until = pace_of(db).horizon, faults.every(db), orders.known_until(db)
         every = [stored.order for stored in orders.opened_within(db, -inf, inf)]
-        answered, watched = troubles.answers(db), assets.looked_at(db)
+        answered, watched, mapped = troubles.answers(db), assets.looked_at(db), order_texts.every(db)
     spelled = usual_spellings(names(fault) for order in every for fault in order.faults or ())
     names = FaultNames(spelled | {k: spelled.get(key(name), name) for k, name in names.by_key.items()})
-    texts = learn_texts(replace(order, faults=order.faults and names.of(order.faults)) for order in every)
+    texts = learn_texts(every, mapped, names)
     answers = defaultdict(list)
     for asset, time, found in answered:
         answers[asset].append(Visit(time + 1, time + 1, names.of(found), planned=False))
 
     known, cells = [], 0
-    for asset, past in _pasts(ledger, watched, names, texts):
+    for asset, past in _pasts(ledger, watched, names, OrderTextReader(mapped, texts)):
         known.append(KnownAsset(past, answers[asset], horizon, known_until))
         if (cells := cells + past.log.cells[:, :, 0].size + len(past.log)) > most_cells:
             break
@@ -137,7 +138,7 @@ def read_past(ledger: Ledger, most_cells: float = _MOST_CELLS) -> FleetPast:
 
 
 def _pasts(
-    ledger: Ledger, watched: dict[str, str], names: FaultNames, texts: dict[str, Faults]
+    ledger: Ledger, watched: dict[str, str], names: FaultNames, texts: OrderTextReader
 ) -> Iterator[tuple[str, AssetPast]]:
     """In an order that has nothing to do with their names, so that the first are a fair sample."""
     shuffled = sorted(watched, key=lambda asset: blake2b(asset.encode(), digest_size=8).digest())

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from fleetdx.domain.batch import Floats
+from fleetdx.domain.fillers import are_unmistakable
 from fleetdx.domain.limits import NAME_CHARACTERS, READINGS_PER_ASSET
-from fleetdx.domain.names import as_number, key
+from fleetdx.domain.names import key
 from fleetdx.domain.signals import Measured, Signal, SignalBatch
+from fleetdx.domain.values import number_or_label
 
 _LARGEST = 1e18  # past this, a number is no measurement, and its square would overflow a look's cell
 
@@ -46,7 +48,7 @@ class Traffic:
             values[start : (start := start + len(block)), columns] = block
         order = np.argsort(times, kind="stable")
         times, values = times[order], values[order, :-1]
-        values[np.abs(values) > _LARGEST] = nan
+        values[(np.abs(values) > _LARGEST) | are_unmistakable(values)] = nan
         if len(firsts := np.flatnonzero(np.diff(times, prepend=-np.inf))) < len(times):
             times, values = times[firsts], np.fmax.reduceat(values, firsts, axis=0)
         return names, times, values, events
@@ -93,10 +95,6 @@ def _numbers_and_labels(readings: dict[str, Measured]) -> tuple[dict[str, Measur
     numbers: dict[str, Measured] = {}
     labels: dict[str, Measured] = {}
     for name, value in readings.items():
-        if not isinstance(value, str):
-            numbers[name] = value
-        elif (number := as_number(value)) is not None:
-            numbers[name] = number
-        elif label := " ".join(value.replace("\0", "").split()):
-            labels[name] = label[:NAME_CHARACTERS]
+        meant = number_or_label(value[:NAME_CHARACTERS], name) if isinstance(value, str) else value
+        (labels if isinstance(meant, str) else numbers)[name] = meant
     return numbers, labels

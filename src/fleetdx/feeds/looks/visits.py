@@ -3,7 +3,7 @@
 Only what was known at a look counts there: that an order is open from `opened`, and its faults from `closed`.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.names import Faults, key
 from fleetdx.domain.signals import Order
+from fleetdx.feeds.texts.meanings import OrderTextReader
 from fleetdx.ledger.faults import FaultNames
 
 EARLY_SIGNS = 1.5  # horizons before a repair, from which its signs may already show
@@ -25,13 +26,18 @@ class Visit(NamedTuple):
     closed: float
     faults: Faults | None
     planned: bool
+    unannounced: bool = False  # routine work on an order that did not say so while it was open
 
     @classmethod
-    def of(cls, order: Order, texts: Mapping[str, Faults], names: FaultNames) -> "Visit":
+    def of(cls, order: Order, texts: OrderTextReader, names: FaultNames) -> "Visit":
         """`texts` says what an order means that has only its text. Faults go by their `names` of today."""
         if order.closed is None:
             return cls(order.opened, inf, None, order.planned)
-        faults = texts.get(key(order.text)) if order.faults is None and order.text else order.faults
+        faults = order.faults
+        if faults is None and order.text:
+            faults, mapped_by = texts.read(order.text, order.planned)
+            if mapped_by and faults is None:
+                return cls(order.opened, order.closed, None, True, not order.planned)
         return cls(order.opened, order.closed, faults and names.of(faults), order.planned)
 
     @property
@@ -43,17 +49,17 @@ class Visit(NamedTuple):
         return min(self.closed, self.opened + horizon)
 
 
-def visits_of(orders: Iterable[Order], texts: Mapping[str, Faults], names: FaultNames) -> list[Visit]:
-    """Without routine work, which renews no part."""
+def visits_of(orders: Iterable[Order], texts: OrderTextReader, names: FaultNames) -> list[Visit]:
+    """Without planned work that renews no part."""
     visits = (Visit.of(order, texts, names) for order in orders if not order.withdrawn)
-    return [visit for visit in visits if visit.faults or not visit.planned]
+    return [visit for visit in visits if visit.faults or visit.unannounced or not visit.planned]
 
 
 def in_workshop(times: Floats, visits: Sequence[Visit], horizon: float) -> NDArray[np.bool_]:
     """By look: whether an unplanned order is open, so that people have the asset in hand."""
     inside = np.zeros(len(times), bool)
     for visit in visits:
-        if not visit.planned:
+        if visit.unannounced or not visit.planned:
             inside[times.searchsorted(visit.opened) : times.searchsorted(visit.leaves(horizon), "right")] = (
                 True
             )
@@ -72,7 +78,7 @@ def faulty_from(times: Floats, visits: Sequence[Visit], horizon: float) -> Float
 
 def renewed_at(times: Floats, visits: Iterable[Visit]) -> Floats:
     """By look: the last of these visits to have closed before it, or minus infinity."""
-    closed = np.array([-inf, *sorted(visit.closed for visit in visits)])
+    closed = np.array([-inf, *sorted(visit.closed for visit in visits if not visit.unannounced)])
     return closed[closed.searchsorted(times) - 1]
 
 

@@ -24,6 +24,7 @@ from fleetdx.formats.fleet.spill import Spill
 from fleetdx.formats.fleet.summary import FleetSummary, OrderSummary, summary_lines
 from fleetdx.formats.fleet.tables import in_fleet_terms
 from fleetdx.formats.fleet.telemetry import read_telemetry
+from fleetdx.formats.text_map import read_text_map
 
 __all__ = ["FleetExport", "FleetSummary", "open_fleet", "parse_duration", "summary_lines"]
 
@@ -36,8 +37,12 @@ _EXAMPLES = 5
 class FleetExport:
     """All that a fleet file names. Without any signal, `first`, `last` and `time_at` are NaN."""
 
-    def __init__(self, file: FleetFile, spill: Spill[SignalKind], progress: OpenEndedProgress | None) -> None:
+    def __init__(
+        self, file: FleetFile, folder: Path, spill: Spill[SignalKind], progress: OpenEndedProgress | None
+    ) -> None:
         self.horizon, self.lateness = file.horizon, file.lateness
+        maps = (entry.source.map for entry in file.entries if isinstance(entry.source, OrderSource))
+        self.text_map = {t: m for name in maps if name for t, m in read_text_map(folder / name).items()}
         self._spill, self._names = spill, AssetNames()
         assets: dict[int, Asset] = {}
         orders: list[Order] = []
@@ -89,7 +94,7 @@ def open_fleet(path: str | PathLike[str], progress: OpenEndedProgress | None = N
     file = read_fleet_file(Path(path))
     with TemporaryFile(prefix="fleetdx-") as scratch:
         try:
-            export = FleetExport(file, Spill(scratch), progress)
+            export = FleetExport(file, Path(path).parent, Spill(scratch), progress)
         except InputError as error:
             raise in_fleet_terms(error) from None
         yield export

@@ -92,6 +92,7 @@ class OrderSource(FleetSource, frozen=True, kw_only=True):
     text: str | list[str] = []
     cost: str | None = None
     planned: Condition = False
+    map: str | None = None  # a file of texts and what each means
 
 
 class SourceFile(NamedTuple):

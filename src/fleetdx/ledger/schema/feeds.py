@@ -1,6 +1,6 @@
 """The ledger's tables for raw feeds. `asset` is the key of an asset's main name, and times are the data's."""
 
-from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
 
 from fleetdx.ledger.schema.base import Name, Serial, metadata, partial_index
 
@@ -78,6 +78,15 @@ troubles = Table(
     Column("critical", Boolean, nullable=False),
     Column("named", LargeBinary, nullable=False),  # JSON: when each fault's repair was ordered
     Index("troubles_by_asset", "asset", "last_sign"),
+)
+
+# What people have said that an order's text, or a pattern of them, means.
+order_texts = Table(
+    "order_texts",
+    metadata,
+    Column("digest", BigInteger, primary_key=True, autoincrement=False),
+    Column("text", Text, nullable=False),
+    Column("faults", Text),  # empty is nothing found, and null is routine work
 )
 
 orders = Table(
