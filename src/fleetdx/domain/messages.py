@@ -178,7 +178,8 @@ def decode_case(message: bytes | None) -> Case:
     codes, asset, time = sent_codes(sent.codes), _name(sent.asset, "asset"), sent_time(sent.time)
     case = Case(_case_id(sent.case_id), sent.readings or {}, codes, asset, time)
     if others:
-        is_flat = sent.readings is None
+        if (is_flat := sent.readings is None) and len(others) > limits.READINGS_PER_CASE:
+            raise InputError(f"{len(others):,} readings; the limit is {limits.READINGS_PER_CASE:,}")
         for name, raw in others.items():
             _take_field(case, name[: limits.NAME_CHARACTERS], raw, is_flat)
         if is_flat and case.readings and "codes" in fields and sent.codes is None:

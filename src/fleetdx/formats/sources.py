@@ -21,7 +21,7 @@ from fleetdx.formats.tabular.delimited import read_delimited
 from fleetdx.formats.tabular.files import read_file
 from fleetdx.formats.tabular.json_records import (
     Numbered,
-    Records,
+    RecordRun,
     decoded,
     decoded_row,
     in_runs,
@@ -51,12 +51,12 @@ def read_rows(
         roles = roles._replace(required=tuple(role for role in roles.required if role != "case_id"))
     for part in _parts(source, roles, columns, skip):
         is_empty = False
-        if isinstance(part, Records):
+        if isinstance(part, RecordRun):
             yield from _records(part, roles)
         elif _holds_messages(part):
             rows = zip(*map(part.cells, range(len(part.header))), strict=True)
             records = (dict(zip(part.header, row, strict=True)) for row in rows)
-            yield from _records(Records(part.origin, list(zip(part.lines, records, strict=True))), roles)
+            yield from _records(RecordRun(part.origin, list(zip(part.lines, records, strict=True))), roles)
         else:
             flat, size = FlatRows.of(part, roles), _BATCH_ROWS if is_file else max(len(part.lines), 1)
             yield from (flat.take(slice(start, start + size)) for start in range(0, len(flat.lines), size))
@@ -70,7 +70,7 @@ def _holds_messages(block: Block) -> bool:
     return all(isinstance(cell, dict) for cell in block.take(slice(1)).cells(block.header.index("readings")))
 
 
-def _parts(source: Source, roles: Roles, columns: Columns, skip: Skip | None) -> Iterator[Block | Records]:
+def _parts(source: Source, roles: Roles, columns: Columns, skip: Skip | None) -> Iterator[Block | RecordRun]:
     if isinstance(source, str | PathLike):
         path, origin = Path(source), Origin(name_of(source), skip=skip)
         read_text = partial(_read_text, roles, "stdin" if str(path) == "-" else path.stem)
@@ -89,12 +89,12 @@ def _parts(source: Source, roles: Roles, columns: Columns, skip: Skip | None) ->
 
 def _read_text(
     roles: Roles, case_id: str, text: Iterator[Chunk], origin: Origin, sought: Collection[str]
-) -> Iterator[Block | Records]:
+) -> Iterator[Block | RecordRun]:
     first, origin = next(text), Origin(origin.name)
     if not any(content_lines(first.text[:10_000])) and (second := next(text, None)):
         first = first._replace(text=first.text + second.text)
     if roles.required == ("case_id",) and are_event_lines(first, sought):
-        return iter([Records(origin, [(1, read_event_lines(chain([first], text), origin, case_id))])])
+        return iter([RecordRun(origin, [(1, read_event_lines(chain([first], text), origin, case_id))])])
     return read_delimited(chain([first], text), origin, sought)
 
 
@@ -111,7 +111,7 @@ def _pandas_block(frame: Any, origin: Origin) -> Block:
     return Block(origin, frame.columns.tolist(), range(1, len(frame) + 1), columns)
 
 
-def _records(records: Records, roles: Roles) -> Iterator[FlatRows | MessageRows]:
+def _records(records: RecordRun, roles: Roles) -> Iterator[FlatRows | MessageRows]:
     origin, read = records.origin, partial(_line, roles) if records.are_lines else _record
     if not records.are_lines:
         origin = origin._replace(skip=None)

@@ -21,7 +21,7 @@ from fleetdx.formats.tabular.arrow import floats
 from fleetdx.formats.tabular.blocks import Block, Coded, Origin
 from fleetdx.formats.tabular.columns import heading
 from fleetdx.formats.tabular.files import read_file
-from fleetdx.formats.tabular.json_records import Records, decoded_row, record_block
+from fleetdx.formats.tabular.json_records import RecordRun, decoded_row, record_block
 from fleetdx.formats.tabular.numerals import Numerals
 from fleetdx.formats.tabular.readings import read_readings, without_na
 from fleetdx.formats.tabular.roles import written
@@ -162,7 +162,7 @@ class TableReader:
         source, numerals, keys = self._source, Numerals(self._source.decimal), dict[str, None]()
         origin = Origin(path, skip=lambda error: reject(error.place, error.cause))
         for part in read_file(path, origin, self._sought, source.encoding, source.sheet):
-            if block := _flat_records(part, keys) if isinstance(part, Records) else part:
+            if block := _flat_records(part, keys) if isinstance(part, RecordRun) else part:
                 with origin.at(block.header_line):
                     header = [heading(written(cell)) for cell in block.header]
                 yield Rows(block.origin, header, block.lines, block, numerals, self._time_reader)
@@ -174,7 +174,7 @@ class TableReader:
                     yield from rows.cells(column)[1]
 
 
-def _flat_records(records: Records, keys: dict[str, None]) -> Block | None:
+def _flat_records(records: RecordRun, keys: dict[str, None]) -> Block | None:
     """The header is every key that has come so far."""
     rows = list(records.origin.sifted(lambda record: _flat(record, records.are_lines), records.numbered))
     keys |= dict.fromkeys(chain.from_iterable(row for _, row in rows))

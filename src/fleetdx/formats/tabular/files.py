@@ -10,10 +10,10 @@ from typing import IO
 from fleetdx.domain import limits
 from fleetdx.formats.tabular.blocks import Block, Origin
 from fleetdx.formats.tabular.delimited import read_delimited
-from fleetdx.formats.tabular.json_records import Records, is_json, read_json
+from fleetdx.formats.tabular.json_records import RecordRun, is_json, read_json
 from fleetdx.formats.tabular.text import Chunk, chunks, opened
 
-TextReader = Callable[[Iterator[Chunk], Origin, Collection[str]], Iterator[Block | Records]]
+TextReader = Callable[[Iterator[Chunk], Origin, Collection[str]], Iterator[Block | RecordRun]]
 _UNREAD = {
     b"\xd0\xcf\x11\xe0": "an .xls or password-protected workbook",
     b"%PDF": "a PDF",
@@ -31,7 +31,7 @@ def read_file(
     encoding: str | None,
     sheet: str | None,
     read_text: TextReader = read_delimited,
-) -> Iterator[Block | Records]:
+) -> Iterator[Block | RecordRun]:
     """The header is the row near the top with the most of the `sought` keys. An empty file gives nothing."""
     with opened(path) as stream:
         start, by_rows = stream.peek(8), origin._replace(unit="row")

@@ -18,7 +18,7 @@ _NAN = re.compile(r'"(?:[^"\\]|\\.)*+"?|NaN')  # what Python writes for a blank 
 Numbered = tuple[int, Any]
 
 
-class Records(NamedTuple):
+class RecordRun(NamedTuple):
     """A run of numbered records. Those of JSON Lines are still text, so that each stands or falls alone."""
 
     origin: Origin
@@ -40,7 +40,7 @@ def _goes_on_in_lines(text: str) -> bool:
     return False
 
 
-def read_json(first: Chunk, more: Iterator[Chunk], origin: Origin) -> Iterator[Records]:
+def read_json(first: Chunk, more: Iterator[Chunk], origin: Origin) -> Iterator[RecordRun]:
     """JSON Lines, or one document: an array of records, or a record over several lines."""
     opening = first.text.lstrip().partition("\n")[0].rstrip()
     if (opening[0] == "[" or opening[-1] in "{,") and not _goes_on_in_lines(first.text):
@@ -55,9 +55,9 @@ def read_json(first: Chunk, more: Iterator[Chunk], origin: Origin) -> Iterator[R
         yield from in_runs(lines, origin, are_lines=True)
 
 
-def in_runs(numbered: Iterator[Numbered], origin: Origin, are_lines: bool = False) -> Iterator[Records]:
+def in_runs(numbered: Iterator[Numbered], origin: Origin, are_lines: bool = False) -> Iterator[RecordRun]:
     while some := list(islice(numbered, _BLOCK_RECORDS)):
-        yield Records(origin, some, are_lines)
+        yield RecordRun(origin, some, are_lines)
 
 
 def decoded(text: str | msgspec.Raw, kind: Any = Any) -> Any:
