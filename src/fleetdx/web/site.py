@@ -8,6 +8,7 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 from starlette.convertors import PathConvertor, register_url_convertor
 
+from fleetdx.domain.code_words import CodeWords
 from fleetdx.domain.glossary import Glossary
 from fleetdx.formats.glossary_file import read_glossary
 from fleetdx.formats.side_files import read_code_descriptions
@@ -89,7 +90,7 @@ def open_site(settings: ServeSettings, publishing: Publishing | None = None) -> 
         webhook = WebhookWatch(service.outbox)
         stack.enter_context(repeating("watching the webhook", webhook.look, seconds=1.0, effort=0.02))
         intake = Intake(cases, outcomes, signals, orders)
-        yield Site(service, intake, releases, rebuilds, keyring, descriptions, webhook, glossary)
+        yield Site(service, intake, releases, rebuilds, keyring, CodeWords(descriptions), webhook, glossary)
 
 
 async def site_of(request: Request) -> Site:

@@ -56,4 +56,4 @@ def read_asset(
 @router.get("/codes", responses=returns(dict[str, str]))
 def list_codes(site: Here) -> Response:
     """The descriptions of fault codes that `serve` was given."""
-    return json_reply(site.code_descriptions)
+    return json_reply(dict(site.code_descriptions))
