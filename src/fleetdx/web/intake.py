@@ -15,6 +15,7 @@ from fleetdx.web.bodies import messages_in, within
 from fleetdx.web.gatherer import Gatherer
 
 Store = Callable[[Sequence[bytes]], Sequence[Result]]
+Split = Callable[[bytes], list[bytes]]
 
 HELD_BYTES = 4 * limits.REQUEST_BYTES  # with this much of others' in hand, a large request must come again
 _SMALL_BYTES = 64 * 1024
@@ -62,7 +63,7 @@ class Intake:
         return f"nothing could be stored for {seconds:.0f} s" if seconds > STALL_SECONDS else None
 
     @asynccontextmanager
-    async def lines(self, request: Request) -> AsyncIterator[list[bytes]]:
+    async def lines(self, request: Request, split: Split = messages_in) -> AsyncIterator[list[bytes]]:
         """The body's messages. They and their answers count against `HELD_BYTES` until the block ends."""
         if request.headers.get("content-encoding", "identity") != "identity":
             raise HTTPException(415, "send the lines uncompressed")
@@ -82,7 +83,7 @@ class Intake:
                 within(held + len(chunk), limits.REQUEST_BYTES, "bytes")
                 hold(len(chunk))
                 chunks.append(chunk)
-            lines = _lines(chunks)
+            lines = _lines(chunks, split)
             hold(len(lines) * _ANSWER_BYTES)
             yield lines
         finally:
@@ -90,10 +91,10 @@ class Intake:
             self._held -= held
 
 
-def _lines(chunks: list[bytes]) -> list[bytes]:
+def _lines(chunks: list[bytes], split: Split) -> list[bytes]:
     """Empties `chunks`, so that no more than two copies of the body are held."""
     body = b"".join(chunks)
     chunks.clear()
     body = body.removeprefix(BOM_UTF8)
     body = body.rstrip()
-    return messages_in(body)
+    return split(body)

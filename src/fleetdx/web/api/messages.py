@@ -11,10 +11,12 @@ from fleetdx.domain.messages import Case, Diagnosis, Outcome, encode
 from fleetdx.domain.signals import SentOrder, SentSignal
 from fleetdx.pipeline.results import Result
 from fleetdx.web.access import authorised
-from fleetdx.web.bodies import MalformedBodyError
+from fleetdx.web.bodies import MalformedBodyError, messages_in
 from fleetdx.web.gatherer import BATCH_MESSAGES, Gatherer
+from fleetdx.web.intake import Split
 from fleetdx.web.replies import JSON_LINES, content, returns
 from fleetdx.web.site import Site, site_of
+from fleetdx.web.vendor_bodies import signals_in
 
 router = APIRouter()
 
@@ -77,10 +79,13 @@ async def send_outcomes(request: Request) -> Response:
     responses=returns(StoredSignal, JSON_LINES),
 )
 async def send_signals(request: Request) -> Response:
-    """Store a signal from each line. Their verdicts are at `/v1/diagnoses`. Role: `send`."""
+    """Store a signal from each line, or those in a reply from Samsara or Geotab.
+
+    Their verdicts are at `/v1/diagnoses`. Role: `send`.
+    """
     authorised(request, "send")
     site = await site_of(request)
-    return await _answer(request, site, site.intake.signals)
+    return await _answer(request, site, site.intake.signals, signals_in)
 
 
 @router.post(
@@ -95,12 +100,14 @@ async def send_orders(request: Request) -> Response:
     return await _answer(request, site, site.intake.orders)
 
 
-async def _answer(request: Request, site: Site, gatherer: Gatherer[Result]) -> Response:
+async def _answer(
+    request: Request, site: Site, gatherer: Gatherer[Result], split: Split = messages_in
+) -> Response:
     """A batch at a time, so that other requests get their turn. Nothing is sent until all are stored."""
     started = time.perf_counter()
     parts = []
     try:
-        async with site.intake.lines(request) as lines:
+        async with site.intake.lines(request, split) as lines:
             for start in range(0, len(lines), BATCH_MESSAGES):
                 results = enumerate(await gatherer.submit(lines[start : start + BATCH_MESSAGES]), start + 1)
                 answers = [r.json or encode(Reject(n, r.error or "")) for n, r in results]

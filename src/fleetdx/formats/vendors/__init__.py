@@ -1,0 +1,1 @@
+"""What telematics services and logger apps write, translated into signal messages."""
