@@ -17,6 +17,7 @@ from fleetdx.domain.limits import LINE_CHARACTERS
 from fleetdx.domain.names import folded
 from fleetdx.formats.fleet.durations import parse_duration
 from fleetdx.formats.fleet.sources import (
+    MARK,
     AssetSource,
     CodeSource,
     FileOptions,
@@ -119,6 +120,8 @@ def _entry(
     if not given.get("file"):
         raise at.error(None, 'it needs a file, such as file = "exports/*.csv"')
     source = kind(**options | given)
+    with at.at("format"):
+        source.check_format()
     with at.at(None):
         source.check()
     with at.at("file"):
@@ -133,6 +136,8 @@ def _entry(
 def _known(table: dict[str, Any], known: Collection[str], section: Section) -> dict[str, Any]:
     fields = {}
     for name, value in table.items():
+        if isinstance(value, str) and value.startswith(MARK):
+            raise section.error(name, f"answer this mark in the file first. {value[:1000]}")
         if (field := re.sub("[ -]", "_", folded(name))) in fields:
             raise section.error(name, "it is given twice; keep one")
         if field not in known:

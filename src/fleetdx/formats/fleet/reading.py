@@ -24,6 +24,7 @@ from fleetdx.formats.fleet.spill import Spill
 from fleetdx.formats.fleet.summary import FleetSummary, OrderSummary, summary_lines
 from fleetdx.formats.fleet.tables import in_fleet_terms
 from fleetdx.formats.fleet.telemetry import read_telemetry
+from fleetdx.formats.fleet.translated import TranslatedSources
 from fleetdx.formats.text_map import read_text_map
 
 __all__ = ["FleetExport", "FleetSummary", "open_fleet", "parse_duration", "summary_lines"]
@@ -48,10 +49,15 @@ class FleetExport:
         orders: list[Order] = []
         readers = [SourceReader(entry, self._names, progress) for entry in file.entries]
         latest = time.time() + _CLOCK_SLACK
+        translated = TranslatedSources(spill, latest)
+        for reader in readers:  # every alias is known before any signal is read
+            if isinstance(source := reader.entry.source, AssetSource) and not source.format:
+                read_assets(source, reader, assets)
+            translated.read_vehicles(reader, assets)
         for reader in readers:
             match source := reader.entry.source:
-                case AssetSource():
-                    read_assets(source, reader, assets)
+                case TelemetrySource() | CodeSource() if source.format:
+                    translated.read_signals(reader)
                 case TelemetrySource():
                     read_telemetry(source, reader, spill, latest)
                 case CodeSource():

@@ -64,7 +64,7 @@ class LongRows:
 
 
 class CodeRows:
-    """The number of a set of codes, and whether they were raised or cleared."""
+    """The number of a set of codes, and whether they are cleared (0), raised (1) or all now active (2)."""
 
     width = 2
 
@@ -78,9 +78,11 @@ class CodeRows:
         return SignalBatch(
             signals=[
                 Signal(assets[asset], time, raised=[*codes[number]] or ())
-                if raised
+                if state == 1
+                else Signal(assets[asset], time, codes=[*codes[number]])
+                if state
                 else Signal(assets[asset], time, cleared=[*codes[number]] or ())
-                for asset, time, number, raised in rows
+                for asset, time, number, state in rows
             ]
         )
 

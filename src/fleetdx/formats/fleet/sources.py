@@ -14,6 +14,9 @@ Wanted = bool | int | float | str
 Condition = bool | str | dict[str, Wanted | list[Wanted]]
 """True of all rows or of none, or as a column of flags says, or where columns have given values."""
 
+FORMATS = ("samsara", "geotab", "carscanner")
+MARK = "ASK:"  # begins a value that `fleetdx init` left for the user to give
+
 
 class FileOptions(Struct, frozen=True, kw_only=True):
     """Answers to what a file can leave ambiguous."""
@@ -29,6 +32,7 @@ class FleetSource(FileOptions, frozen=True, kw_only=True):
     column_keys: ClassVar[tuple[str, ...]]
 
     file: str | list[str]
+    format: str | None = None
     sheet: str | None = None
     ignore: str | list[str] = []
     asset: str | None = None
@@ -38,6 +42,18 @@ class FleetSource(FileOptions, frozen=True, kw_only=True):
         for field in self.column_keys:
             if not isinstance(value := getattr(self, field), bool | None):
                 yield from ((field, name) for name in ([value] if isinstance(value, str) else value))
+
+    def check_format(self) -> None:
+        if self.format is None:
+            return
+        if self.format not in FORMATS:
+            raise InputError(
+                f"the formats are {', '.join(FORMATS)}; a table, such as Torque's log, needs none"
+            )
+        if self.kind == "orders" or (self.kind == "assets" and self.format == "carscanner"):
+            raise InputError(f"{self.format} files hold no {self.kind}; name them under [[telemetry]]")
+        for field, _ in self.named_columns():
+            raise InputError(f"{self.format} files have no columns to name; remove `{field}`")
 
     def check(self) -> None:
         """Refuse keys that do not go together."""
