@@ -289,3 +289,101 @@ tests:
             exp_annotations:
               summary: The reading oil_kpa is not what it was a week ago.
               runbook: docs/runbook.md#fleetdxreadingdrift
+
+  - name: there is no feed at first, and later one whose clock is days behind
+    interval: 5m
+    input_series:
+      - series: fleetdx_fleet_clock_timestamp_seconds
+        values: 0x900 3600x60
+    alert_rule_test:
+      - {eval_time: 74h, alertname: FleetdxSignalsStopped}
+      - eval_time: 78h
+        alertname: FleetdxSignalsStopped
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: Half of the assets have sent nothing for three days.
+              runbook: docs/runbook.md#fleetdxsignalsstopped
+
+  - name: a few signals are late, and later many
+    interval: 5m
+    input_series:
+      - series: fleetdx_signals_total
+        values: 0+1000x144
+      - series: fleetdx_late_signals_total
+        values: 0+50x72 3650+300x72
+    alert_rule_test:
+      - {eval_time: 6h, alertname: FleetdxSignalsLate}
+      - eval_time: 11h
+        alertname: FleetdxSignalsLate
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: Over a tenth of the signals come after their look was made.
+              runbook: docs/runbook.md#fleetdxsignalslate
+
+  - name: many assets were retired long ago, a few go silent, and then many
+    interval: 5m
+    input_series:
+      - series: fleetdx_assets{state="silent"}
+        values: 40x24 43x96 52x96
+      - series: fleetdx_assets{state="reporting"}
+        values: 100x220
+    alert_rule_test:
+      - {eval_time: 9h, alertname: FleetdxAssetsSilent}
+      - eval_time: 17h
+        alertname: FleetdxAssetsSilent
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: Within a week, over 5% of the assets have gone silent.
+              runbook: docs/runbook.md#fleetdxassetssilent
+
+  - name: some orders match nothing, and later a third
+    interval: 5m
+    input_series:
+      - series: fleetdx_recent_orders{joining="unjoined"}
+        values: 15x96 40x96
+      - series: fleetdx_recent_orders{joining="joined"}
+        values: 80x195
+    alert_rule_test:
+      - {eval_time: 7h, alertname: FleetdxOrdersUnjoined}
+      - eval_time: 15h
+        alertname: FleetdxOrdersUnjoined
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: Over a quarter of recent repairs match no signals.
+              runbook: docs/runbook.md#fleetdxordersunjoined
+
+  - name: an old pile of unmapped orders grows a little, and then much
+    interval: 5m
+    input_series:
+      - series: fleetdx_unmapped_orders
+        values: 300x12 310x96 330x96
+    alert_rule_test:
+      - {eval_time: 8h, alertname: FleetdxOrdersUnmapped}
+      - eval_time: 16h
+        alertname: FleetdxOrdersUnmapped
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: Orders whose text is not understood are piling up.
+              runbook: docs/runbook.md#fleetdxordersunmapped
+
+  - name: most failures are caught, and later fewer than half
+    interval: 5m
+    input_series:
+      - series: fleetdx_recent_failures{result="missed"}
+        values: 12x96 35x96
+      - series: fleetdx_recent_failures{result="caught"}
+        values: 30x195
+    alert_rule_test:
+      - {eval_time: 7h, alertname: FleetdxFailuresMissed}
+      - eval_time: 15h
+        alertname: FleetdxFailuresMissed
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: Most recent failures came without a warning.
+              runbook: docs/runbook.md#fleetdxfailuresmissed

@@ -44,7 +44,10 @@ groups:
         expr: |
           sum(increase(fleetdx_rejects_total[15m])) > 10
           and sum(rate(fleetdx_rejects_total[15m]))
-            > 0.01 * (sum(rate(fleetdx_cases_total[15m])) + sum(rate(fleetdx_outcomes_total[15m])))
+            > 0.01 * (
+              sum(rate(fleetdx_cases_total[15m])) + sum(rate(fleetdx_outcomes_total[15m]))
+              + sum(rate(fleetdx_signals_total[15m]) or vector(0)) + sum(rate(fleetdx_orders_total[15m]) or vector(0))
+            )
         for: 15m
         labels: {severity: ticket}
         annotations:
@@ -129,3 +132,61 @@ groups:
         annotations:
           summary: "The reading {{ $labels.reading }} is not what it was a week ago."
           runbook: docs/runbook.md#fleetdxreadingdrift
+
+  - name: fleetdx-feeds
+    rules:
+      - alert: FleetdxSignalsStopped
+        expr: time() - max(fleetdx_fleet_clock_timestamp_seconds > 0) > 3 * 86400
+        for: 1h
+        labels: {severity: ticket}
+        annotations:
+          summary: Half of the assets have sent nothing for three days.
+          runbook: docs/runbook.md#fleetdxsignalsstopped
+
+      - alert: FleetdxSignalsLate
+        expr: |
+          sum(increase(fleetdx_late_signals_total[1h])) > 100
+          and sum(rate(fleetdx_late_signals_total[1h])) > 0.1 * sum(rate(fleetdx_signals_total[1h]))
+        for: 3h
+        labels: {severity: ticket}
+        annotations:
+          summary: Over a tenth of the signals come after their look was made.
+          runbook: docs/runbook.md#fleetdxsignalslate
+
+      - alert: FleetdxAssetsSilent
+        expr: |
+          max(fleetdx_assets{state="silent"}) - max(min_over_time(fleetdx_assets{state="silent"}[7d]))
+            > clamp_min(0.05 * max(fleetdx_assets{state="reporting"}), 1)
+        for: 6h
+        labels: {severity: ticket}
+        annotations:
+          summary: Within a week, over 5% of the assets have gone silent.
+          runbook: docs/runbook.md#fleetdxassetssilent
+
+      - alert: FleetdxOrdersUnjoined
+        expr: |
+          max(fleetdx_recent_orders{joining="unjoined"})
+            > clamp_min(0.25 * sum(max by (joining) (fleetdx_recent_orders)), 10)
+        for: 6h
+        labels: {severity: ticket}
+        annotations:
+          summary: Over a quarter of recent repairs match no signals.
+          runbook: docs/runbook.md#fleetdxordersunjoined
+
+      - alert: FleetdxOrdersUnmapped
+        expr: max(fleetdx_unmapped_orders) - max(min_over_time(fleetdx_unmapped_orders[7d])) > 20
+        for: 6h
+        labels: {severity: ticket}
+        annotations:
+          summary: Orders whose text is not understood are piling up.
+          runbook: docs/runbook.md#fleetdxordersunmapped
+
+      - alert: FleetdxFailuresMissed
+        expr: |
+          max(fleetdx_recent_failures{result="missed"})
+            > clamp_min(max(fleetdx_recent_failures{result="caught"}), 10)
+        for: 6h
+        labels: {severity: ticket}
+        annotations:
+          summary: Most recent failures came without a warning.
+          runbook: docs/runbook.md#fleetdxfailuresmissed

@@ -84,7 +84,7 @@ def api(stack):
 
 def test_every_query_of_every_panel_returns_data(stack):
     queries, at = panel_queries(), stack.prometheus.catch_up(PROCESSES)
-    assert {dashboard for dashboard, _, _ in queries} == {"cost", "quality", "pipeline"}
+    assert {dashboard for dashboard, _, _ in queries} == {"cost", "quality", "pipeline", "feeds"}
     assert [panel for panel, query in queries.items() if not stack.prometheus.values(query, at)] == []
 
 

@@ -22,6 +22,7 @@ def service(sqlite_url):
         Releases(service.ledger, service.costs, None).install(Model.of_table(parse_table(TABLE, "table")), "")
         service.models.refresh()
         service.watch_ledger()
+        list(service.feed_figures.measure())
         yield service
 
 

@@ -6,7 +6,19 @@ import re
 from fleetdx.domain.errors import UnavailableError
 from tests.web.serving import HEALTHY, OIL_PUMP, UNSURE, case, encoded, serving
 
-PAGES = ("/", "/cases", "/cases?q=a", "/misdiagnoses", "/costs", "/models", "/faults", "/sign-in", "/docs")
+PAGES = (
+    "/",
+    "/cases",
+    "/cases?q=a",
+    "/misdiagnoses",
+    "/costs",
+    "/models",
+    "/faults",
+    "/sign-in",
+    "/docs",
+    "/fleet",
+    "/misdiagnoses/unforeseen",
+)
 
 
 def text(page):

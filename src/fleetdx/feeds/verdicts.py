@@ -13,6 +13,7 @@ from fleetdx.domain.batch import Batch
 from fleetdx.domain.messages import Diagnosis, Reason, encode
 from fleetdx.domain.names import Faults
 from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.engine.diagnoses import DiagnosedBatch
 from fleetdx.engine.model.looks import LookRecipe
 from fleetdx.feeds.looks.cases import Looked, batch_of, case_id, cases_of, new_code_times, with_context
 from fleetdx.feeds.looks.episodes import Finding, follow
@@ -23,6 +24,7 @@ from fleetdx.feeds.watched import Watched
 from fleetdx.ledger import cases
 from fleetdx.ledger.faults import FaultNames
 from fleetdx.ledger.feed import troubles
+from fleetdx.ledger.feed.standings import dump_chances
 from fleetdx.ledger.feed.troubles import Trouble
 from fleetdx.ledger.sums import LookSums
 from fleetdx.pipeline.drafts import Draft, DraftPlan
@@ -62,6 +64,7 @@ class LookJudge:
         if self.diagnoser:
             judged = self.diagnoser.judge(self.diagnoser.evidence(batch))
             faults, reasons = judged.faults, judged.reasons
+            _keep_chances(looked, judged)
         revised, chosen, start = list[_Revised](), [], 0
         for one, looks in looked:
             rows = slice(start, start := start + len(looks.looks))
@@ -133,6 +136,15 @@ class LookJudge:
         )
         for day, count in looks.items():
             transaction.books.looked(day, LookSums(count, new_codes[day]))
+
+
+def _keep_chances(looked: Sequence[tuple[Watched, Looked]], judged: DiagnosedBatch) -> None:
+    """Each asset's last look ranks it in the fleet. This rides on its clock, which is written anyway."""
+    lasts, faults = np.cumsum([len(looks.looks) for _, looks in looked]) - 1, judged.model.faults
+    reasons, rows = judged.reasons, judged.probabilities[lasts].tolist()
+    for (one, looks), last, chances in zip(looked, lasts.tolist(), rows, strict=True):
+        one.clock.judged_at = float(one.log.times[looks.looks[-1]])
+        one.clock.chances = None if reasons[last] == "too_few_readings" else dump_chances(faults, chances)
 
 
 def _trouble(asset: str, name: str, time: float) -> Trouble:

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, func, select
 from fleetdx.domain.names import checked
 from fleetdx.ledger.browse import Browse, Listed, Listing
 from fleetdx.ledger.schema.cases import cases
+from fleetdx.ledger.schema.feeds import assets
 from fleetdx.ledger.sql.cursors import StoredText, cursor_of, place_of
 from fleetdx.ledger.sql.database import Ledger
 
@@ -32,7 +33,7 @@ class Search:
     def assets(self) -> list[str]:
         """All that match, the shortest first, which are the nearest to what was typed."""
         with self._ledger.read() as db:
-            found = filter(self._matches, _every_asset(db))
+            found = filter(self._matches, {*_every_asset(db), *db.scalars(select(assets.c.name))})
             return sorted(found, key=lambda name: (len(search_key(name)), name))
 
     def cases(self, cursor: str | None, limit: int) -> Listing:

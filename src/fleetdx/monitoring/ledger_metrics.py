@@ -54,12 +54,12 @@ class LedgerCollector(Collector):
         except UnavailableError as error:
             log.warning("metrics are served without the ledger's figures: %s", error)
             figures = []
-        return [_gauge("ledger_up", "Whether this scrape could read the ledger.", bool(figures)), *figures]
+        return [gauge("ledger_up", "Whether this scrape could read the ledger.", bool(figures)), *figures]
 
     def _costs(self) -> Iterator[Metric]:
         report = self._reports.overall()
         yield from _confirmed(report)
-        yield _gauges("prices_info", "The unit of every cost.", "unit", {report.unit: 1})
+        yield gauges("prices_info", "The unit of every cost.", "unit", {report.unit: 1})
         periods = {"all": report}
         for week in self._reports.periods(days=7, count=1, unit=report.unit):
             periods["week"] = week.report
@@ -81,7 +81,7 @@ class LedgerCollector(Collector):
             ("fault_false_positives", "Needless repairs, by fault.", "false_positives"),
             ("fault_false_negatives", "Faults left in service, by fault.", "false_negatives"),
         ):
-            yield _gauges(
+            yield gauges(
                 name, text, "fault", {fault: getattr(bill, measure) for fault, bill in capped.items()}
             )
 
@@ -89,19 +89,15 @@ class LedgerCollector(Collector):
         queue, waiting = self._escalations.summary(), self._outbox.waiting()
         age = max(0.0, self._clock() - queue.oldest.timestamp()) if queue.oldest else 0.0
         parcels = {channel: waiting.get(channel, 0) for channel in get_args(Channel)}
-        yield _gauges(
-            "open_escalations", "Escalations in the queue.", "reason", dict(queue.by_reason.items())
-        )
-        yield _gauge("oldest_escalation_age_seconds", "How long the oldest one has been open.", age)
-        yield _gauges("outbox_parcels", "Webhook calls and batches that await delivery.", "channel", parcels)
+        yield gauges("open_escalations", "Escalations in the queue.", "reason", dict(queue.by_reason.items()))
+        yield gauge("oldest_escalation_age_seconds", "How long the oldest one has been open.", age)
+        yield gauges("outbox_parcels", "Webhook calls and batches that await delivery.", "channel", parcels)
 
     def _rebuilds(self) -> Iterator[Metric]:
         ledger = self._ledger
         serving, summary = Models(ledger).in_service(), Rebuilds(ledger).summary()
-        yield _gauge(
-            "model_in_service", "The version that the ledger names; 0 is none.", serving.version or 0
-        )
-        yield _gauge("model_pinned", "Whether that model is pinned.", serving.pinned)
+        yield gauge("model_in_service", "The version that the ledger names; 0 is none.", serving.version or 0)
+        yield gauge("model_pinned", "Whether that model is pinned.", serving.pinned)
         decided = CounterMetricFamily("fleetdx_rebuilds", "Rebuilds, by decision.", labels=["decision"])
         for decision in get_args(Decision):
             decided.add_metric([decision], summary.counts.get(decision, 0))
@@ -109,18 +105,18 @@ class LedgerCollector(Collector):
         times = {decision: time.timestamp() for decision, time in summary.last_at.items()}
         last = max(times, key=times.__getitem__, default=None)
         is_last = {decision: decision == last for decision in get_args(Decision)}
-        yield _gauges("rebuild_last_decision", "1 for the last rebuild's decision.", "decision", is_last)
+        yield gauges("rebuild_last_decision", "1 for the last rebuild's decision.", "decision", is_last)
         success = max((time for decision, time in times.items() if decision != "failed"), default=0)
-        yield _gauge("rebuild_last_success_timestamp_seconds", "When one last reached a decision.", success)
+        yield gauge("rebuild_last_success_timestamp_seconds", "When one last reached a decision.", success)
         due = is_due(ledger, self._prices)
-        yield _gauge("rebuild_due", "Whether there are outcomes that no rebuild has read.", due)
+        yield gauge("rebuild_due", "Whether there are outcomes that no rebuild has read.", due)
 
     def _drifts(self) -> Iterator[Metric]:
         drift = self._drift.current()
-        yield _gauge(
+        yield gauge(
             "drift_cases", "Cases in the shorter of the two runs compared; 0 if too few.", drift.cases
         )
-        yield _gauge("fault_mix_drift", "Stability index of the mix of faults.", drift.fault_mix)
+        yield gauge("fault_mix_drift", "Stability index of the mix of faults.", drift.fault_mix)
         text = "Stability indices of the readings that have moved most."
         readings = GaugeMetricFamily("fleetdx_reading_drift", text, labels=["rank", "reading"])
         padded = [*drift.readings.items(), *[("", 0.0)] * _NAMED_READINGS]
@@ -131,18 +127,18 @@ class LedgerCollector(Collector):
 
 def _confirmed(report: Report) -> Iterator[Metric]:
     bill = report.bill
-    yield _gauges("diagnosed_cases", "Cases, by latest verdict.", "verdict", dict(report.verdicts.items()))
-    yield _gauge("confirmed_cases", "Diagnosed cases with an outcome; the costs are theirs.", bill.cases)
-    yield _gauge("confirmed_ratio", "The share of diagnosed cases confirmed.", report.share_confirmed or 0)
-    yield _gauge("cost", "What the confirmed cases cost.", bill.cost)
-    yield _gauge("cost_perfect", "What they would have cost with a perfect diagnoser.", bill.cost_perfect)
-    yield _gauge("cost_human", "What they would have cost with a person on each.", bill.cost_human)
-    yield _gauge("savings", "What they saved against a person on each.", bill.savings)
-    yield _gauge("cost_nothing", "What they would have cost had every fault been left.", bill.cost_nothing)
+    yield gauges("diagnosed_cases", "Cases, by latest verdict.", "verdict", dict(report.verdicts.items()))
+    yield gauge("confirmed_cases", "Diagnosed cases with an outcome; the costs are theirs.", bill.cases)
+    yield gauge("confirmed_ratio", "The share of diagnosed cases confirmed.", report.share_confirmed or 0)
+    yield gauge("cost", "What the confirmed cases cost.", bill.cost)
+    yield gauge("cost_perfect", "What they would have cost with a perfect diagnoser.", bill.cost_perfect)
+    yield gauge("cost_human", "What they would have cost with a person on each.", bill.cost_human)
+    yield gauge("savings", "What they saved against a person on each.", bill.savings)
+    yield gauge("cost_nothing", "What they would have cost had every fault been left.", bill.cost_nothing)
     parts = {part: getattr(bill, part) for part in ("wasted_repairs", "misses", "human_diagnoses")}
-    yield _gauges("excess_cost", "Their cost over perfect, by part.", "part", parts)
-    yield _gauge("expected_excess_cost", "The excess that their diagnoses expected.", report.expected_cost)
-    yield _gauge("audit_cost", "What audits cost, on top of that.", report.audit_cost)
+    yield gauges("excess_cost", "Their cost over perfect, by part.", "part", parts)
+    yield gauge("expected_excess_cost", "The excess that their diagnoses expected.", report.expected_cost)
+    yield gauge("audit_cost", "What audits cost, on top of that.", report.audit_cost)
 
 
 def _estimates(by_period: Mapping[str, Estimate]) -> Iterator[Metric]:
@@ -157,11 +153,11 @@ def _estimates(by_period: Mapping[str, Estimate]) -> Iterator[Metric]:
         yield family
 
 
-def _gauge(name: str, text: str, value: float) -> Metric:
+def gauge(name: str, text: str, value: float) -> Metric:
     return GaugeMetricFamily(f"fleetdx_{name}", text, value)
 
 
-def _gauges(name: str, text: str, label: str, values: Mapping[str, float]) -> Metric:
+def gauges(name: str, text: str, label: str, values: Mapping[str, float]) -> Metric:
     family = GaugeMetricFamily(f"fleetdx_{name}", text, labels=[label])
     for label_value, value in values.items():
         family.add_metric([label_value], value)

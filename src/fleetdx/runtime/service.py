@@ -34,6 +34,7 @@ from fleetdx.pipeline.repeat_faults import RepeatFaults
 from fleetdx.pipeline.revisions import Reviser
 from fleetdx.rebuilds.model_cache import ModelCache
 from fleetdx.runtime.chores import repeating
+from fleetdx.runtime.feed_metrics import FeedCollector
 from fleetdx.runtime.service_settings import ServiceSettings
 
 _SWEEP_AGAIN_SECONDS = (5, 600)  # for batches in flight at a change of model, and then for lapsed claims
@@ -71,6 +72,7 @@ class Service:
         self.queue = Queue(transactions, dispatcher, self._diagnoser, settings.claim_minutes * 60)
         self.faults = FaultRegister(transactions)
         self.reports = Reports(ledger, clock)
+        self.feed_figures: FeedCollector | None = None
         self._started = time.monotonic()
         self._sweeps: dict[str | None, float] = {}
 
@@ -107,10 +109,14 @@ class Service:
             stack.enter_context(repeating("looking at silent assets", self._wake, 1.0))
             stack.enter_context(repeating("ranking the queue", self._rerank, DAY, _EFFORT))
             stack.enter_context(repeating("pruning", self.prune, DAY / 4, _EFFORT))
+            if self.feed_figures:
+                stack.enter_context(repeating("measuring the feed", self.feed_figures.measure, 60, 0.02))
             yield
 
     def watch_ledger(self) -> None:
-        """Add the ledger's figures to this process's metrics."""
+        """Add the ledger's figures to this process's metrics. A feed's are measured in the `background`."""
+        self.feed_figures = FeedCollector(self.ledger, self.costs)
+        self.registry.register(self.feed_figures)
         self.registry.register(
             LedgerCollector(
                 self.ledger, self.costs, self.reports, self.queue, self.outbox, self._diagnoser, self.clock

@@ -44,6 +44,8 @@ class AssetClock(Struct, gc=False):
     latest: float | None = None
     runner_up: float | None = None
     wake_at: float | None = None
+    judged_at: float | None = None
+    chances: bytes | None = None
 
 
 def stored_pace(db: Connection) -> tuple[float, float] | None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, select
+from sqlalchemy import Connection, bindparam, delete, exists, select
 
 from fleetdx.ledger.schema.feeds import assets, looks
 from fleetdx.ledger.sql import bulk
@@ -35,6 +35,18 @@ def recent(db: Connection, wanted: Collection[str], span: float) -> dict[str, li
     for page in sorted(map(LookPage._make, db.execute(_RECENT, {"assets": wanted, "span": span}).all())):
         found[page.asset].append(page)
     return found
+
+
+def between(db: Connection, asset: str, start: float, end: float) -> list[LookPage]:
+    """The asset's pages, in order, that hold its looks from `start` to `end`."""
+    query = select(looks).where(looks.c.asset == asset).order_by(looks.c.last_time)
+    within = db.execute(query.where(looks.c.last_time >= start, looks.c.last_time < end)).all()
+    return list(map(LookPage._make, [*within, *db.execute(query.where(looks.c.last_time >= end).limit(1))]))
+
+
+def any_before(db: Connection, asset: str, time: float) -> bool:
+    """Whether a whole page of the asset's looks is from before `time`."""
+    return bool(db.scalar(select(exists().where(looks.c.asset == asset, looks.c.last_time < time))))
 
 
 def store(db: Connection, pages: Sequence[LookPage]) -> None:

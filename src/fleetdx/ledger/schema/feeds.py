@@ -25,6 +25,8 @@ assets = Table(
     Column("latest", Double),  # the latest two times among the signals from then on
     Column("runner_up", Double),
     Column("wake_at", Double),  # by the wall clock: when to stop waiting for more signals
+    Column("judged_at", Double),  # the last look that a model judged
+    Column("chances", LargeBinary),  # MessagePack: the faults that were at all likely then
     partial_index("assets_by_waking", "wake_at", where="wake_at IS NOT NULL"),
     sqlite_with_rowid=False,
 )
@@ -89,6 +91,8 @@ order_texts = Table(
     Column("faults", Text),  # empty is nothing found, and null is routine work
 )
 
+UNFORESEEN = "joining = 'unforeseen'"
+
 orders = Table(
     "orders",
     metadata,
@@ -104,4 +108,5 @@ orders = Table(
     Column("final", Boolean, nullable=False),  # its asset's looks have reached its opening
     Index("orders_by_asset", "asset", "opened"),
     Index("orders_by_opening", "opened"),
+    partial_index("unforeseen_orders", "opened", "order_id", where=UNFORESEEN),
 )

@@ -10,6 +10,7 @@ from fleetdx.web.access import READS
 from fleetdx.web.blinding import Caller, browse_for, withheld
 from fleetdx.web.replies import Items, json_reply, returns
 from fleetdx.web.site import Here, PageSize
+from fleetdx.web.timelines import AssetHistory, Length, Until, asset_history
 
 router = APIRouter(prefix="/v1", dependencies=[READS])
 
@@ -45,12 +46,18 @@ def list_assets(site: Here, prefix: str = "", limit: PageSize = 100) -> Response
     return json_reply(Items(site.browse.assets(prefix, limit)))
 
 
-@router.get("/assets/{asset:text}", responses=returns(Listing))
+@router.get("/assets/{asset:text}", responses=returns(AssetHistory))
 def read_asset(
-    site: Here, holder: Caller, asset: str, cursor: str | None = None, limit: PageSize = 100
+    site: Here,
+    holder: Caller,
+    asset: str,
+    cursor: str | None = None,
+    limit: PageSize = 100,
+    until: Until = None,
+    days: Length = None,
 ) -> Response:
-    """An asset's cases, the latest first."""
-    return json_reply(browse_for(site, holder).of_asset(asset, cursor, limit))
+    """An asset's cases, the latest first, and the timeline of its readings, codes and orders."""
+    return json_reply(asset_history(site, browse_for(site, holder), asset, (cursor, limit), until, days))
 
 
 @router.get("/codes", responses=returns(dict[str, str]))

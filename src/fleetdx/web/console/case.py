@@ -9,16 +9,18 @@ from fastapi import APIRouter, Request, Response
 from fleetdx.domain.errors import NotFoundError
 from fleetdx.domain.messages import Value, Why
 from fleetdx.pipeline.case_records import Stage, read_record, read_stages
-from fleetdx.web import explaining
+from fleetdx.web import explaining, timelines
 from fleetdx.web.access import READS
 from fleetdx.web.answering import reading_named
 from fleetdx.web.blinding import masked
+from fleetdx.web.console.charts import TimelineChart
 from fleetdx.web.pages import page
 from fleetdx.web.site import Here, Site
 
 router = APIRouter(prefix="/cases/{case_id:text}", dependencies=[READS])
 
 _WORTH_EXPLAINING = 0.1  # a runner-up's probability
+_CHARTS = 4
 
 
 @router.get("")
@@ -41,6 +43,7 @@ def case_page(
     stage = next((stage for stage in stages if stage.revision == revision), usual)
     wrong = explaining.misdiagnosis(site, record) if stage == record.judged and not hidden_by else None
     checks = {note.reading: note for note in record.notes if note.reading}
+    whys = {} if hidden_by else wrong.why if wrong else _whys(site, stage)
     return page(
         request,
         "case.html",
@@ -55,7 +58,9 @@ def case_page(
         hidden_by=hidden_by,
         diagnosis=None if hidden_by else stage.diagnosis,
         wrong=wrong,
-        whys={} if hidden_by else wrong.why if wrong else _whys(site, stage),
+        whys=whys,
+        chart=_chart(site, stage, whys),
+        unforeseen=bool(timelines.stand_ins(site, [case_id])),
         asked=reading_named(site, brief.next_check.reading) if brief and brief.next_check else None,
         checks=[(note, reading_named(site, name)) for name, note in checks.items()],
         summaries=_by_sensor(stage.case.readings),
@@ -64,6 +69,23 @@ def case_page(
         faults=service.faults.names(),
         unsent=unsent,
     )
+
+
+def _chart(site: Site, stage: Stage, whys: Mapping[str, Why | None]) -> TimelineChart | None:
+    """Of the readings in the whys. Where there are none, as in an audit, it has the most telling."""
+    asset, time = stage.case.asset, stage.case.time
+    if (
+        not asset
+        or not time
+        or not (timeline := timelines.around(site, asset, time))
+        or not timeline.readings
+    ):
+        return None
+    changes = sorted((c for why in whys.values() if why for c in why.changes), key=lambda c: -abs(c.change))
+    unexplained = stage.diagnosis.unexplained if whys and stage.diagnosis else []
+    named = [line.reading for line in unexplained] + [change.reading for change in changes]
+    shown = timelines.narrowed(timeline, named, _CHARTS)
+    return TimelineChart(shown, timelines.verdicts_on(site, shown), time)
 
 
 def _whys(site: Site, stage: Stage) -> dict[str, Why | None]:

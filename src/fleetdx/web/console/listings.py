@@ -1,4 +1,4 @@
-"""The pages that list cases: the queue, search, an asset's history, and misdiagnoses."""
+"""The pages that list cases: the queue, search, and misdiagnoses."""
 
 from contextlib import suppress
 from typing import Annotated
@@ -6,9 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from fleetdx.domain.errors import NotFoundError
+from fleetdx.ledger.feed import standings
 from fleetdx.ledger.search import Search
 from fleetdx.pipeline.case_records import read_record
-from fleetdx.web import explaining
+from fleetdx.web import explaining, timelines
 from fleetdx.web.access import READS
 from fleetdx.web.api.records import MistakeId
 from fleetdx.web.pages import page
@@ -56,17 +57,11 @@ def show_cases(
     return page(request, "cases.html", q=q, listing=listing, assets=assets, shown=shown)
 
 
-@router.get("/assets/{asset:text}")
-def show_asset(request: Request, site: Here, asset: str, cursor: str | None = None) -> Response:
-    listing = site.browse.of_asset(asset, cursor, _ROWS)
-    if not listing.items and not cursor:
-        raise NotFoundError(f"there is no asset {asset!r}")
-    return page(request, "asset.html", asset=asset, listing=listing)
-
-
 @router.get("/misdiagnoses")
 def show_mistakes(request: Request, site: Here) -> Response:
-    return page(request, "mistakes.html", mistakes=site.service.reports.mistakes(100))
+    with site.service.ledger.read() as db:
+        unforeseen = standings.count_unforeseen(db)
+    return page(request, "mistakes.html", mistakes=site.service.reports.mistakes(100), unforeseen=unforeseen)
 
 
 @router.get("/misdiagnoses/{mistake}")
@@ -76,4 +71,5 @@ def show_misdiagnoses(
     listing = explaining.misdiagnoses(site, mistake, cursor, 10)
     if not listing.items:
         raise NotFoundError("there are no such misdiagnoses, or they have been corrected")
-    return page(request, "misdiagnoses.html", listing=listing)
+    unforeseen = timelines.stand_ins(site, [wrong.case_id for wrong in listing.items])
+    return page(request, "misdiagnoses.html", listing=listing, unforeseen=unforeseen)

@@ -27,7 +27,7 @@ if (outcome) {
 
 // Keyboard shortcuts.
 const step = (by) => {
-  const rows = [...document.querySelectorAll("a.opens")];
+  const rows = [...document.querySelectorAll("a.opens, a.steps")];
   const at = rows.indexOf(document.activeElement);
   rows[Math.max(0, Math.min(rows.length - 1, at + by))]?.focus();
 };
