@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.machines import MACHINES, Machine
 from fleetdx.domain.batch import Batch
-from fleetdx.domain.messages import Case
+from fleetdx.domain.messages import Case, Change, Why
 from fleetdx.domain.names import as_number, key
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.readings.event import Event
@@ -36,7 +36,7 @@ def on_machine(machine: Machine, diagnoser: Diagnoser, count: int, seed: int) ->
         for change in (change for why in found.why.values() for change in why.changes):
             marks["event has one bound"].append(bool(ONE_BOUND.fullmatch(change.event)))
         for fault in set(found.faults) & set(real):
-            top = found.why[fault].changes[0]
+            top = _top(found.why[fault])
             shift = machine.faults[fault].get(top.reading, 0)
             marks["top line is moved"].append(bool(shift) and top.change > 0)
             out = (
@@ -47,7 +47,7 @@ def on_machine(machine: Machine, diagnoser: Diagnoser, count: int, seed: int) ->
             )
             marks["and out of range"].append(bool(out))
         if found.verdict == "ok":
-            marks["ok rests on a sign"].append(found.why["ok"].changes[0].reading in moved)
+            marks["ok rests on a sign"].append(_top(found.why["ok"]).reading in moved)
         if not real:
             marks["false novelty"].append(found.reason == "poor_fit" and bool(found.unexplained))
     healthy = [case for case, real in zip(cases, faults, strict=True) if not real][:100]
@@ -61,6 +61,11 @@ def on_machine(machine: Machine, diagnoser: Diagnoser, count: int, seed: int) ->
                 named = name in [entry.reading for entry in found.unexplained]
                 marks["far is named"].append(found.verdict == "escalate" and named)
     return {name: float(np.mean(marks[name])) for name in sorted(marks)}
+
+
+def _top(why: Why) -> Change:
+    """A why without changes counts as a miss."""
+    return why.changes[0] if why.changes else Change("", "", None, 0.0)
 
 
 def faithful(diagnoser: Diagnoser, batch: Batch) -> list[bool]:

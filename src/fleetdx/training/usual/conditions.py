@@ -38,19 +38,10 @@ def find_conditions(
     typical = np.array([bool(_TYPICAL.search(readings[at].name)) for at in sources.tolist()], bool)
     search = _Search(levels[rows], healthy[rows], outcomes[rows], labels == NUMBER, typical)
     candidates = ~barred[sources] & ((~np.isnan(levels[healthy])).mean(axis=0) > _LEAST_KNOWN)
-    chosen, left = list[int](), search.levels
-    for _ in range(2 * _MOST_CONDITIONS):  # a step may reject its whole shortlist
-        tried = {at: search.residuals([*chosen, at]) for at in search.shortlist(left, candidates)}
-        worths = {at: search.worth(at, left, after, len(chosen)) for at, after in tried.items()}
-        best = max(worths, key=worths.__getitem__, default=None)
-        if best is None:
-            break
-        candidates[[at for at, worth in worths.items() if worth <= 0 or at == best]] = False
-        if worths[best] > 0:
-            chosen.append(best)
-            left = tried[best]
-        if worths[best] == 0 or len(chosen) == _MOST_CONDITIONS:
-            break
+    # A sensor that blends two conditions may explain most alone. The second choice is then a true condition.
+    worth, chosen = search.forward(candidates.copy(), [])
+    if len(chosen) > 1:
+        worth, chosen = max((worth, chosen), search.forward(candidates.copy(), chosen[1:2]))
     seen = levels[healthy][:, chosen]
     spans = np.column_stack([np.nanmin(seen, axis=0), np.nanmax(seen, axis=0)])
     return OperatingConditions(sources[chosen], labels[chosen], centres[chosen], scales[chosen], spans)
@@ -65,6 +56,22 @@ class _Search:
         self._head_starts = _BEYOND_CHANCE * typical
         self.levels, self._healthy, self._is_number = levels, healthy, is_number
         self._members = (outcomes == np.unique(outcomes)[:, None]).astype(np.float64)
+
+    def forward(self, candidates: Flags, first: list[int]) -> tuple[float, list[int]]:
+        """The worth of the conditions that it chooses, and those. It tries `first` before any other."""
+        total, chosen, left = 0.0, list[int](), self.levels
+        for step in range(2 * _MOST_CONDITIONS):  # a step may reject its whole shortlist
+            listed = first if first and not step else self.shortlist(left, candidates)
+            tried = {at: self.residuals([*chosen, at]) for at in listed}
+            worths = {at: self.worth(at, left, after, len(chosen)) for at, after in tried.items()}
+            if (best := max(worths, key=worths.__getitem__, default=None)) is None:
+                break
+            candidates[[at for at, worth in worths.items() if worth <= 0 or at == best]] = False
+            if worths[best] > 0:
+                total, chosen, left = total + worths[best], [*chosen, best], tried[best]
+            if worths[best] == 0 or len(chosen) == _MOST_CONDITIONS:
+                break
+        return total, chosen
 
     def shortlist(self, left: Floats, candidates: Flags) -> list[int]:
         """The candidates whose residuals correlate most with those of the numbers."""
