@@ -2,6 +2,8 @@
 
 from functools import lru_cache
 from itertools import pairwise
+from operator import itemgetter
+from struct import Struct
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +26,7 @@ from fleetdx.engine.why.leading import Leading, pick_leading
 DECIMALS = 5
 UNIT = 10.0**DECIMALS
 _WORKED_OUT = SUBTRACTED - 1  # in place of an event: its bound is worked out for the case
+_KEY = Struct("4d")  # of a line: its packed event, the bound, and the two ends of the usual range
 _Line = tuple[str, str, tuple[float, float] | None, tuple[str, ...]]  # a reading, its event, `usual`, `given`
 _CELLS_AT_ONCE = 1 << 17  # cases times readings: keeps the credits in the processor's cache
 
@@ -106,9 +109,9 @@ class Explainer:
             for at, reading, number, confidence in zip(row.unusual.tolist(), *spelled, strict=True):
                 sent[at] = as_sent(self._readings[reading], number, confidence)
         ranges = self.usual.ranges(evidence.values, row.cases, row.readings)
-        bounds = _bounds(self._bound_rules, row, evidence.values, ranges)
-        lines = zip(*map(self._line, row.events.tolist(), *bounds.tolist()), strict=True)
-        names, events, usual, given = lines if sent else [()] * 4
+        keys = _line_keys(self._bound_rules, row, evidence.values, ranges).view(f"V{_KEY.size}")
+        lines = list(map(self._line, keys.ravel().tolist()))
+        names, events, usual, given = (map(itemgetter(field), lines) for field in range(4))
         every = list(map(Change, names, events, sent, row.changes.tolist(), usual, given))
         if self.feed:
             for change, case, reading in zip(every, row.cases.tolist(), row.readings.tolist(), strict=True):
@@ -131,7 +134,9 @@ class Explainer:
             sum_sensors(changes, self.feed.groups)
         return asked
 
-    def _spell_line(self, packed: int, bound: float, low: float, high: float) -> _Line:
+    def _spell_line(self, key: bytes) -> _Line:
+        event_key, bound, low, high = _KEY.unpack(key)
+        packed = int(event_key)
         at, last, actual = (packed >> shift & 0xFFFF for shift in (32, 16, 0))
         reading = self._readings[at]
         if last == SUBTRACTED:
@@ -144,32 +149,32 @@ class Explainer:
 
 
 @compiled
-def _bounds(rules: _BoundRules, row: _ChangesInARow, values: Floats, ranges: Floats) -> Floats:
-    """Three by changes: the bound, and the ends of the usual range, which are out of order if there is none.
+def _line_keys(rules: _BoundRules, row: _ChangesInARow, values: Floats, ranges: Floats) -> Floats:
+    """A `_KEY` for each change. The ends of the usual range are out of order if there is none.
 
     The event of a number that follows conditions, or that a relation speaks for, becomes `_WORKED_OUT`.
     """
     varies, moves, sources, factors = rules.varies, rules.moves, rules.sources, rules.factors
     cuts, starts = rules.cuts, rules.starts
     cases, hypotheses, readings, events = row.cases, row.hypotheses, row.readings, row.events
-    bounds = np.zeros((3, len(readings)))
+    keys = np.zeros((len(readings), 4))
     for at, reading in enumerate(readings):
         value, low, high = values[cases[at], reading], ranges[at, LOW], ranges[at, HIGH]
-        bounds[1, at], bounds[2, at] = (low, high) if low <= high else (1.0, 0.0)
+        keys[at, 2], keys[at, 3] = (low, high) if low <= high else (1.0, 0.0)
         relation, last = (events[at] >> 48) + reading - len(varies), events[at] >> 16 & 0xFFFF
-        events[at] &= (1 << 48) - 1
+        keys[at, 0] = events[at] & (1 << 48) - 1
         if last == SUBTRACTED or np.isnan(value):
             continue
         if varies[reading]:
             by = hypotheses[at]
-            bounds[0, at] = edge(value, low, high, moves[by, LOW, reading], moves[by, HIGH, reading])
+            keys[at, 1] = edge(value, low, high, moves[by, LOW, reading], moves[by, HIGH, reading])
         elif relation >= 0:
             cut = cuts[min(starts[relation] + last, len(cuts) - 1)]
-            bounds[0, at] = worked_out(values[cases[at]], sources[relation], factors[relation], cut, reading)
+            keys[at, 1] = worked_out(values[cases[at]], sources[relation], factors[relation], cut, reading)
         else:
             continue
-        events[at] = reading << 32 | _WORKED_OUT << 16 | (value > bounds[0, at])
-    return bounds
+        keys[at, 0] = reading << 32 | _WORKED_OUT << 16 | (value > keys[at, 1])
+    return keys
 
 
 @compiled
