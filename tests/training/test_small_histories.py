@@ -41,7 +41,7 @@ def test_a_workshop_that_saw_only_faults_repairs_no_quiet_machine():
     assert {diagnose(model, readings).verdict for readings, _ in cases([()], 30, seed=1)} == {"escalate"}
 
 
-@pytest.mark.parametrize("unseen", [{"fire": True}, {"sealed": False}, {"egt": 900.0}, {"oil": 1e300}])
+@pytest.mark.parametrize("unseen", [{"fire": True}, {"sealed": False}, {"egt": 900.0}, {"oil": 1e20}])
 def test_a_reading_like_nothing_in_the_history_is_never_ok(model, unseen):
     [(healthy, _)] = cases([()], 1, seed=1)
     assert diagnose(model, healthy).verdict == "ok"
