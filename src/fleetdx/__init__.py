@@ -19,6 +19,7 @@ from fleetdx.domain.errors import FleetdxError, InputError, ModelError
 if TYPE_CHECKING:
     from fleetdx.domain.messages import Diagnosis
     from fleetdx.evaluation.evaluate import Evaluation
+    from fleetdx.library.drafts import draft_fleet
     from fleetdx.library.fleets import backtest, feed, import_fleet, write_cases
     from fleetdx.library.model import Model
     from fleetdx.library.results import Diagnoses
@@ -33,6 +34,7 @@ __all__ = [
     "Model",
     "ModelError",
     "backtest",
+    "draft_fleet",
     "evaluate",
     "feed",
     "import_fleet",
@@ -47,6 +49,7 @@ _HOMES = {  # imported on first use, so that the command line starts at once
     "Evaluation": "evaluation.evaluate",
     "Model": "library.model",
     "backtest": "library.fleets",
+    "draft_fleet": "library.drafts",
     "feed": "library.fleets",
     "import_fleet": "library.fleets",
     "write_cases": "library.fleets",

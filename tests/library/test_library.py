@@ -42,7 +42,7 @@ def model():
 
 def test_the_public_names_are_these_and_all_resolve():
     names = "Diagnoses Diagnosis Evaluation FleetdxError InputError Model ModelError "
-    names += "backtest evaluate feed import_fleet load train write_cases"
+    names += "backtest draft_fleet evaluate feed import_fleet load train write_cases"
     assert fleetdx.__all__ == dir(fleetdx) == names.split()
     assert [getattr(fleetdx, name).__name__ for name in fleetdx.__all__] == fleetdx.__all__
     assert not hasattr(fleetdx, "diagnose")

@@ -11,6 +11,7 @@ from fleetdx.cli.commands import (
     demo,
     diagnose,
     fleets,
+    init,
     ledger,
     models,
     orders,
@@ -21,7 +22,7 @@ from fleetdx.cli.startup import start_quickly
 from fleetdx.domain.errors import FleetdxError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (demo, backtest, fleets, diagnose, bench, ledger, models, orders, serve, worker):
+for commands in (demo, init, backtest, fleets, diagnose, bench, ledger, models, orders, serve, worker):
     app.add_typer(commands.app)
 
 
