@@ -71,7 +71,8 @@ SINGLE_FILES = {
         lambda n: (
             f"{900 + n // 2},{UNITS[n // 2 % 6]},Closed,{when(n // 2, '%m/%d/%Y %I:%M %p')},"
             f"{when(n, hours=99)},"
-            f"{when(n // 2, '%m/%d/%Y %I:%M %p', 5)},{['Scheduled', 'Non-Scheduled', 'Emergency'][n // 2 % 3]},"
+            f"{when(n // 2, '%m/%d/%Y %I:%M %p', 5)},"
+            f"{['Scheduled', 'Non-Scheduled', 'Emergency'][n // 2 % 3]},"
             f"{['Brakes', 'Cooling'][n % 2]},Look at item {n} and mend it,"
             f"Bay {n % 3},{90000 + 71 * n},1.5,$20,$1{n}.50"
         ),
@@ -180,6 +181,18 @@ def test_a_file_with_both_names_stands_for_a_missing_list(tmp_path):
         },
     )
     assert summary(tmp_path / "fleet.toml").assets == 6
+
+
+def test_a_time_of_day_beside_a_date_is_joined_to_it(tmp_path):
+    style = "%d/%m/%Y,%H:%M"
+    rows = table(
+        "unit,Start Date,Start Time,End Date,End Time,part",
+        lambda n: f"T-1,{when(n, style)},{when(n, style, 2)},fan",
+    )
+    drafted(tmp_path, {"repairs.csv": rows})
+    with open_fleet(tmp_path / "fleet.toml") as export:
+        start = datetime.fromisoformat("2026-01-01T13:00Z").timestamp()
+        assert (export.orders[1].opened, export.orders[1].closed) == (start, start + 7200)
 
 
 def test_monthly_files_become_a_glob_unless_it_would_take_another_file(tmp_path):

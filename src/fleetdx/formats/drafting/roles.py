@@ -1,6 +1,7 @@
 """Gives a table's columns their keys, each column at most one."""
 
 from collections.abc import Callable, Iterable
+from itertools import chain
 
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.times import AmbiguousDateError, day_comes_first, read_time
@@ -15,6 +16,7 @@ class Roles:
     def __init__(self, table: SampledTable, draft: SourceDraft) -> None:
         self.table, self.draft = table, draft
         self.free = [column for column in table.columns if column.counts]
+        self._dated: list[SampledColumn] = []
 
     def where(self, test: Callable[[SampledColumn], object]) -> list[SampledColumn]:
         return [column for column in self.free if column.name and test(column)]
@@ -50,24 +52,33 @@ class Roles:
                 sum(follows(column, other) for other in times),
             ),
         )
-        clock = self.first(lambda column: column.has_clock_times and column.says(words.TIME))
-        if clock and not start.mostly(lambda cell: ":" in cell):
-            self.draft.notes.append(
-                f"Only the day is read, unless you export {start.name} and {clock.name} as one column."
-            )
-        return self.give(key, start)
+        return self._give_time(key, start, "")
 
     def end(self, key: str, start: SampledColumn | None) -> SampledColumn | None:
-        later = self.where(
-            lambda c: c.has_times and not c.says(words.CLERICAL) and start and follows(c, start)
+        if start is None:
+            return None
+        times = self.where(lambda c: c.has_times and not c.says(words.CLERICAL))
+        worded = (c for c in times if c.says(words.CLOSED) and not follows(start, c))
+        end = next(chain(worded, (c for c in times if follows(c, start))), None)
+        return end and self._give_time(key, end, f"it comes after {start.name}")
+
+    def _give_time(self, key: str, column: SampledColumn, reason: str) -> SampledColumn:
+        """A column of dates takes the times of day that stand beside it."""
+        self.give(key, column, reason)
+        self._dated.append(column)
+        at = self.table.columns.index(column)
+        beside = self.table.columns[at + 1 : at + 2] + self.table.columns[max(at - 1, 0) : at]
+        clock = next(
+            (c for c in beside if c in self.free and c.has_clock_times and not c.says(words.DURATION)), None
         )
-        worded = [column for column in later if column.says(words.CLOSED)]
-        return self.give(key, next(iter(worded or later), None), f"later than {start and start.name}")
+        if clock and not column.mostly(lambda cell: ":" in cell.removesuffix(" 00:00:00"), 0.01):
+            self.free.remove(clock)
+            self.draft.set(key, [column.name, clock.name], "the date, and the time of day")
+        return column
 
     def settle_dates(self) -> None:
         """Asks for the order of day and month, if no date shows it."""
-        named = [self.draft.values.get(key) for key in ("time", "cleared", "opened", "closed")]
-        cells = [cell for column in self.table.columns if column.name in named for cell in column.counts]
+        cells = [cell for column in self._dated for cell in column.counts]
         if day_comes_first(cells) is None and (unclear := next(filter(_is_ambiguous, cells[:1000]), None)):
             self.draft.confirm("day_first", f"Does the day come first in {unclear[:40]}?")
 

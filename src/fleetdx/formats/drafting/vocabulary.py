@@ -48,6 +48,7 @@ OPENED = _of("open* start* begin* creat* report* in on from first raised set occ
 CLOSED = _of(
     "clos* end ended complet* finish* done out off to clear* resolv* reset return* ende ausgang fin cierre"
 )
+DURATION = _of("duration hours labor labour down* elapsed idle idling run* dauer")
 CLERICAL = _of(
     "due updat* modif* export* receiv* ingest* upload* insert* sync* server invoic* target next last"
 )

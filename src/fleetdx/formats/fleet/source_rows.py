@@ -162,8 +162,11 @@ class SourceRows:
 
     def times(self, field: str, *, may_be_blank: bool = False, latest: float = np.inf) -> Floats:
         guessed = getattr(self._source, field) is None and self.rows.find(field) is None
-        column = self.column(field, "" if guessed and "" in self.rows.header else None)
-        seconds, unread = self.rows.times(column)
+        if isinstance(names := getattr(self._source, field), list):
+            seconds, unread = self.rows.days_with_clock(*(self.column(field, name) for name in names))
+        else:
+            column = self.column(field, "" if guessed and "" in self.rows.header else None)
+            seconds, unread = self.rows.times(column)
         if guessed and not self._reader.summary.rows and np.isnan(seconds[:10]).mean() >= 0.5:
             # The column without a name holds row numbers, of which a large one would pass for a day.
             raise self._reader.missing(field, field, self.file.shown, list(filter(None, self.rows.header)))

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
-from typing import ClassVar, Literal, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from fleetdx.domain.errors import InputError
 
@@ -14,6 +14,8 @@ Wanted = bool | int | float | str
 Condition = bool | str | dict[str, Wanted | list[Wanted]]
 """True of all rows or of none, or as a column of flags says, or where columns have given values."""
 
+TimeColumns = str | Annotated[list[str], Meta(min_length=2, max_length=2)]
+"""One column, or that of the date and that of the time of day."""
 FORMATS = ("samsara", "geotab", "carscanner")
 MARK = "ASK:"  # begins a value that `fleetdx init` left for the user to give
 
@@ -70,7 +72,7 @@ class TelemetrySource(FleetSource, frozen=True, kw_only=True):
     kind = "telemetry"
     column_keys = ("asset", "time", "name", "value")
 
-    time: str | None = None
+    time: TimeColumns | None = None
     name: str | None = None
     value: str | None = None
 
@@ -83,12 +85,12 @@ class CodeSource(FleetSource, frozen=True, kw_only=True):
     kind = "codes"
     column_keys = ("asset", "time", "code", "spn", "fmi", "active", "cleared")
 
-    time: str | None = None
+    time: TimeColumns | None = None
     code: str | None = None
     spn: str | None = None
     fmi: str | None = None
     active: Condition = True
-    cleared: str | None = None
+    cleared: TimeColumns | None = None
 
     def check(self) -> None:
         if (self.spn is None) != (self.fmi is None) or not (self.code is None or self.spn is None):
@@ -101,9 +103,9 @@ class OrderSource(FleetSource, frozen=True, kw_only=True):
     kind = "orders"
     column_keys = ("asset", "opened", "id", "closed", "fault", "text", "cost", "planned")
 
-    opened: str | None = None
+    opened: TimeColumns | None = None
     id: str | None = None
-    closed: str | None = None
+    closed: TimeColumns | None = None
     fault: str | list[str] = []
     text: str | list[str] = []
     cost: str | None = None

@@ -134,6 +134,12 @@ class Rows(NamedTuple):
         unread = np.flatnonzero(np.array([seconds is None for seconds in read])[indices]).tolist()
         return np.array(read, float)[indices], {row: str(distinct[indices[row]]) for row in unread}
 
+    def days_with_clock(self, day: int, clock: int) -> tuple[Floats, dict[int, str]]:
+        """As `times`, of a column of dates and one of times of day."""
+        columns = list(self.block.columns)
+        columns[day] = list(map(_joined, self.block.cells(day), self.block.cells(clock)))
+        return self._replace(block=self.block._replace(columns=columns)).times(day)
+
     def readings(self, columns: list[int], reject: Callable[[int, str], None]) -> Batch:
         """These columns as numbers and labels. `reject` is told of each row with a list or an object."""
         cells = list(self.block.columns)
@@ -172,6 +178,12 @@ class TableReader:
             for rows in self.rows(path, lambda place, cause: None):
                 if (column := rows.find(name)) is not None:
                     yield from rows.cells(column)[1]
+
+
+def _joined(day: Any, clock: Any) -> str:
+    """A workbook gives a date a time of midnight, and a time of day a date of its own."""
+    date = str(day.date() if isinstance(day, datetime) else day or "").strip().removesuffix(" 00:00:00")
+    return date and f"{date} {clock.time() if isinstance(clock, datetime) else clock or ''}".strip()
 
 
 def _flat_records(records: RecordRun, keys: dict[str, None]) -> Block | None:
