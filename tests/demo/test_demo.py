@@ -4,9 +4,11 @@ from datetime import timedelta
 from io import StringIO
 
 import httpx
+import numba
 import pytest
 from rich.console import Console
 
+from fleetdx.cli.display import stages
 from fleetdx.cli.display.show_demo import screen
 from fleetdx.demo.play import play_year
 from fleetdx.domain.costs import DEFAULT_COSTS
@@ -38,6 +40,30 @@ def test_the_cost_falls_after_a_rebuild_and_the_user_s_settings_and_folder_are_u
     assert list(commands.folder.rglob("*")) == [scratch]
 
 
+@pytest.mark.idle_core
+def test_raw_feeds_give_a_model_verdicts_and_a_saving_and_leave_nothing(commands, scratch):
+    own = {"database_url": "sqlite:///own.db", "costs": "missing.toml", "patience_seconds": "none"}
+    output = commands.run("demo", "--days", 6, **own).stdout
+    assert re.search(
+        r"Starting the server.*Importing.*Building.*Promoted model 1.*Sending", output, re.DOTALL
+    )
+    assert re.search(r"R-\d+ +repair \w+", output)
+    assert float(re.search(r"letting things fail +[\d,.]+ +(-?[\d,.]+)", output)[1].replace(",", "")) > 0
+    assert "\x1b" not in output
+    assert list(commands.folder.rglob("*")) == [scratch]
+
+
+def test_a_stage_says_when_numba_compiles_and_then_goes_back_to_its_step(monkeypatch):
+    monkeypatch.setattr(stages, "_SECONDS_BETWEEN_LINES", 0)
+    console = Console(file=StringIO(), width=120)
+    with stages.stage(console, "Building") as report:
+        report(0.5, "learning")
+        numba.njit(lambda: 1)()
+    *_, compiling, last = console.file.getvalue().splitlines()
+    assert compiling.startswith("Building: compiling the engine")
+    assert last == "Building: learning"
+
+
 def test_sigterm_during_a_user_s_history_ends_the_server_and_leaves_nothing(commands, scratch):
     write_history(history_of(labelled("own", 400)), commands.folder / "own.csv")
     demo = commands.start("demo", "--history", "own.csv", "--rate", 1)
@@ -57,14 +83,19 @@ def test_a_demo_that_is_killed_leaves_neither_its_server_nor_its_folder(commands
     assert eventually(lambda: not listening(port) and not list(scratch.iterdir()))
 
 
-def test_a_running_server_is_fed_with_a_token_and_refuses_without(commands):
-    secret = "a-secret-for-this-test"
-    url = commands.serve(tokens=f"feed:administer:{secret}").url
+def test_a_running_server_is_fed_again_with_a_token_until_it_holds_a_real_case(commands):
+    secret, sender = "a-secret-for-this-test", "the-secret-of-the-sender"
+    url = commands.serve(tokens=f"boss:administer:{secret},feed:send:{sender}").url
+    headers = {"authorization": f"Bearer {secret}"}
     feed = ("demo", "--server", url, "--cases", 40, "--rate", 1000)
     assert "401" in commands.run(*feed, status=1).stderr
-    commands.run(*feed, token=secret)
-    report = httpx.get(f"{url}/v1/report", headers={"authorization": f"Bearer {secret}"}, trust_env=False)
-    assert report.json()["cases"] == 40
+    commands.run(*feed, token=sender)
+    commands.run(*feed, token=sender)
+    httpx.post(
+        f"{url}/v1/cases", json={"case_id": "40117", "readings": {"oil": 1}}, headers=headers, trust_env=False
+    ).raise_for_status()
+    assert "that the demo did not make" in commands.run(*feed, token=sender, status=1).stderr
+    assert httpx.get(f"{url}/v1/report", headers=headers, trust_env=False).json()["cases"] == 80
 
 
 def test_the_screen_ends_on_a_why_and_the_periods_with_names_as_text():

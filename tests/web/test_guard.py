@@ -128,7 +128,8 @@ def test_each_role_is_refused_all_that_is_not_its_own(garage):
     }
     assert allowed["read"] == {route for route in ROUTES if route[0] == "GET"}
     assert {path for _, path in allowed["send"]} == {
-        *("/v1/cases", "/v1/outcomes", "/v1/signals", "/v1/orders", "/metrics", "/docs", "/openapi.json")
+        *("/v1/cases", "/v1/outcomes", "/v1/signals", "/v1/orders", "/metrics", "/docs", "/openapi.json"),
+        "/v1/others",
     }
     theirs = re.compile(r"(/v1/escalations|/cases)/.*|(/v1)?/faults|/v1/outcomes|(/v1)?/orders.*")
     assert allowed["diagnose"] == {r for r in ROUTES if r[0] == "GET" or theirs.fullmatch(r[1])}

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 import httpx
 import msgspec
@@ -13,6 +14,7 @@ from fleetdx.domain.errors import InputError, UnavailableError
 from fleetdx.domain.messages import Case, Diagnosis, Outcome, encode
 from fleetdx.domain.redaction import redacted
 from fleetdx.ledger.rebuilds import Rebuild
+from fleetdx.simulation.raw_fleet import RawMessage
 
 _Found = TypeVar("_Found")
 _POLL_SECONDS = 0.1
@@ -50,17 +52,36 @@ class Client:
     def rebuild(self) -> Rebuild:
         before = self._last_rebuild()
         self._request("POST", "/v1/rebuilds")
-        done = _awaited(lambda: last if (last := self._last_rebuild()) != before else None)
+        done = awaited(lambda: last if (last := self._last_rebuild()) != before else None)
         if done.decision == "promoted":
-            _awaited(lambda: self._model_in_use() == self._in_service() or None)
+            awaited(lambda: self.uses_model_in_service() or None)
         return done
 
-    def _send(self, path: str, messages: Sequence[Case | Outcome]) -> list[Any]:
+    def uses_model_in_service(self) -> bool:
+        return self._model_in_use() == self._in_service()
+
+    def feed(self, signals: Sequence[RawMessage], orders: Sequence[RawMessage]) -> None:
+        """The orders go first, since they bear on the signals that follow them."""
+        for path, messages in (("/v1/orders", orders), ("/v1/signals", signals)):
+            if messages:
+                self._send(path, messages)
+
+    def holds_others(self, case_prefix: str, asset_prefix: str) -> bool:
+        """Whether its ledger has any feed, or a case whose id or asset starts otherwise."""
+        query = urlencode({"case_prefix": case_prefix, "asset_prefix": asset_prefix})
+        return any(self._request("GET", f"/v1/others?{query}").json().values())
+
+    def _send(self, path: str, messages: Sequence[Case | Outcome | RawMessage]) -> list[Any]:
         reply = self._request("POST", path, b"\n".join(map(encode, messages)))
         answers = list(map(msgspec.json.decode, reply.content.splitlines()))
         for message, answer in zip(messages, answers, strict=True):
             if "error" in answer:
-                raise InputError(f"case {message.case_id!r}: {answer['error']}")
+                about = (
+                    f"asset {message['asset']!r}"
+                    if isinstance(message, dict)
+                    else f"case {message.case_id!r}"
+                )
+                raise InputError(f"{about}: {answer['error']}")
         return answers
 
     def _last_rebuild(self) -> Rebuild | None:
@@ -95,7 +116,7 @@ class Client:
             time.sleep(_RETRY_SECONDS)
 
 
-def _awaited(look: Callable[[], _Found | None]) -> _Found:
+def awaited(look: Callable[[], _Found | None]) -> _Found:
     while (found := look()) is None:
         time.sleep(_POLL_SECONDS)
     return found

@@ -12,6 +12,7 @@ from fleetdx.domain.messages import Case, Value
 from fleetdx.domain.names import Faults
 
 YEAR = timedelta(days=365)
+CASE_PREFIX, TRUCK_PREFIX = "sim", "truck"
 _HEALTHY = 0.35  # of the cases: a warning lamp or a driver's complaint, with nothing behind it
 _DOUBLE = 0.04  # of the faulty cases
 _CODE_SHOWS = 0.75
@@ -42,7 +43,7 @@ class Fleet:
     wear: float = 1.0  # how worn the parts are by the end of the year; 0 keeps them new
     new_fault_at: float = 0.5  # as a share of the year; 1 is never
     start: datetime = datetime(2026, 1, 1, tzinfo=UTC)
-    prefix: str = "sim"
+    prefix: str = CASE_PREFIX
 
     def cases(self, count: int) -> Iterator[tuple[Case, Faults]]:
         """The year in `count` evenly spaced cases."""
@@ -102,4 +103,4 @@ def _truck(number: int) -> _Truck:
     """A truck is the same whatever the seed."""
     truck_random = Random(number)
     (model,) = truck_random.choices(MODELS, [model.share for model in MODELS])
-    return _Truck(f"truck-{number + 1}", model, truck_random.randrange(20_000, 400_000))
+    return _Truck(f"{TRUCK_PREFIX}-{number + 1}", model, truck_random.randrange(20_000, 400_000))

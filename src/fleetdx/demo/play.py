@@ -1,4 +1,4 @@
-"""The demo's two plays: a year against a server of its own, and a steady feed to somebody else's."""
+"""The demo's plays of cases: a year against a server of its own, and a steady feed to somebody else's."""
 
 import time
 import uuid
@@ -9,7 +9,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from fleetdx.demo.fleet import Fleet
+from fleetdx.demo.fleet import CASE_PREFIX, Fleet
 from fleetdx.ledger.rebuilds import Rebuild
 from fleetdx.simulation.playback import Labelled, Playback, PlayedCase, PlayedPeriod, sizes
 
@@ -71,6 +71,8 @@ def _play(playback: Playback, cases: Iterable[Labelled], rate: float | None, aud
 def _years(seed: int) -> Iterator[Labelled]:
     run = uuid.uuid4().hex[:6]  # so that a second run brings new cases, and no revisions
     for year in count():
-        fleet = Fleet(seed + year, _FEED_TRUCKS, new_fault_at=0 if year else 0.5, prefix=f"sim-{run}-{year}")
+        fleet = Fleet(
+            seed + year, _FEED_TRUCKS, new_fault_at=0 if year else 0.5, prefix=f"{CASE_PREFIX}-{run}-{year}"
+        )
         for case, real in fleet.cases(YEAR_CASES):
             yield replace(case, time=datetime.now(UTC)), real

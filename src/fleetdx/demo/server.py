@@ -6,13 +6,14 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from fleetdx.demo import server_process
-from fleetdx.demo.trucks import CODE_DESCRIPTIONS
 from fleetdx.domain.errors import UnavailableError
 from fleetdx.simulation.playback import seed_audits
 
@@ -20,16 +21,28 @@ _URL = re.compile(r"serving at (http://\S+)\n")
 _STOP_SECONDS = 3
 
 
+class DemoServer(NamedTuple):
+    url: str
+    database_url: str
+    folder: Path
+
+
 @contextmanager
-def throwaway_server(settings: Mapping[str, object], seed: int) -> Iterator[str]:
-    """Yields its URL. It has `settings` and none of the user's, and its folder is gone afterwards."""
+def throwaway_server(
+    settings: Mapping[str, object], files: Mapping[str, str], seed: int
+) -> Iterator[DemoServer]:
+    """It has `settings` and none of the user's, and its folder is gone afterwards.
+
+    `files` gives the text of each file that a setting names, by the file's name: `costs.toml` is `costs`.
+    """
     with TemporaryDirectory(prefix="fleetdx-demo-") as name:
         folder = Path(name)
-        url, codes, log = f"sqlite:///{folder / 'ledger.db'}", folder / "codes.csv", folder / "serve.log"
+        url, log = f"sqlite:///{folder / 'ledger.db'}", folder / "serve.log"
         seed_audits(url, seed)
-        with codes.open("w", newline="") as file:
-            csv.writer(file).writerows([("code", "description"), *CODE_DESCRIPTIONS.items()])
-        demo_settings = {"database_url": url, "code_descriptions": codes, "rebuild_interval": 0, **settings}
+        for file, text in files.items():
+            (folder / file).write_text(text, encoding="utf-8")
+        named = {Path(file).stem: folder / file for file in files}
+        demo_settings = {"database_url": url, "rebuild_interval": 0, **settings, **named}
         with log.open("wb") as output:
             server = subprocess.Popen(
                 [sys.executable, "-P", "-m", server_process.__name__, name],
@@ -40,9 +53,18 @@ def throwaway_server(settings: Mapping[str, object], seed: int) -> Iterator[str]
             )
         with server:
             try:
-                yield _url_once_listening(server, log)
+                yield DemoServer(_url_once_listening(server, log), url, folder)
             finally:
                 _stop(server)
+
+
+def csv_text(*rows: Sequence[str]) -> str:
+    r"""
+    >>> csv_text(("code", "description"), ("AL05", "Open, or ajar"))
+    'code,description\nAL05,"Open, or ajar"\n'
+    """
+    csv.writer(text := StringIO(), lineterminator="\n").writerows(rows)
+    return text.getvalue()
 
 
 def _environment(settings: Mapping[str, object]) -> dict[str, str]:

@@ -1,8 +1,8 @@
 """A seeded fleet of refrigerated trailers, as raw signals and work orders. Every figure is invented."""
 
 import csv
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -45,7 +45,15 @@ BREAKDOWNS = {
     "defrost_heater": Breakdown({"return_air_c": 5, "compressor_a": -3}, "AL32", "Defrost heater replaced"),
 }
 LATE_BREAKDOWN = "defrost_heater"
-_DOOR_ALARM = "AL05"
+DOOR_ALARM = "AL05"
+_JOTTINGS = {  # what a mechanic writes who leaves the part's field empty
+    "refrigerant_leak": ("Leak at flare nut, regassed", "Low on gas, leak brazed", "leak brazed + regassed"),
+    "condenser_fan": ("Cond fan seized, swapped", "R&R cond fan", "cond fan bearing gone"),
+    "alternator": ("Alt not charging, swapped", "R&R alt", "alt not charging"),
+    "defrost_heater": ("Evap iced up, htr open circuit", "evap iced up, new htr", "R&R defrost htr"),
+}
+_SERVICE = "Quarterly service"
+_QUIET_DAYS = 9  # between the days on which two modems die
 _FLEET_FILE = """\
 horizon = "7d"
 
@@ -79,7 +87,12 @@ planned = { kind = "service" }
 
 @dataclass(frozen=True)
 class RawFleet:
-    """Signals name a trailer by its modem, and orders by its unit. One fault starts only at `late_from`."""
+    """Signals name a trailer by its modem, and orders by its unit. One fault starts only at `late_from`.
+
+    A failure's signs are scaled by a factor drawn from `severities`. The share `text_only` of the repairs
+    have a jotted text and no fault. The modems of the first `silent` trailers die, the last at `silent_by`.
+    `codes` gives other names to alarms.
+    """
 
     trailers: int = 40
     days: int = 240
@@ -87,6 +100,12 @@ class RawFleet:
     days_between_failures: float = 70
     late_from: float = np.inf
     seed: int = 0
+    start: datetime = START
+    severities: tuple[float, float] = (1, 1)
+    text_only: float = 0
+    silent: int = 0
+    silent_by: float = 0
+    codes: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def signals(self) -> list[RawMessage]:
@@ -97,10 +116,13 @@ class RawFleet:
     def orders(self) -> list[RawMessage]:
         return sorted((m for _, sent in self._trailers for m in sent), key=lambda message: message["closed"])
 
+    def when(self, day: float) -> str:
+        return when(day, self.start)
+
     def write(self, folder: Path) -> Path:
         """As its systems would export it. Returns the fleet file."""
         readings = ["ambient_c", "duty_pct", *GAUGES]
-        samples, alarms = ([s for s in self.signals if field in s] for field in ("readings", "raised"))
+        samples, alarms = ([s for s in self.signals if kind in s] for kind in ("readings", "raised"))
         tables: dict[str, list[list[Any]]] = {
             "units": [["unit", "modem", "make"], *([*_names(n), "AB"[n % 2]] for n in range(self.trailers))],
             "telemetry": [
@@ -129,30 +151,41 @@ class RawFleet:
         ambient = 15 + 9 * np.sin(days / 58 - 1.8) + 5 * np.sin(2 * np.pi * days) + rng.normal(0, 2, count)
         duty = np.clip(rng.normal(50, 20, count), 5, 100)
         off = {name: rng.normal(0, 1, count) + rng.normal(0, 2) for name in GAUGES}
-        alarms = [(day, _DOOR_ALARM) for day in rng.uniform(0, self.days, self.days // 25)]
-        visits = [
-            (day, day + 0.1, "", "Quarterly service") for day in np.arange(number % 90, self.days - 1, 90.0)
-        ]
+        alarms = [(day, DOOR_ALARM) for day in rng.uniform(0, self.days, self.days // 25)]
+        visits = [(day, day + 0.1, "", _SERVICE) for day in np.arange(number % 90, self.days - 1, 90.0)]
+        untidy = np.random.default_rng([self.seed, number, 1])  # apart, so that options move no failure
         for stops, mended, fault in self._failures(rng):
-            breakdown = BREAKDOWNS[fault]
-            worn = np.clip(1 + (days - stops) / rng.uniform(4, 8), 0, 1) * (days < mended)
+            breakdown, severity = BREAKDOWNS[fault], untidy.uniform(*self.severities)
+            worn = severity * np.clip(1 + (days - stops) / rng.uniform(4, 8), 0, 1) * (days < mended)
             for name, noises in breakdown.moves.items():
                 off[name] += noises * worn
             alarms += [(day + 1e-3, breakdown.alarm) for day in days[rng.uniform(0.7, 1.6, count) < worn]]
-            visits.append((stops, mended, fault, breakdown.text))
+            jotted, jotting = untidy.random() < self.text_only, str(untidy.choice(_JOTTINGS[fault]))
+            visits.append((stops, mended, "", jotting) if jotted else (stops, mended, fault, breakdown.text))
         columns = {"ambient_c": ambient.round(1), "duty_pct": duty.round()}
         for name, (usual, noise, per_degree, per_duty_point) in GAUGES.items():
             value = usual + per_degree * (ambient - 15) + per_duty_point * (duty - 50) + noise * off[name]
             columns[name] = value.round(2)
         rows = zip(days.tolist(), *(column.tolist() for column in columns.values()), strict=True)
+        dies = self.silent_by - number * _QUIET_DAYS if number < self.silent else np.inf
         signals: list[RawMessage] = [
-            {"asset": modem, "time": when(day), "readings": dict(zip(columns, values, strict=True))}
+            {"asset": modem, "time": self.when(day), "readings": dict(zip(columns, values, strict=True))}
             for day, *values in rows
+            if day < dies
         ]
-        signals += [{"asset": modem, "time": when(day), "raised": [alarm]} for day, alarm in alarms]
+        signals += [
+            {"asset": modem, "time": self.when(day), "raised": [self.codes.get(alarm, alarm)]}
+            for day, alarm in alarms
+            if day < dies
+        ]
         orders = [
-            {"order_id": f"{unit}/{at}", "asset": unit, "opened": when(opened), "closed": when(closed)}
-            | {"faults": [fault] if fault else None, "text": text, "planned": not fault}
+            {
+                "order_id": f"{unit}/{at}",
+                "asset": unit,
+                "opened": self.when(opened),
+                "closed": self.when(closed),
+            }
+            | {"faults": [fault] if fault else None, "text": text, "planned": text == _SERVICE}
             for at, (opened, closed, fault, text) in enumerate(sorted(visits))
         ]
         return signals, orders
@@ -165,12 +198,12 @@ class RawFleet:
             yield day, day + rng.uniform(0.2, 2), faults[rng.integers(len(faults))]
 
 
-def when(day: float) -> str:
+def when(day: float, start: datetime = START) -> str:
     """
     >>> when(1.5)
     '2025-01-02T12:00:00Z'
     """
-    return f"{START + timedelta(days=float(day)):%Y-%m-%dT%H:%M:%SZ}"
+    return f"{start + timedelta(days=float(day)):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _names(number: int) -> tuple[str, str]:
@@ -178,7 +211,7 @@ def _names(number: int) -> tuple[str, str]:
 
 
 def _row(order: RawMessage) -> list[Any]:
-    facts = [order[field] for field in ("order_id", "asset", "opened", "closed")]
+    facts = [order[name] for name in ("order_id", "asset", "opened", "closed")]
     return [
         *facts,
         "+".join(order["faults"] or ()),

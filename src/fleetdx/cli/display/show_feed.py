@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from rich.console import Group, RenderableType
 
 from fleetdx.cli.display.terminal import console, grid, plain
+from fleetdx.domain.costs import Costs
 from fleetdx.domain.messages import Diagnosis
 from fleetdx.domain.wording import money, prices_note, spell_change
 from fleetdx.feeds.exports import FleetReading
-from fleetdx.feeds.report import Catches
+from fleetdx.feeds.report import Catches, FeedReport
 from fleetdx.simulation.feed_backtest import FeedBacktest
 
 _SHOWN = 30
@@ -46,7 +47,6 @@ def display(played: FeedBacktest) -> RenderableType:
 
 
 def _parts(played: FeedBacktest) -> Iterator[RenderableType]:
-    report, catches = played.report, played.report.catches
     yield ""
     yield grid(
         ["from", ">failures", ">caught", ">checks", ">cost", ">letting fail", "model"],
@@ -69,6 +69,12 @@ def _parts(played: FeedBacktest) -> Iterator[RenderableType]:
     )
     if (first := played.periods[0].rebuild).decision != "promoted":
         yield plain(f"It began with no model: {first.reason}.")
+    yield from report_parts(played.report, played.costs)
+
+
+def report_parts(report: FeedReport, costs: Costs) -> Iterator[RenderableType]:
+    """The failures by fault, and the three ways to run the fleet."""
+    catches = report.catches
     if by_fault := report.by_fault():
         rows = [
             [fault, f"{some.failures:,}", some.percent, _warning(some)] for fault, some in by_fault.items()
@@ -90,7 +96,7 @@ def _parts(played: FeedBacktest) -> Iterator[RenderableType]:
         f"Caught {catches.caught:,} of {catches.failures:,} failures ({catches.percent}){warning}, "
         f"for {report.escalations:,} checks and {report.wasted_repairs:,} needless repairs."
     )
-    yield plain(f"A cost is on top of repairing what was broken. {prices_note(played.costs) or ''}", "dim")
+    yield plain(f"A cost is on top of repairing what was broken. {prices_note(costs) or ''}", "dim")
 
 
 def _warning(catches: Catches) -> str:

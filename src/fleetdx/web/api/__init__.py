@@ -8,6 +8,7 @@ from fleetdx.web.api import (
     health,
     models,
     order_texts,
+    others,
     records,
     reference,
     reports,
@@ -15,5 +16,17 @@ from fleetdx.web.api import (
 
 ROUTERS = [
     part.router
-    for part in (order_texts, cases, escalations, records, reports, feeds, faults, models, health, reference)
+    for part in (
+        order_texts,
+        others,
+        cases,
+        escalations,
+        records,
+        reports,
+        feeds,
+        faults,
+        models,
+        health,
+        reference,
+    )
 ]
