@@ -139,8 +139,10 @@ class Model(Struct, frozen=True, dict=True, eq=False):
     def table(self, table: int) -> Table:
         part, outcomes = self.part(table)
         events, rows = part.table(self.asked, outcomes)
-        # Table text needs an event, so a table of priors gets one that is irrelevant to every row.
-        return Table(events or [self.readings[0].event(UNKNOWN)], rows)
+        if not events:  # table text needs one, so a table of priors gets one that is irrelevant to every row
+            first = self.readings[0]
+            events = [first.event(0 if first.size > 1 else UNKNOWN)]
+        return Table(events, rows)
 
     def tables(self) -> list[Table]:
         return [self.table(table) for table in range(self.table_count)]
