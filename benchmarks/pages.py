@@ -19,6 +19,7 @@ from fleetdx.ledger import Ledger
 from fleetdx.rebuilds.releases import Releases
 from fleetdx.simulation.raw_fleet import RawFleet, when
 from tests.feeds.trailers import COSTS, PRICES
+from tests.servers import eventually
 from tests.web.serving import encoded, serving
 
 FLEET = RawFleet(trailers=30, days=300, days_between_failures=50, late_from=270)
@@ -58,6 +59,7 @@ def multiply(ledger: Path, assets: int) -> None:
 def measure(ledger: Path) -> None:
     table = Table("Milliseconds, as medians", "page", "wall", "CPU")
     with serving(f"sqlite:///{ledger}") as garage:
+        eventually(garage.site.service.feed_figures.collect, seconds=300)  # measured once at the start
         case = encoded(garage.json("/v1/assets/R-1")["items"][0]["case_id"])
         of_fleet = ["/fleet", "/fleet?view=open", "/misdiagnoses", "/misdiagnoses/unforeseen", "/cases?q=r-1"]
         for path in (*of_fleet, "/assets/R-1", "/assets/R-1?days=365", f"/cases/{case}", "/metrics"):

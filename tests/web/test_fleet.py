@@ -54,6 +54,10 @@ def test_a_timeline_shows_a_reading_leave_its_band_with_the_codes_verdicts_and_o
     assert (earlier["earlier"], earlier["later"], earlier["orders"], earlier["codes"]) == (True, True, [], {})
     assert {len(trace["times"]) for trace in earlier["readings"]} == {14}
     assert "no readings in this period" in garage.html("/assets/T-7?until=2020-01-01")
+    for asked in ("until=9999-12-31", "until=1900-01-01&days=1100", "days=1e-9", "reading=none"):
+        assert garage.get(f"/assets/T-7?{asked}").status_code == 200
+    for asked in ("until=soon", "until=0001-01-01", "days=0", "days=nan", "days=1e9"):
+        assert garage.get(f"/assets/T-7?{asked}").is_client_error
 
 
 def test_an_asset_has_a_page_whatever_is_known_of_it(garage):
@@ -90,6 +94,9 @@ def test_the_fleet_is_ranked_by_money_and_silence_is_judged_by_its_own_clock(ope
     assert list(fleet(garage, "silent")) == ["gone"]
     assert "Repair oil_pump" in garage.html("/fleet")
 
+    garage.site.service.feed.map_texts({"Wash": None})
+    send(garage, "orders", order("wash", 29.55, 29.6, None, "failing", text="Wash"))
+    assert fleet(garage)["failing"]["risk"] == first["risk"]
     send(garage, "orders", order("wo-1", 29.7, None, None, "failing"))
     assert [fleet(garage)["failing"][field] for field in ("risk", "in_workshop")] == [0, True]
     send(garage, "orders", order("wo-1", 29.7, 29.8, ["oil_pump"], "failing"))
@@ -110,6 +117,7 @@ def test_an_open_audit_keeps_its_verdict_off_the_timeline_and_the_fleet(open_gar
 
 def test_a_repair_that_nothing_foresaw_is_shown_as_such_and_counted(garage):
     send(garage, "signals", *running("T-7", fails_from=28), *running("T-9", days=10))
+    garage.site.service.feed.map_texts({"Wash": None})
     charging = (signal(day, "T-8", readings={"volts": 14 if day < 27 else 11}) for day in range(30))
     send(garage, "signals", *running("T-8"), *charging)
     send(
@@ -119,6 +127,7 @@ def test_a_repair_that_nothing_foresaw_is_shown_as_such_and_counted(garage):
         order("missed", 29.75, 30, ["alternator"], "T-8"),
         order("stray", 29, 30, None, "T-99", text="Made a noise"),
         order("routine", 20, 21, None, text="Oil change", planned=True),
+        order("wash", 22, 23, None, text="Wash"),
     )
     assert "Repairs that nothing foresaw: 1" in text(garage.html("/misdiagnoses"))
     page = text(garage.html("/misdiagnoses/unforeseen"))
@@ -136,3 +145,11 @@ def test_a_repair_that_nothing_foresaw_is_shown_as_such_and_counted(garage):
     assert [found["recent_orders", way] for way in ("joined", "unforeseen", "unjoined")] == [1, 1, 1]
     assert found["recent_failures", "caught"] == found["recent_failures", "missed"] == 1
     assert found["recent_warning_seconds",] == pytest.approx(1.75 * 86_400, rel=0.05)
+
+
+def test_the_signs_of_an_earlier_repair_are_not_offered_for_a_later_one(garage):
+    read = ({"volts": 2 if 18 <= day < 21 else 14, "amps": 9 if day > 27 else 10} for day in range(30))
+    send(garage, "signals", *(signal(day, readings=HEALTHY | r, codes=[]) for day, r in enumerate(read)))
+    send(garage, "orders", order("first", 20.2, 20.5, ["alternator"]), order("second", 29.5, 30, ["fan"]))
+    repairs = garage.json("/v1/unforeseen")["items"]
+    assert [one["before"]["readings"][0]["reading"] for one in repairs] == ["amps", "volts"]

@@ -110,7 +110,7 @@ class Service:
             stack.enter_context(repeating("ranking the queue", self._rerank, DAY, _EFFORT))
             stack.enter_context(repeating("pruning", self.prune, DAY / 4, _EFFORT))
             if self.feed_figures:
-                stack.enter_context(repeating("measuring the feed", self.feed_figures.measure, 60, 0.02))
+                stack.enter_context(repeating("measuring the feed", self.feed_figures.measure, 300, 0.02))
             yield
 
     def watch_ledger(self) -> None:

@@ -77,7 +77,7 @@ def around(site: Site, asset: str, moment: datetime, *, afterwards: bool = True)
             return None
         after = _AFTER * horizon * afterwards
         span = _BEFORE * horizon + after
-        return timeline_of(db, clock, _recipe(site), span=span, until=at + after, held_at=at)
+        return timeline_of(db, clock, _recipe(site), span=span, until=at + after, focus=at)
 
 
 def is_in_feed(site: Site, asset: str) -> bool:

@@ -83,11 +83,11 @@ def timeline_of(
     *,
     span: float,
     until: float | None = None,
-    held_at: float | None = None,
+    focus: float | None = None,
 ) -> Timeline | None:
     """The `span` up to `until`, or to the asset's last look or order. None if it has neither.
 
-    The conditions are held as they were at `held_at`, or else at the end.
+    `focus` is the moment that the readings are to explain, such as that of a case.
     """
     pace, names, texts = pace_of(db), faults.every(db), text_reader(db, recipe)
     ordered = [one for one in orders.of_assets(db, [clock.asset])[clock.asset] if not one.order.withdrawn]
@@ -113,7 +113,7 @@ def timeline_of(
         min(times) < start or first > 0 or looks.any_before(db, clock.asset, start),
         max(times) > end,
         None if clock.last_look is None else moment(clock.last_look),
-        traces_of(log, visits, recipe, pace.horizon, start=start, held_at=held_at or end),
+        traces_of(log, visits, recipe, pace.horizon, start=start, focus=focus),
         dict(sorted(codes.items())),
         [
             ShownOrder.of(one, texts, names)

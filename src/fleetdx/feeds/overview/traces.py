@@ -14,7 +14,7 @@ from fleetdx.feeds.looks.cases import moment
 from fleetdx.feeds.looks.conditions import expected, fit_conditions
 from fleetdx.feeds.looks.log import COUNT, LookLog
 from fleetdx.feeds.looks.summaries import in_units, series_of
-from fleetdx.feeds.looks.visits import Visit, faulty_from
+from fleetdx.feeds.looks.visits import Visit, faulty_from, renewed_at
 from fleetdx.feeds.looks.windows import usual_of
 
 MOST_POINTS = 90
@@ -55,11 +55,13 @@ def traces_of(
     horizon: float,
     *,
     start: float,
-    held_at: float,
+    focus: float | None,
 ) -> list[Trace]:
     """Of the looks from `start` on, the most telling first. Earlier looks only say what is usual.
 
     A reading that the model does not summarise is set against its own past, net of nothing.
+    Conditions are held as at the `focus`, or else the last look. With a `focus`, only what led up to it since
+    the last repair counts as telling.
     """
     first = int(log.times.searchsorted(start))
     sent = [log.names[at] for at in np.flatnonzero(log.cells[first:, :, COUNT].any(axis=0)).tolist()]
@@ -70,15 +72,15 @@ def traces_of(
             cells = log.cells_of([name])
             conditions = fit_conditions([cells[sound] if cells[sound, 0, COUNT].any() else cells])
             recipes.append(LookRecipe(horizon, [name], conditions, [], [], LearnedTexts(), [], 0.0))
-    traces = (trace for one in recipes for trace in _traces(log, visits, one, first, held_at))
+    traces = (trace for one in recipes for trace in _traces(log, visits, one, first, focus))
     return sorted(traces, key=lambda trace: (trace.condition, -trace.departure, trace.reading))
 
 
 def _traces(
-    log: LookLog, visits: Sequence[Visit], recipe: LookRecipe, first: int, held_at: float
+    log: LookLog, visits: Sequence[Visit], recipe: LookRecipe, first: int, focus: float | None
 ) -> Iterator[Trace]:
     series, conditions = series_of(recipe, log, visits), recipe.conditions
-    held = max(int(log.times.searchsorted(held_at, "right")) - 1, 0)
+    held = len(log) - 1 if focus is None else max(int(log.times.searchsorted(focus, "right")) - 1, 0)
     centres = expected(conditions, log.part(held, held + 1).cells_of(recipe.readings))[0]
     step = -((first - len(log)) // MOST_POINTS)
     firsts = np.arange(len(log) - step, first - 1, -step)[::-1]
@@ -88,7 +90,10 @@ def _traces(
     totals[totals == 0] = np.nan
     means = np.add.reduceat(series.weights * series.values, firsts) / totals
     errors = np.where(usual.doubts <= _MOST_DOUBT, usual.noises * np.sqrt(1 / totals + usual.doubts), np.nan)
-    departures = np.nansum(np.maximum(np.abs(means - usual.means) / errors - _BAND, 0), axis=0)
+    beyond = np.maximum(np.abs(means - usual.means) / errors - _BAND, 0)
+    if focus is not None:
+        beyond = beyond[(log.times[firsts] > renewed_at(np.array([focus]), visits)) & (firsts <= held)]
+    departures = np.nansum(beyond, axis=0)
     values, lows, highs = (
         in_units(centres + level * conditions.noises, conditions.noises * 10)
         for level in (means, usual.means - _BAND * errors, usual.means + _BAND * errors)

@@ -18,6 +18,8 @@ LEAST_CHANCE = 0.01  # of a fault, for it to count toward an asset's risk
 load_chances = msgspec.msgpack.Decoder(dict[str, float]).decode
 _pack = msgspec.msgpack.Encoder().encode
 _ORDERS = msgspec.json.Decoder(Order)
+# As an expression, it makes SQLite probe an index once for each asset, rather than scan years of rows.
+_EACH_ASSET = assets.c.asset + ""
 
 
 class LastLook(NamedTuple):
@@ -54,7 +56,7 @@ def open_troubles(db: Connection, horizon: float) -> list[tuple[str, str, bool]]
     audit = func.coalesce(cases.c.audit_rate, 0) > 0
     query = (
         select(assets.c.asset, troubles.c.case_id, audit)
-        .join(troubles, troubles.c.asset == assets.c.asset)
+        .join(troubles, troubles.c.asset == _EACH_ASSET)
         .join(cases, cases.c.case_id == troubles.c.case_id)
         .where(
             troubles.c.last_sign >= assets.c.last_look - horizon,
@@ -81,15 +83,16 @@ def queued_cases(db: Connection, names: Collection[str]) -> list[tuple[str, str]
 def in_workshop(db: Connection, horizon: float) -> set[str]:
     """The assets that have had an unplanned order open since their last verdict."""
     lately = orders.c.opened.between(assets.c.judged_at - horizon, assets.c.last_look + horizon)
-    query = select(assets.c.asset, assets.c.judged_at, orders.c.content).join(
-        orders, (orders.c.asset == assets.c.asset) & lately
+    query = select(*assets.c["asset", "judged_at"], *orders.c["joining", "content"]).join(
+        orders, (orders.c.asset == _EACH_ASSET) & lately
     )
-    found = ((asset, judged_at, _ORDERS.decode(order)) for asset, judged_at, order in db.execute(query))
-    return {
-        asset
-        for asset, judged_at, order in found
-        if not (order.planned or order.withdrawn) and (order.closed is None or order.closed >= judged_at)
-    }
+    found = set()
+    for asset, judged_at, joining, content in db.execute(query):
+        order = _ORDERS.decode(content)
+        repairing = order.closed is None or (order.closed >= judged_at and joining != "no_outcome")
+        if repairing and not (order.planned or order.withdrawn):
+            found.add(asset)
+    return found
 
 
 def count_unforeseen(db: Connection) -> int:
@@ -117,8 +120,5 @@ def joinings_since(db: Connection, start: float) -> dict[str, int]:
 
 def count_unmapped(db: Connection) -> int:
     """Closed, unplanned orders that have a text, and of which nobody can tell what was found."""
-    query = select(orders.c.content).where(orders.c.faults.is_(None), orders.c.joining != "new")
-    return sum(
-        order.closed is not None and bool(order.text) and not (order.planned or order.withdrawn)
-        for order in map(_ORDERS.decode, db.scalars(query))
-    )
+    unsaid = orders.c.faults.is_(None) & orders.c.joining.not_in(["new", "no_outcome"])
+    return sum(bool(_ORDERS.decode(one).text) for one in db.scalars(select(orders.c.content).where(unsaid)))
