@@ -48,9 +48,10 @@ def init(
         return
     try:
         with progress("Reading") as report, open_fleet(output, report) as export:
-            typer.echo("\n".join(summary_lines(export.summary)))
+            read = summary_lines(export.summary)
     except InputError as error:
         raise InputError(f"{shown} was written, and needs an edit: {error}") from None
+    typer.echo("\n".join(read))
     typer.echo(f"\nWrote {shown}, with its guesses as comments. Check them, and its horizon of 7 days. Then:")
     typer.echo(f"  fleetdx backtest {shlex.quote(shown)} --html savings.html")
 

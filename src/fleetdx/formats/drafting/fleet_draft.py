@@ -57,14 +57,18 @@ def draft_fleet_file(paths: Sequence[Path], folder: Path, ask: Ask) -> FleetDraf
     drafter.take_tables(sampled_tables(plain))
     drafter.note_strangers()
     drafts = sorted(drafter.drafts, key=lambda draft: KINDS.index(draft.kind))
-    opening = f"Drafted by `fleetdx init`. The comments say what it guessed. A value that begins with {MARK}"
-    lines = [*comment(f"{opening} is a question, and the file is refused until you answer it there."), _TOP]
+    marks = [mark for draft in drafts for mark in draft.marks()]
+    asking = f" It is refused until you replace each value that begins with {MARK} by its answer."
+    lines = [
+        *comment(f"Drafted by `fleetdx init`, with its guesses as comments.{asking * bool(marks)}"),
+        _TOP,
+    ]
     for draft in drafts:
         lines += ["", *draft.lines()]
     return FleetDraft(
         "\n".join([*lines, ""]),
         [f"{draft.shown}: {draft.kind}" for draft in drafts],
-        [mark for draft in drafts for mark in draft.marks()],
+        marks,
     )
 
 
