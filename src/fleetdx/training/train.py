@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
@@ -51,12 +52,14 @@ def train(
     stands_for: Floats | None = None,
     fold: Ints | None = None,
     newer: Flags | None = None,
+    usual: Literal["conditional", "plain"] | None = "conditional",
     progress: Progress | None = None,
 ) -> Training:
     """`history.weights` weigh all of the learning. `stands_for`, how many of the fleet's cases each one
     speaks for, weighs only the priors, the calibration and the choices: it would make trees noisy.
     `fold` gives each confirmed case's fold, where the caller knows better than `folds` does.
     `newer` marks confirmed cases that every fold must have its share of.
+    `usual` ranges are `plain` where the readings allow for the conditions already; a trial needs none.
     """
     settings, report = settings or TrainSettings(), progress or (lambda share, text: None)
     report(0.0, "finding events")
@@ -86,12 +89,13 @@ def train(
         model,
         ignored=ready.columns.ignored,
         per_model=per_model,
-        usual=usual_of_history(ready),
+        usual=usual and usual_of_history(ready, conditional=usual == "conditional"),
         sketch=sketch_of(model, len(ready.sample), ids, some.bins, some.outcomes),
     )
     bill = costs.total(
         (*judged, real or ()) for judged, real in zip(held_out, ready.history.faults, strict=True)
     )
+    fold_models = {at: replace(one, ignored=model.ignored) for at, one in fold_models.items()}
     return Training(model, held_out, bill, _spelled(choice, model) | cut, ready.columns.notes, fold_models)
 
 

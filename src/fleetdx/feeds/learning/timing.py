@@ -5,6 +5,7 @@ One look's expected cost overstates the price of waiting, since another look fol
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from math import inf
 from typing import NamedTuple
 
@@ -106,9 +107,9 @@ def best_timing(past: FleetPast, suspected: Sequence[Suspicions], costs: Costs) 
         sum(costs.prices(fault).miss * count for fault, count in past.repairs.items()) / past.repairs.total()
     )
     # A look is escalated where its probability times a miss and a diagnosis exceeds a diagnosis.
-
     urgencies = [min(1.0, costs.diagnose * (1 / p - 1) / miss) if miss else 1.0 for p in _ESCALATING_AT]
 
+    @cache
     def cost(timing: Timing) -> float:
         return float(episode_costs(past, suspected, costs, timing).sum())
 

@@ -22,7 +22,8 @@ from fleetdx.feeds.looks.context import context_names
 from fleetdx.feeds.looks.summaries import summaries_of
 from fleetdx.training.train import Training, train
 
-_SETTINGS = TrainSettings(method="exclusive")
+# Boosted rows are surer than looks bear out, and order needless repairs.
+_SETTINGS = TrainSettings("minimised", "exclusive", tables=32)
 _QUICK = TrainSettings("minimised", "exclusive", tables=8)
 _QUICK_LOOKS = 6000
 # The first stays unless another costs less beyond noise.
@@ -102,7 +103,13 @@ def _trained(
     unused = [name for name in sample.history.batch.names if name not in used]
     settings = replace(settings, ignore=unused, keep=sorted(used - fixed))
     return train(
-        sample.history, costs, settings, stands_for=sample.stands_for, fold=sample.fold, progress=progress
+        sample.history,
+        costs,
+        settings,
+        stands_for=sample.stands_for,
+        fold=sample.fold,
+        usual="plain" if progress else None,
+        progress=progress,
     )
 
 

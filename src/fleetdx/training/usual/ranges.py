@@ -26,21 +26,22 @@ _FINEST = 0.02  # of a number's deviation: a smaller residual may be rounding
 _HUGE = 1e50  # a larger number is left out, and a smaller span than its inverse is none, lest they overflow
 
 
-def usual_of_history(ready: "Prepared") -> UsualRanges | None:
+def usual_of_history(ready: "Prepared", *, conditional: bool = True) -> UsualRanges | None:
     sample, readings = ready.sample, ready.columns.readings
     if not any(reading.kind == "number" for reading in readings):
         return None
     kept, _ = sample.thinned(min(_MOST_CASES, _MOST_CELLS // len(readings)), np.random.default_rng(0))
     values = ready.reader.evidence(ready.history.batch.take(kept)).values
-    return learn_usual(readings, sample.named, sample.outcomes[kept], values)
+    return learn_usual(readings, sample.named, sample.outcomes[kept], values, conditional=conditional)
 
 
 def learn_usual(
-    readings: Sequence[Reading], named: Outcomes, outcomes: Ints, values: Floats
+    readings: Sequence[Reading], named: Outcomes, outcomes: Ints, values: Floats, *, conditional: bool = True
 ) -> UsualRanges | None:
     """`values` is cases by readings, as in `Evidence`. None where no reading is a number.
 
-    A history with too few healthy cases takes all of its cases for usual.
+    A history with too few healthy cases takes all of its cases for usual. Unless `conditional`, no
+    reading is taken for a condition of the others.
     """
     is_number = np.array([reading.kind == "number" for reading in readings], bool)
     if not is_number.any():
@@ -56,7 +57,7 @@ def learn_usual(
     tame = np.where(is_number, np.where(np.abs(plain) > _FENCE, np.nan, plain), values)
 
     barred = _moves(plain, _ranges(plain[healthy]), by_fault, _MOSTLY).sum(axis=(0, 1)) > 0
-    conditions = find_conditions(readings, tame, healthy, outcomes, barred)
+    conditions = find_conditions(readings, tame, healthy, outcomes, barred | (not conditional))
     regression = fit_regression(conditions, tame[healthy], centres * 0)
     means, widths = expected(regression, np.where(is_number, plain, values))
     residuals = (plain - means) / widths
