@@ -10,6 +10,8 @@ from fleetdx.ledger import Ledger
 from fleetdx.ledger.backup import restore
 from fleetdx.ledger.sql.migrate import HEAD
 from fleetdx.rebuilds.confirmed import confirmed_cases
+from fleetdx.simulation.raw_fleet import when
+from tests.feeds.yard import Yard, order
 from tests.workshop import TURBO, UNSURE, Workshops, day
 
 KEPT = Path(__file__).with_name("kept")
@@ -75,3 +77,17 @@ def test_a_ledger_with_renamed_faults_open_escalations_and_undelivered_messages_
         workshop.outcome("wrong", ["turbo"], time=day(1))
         assert workshop.record("wrong").outcome.faults == ("Turbocharger",)
         assert workshop.report()["cost"] == 1500 + 400 + 1500
+
+
+def test_a_ledger_with_a_feed_in_mid_flow_carries_on(kept):
+    with Workshops(kept("0009")) as workshops:
+        workshops.now += 60
+        yard = Yard(workshops, workshops.open())
+        assert list(yard.workshop.waiting()) == [f"T-8@{when(1)}"]
+        assert [case.faults for case in confirmed_cases(yard.service.ledger)] == [("oil_pump",)]
+        assert yard.verdicts() == [(1, "repair", "oil_pump"), (1, "escalate")]
+
+        assert yard.wait().verdicts()[2:] == [(1, "repair", "oil_pump")]  # of a signal that was waiting
+        yard.orders(order("2", 2.5, 2.7, ["filter"], "T-8"))
+        assert yard.workshop.waiting() == {}
+        assert yard.feed.map_texts({"odd noise": ("coil",)}) == 1

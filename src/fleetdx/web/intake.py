@@ -15,7 +15,7 @@ from fleetdx.web.bodies import messages_in, within
 from fleetdx.web.gatherer import Gatherer
 
 Store = Callable[[Sequence[bytes]], Sequence[Result]]
-Split = Callable[[bytes], list[bytes]]
+Splitter = Callable[[bytes], list[bytes]]
 
 HELD_BYTES = 4 * limits.REQUEST_BYTES  # with this much of others' in hand, a large request must come again
 _SMALL_BYTES = 64 * 1024
@@ -63,7 +63,7 @@ class Intake:
         return f"nothing could be stored for {seconds:.0f} s" if seconds > STALL_SECONDS else None
 
     @asynccontextmanager
-    async def lines(self, request: Request, split: Split = messages_in) -> AsyncIterator[list[bytes]]:
+    async def lines(self, request: Request, split: Splitter = messages_in) -> AsyncIterator[list[bytes]]:
         """The body's messages. They and their answers count against `HELD_BYTES` until the block ends."""
         if request.headers.get("content-encoding", "identity") != "identity":
             raise HTTPException(415, "send the lines uncompressed")
@@ -91,7 +91,7 @@ class Intake:
             self._held -= held
 
 
-def _lines(chunks: list[bytes], split: Split) -> list[bytes]:
+def _lines(chunks: list[bytes], split: Splitter) -> list[bytes]:
     """Empties `chunks`, so that no more than two copies of the body are held."""
     body = b"".join(chunks)
     chunks.clear()

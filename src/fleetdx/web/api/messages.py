@@ -13,7 +13,7 @@ from fleetdx.pipeline.results import Result
 from fleetdx.web.access import authorised
 from fleetdx.web.bodies import MalformedBodyError, messages_in
 from fleetdx.web.gatherer import BATCH_MESSAGES, Gatherer
-from fleetdx.web.intake import Split
+from fleetdx.web.intake import Splitter
 from fleetdx.web.replies import JSON_LINES, content, returns
 from fleetdx.web.site import Site, site_of
 from fleetdx.web.vendor_bodies import signals_in
@@ -101,7 +101,7 @@ async def send_orders(request: Request) -> Response:
 
 
 async def _answer(
-    request: Request, site: Site, gatherer: Gatherer[Result], split: Split = messages_in
+    request: Request, site: Site, gatherer: Gatherer[Result], split: Splitter = messages_in
 ) -> Response:
     """A batch at a time, so that other requests get their turn. Nothing is sent until all are stored."""
     started = time.perf_counter()
