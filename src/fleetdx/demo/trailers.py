@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from fleetdx.demo.server import csv_text
 from fleetdx.simulation.raw_fleet import DOOR_ALARM, RawFleet
 
-PAST_DAYS, LIVE_DAYS = 120, 30
-COSTS_FILE = 'currency = "USD"\ndiagnose = 80\nrepair = 1200\nmiss = 3000\n'
+PAST_DAYS, LIVE_DAYS = 120, 40
+COSTS_FILE = 'currency = "USD"\ndiagnose = 150\nrepair = 1200\nmiss = 3000\n'
 SETTINGS = {"patience_seconds": 1}
 
 _FUTURE_DAYS = 12  # simulated and never sent, so that some faults are still growing at the end
