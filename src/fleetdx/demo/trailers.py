@@ -3,10 +3,16 @@
 from datetime import datetime, timedelta
 
 from fleetdx.demo.server import csv_text
-from fleetdx.simulation.raw_fleet import DOOR_ALARM, RawFleet
+from fleetdx.simulation.raw_fleet import CUT_OUT_ALARM, DOOR_ALARM, RawFleet
 
 PAST_DAYS, LIVE_DAYS = 120, 40
-COSTS_FILE = 'currency = "USD"\ndiagnose = 150\nrepair = 1200\nmiss = 3000\n'
+COSTS_FILE = f"""\
+currency = "USD"
+diagnose = 120
+repair = 1200
+miss = 3000
+critical_codes = ["{CUT_OUT_ALARM}"]
+"""
 SETTINGS = {"patience_seconds": 1}
 
 _FUTURE_DAYS = 12  # simulated and never sent, so that some faults are still growing at the end
@@ -15,6 +21,7 @@ _CODES = {
     "SPN168-FMI18": "Battery voltage is low",
     "AL21": "The unit cools too little",
     "AL32": "A defrost ran out of time",
+    CUT_OUT_ALARM: "The high-pressure switch cut the compressor out",
     DOOR_ALARM: "A door is open",
 }
 _GLOSSARY = (
@@ -41,6 +48,7 @@ def fleet(seed: int, live_days: int, now: datetime) -> RawFleet:
         start=end - timedelta(days=days),
         severities=(0.2, 1.4),
         text_only=0.2,
+        days_between_cut_outs=500,
         silent=3,
         silent_by=days - 9,
         codes=_J1939,

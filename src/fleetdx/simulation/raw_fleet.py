@@ -45,7 +45,7 @@ BREAKDOWNS = {
     "defrost_heater": Breakdown({"return_air_c": 5, "compressor_a": -3}, "AL32", "Defrost heater replaced"),
 }
 LATE_BREAKDOWN = "defrost_heater"
-DOOR_ALARM = "AL05"
+DOOR_ALARM, CUT_OUT_ALARM = "AL05", "AL12"
 _JOTTINGS = {  # what a mechanic writes who leaves the part's field empty
     "refrigerant_leak": ("Leak at flare nut, regassed", "Low on gas, leak brazed", "leak brazed + regassed"),
     "condenser_fan": ("Cond fan seized, swapped", "R&R cond fan", "cond fan bearing gone"),
@@ -91,7 +91,7 @@ class RawFleet:
 
     A failure's signs are scaled by a factor drawn from `severities`. The share `text_only` of the repairs
     have a jotted text and no fault. The modems of the first `silent` trailers die, the last at `silent_by`.
-    `codes` gives other names to alarms.
+    A cut-out is an alarm with no fault behind it. `codes` gives other names to alarms.
     """
 
     trailers: int = 40
@@ -103,6 +103,7 @@ class RawFleet:
     start: datetime = START
     severities: tuple[float, float] = (1, 1)
     text_only: float = 0
+    days_between_cut_outs: float = np.inf
     silent: int = 0
     silent_by: float = 0
     codes: Mapping[str, str] = field(default_factory=dict)
@@ -162,6 +163,8 @@ class RawFleet:
             alarms += [(day + 1e-3, breakdown.alarm) for day in days[rng.uniform(0.7, 1.6, count) < worn]]
             jotted, jotting = untidy.random() < self.text_only, str(untidy.choice(_JOTTINGS[fault]))
             visits.append((stops, mended, "", jotting) if jotted else (stops, mended, fault, breakdown.text))
+        cut_outs = untidy.uniform(0, self.days, untidy.poisson(self.days / self.days_between_cut_outs))
+        alarms += [(day, CUT_OUT_ALARM) for day in cut_outs]
         columns = {"ambient_c": ambient.round(1), "duty_pct": duty.round()}
         for name, (usual, noise, per_degree, per_duty_point) in GAUGES.items():
             value = usual + per_degree * (ambient - 15) + per_duty_point * (duty - 50) + noise * off[name]
