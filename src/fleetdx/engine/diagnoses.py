@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import overload
 
 import numpy as np
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.costs import Costs
-from fleetdx.domain.messages import Diagnosis, Reason, Verdict, Why
+from fleetdx.domain.messages import Diagnosis, Reason, Verdict
 from fleetdx.domain.names import OK, Faults
 from fleetdx.domain.wording import SURE, SUSPECTED
 from fleetdx.engine.compiled import Flags, Ints, UInt8s, compiled
@@ -18,7 +17,7 @@ from fleetdx.engine.methods.beliefs import Beliefs
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.evidence import Answers, Evidence
 from fleetdx.engine.verdict.stage import Verdicts
-from fleetdx.engine.why.explainer import UNIT, Explainer, Explanations, units
+from fleetdx.engine.why.explainer import UNIT, Explainer, Explanations, runs_of, units
 from fleetdx.engine.why.unexplained import Leftovers
 
 _LEADING = 5  # hypotheses that a diagnosis always lists
@@ -27,7 +26,10 @@ _NOTABLE = 0.01  # and any other from this probability up
 
 @dataclass(frozen=True, repr=False, eq=False)
 class DiagnosedBatch(Sequence[Diagnosis]):
-    """Each iteration makes the messages afresh."""
+    """Each iteration makes the messages afresh, one at a time.
+
+    So a reader that writes each out and drops it gives the garbage collector nothing to do.
+    """
 
     model: Model
     costs: Costs
@@ -74,12 +76,9 @@ class DiagnosedBatch(Sequence[Diagnosis]):
     def __iter__(self) -> Iterator[Diagnosis]:
         hypotheses, size = [*self.model.faults, OK], len(self)
         explained, strangers = self.explanations, self.evidence.strangers
-        whys: list[dict[str, Why]] = [{} for _ in range(size)]
-        spelled = self.explainer.whys(explained, self.evidence, self.answers)
-        for case, at, why in zip(
-            explained.cases.tolist(), explained.hypotheses.tolist(), spelled, strict=True
-        ):
-            whys[case][hypotheses[at]] = why
+        whys = self.explainer.whys(explained, self.evidence, self.answers)
+        named = zip(map(hypotheses.__getitem__, explained.hypotheses.tolist()), whys, strict=True)
+        unexplained = self.leftovers.of(self.evidence, self.answers, self.probabilities, self.judged)
         return map(
             Diagnosis,
             self.evidence.ids or [""] * size,
@@ -91,11 +90,11 @@ class DiagnosedBatch(Sequence[Diagnosis]):
             _rounded(self.expected_costs).tolist(),
             self._leading(hypotheses),
             self.judged.audits,
-            whys,
-            [list(strangers[case]) if case in strangers else [] for case in range(size)],
+            map(dict, runs_of(named, np.bincount(explained.cases, minlength=size))),
+            (list(strangers.get(case, ())) for case in range(size)),
             self.evidence.assets or [None] * size,
             self.evidence.times or [None] * size,
-            self.leftovers.of(self.evidence, self.answers, self.probabilities, self.judged),
+            (unexplained.get(case, []) for case in range(size)),
         )
 
     @overload
@@ -109,11 +108,11 @@ class DiagnosedBatch(Sequence[Diagnosis]):
     def _messages(self) -> list[Diagnosis]:
         return list(self)
 
-    def _leading(self, hypotheses: list[str]) -> list[dict[str, float]]:
+    def _leading(self, hypotheses: list[str]) -> Iterator[dict[str, float]]:
         explained = self.explanations
-        ends, listed, probabilities = _to_list(self.probabilities, explained.cases, explained.hypotheses)
-        pairs = list(zip(map(hypotheses.__getitem__, listed.tolist()), probabilities.tolist(), strict=True))
-        return [dict(pairs[start:end]) for start, end in pairwise(ends.tolist())]
+        sizes, listed, probabilities = _to_list(self.probabilities, explained.cases, explained.hypotheses)
+        pairs = zip(map(hypotheses.__getitem__, listed.tolist()), probabilities.tolist(), strict=True)
+        return map(dict, runs_of(pairs, sizes))
 
 
 @compiled
@@ -151,11 +150,11 @@ def _to_explain(probabilities: Floats, repairs: Flags, escalations: UInt8s) -> t
 
 @compiled
 def _to_list(probabilities: Floats, cases: Ints, hypotheses: Ints) -> tuple[Ints, Ints, Floats]:
-    """The hypotheses that each case lists, likeliest first: where each list ends, and their probabilities."""
+    """The hypotheses that each case lists, likeliest first: how many, which, and their probabilities."""
     explained = np.zeros(probabilities.shape, np.bool_)
     for entry in range(len(cases)):
         explained[cases[entry], hypotheses[entry]] = True
-    ends, unlisted = np.zeros(len(probabilities) + 1, np.int64), np.empty(probabilities.shape[1], np.int64)
+    sizes, unlisted = np.zeros(len(probabilities), np.int64), np.empty(probabilities.shape[1], np.int64)
     listed, rounded, count = np.empty(probabilities.size, np.int64), np.empty(probabilities.size), 0
     for case in range(len(probabilities)):
         owed = explained[case].sum()
@@ -169,9 +168,9 @@ def _to_list(probabilities: Floats, cases: Ints, hypotheses: Ints) -> tuple[Ints
                 or explained[case, top]
             ):
                 listed[count], rounded[count], count = top, unlisted[top] / UNIT, count + 1
+                sizes[case] += 1
                 owed -= explained[case, top]
             elif not owed:
                 break
             unlisted[top] = -1
-        ends[case + 1] = count
-    return ends, listed[:count], rounded[:count]
+    return sizes, listed[:count], rounded[:count]

@@ -130,18 +130,20 @@ def weigh(
     shares: Floats,
 ) -> None:
     """Fill in `shares`, cases by outcomes. `outcomes` is by row."""
-    _share_out(_log_weights(bins, confidences, columns, lines), outcomes, shares)
+    found = _lines_of(bins, confidences, columns, lines)
+    _share_out(_log_weights(bins, confidences, columns, lines, found), outcomes, shares)
 
 
 @compiled
-def _log_weights(bins: Bins, confidences: Floats, columns: EventColumns, lines: BinFactors) -> Floats:
-    """Cases by rows: the log weights once every reading is applied."""
-    start = lines.start
+def _log_weights(
+    bins: Bins, confidences: Floats, columns: EventColumns, lines: BinFactors, found: Int32s
+) -> Floats:
+    """Cases by rows: the log weights once every reading is applied. `found` is from `_lines_of`."""
+    start, table = lines.start, lines.logs
     logs = np.empty((len(bins), len(start)))
     for case in range(len(bins)):
         for row in range(len(start)):
             logs[case, row] = start[row]
-    found, table = _lines_of(bins, confidences, columns, lines), lines.logs
     for first in range(0, found.shape[1], 4):  # four columns at a time, whose lines stay in the cache
         for case in range(len(bins)):
             if first + 4 <= found.shape[1] and not confidences.size:
@@ -164,7 +166,7 @@ def _log_weights(bins: Bins, confidences: Floats, columns: EventColumns, lines: 
 def _mark(readings: Ints, events: Bins, shown: Bins) -> None:
     for case in range(len(shown)):
         for column in range(len(readings)):
-            shown[case, readings[column]] = events[column]
+            shown[case, np.uint64(readings[column])] = events[column]
 
 
 @compiled
@@ -225,8 +227,8 @@ def credit_at_the_end(
     """Each reading gets what it adds to the log odds of the named rows, given all the other readings."""
     _mark(columns.readings, side.events, credits.events)
     named, prior, changes = side.named, side.prior, credits.changes
-    logs = _log_weights(bins, confidences, columns, lines)
     found, table, rows = _lines_of(bins, confidences, columns, lines), lines.logs, len(named)
+    logs = _log_weights(bins, confidences, columns, lines, found)
     doubted, pulls = np.empty(rows), logs
     for case in range(len(bins)):
         _pull(logs, case, named, prior, share)

@@ -108,7 +108,7 @@ class ForestWeigher:
         Of boosted tables it is the product of those shares, normalised.
         """
         trees = self._trees
-        shares = np.full((len(answers.bins), self._forest.width), float(trees.boosted))
+        shares = np.empty((len(answers.bins), self._forest.width))
         # Under a large cap a mismatch is not negligible, so every reading is in doubt.
         sure = _sure_bins(answers) if trees.cap < trees.floor else np.full_like(answers.bins, UNKNOWN)
         kernels.weigh(answers.bins, answers.confidences, sure, trees, shares)
@@ -150,16 +150,21 @@ def _sure_bins(answers: Answers) -> Bins:
 class BoostedWeigher(ForestWeigher):
     """Boosted tables add log odds, so a why sums those along the paths, and then scales them."""
 
+    def __init__(self, forest: Forest, readings: Sequence[Reading], cap: float) -> None:
+        super().__init__(forest, readings, cap)
+        self._priors: dict[bytes, float] = {}
+
     def credit(self, answers: Answers, named: Flags, share: float, credits: Credits) -> None:
-        if named.all() or not named.any():
-            return
-        if (marked := named.tobytes()) not in self._pruned:
+        if (marked := named.tobytes()) not in self._priors:
+            if named.all() or not named.any():
+                return
+            priors = self._forest.weights[: len(named)]
             self._pruned[marked] = self._log_odds(named)
+            self._priors[marked] = priors @ named / priors.sum()
         trees, moves = self._pruned[marked], np.zeros(credits.changes.shape)
         sure, whole = _sure_bins(answers), float(len(trees.roots))
         kernels.credit(answers.bins, answers.confidences, sure, trees, whole, moves, credits.events)
-        priors = self._forest.weights[: len(named)]
-        kernels.add_log_odds(moves, priors @ named / priors.sum(), share, credits.changes)
+        kernels.add_log_odds(moves, self._priors[marked], share, credits.changes)
 
     def _log_odds(self, named: Flags) -> kernels.PrunedTrees:
         """A node's is the mean of its leaves'. Outcomes count by their priors, which are the first table."""

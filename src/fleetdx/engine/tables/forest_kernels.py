@@ -174,6 +174,7 @@ def weigh(bins: Bins, confidences: Floats, sure_bins: Bins, trees: Trees, shares
     factors, leaves, origins = np.empty(room), np.empty(room, np.uint32), np.empty(room, np.uint32)
     totals, cases = np.empty(_CASES * TREES), np.empty(_CASES * TREES, np.uint32)
     mixed = np.empty((min(len(bins), _CASES) * TREES * trees.boosted, shares.shape[1]))
+    shares[:] = trees.boosted  # a product starts at 1, and a sum at 0
     for start in range(0, len(bins), _CASES):
         sure, size = sure_bins[start : start + _CASES].ravel(), min(_CASES, len(bins) - start)
         for path in range(size * TREES):

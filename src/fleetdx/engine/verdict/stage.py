@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -143,8 +143,13 @@ def _named(repairs: Flags, names: Sequence[str]) -> list[Faults]:
     cases, repaired = repairs.nonzero()
     for case, fault in zip(cases.tolist(), repaired.tolist(), strict=True):
         name = names[fault]
-        faults[case] = tuple(sorted((*faults[case], name), key=key)) if faults[case] else (name,)
+        faults[case] = _with(faults[case], name) if faults[case] else (name,)
     return faults
+
+
+@lru_cache(maxsize=4096)
+def _with(faults: Faults, name: str) -> Faults:
+    return tuple(sorted((*faults, name), key=key))
 
 
 @compiled

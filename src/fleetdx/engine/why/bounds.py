@@ -5,7 +5,7 @@ import numpy as np
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Ints, compiled
 from fleetdx.engine.model.model import Model
-from fleetdx.engine.model.usual import HIGH, LOW, expected
+from fleetdx.engine.model.usual import HIGH, LOW, Regression, expect
 
 _CONDITIONS_NAMED = 2
 _DIGITS = 4  # of a bound that is worked out from a relation
@@ -29,23 +29,27 @@ class UsualLookup:
 
     def ranges(self, values: Floats, cases: Ints, readings: Ints) -> Floats:
         """For each pair of a case and a reading, the two ends of the range, rounded for people."""
-        found = np.full((len(cases), 2), np.nan)
         if usual := self._usual:
-            _ranges(*expected(usual.regression, values), usual.ranges, usual.floors, cases, readings, found)
-        return found
+            return _ranges(usual.regression, usual.ranges, usual.floors, values, cases, readings)
+        return np.full((len(cases), 2), np.nan)
 
 
 @compiled
 def _ranges(
-    means: Floats, widths: Floats, ranges: Floats, floors: Floats, cases: Ints, readings: Ints, found: Floats
-) -> None:
+    regression: Regression, ranges: Floats, floors: Floats, values: Floats, cases: Ints, readings: Ints
+) -> Floats:
+    found = np.full((len(cases), 2), np.nan)
+    means, widths = np.empty((1, values.shape[1])), np.empty((1, values.shape[1]))
     for at, reading in enumerate(readings):
-        mean, width = means[cases[at], reading], widths[cases[at], reading]
+        if at == 0 or cases[at] != cases[at - 1]:
+            expect(regression, values[cases[at] : cases[at] + 1], means, widths)
+        mean, width = means[0, reading], widths[0, reading]
         low, high = mean + width * ranges[LOW, reading], mean + width * ranges[HIGH, reading]
         if low <= high:
             fine, coarse = _steps(max(high - low, abs(mean) * 1e-5) / 10)
             for side, end in enumerate((low, high)):
                 found[at, side] = max(np.rint(end * fine / coarse) * coarse / fine, floors[reading]) + 0.0
+    return found
 
 
 @compiled

@@ -1,10 +1,11 @@
 """The why of a hypothesis: its prior, the readings that moved it most, and the rest."""
 
+from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
+from itertools import islice, repeat
 from operator import itemgetter
 from struct import Struct
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -29,6 +30,7 @@ _WORKED_OUT = SUBTRACTED - 1  # in place of an event: its bound is worked out fo
 _KEY = Struct("4d")  # of a line: its packed event, the bound, and the two ends of the usual range
 _Line = tuple[str, str, tuple[float, float] | None, tuple[str, ...]]  # a reading, its event, `usual`, `given`
 _CELLS_AT_ONCE = 1 << 17  # cases times readings: keeps the credits in the processor's cache
+_Item = TypeVar("_Item")
 
 
 class Explanations(NamedTuple):
@@ -41,11 +43,11 @@ class Explanations(NamedTuple):
 
 
 class _ChangesInARow(NamedTuple):
-    """The changes of all whys, rounded. Those of why w are `ends[w]` to `ends[w + 1]`."""
+    """The changes of all whys, rounded, those of each why after those of the last."""
 
     priors: Floats  # by why
     rests: Floats  # by why
-    ends: Ints  # by why, and one more
+    sizes: Ints  # by why: how many changes it has
     cases: Ints  # by change
     hypotheses: Ints  # by change
     readings: Ints  # by change
@@ -100,8 +102,8 @@ class Explainer:
                 pick_leading(credits, asked, self._priors[hypothesis], reached, entries[some], shown)
         return Explanations(cases, hypotheses, reached, shown)
 
-    def whys(self, explanations: Explanations, evidence: Evidence, answers: Answers) -> list[Why]:
-        """The explanations as messages. They add up after rounding too."""
+    def whys(self, explanations: Explanations, evidence: Evidence, answers: Answers) -> Iterator[Why]:
+        """The explanations as messages, each made when it is read. They add up after rounding too."""
         row = _in_a_row(explanations, answers.bins, evidence.values, evidence.confidences, self._numeric)
         sent: list[Value] = row.values[0].tolist()
         if len(row.unusual):
@@ -112,12 +114,13 @@ class Explainer:
         keys = _line_keys(self._bound_rules, row, evidence.values, ranges).view(f"V{_KEY.size}")
         lines = list(map(self._line, keys.ravel().tolist()))
         names, events, usual, given = (map(itemgetter(field), lines) for field in range(4))
-        every = list(map(Change, names, events, sent, row.changes.tolist(), usual, given))
+        changes: Iterator[Change] = map(Change, names, events, sent, row.changes.tolist(), usual, given)
         if self.feed:
+            every = list(changes)
             for change, case, reading in zip(every, row.cases.tolist(), row.readings.tolist(), strict=True):
                 self.feed.reword(change, reading, evidence, case)
-        by_why = [every[start:end] for start, end in pairwise(row.ends.tolist())]
-        return list(map(Why, row.priors.tolist(), row.rests.tolist(), by_why))
+            changes = iter(every)
+        return map(Why, row.priors.tolist(), row.rests.tolist(), map(list, runs_of(changes, row.sizes)))
 
     def _attribute(self, changes: Floats, values: Floats, rows: Ints, roles: ReadingRoles) -> Ints:
         """Move each change to the reading that it is put down to. For the result, see `sum_relations`."""
@@ -146,6 +149,11 @@ class Explainer:
         else:
             event = reading.answer(last, actual)
         return self._names[at], event, (low, high) if low <= high else None, self.usual.given[at]
+
+
+def runs_of(items: Iterator[_Item], sizes: Ints) -> Iterator[Iterator[_Item]]:
+    """The items in runs of these sizes. Each run must be read to its end before the next."""
+    return map(islice, repeat(items), sizes.tolist())
 
 
 @compiled
@@ -200,7 +208,7 @@ def _in_a_row(
     priors, top_readings, top_asked = shown.priors, shown.readings, shown.asked
     top_events, top_changes = shown.events, shown.changes
     count = (top_readings >= 0).sum()
-    rounded, rests, ends = np.empty(len(cases)), np.empty(len(cases)), np.zeros(len(cases) + 1, np.int64)
+    rounded, rests, sizes = np.empty(len(cases)), np.empty(len(cases)), np.zeros(len(cases), np.int64)
     readings, events, unusual = (
         np.empty(count, np.int64),
         np.empty(count, np.int64),
@@ -229,12 +237,13 @@ def _in_a_row(
             rest -= units(top_changes[entry, rank])
             unusual[others] = at
             others += not plain or values[1, at] < 1
+            sizes[entry] += 1
             at += 1
-        rests[entry], ends[entry + 1] = rest / UNIT, at
+        rests[entry] = rest / UNIT
     return _ChangesInARow(
         priors=rounded,
         rests=rests,
-        ends=ends,
+        sizes=sizes,
         cases=of_cases,
         hypotheses=of_hypotheses,
         readings=readings,

@@ -60,15 +60,17 @@ def pick_leading(
         raised = (root + gap) / (2 * up) if up > 1e-12 else 0.0
         lowered = (root - gap) / (2 * down) if down > 1e-12 else 0.0
         priors[entry] = probabilities[entry] - (raised * up - lowered * down)  # moves only if no reading did
+        least = _SMALLEST_SHOWN
         for reading in range(readings):
             change = max(changes[case, reading], 0.0) * raised + min(changes[case, reading], 0.0) * lowered
-            if abs(change) > max(abs(top_changes[entry, SHOWN - 1]), _SMALLEST_SHOWN):
+            if abs(change) > least:
                 at = SHOWN - 1
                 while at > 0 and abs(change) > abs(top_changes[entry, at - 1]):
                     top_changes[entry, at] = top_changes[entry, at - 1]
                     top_readings[entry, at] = top_readings[entry, at - 1]
                     at -= 1
                 top_changes[entry, at], top_readings[entry, at] = change, reading
+                least = max(abs(top_changes[entry, SHOWN - 1]), _SMALLEST_SHOWN)
         for at in range(SHOWN):
             if top_readings[entry, at] >= 0:
                 top_asked[entry, at] = asked[case, top_readings[entry, at]]

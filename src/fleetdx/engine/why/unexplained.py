@@ -26,14 +26,14 @@ class Leftovers:
 
     def of(
         self, evidence: Evidence, answers: Answers, probabilities: Floats, judged: Verdicts
-    ) -> list[list[Unexplained]]:
-        """By case, worst first: numbers far out of range and, where the fit is poor, symptoms."""
+    ) -> dict[int, list[Unexplained]]:
+        """By case that has any, worst first: numbers far out of range and, in a poor fit, symptoms."""
         misfits = [case for case, reason in enumerate(judged.reasons) if reason == "poor_fit"]
         accepted = _accepted(judged.suspected, judged.escalations, probabilities)
         if misfits:
             accepted[misfits] = probabilities[misfits, :-1] >= _LIKELY
         far, excess = self._novelty.near_limit(evidence.values, accepted, _NAMED)
-        found: list[list[Unexplained]] = [[] for _ in range(len(evidence))]
+        found: dict[int, list[Unexplained]] = {}
         if not (len(far) or misfits):
             return found
         badness: dict[tuple[int, int], float] = {}
@@ -43,9 +43,9 @@ class Leftovers:
         badness.update(_cells(far.tolist(), excess, _NAMED))
         pairs = sorted(badness, key=badness.__getitem__, reverse=True)
         cases, readings = np.array(pairs, np.int64).reshape(-1, 2).T.copy()
-        ranges = self._usual.ranges(evidence.values[cases], np.arange(len(cases)), readings).tolist()
+        ranges = self._usual.ranges(evidence.values, cases, readings).tolist()
         for (case, reading), (low, high) in zip(pairs, ranges, strict=True):
-            if len(found[case]) < SHOWN:
+            if len(found.setdefault(case, [])) < SHOWN:
                 found[case].append(self._entry(evidence, case, reading, low, high))
         return found
 
