@@ -52,6 +52,13 @@ def test_a_shift_is_against_the_assets_own_usual_net_of_load_and_ends_with_its_r
     )
 
 
+def test_the_samples_just_before_a_repair_leave_no_sign_in_the_look_after_it(yard):
+    yard.signals(*engine_hours("T-7", 250, range(40, 47)), *engine_hours("T-8", 400))
+    yard.orders(order("1", 45, 46.7, ["oil_pump"]))  # the next look is of a sample that still shows the leak
+    (mended,) = summaries_at(yard, 47)
+    assert abs(mended["oil_kpa: shift over 2d"]) < 5
+
+
 def test_looks_are_labelled_by_orders_answers_and_quiet_days_and_the_rest_teach_nothing(yard):
     yard.signals(*(oil(day, 100 if day == 50 else 300) for day in range(80)))
     yard.wait().workshop.outcome(f"T-7@{when(50)}", ["coil"], by="north")

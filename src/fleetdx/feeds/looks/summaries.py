@@ -67,7 +67,9 @@ def summarise(recipe: LookRecipe, log: LookLog, visits: Sequence[Visit], wanted:
     series = series_of(recipe, log, visits)
     fresh = renewed_at(now, visits)  # what came before may be the sign of a fault that has been put right
     usual = usual_of(series, wanted)
-    short, long = (window_of(series, wanted, usual, fresh / horizon, span) for span in WINDOWS)
+    # The first look after an order closes also holds the samples that came just before it did.
+    mixed = np.where(fresh > -np.inf, log.times[log.times.searchsorted(fresh, "right")], fresh)
+    short, long = (window_of(series, wanted, usual, mixed / horizon, span) for span in WINDOWS)
 
     def columns(kind: SummaryKind) -> Floats:
         match kind:

@@ -22,7 +22,7 @@ from fleetdx.formats.drafting.file_patterns import file_value, relative, with_as
 from fleetdx.formats.drafting.kinds import KINDS, kind_of
 from fleetdx.formats.drafting.list_keys import list_keys
 from fleetdx.formats.drafting.order_keys import order_keys
-from fleetdx.formats.drafting.roles import Roles
+from fleetdx.formats.drafting.roles import RoleGuesses
 from fleetdx.formats.drafting.samples import SampledColumn, SampledTable, sampled_tables
 from fleetdx.formats.drafting.signal_keys import code_keys, telemetry_keys
 from fleetdx.formats.fleet.sources import MARK
@@ -102,9 +102,9 @@ class _Drafter:
         logs = [table for table in tables if is_car_scanner(column.name for column in table.columns)]
         tables = [table for table in tables if table not in logs]
         scores = asset_scores(tables)
-        assets: dict[Roles, SampledColumn | None] = {}
+        assets: dict[RoleGuesses, SampledColumn | None] = {}
         for table in tables:
-            roles = Roles(table, self._start(table.paths))
+            roles = RoleGuesses(table, self._start(table.paths))
             asset = self._kind_and_asset(roles, scores)
             if roles.draft.kind == _NO_SOURCE:
                 self.drafts.remove(roles.draft)
@@ -150,7 +150,7 @@ class _Drafter:
     def _named_elsewhere(self) -> set[str]:
         return set[str]().union(*self._ids.values())
 
-    def _kind_and_asset(self, roles: Roles, scores: dict[SampledColumn, float]) -> SampledColumn | None:
+    def _kind_and_asset(self, roles: RoleGuesses, scores: dict[SampledColumn, float]) -> SampledColumn | None:
         known, draft = self._named_elsewhere(), roles.draft
         ranked = {c: scores[c] + 2 * shared(c.ids, known) * c.has_labels for c in roles.free if c in scores}
         timed = any(column.has_times for column in roles.free)
@@ -172,7 +172,7 @@ class _Drafter:
             roles.free.insert(0, asset)
         return asset
 
-    def _asset_key(self, roles: Roles, asset: SampledColumn | None, listed: set[str]) -> None:
+    def _asset_key(self, roles: RoleGuesses, asset: SampledColumn | None, listed: set[str]) -> None:
         candidates = roles.where(could_name_assets)
         if asset is None and roles.draft.kind != "orders":
             one_of_many = len(roles.table.paths) > 1 or not any(c.has_labels for c in candidates)
@@ -200,7 +200,7 @@ class _Drafter:
         if not self._from_paths(draft, table, listed):
             draft.mark("file", "Put each vehicle's logs in a folder of its name, and write '{asset}/*.csv'.")
 
-    def _bridge(self, assets: dict[Roles, SampledColumn | None]) -> None:
+    def _bridge(self, assets: dict[RoleGuesses, SampledColumn | None]) -> None:
         """Without a list of assets, a file with two names for each asset can stand for one."""
         for roles, asset in sorted(assets.items(), key=lambda item: item[0].table.rows):
             strangers = self._named_elsewhere() - (asset.ids if asset else set())

@@ -1,7 +1,7 @@
 """Whether a table is a list of assets, telemetry, codes or work orders."""
 
 from fleetdx.formats.drafting import vocabulary as words
-from fleetdx.formats.drafting.roles import Roles
+from fleetdx.formats.drafting.roles import RoleGuesses
 from fleetdx.formats.drafting.samples import SampledColumn
 from fleetdx.formats.drafting.signal_keys import FMI, SPN, is_no_reading, long_columns
 
@@ -11,7 +11,7 @@ _IN_ORDERS = _OF_ORDERS | words.COST | words.FAULT - {"fault"}
 _OF_ASSETS = frozenset({"make", "model", "year", "manufactur*", "purchas*", "built", "commission*"})
 
 
-def kind_of(roles: Roles, asset: SampledColumn | None) -> tuple[str, str] | None:
+def kind_of(roles: RoleGuesses, asset: SampledColumn | None) -> tuple[str, str] | None:
     """The kind and the reason for it, or None if the signs are even. `asset` is no longer free."""
     table = roles.table
     if not any(column.has_times for column in table.columns):

@@ -3,7 +3,7 @@
 from fleetdx.formats.drafting import vocabulary as words
 from fleetdx.formats.drafting.asset_columns import could_name_assets, is_known
 from fleetdx.formats.drafting.draft import some_of
-from fleetdx.formats.drafting.roles import Roles
+from fleetdx.formats.drafting.roles import RoleGuesses
 from fleetdx.formats.drafting.samples import SampledColumn
 from fleetdx.formats.drafting.signal_keys import is_no_reading
 
@@ -12,7 +12,7 @@ _STATUS = frozenset({"status", "active", "current", "last", "latest", "odometer"
 
 
 def list_keys(
-    roles: Roles, likeliest: SampledColumn | None, known: set[str], in_orders: set[str]
+    roles: RoleGuesses, likeliest: SampledColumn | None, known: set[str], in_orders: set[str]
 ) -> set[str]:
     """Returns all the names in it. The main one is the workshop's, since people read it."""
     unique = roles.where(lambda c: c.variety > _NEARLY_ALL and could_name_assets(c))

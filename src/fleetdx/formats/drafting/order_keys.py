@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fleetdx.domain.values import as_flag
 from fleetdx.formats.drafting import vocabulary as words
 from fleetdx.formats.drafting.draft import one_or_all, some_of
-from fleetdx.formats.drafting.roles import Roles
+from fleetdx.formats.drafting.roles import RoleGuesses
 from fleetdx.formats.drafting.samples import SampledColumn, SampledTable
 from fleetdx.formats.drafting.vocabulary import says, says_only
 
@@ -15,7 +15,7 @@ _NOT_MONEY = frozenset({"hour", "hr", "time", "center", "centre", "code", "mile"
 _PLANNED = "routine work renews parts, and confirms no fault"
 
 
-def order_keys(roles: Roles, other_orders: Sequence[SampledTable]) -> None:
+def order_keys(roles: RoleGuesses, other_orders: Sequence[SampledTable]) -> None:
     roles.give(
         "id",
         roles.first(lambda c: c.says_only(words.ORDER | {"work", "repair"}) and _has_ids(c), _is_a_number),
@@ -59,7 +59,7 @@ def _is_routine(value: str) -> bool:
     return says(value, words.UPKEEP) and not says(value, words.BREAKDOWN)
 
 
-def _kind_column(roles: Roles) -> SampledColumn | None:
+def _kind_column(roles: RoleGuesses) -> SampledColumn | None:
     def few(column: SampledColumn) -> bool:
         return len(column.counts) <= _KINDS and not column.has_times
 
@@ -81,7 +81,7 @@ def _kind_column(roles: Roles) -> SampledColumn | None:
     )
 
 
-def _fault_and_text(roles: Roles) -> list[SampledColumn]:
+def _fault_and_text(roles: RoleGuesses) -> list[SampledColumn]:
     """Returns the columns of text."""
     labels = roles.where(lambda c: c.has_labels and not c.says(words.PLACE_OR_PERSON) and not c.has_flags)
     named = [c for c in labels if c.says(words.FAULT) and not (c.has_prose and c.variety > 0.5)]
@@ -106,7 +106,7 @@ def _fault_and_text(roles: Roles) -> list[SampledColumn]:
     return texts
 
 
-def _planned_by(kind: SampledColumn, texts: list[SampledColumn], roles: Roles) -> None:
+def _planned_by(kind: SampledColumn, texts: list[SampledColumn], roles: RoleGuesses) -> None:
     draft, values = roles.draft, [value for value, _ in kind.counts.most_common()]
     if kind.has_flags:
         if kind.says(words.BREAKDOWN):

@@ -10,7 +10,7 @@ from fleetdx.formats.drafting.draft import SourceDraft, some_of
 from fleetdx.formats.drafting.samples import SampledColumn, SampledTable, seconds_of
 
 
-class Roles:
+class RoleGuesses:
     """`free` holds the columns that no key has taken."""
 
     def __init__(self, table: SampledTable, draft: SourceDraft) -> None:

@@ -3,7 +3,7 @@
 from fleetdx.formats.drafting import vocabulary as words
 from fleetdx.formats.drafting.asset_columns import could_name_assets
 from fleetdx.formats.drafting.draft import some_of
-from fleetdx.formats.drafting.roles import Roles
+from fleetdx.formats.drafting.roles import RoleGuesses
 from fleetdx.formats.drafting.samples import SampledColumn
 from fleetdx.formats.drafting.vocabulary import says
 
@@ -12,7 +12,7 @@ _PHONE = frozenset({"g", "gravity", "altitude"})
 _STATES = 6  # the most values of a column that says whether a code is on
 
 
-def long_columns(roles: Roles) -> tuple[SampledColumn, SampledColumn] | None:
+def long_columns(roles: RoleGuesses) -> tuple[SampledColumn, SampledColumn] | None:
     """The reading's name and its value, where a file has a row for each reading."""
     value = roles.first(
         lambda c: c.says_only(words.VALUE | words.READING_NAME) and c.says(words.VALUE) and _is_measured(c)
@@ -29,7 +29,7 @@ def _is_measured(column: SampledColumn) -> bool:
     return column.mostly(lambda cell: cell.lstrip("+-.")[:1].isdigit(), 0.5) and not column.has_times
 
 
-def telemetry_keys(roles: Roles) -> None:
+def telemetry_keys(roles: RoleGuesses) -> None:
     roles.start("time")
     if long := long_columns(roles):
         roles.give("name", long[0], f"each row is one reading, such as {some_of(list(long[0].counts)[:2])}")
@@ -58,7 +58,7 @@ def is_no_reading(column: SampledColumn) -> bool:
     )
 
 
-def code_keys(roles: Roles) -> None:
+def code_keys(roles: RoleGuesses) -> None:
     start = roles.start("time")
     spn, fmi = (roles.first(lambda c: c.says(part) and c.has_numbers) for part in (SPN, FMI))  # noqa: B023
     if spn and fmi:
@@ -70,7 +70,7 @@ def code_keys(roles: Roles) -> None:
         roles.draft.notes.append("No column says when a code ends, so each row is one occurrence.")
 
 
-def code_column(roles: Roles) -> SampledColumn | None:
+def code_column(roles: RoleGuesses) -> SampledColumn | None:
     def named(column: SampledColumn) -> bool:
         is_serial = column.variety == 1 and column.has_whole_numbers
         return column.says_only(words.CODE) and not (column.has_times or is_serial or _has_states(column))
@@ -89,7 +89,7 @@ def _has_states(column: SampledColumn) -> bool:
     return column.has_labels and any(ended) and not all(ended)
 
 
-def _active(roles: Roles) -> bool:
+def _active(roles: RoleGuesses) -> bool:
     if flag := roles.first(
         lambda c: c.has_flags and c.says_only(frozenset({"active", "is", "state", "status"}))
     ):
