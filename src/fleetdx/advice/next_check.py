@@ -41,7 +41,10 @@ def _best(diagnoser: Diagnoser, evidence: Evidence) -> list[NextCheck | None]:
     model, now, prices = diagnoser.model, diagnoser.judge(evidence), _prices(diagnoser)
     likely = LikelyAnswers.of(diagnoser, now)
     # A reading that the model hardly uses cannot move it, whatever the reading shows.
-    cases, readings = _shortlist(likely.separation() * np.sqrt(model.fit.importance), prices)
+    promise = likely.separation() * np.sqrt(model.fit.importance)
+    if model.looks:  # nobody can go and take a summary of the past
+        promise *= [reading.name not in model.looks.sensors for reading in model.readings]
+    cases, readings = _shortlist(promise, prices)
     if not len(cases):
         return [None] * len(evidence)
     copies, asked = cases.repeat(_ANSWERS), readings.repeat(_ANSWERS)
