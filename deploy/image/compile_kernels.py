@@ -2,22 +2,27 @@
 
 from typing import get_args
 
+import numpy as np
+
 from fleetdx.advice.next_check import next_checks
 from fleetdx.advice.similar import similar_cases
 from fleetdx.demo.fleet import Fleet
 from fleetdx.domain.messages import Case
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.model import Model
-from fleetdx.engine.model.options import Method
+from fleetdx.engine.model.options import Method, TrainSettings
+from fleetdx.engine.why.attribution import sum_sensors
 from fleetdx.feeds.looks import windows
 from fleetdx.formats.model_file import dump_model, load_model
 from fleetdx.training.train import train
 
 if __name__ == "__main__":
     windows.warm_up()
-    trained = train(Fleet().history(500)).model
+    sum_sensors(np.zeros((1, 1)), np.zeros(1, np.int64))  # only a feed's model reaches it
+    trained = train(history := Fleet().history(500)).model
+    boosted = train(history, settings=TrainSettings("boosted", "exclusive", tables=4)).model
     cases = [Case("nothing is known"), *(case for case, _ in Fleet(seed=1).cases(20))]
-    for model in (trained, Model.of_table(trained.profiles())):
+    for model in (trained, boosted, Model.of_table(trained.profiles())):
         for method in get_args(Method):
             diagnoser = Diagnoser(load_model(dump_model(model.with_options(method=method)), "the sample"))
             diagnoser.warm_up()

@@ -97,7 +97,7 @@ def test_bad_input_is_refused_by_name(bench, line, words):
         '{"case_id": "x", "smoke": [1]}',
         '{"case_id": "x", "smoke": {"confidence": 15}}',
         '{"case_id": "x", "smoke": 1, "SMOKE": 0}',
-        '{"case_id": "x", "time": "soon"}',
+        '{"case_id": "x", "readings": {}, "time": "soon"}',
         '{"case_id": "x", "codes": {}}',
         pytest.param(json.dumps({"case_id": "x"} | {f"r{n}": 1 for n in range(10_100)}), id="wide"),
     ],

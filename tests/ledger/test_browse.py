@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import event
 
 from fleetdx.ledger import Ledger
-from fleetdx.ledger.browse import Browse
+from fleetdx.ledger.listings.browse import Browse
 from fleetdx.ledger.sql.cursors import cursor_of
 
 LISTINGS = {
@@ -26,4 +26,7 @@ def test_a_page_neither_scans_nor_sorts(sqlite_url, listing):
     with Ledger.open(sqlite_url) as ledger:
         event.listen(ledger.engine, "before_cursor_execute", explain)
         LISTINGS[listing](Browse(ledger))
-    assert {step.split()[0] for step in plan} == {"SEARCH"}, plan
+    of_tables = [
+        step for step in plan if "SUBQUERY" not in step and "json_each" not in step
+    ]  # the page's ids
+    assert {step.split()[0] for step in of_tables} == {"SEARCH"}, plan

@@ -1,7 +1,7 @@
 import pytest
 
 from fleetdx.ledger import search
-from fleetdx.ledger.search import Search
+from fleetdx.ledger.listings.search import Search
 from tests.workshop import TURBO
 
 

@@ -113,7 +113,7 @@ def test_an_export_reads_back_as_the_confirmed_cases(sqlite_workshops, tmp_path)
     workshop.case("c1", UNSURE)
     workshop.outcome("c1", ["turbo"])
     write_csv(Export(workshop.ledger).csv(), tmp_path / "out.csv")
-    history = read_history(tmp_path / "out.csv", columns)
+    history = read_history(tmp_path / "out.csv")
     assert list(history.batch.cases()) == [item.case for item in confirmed_cases(workshop.ledger)]
     assert (history.faults[-1], history.weights.tolist()) == (("turbo",), [2, 2, 1])
 

@@ -18,7 +18,7 @@ BAD = {
     b'{"case_id": "x", "readings": {"smoke": {"confidence": 15}}}': "smoke",
     b'{"case_id": "a\\u0000b"}': "NUL",
     b'{"case_id": "x", "extra": ' + b"[" * 100_000 + b"]" * 100_000 + b"}": "nested too deeply",
-    b'{"case_id": "x", "time": "0001-01-01T00:00:00+23:00"}': "out of range",
+    b'{"case_id": "x", "time": "0001-01-01T00:00:00+23:00"}': "is not a date",
     b'{"readings": {}}': "case_id",
 }
 BAD_OUTCOMES = [b"[]", b'{"case_id": "x"}', b'{"case_id": "x", "faults": ["ok", "turbo"]}']

@@ -39,7 +39,7 @@ def test_two_workers_and_serve_alone_both_diagnose_as_the_command_does(
 
     workers = [commands.worker(), commands.worker()]
     for worker in workers:
-        worker.until(lambda: all(each.output.rstrip().endswith("partitions=4") for each in workers))
+        worker.until(lambda: all(each.output.rstrip().endswith("partitions=8") for each in workers))
     kafka.send("cases", cases)
     kafka.send("outcomes", outcomes)
     workers[0].until(lambda: not kafka.lag())

@@ -53,6 +53,7 @@ def garage(tmp_path_factory, receiver):
     webhook = {"webhook_url": f"http://127.0.0.1:{receiver.server_port}/", "webhook_secret": "a secret"}
     with serving(url, **webhook) as garage:
         garage.token("first", "read")
+        eventually(lambda: garage.get("/v1/models").status_code == 401)
         yield garage
 
 

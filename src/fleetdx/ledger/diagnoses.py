@@ -73,7 +73,7 @@ def hidden(db: Connection, case_ids: Collection[str]) -> dict[str, str]:
     assets = select(cases.c.asset).where(among(cases.c.case_id, case_ids))
     query = select(escalations).where(text(OPEN_AUDIT), escalations.c.asset.in_(assets))
     found: dict[str, str] = {}
-    if audits := db.execute(query.order_by(escalations.c.case_id)).all():
+    if audits := sorted(db.execute(query), key=lambda audit: audit.case_id):
         rows = latest(db, {*case_ids, *(audit.case_id for audit in audits)})
         confirmed, names = outcomes.confirmations_of(db, case_ids), faults.every(db)
         by_asset: dict[str | None, list[Revision]] = {}

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from fleetdx.escalations.briefs import Brief
 from fleetdx.escalations.queue import Item
 from fleetdx.ledger import diagnoses, notes
-from fleetdx.ledger.browse import Browse
+from fleetdx.ledger.listings.browse import Browse
 from fleetdx.ledger.notes import Note
 from fleetdx.ledger.tokens import Holder
 from fleetdx.web.access import READS, allows

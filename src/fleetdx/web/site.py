@@ -13,7 +13,7 @@ from fleetdx.domain.glossary import Glossary
 from fleetdx.formats.glossary_file import read_glossary
 from fleetdx.formats.side_files import read_code_descriptions
 from fleetdx.ledger import faults
-from fleetdx.ledger.browse import Browse
+from fleetdx.ledger.listings.browse import Browse
 from fleetdx.ledger.outbox import Backlog, Outbox
 from fleetdx.ledger.tokens import Sessions, Tokens
 from fleetdx.rebuilds.releases import Releases

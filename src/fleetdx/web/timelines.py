@@ -14,8 +14,8 @@ from fleetdx.feeds.looks.pace import DAY, REMEMBERED_HORIZONS
 from fleetdx.feeds.overview.timeline import ShownOrder, Timeline, clock_of, text_reader, timeline_of
 from fleetdx.feeds.watched import pace_of
 from fleetdx.ledger import faults
-from fleetdx.ledger.browse import Browse, Listed
 from fleetdx.ledger.feed import assets, orders, standings
+from fleetdx.ledger.listings.browse import Browse, Listed
 from fleetdx.ledger.sql.cursors import cursor_of
 from fleetdx.web.site import Site
 

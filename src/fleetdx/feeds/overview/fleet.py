@@ -13,8 +13,8 @@ from fleetdx.feeds.looks.cases import moment
 from fleetdx.feeds.looks.pace import spell_span
 from fleetdx.feeds.watched import pace_of
 from fleetdx.ledger import faults
-from fleetdx.ledger.browse import Browse, Listed
 from fleetdx.ledger.feed import assets, standings
+from fleetdx.ledger.listings.browse import Browse, Listed
 from fleetdx.ledger.sql.database import Ledger
 
 FleetView = Literal["at_risk", "open", "silent", "unheard"]

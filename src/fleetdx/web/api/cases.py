@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 from msgspec import Struct
 
 from fleetdx.domain.messages import Case, Diagnosis, Outcome
-from fleetdx.ledger.browse import Listing
+from fleetdx.ledger.listings.browse import Listing
 from fleetdx.pipeline.case_records import read_record
 from fleetdx.web.access import READS
 from fleetdx.web.blinding import Caller, browse_for, withheld

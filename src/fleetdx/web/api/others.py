@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from fleetdx.ledger.others import Others, others_than
+from fleetdx.ledger.listings.others import Others, others_than
 from fleetdx.web.access import authorised
 from fleetdx.web.replies import json_reply, returns
 from fleetdx.web.site import Here

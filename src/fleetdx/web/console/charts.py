@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fleetdx.feeds.overview.timeline import Timeline
 from fleetdx.feeds.overview.traces import Trace
-from fleetdx.ledger.browse import Listed
+from fleetdx.ledger.listings.browse import Listed
 
 _GAP = 5  # times the usual step between points, past which the line is broken
 _LULL = 4  # points outside the band that are no farther apart than this are one excursion

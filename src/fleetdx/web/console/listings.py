@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from fleetdx.domain.errors import NotFoundError
 from fleetdx.ledger.feed import standings
-from fleetdx.ledger.search import Search
+from fleetdx.ledger.listings.search import Search
 from fleetdx.pipeline.case_records import read_record
 from fleetdx.web import explaining, timelines
 from fleetdx.web.access import READS

@@ -7,7 +7,7 @@ from itertools import filterfalse, islice
 from sqlalchemy import Connection, func, select
 
 from fleetdx.domain.names import checked
-from fleetdx.ledger.browse import Browse, Listed, Listing
+from fleetdx.ledger.listings.browse import Browse, Listed, Listing
 from fleetdx.ledger.schema.cases import cases
 from fleetdx.ledger.schema.feeds import assets
 from fleetdx.ledger.sql.cursors import StoredText, cursor_of, place_of

@@ -1,0 +1,1 @@
+"""Finding and listing cases and assets, for people to read."""
