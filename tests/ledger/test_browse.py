@@ -28,5 +28,5 @@ def test_a_page_neither_scans_nor_sorts(sqlite_url, listing):
         LISTINGS[listing](Browse(ledger))
     of_tables = [
         step for step in plan if "SUBQUERY" not in step and "json_each" not in step
-    ]  # the page's ids
+    ]
     assert {step.split()[0] for step in of_tables} == {"SEARCH"}, plan

@@ -1,6 +1,6 @@
 import pytest
 
-from fleetdx.ledger import search
+from fleetdx.ledger.listings import search
 from fleetdx.ledger.listings.search import Search
 from tests.workshop import TURBO
 
