@@ -144,14 +144,15 @@ def test_a_feeds_challenger_waits_is_compared_by_its_rebuild_and_comes_in_on_unp
 
 @pytest.mark.idle_core
 def test_a_running_rebuild_shows_and_one_that_is_asked_for_meanwhile_follows_it(garage, page):
-    releases = garage.site.releases
+    releases, decisions = garage.site.releases, page.locator("#rebuilds .tag")
+    before = decisions.count()
     with releases.rebuilds.turn():  # as another process would
         releases.ledger.transact(lambda db: begin(db, releases.clock()))
         page.reload()
         shows(page, "A rebuild has been running since")
         press(page, "Rebuild now")
         shows(page, "Another was asked for, and will follow it.")
-    expect(page.locator("#rebuilds .tag").first).to_have_text("waiting", timeout=300_000)  # with no reload
+    expect(decisions).to_have_count(before + 1, timeout=300_000)  # with no reload
     expect(page.get_by_role("status")).to_have_count(0)
 
 
