@@ -26,7 +26,5 @@ def test_a_page_neither_scans_nor_sorts(sqlite_url, listing):
     with Ledger.open(sqlite_url) as ledger:
         event.listen(ledger.engine, "before_cursor_execute", explain)
         LISTINGS[listing](Browse(ledger))
-    of_tables = [
-        step for step in plan if "SUBQUERY" not in step and "json_each" not in step
-    ]
+    of_tables = [step for step in plan if "SUBQUERY" not in step and "json_each" not in step]
     assert {step.split()[0] for step in of_tables} == {"SEARCH"}, plan
