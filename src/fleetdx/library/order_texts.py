@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fleetdx.domain.progress import OpenEndedProgress
 from fleetdx.feeds.texts.learning import learn_texts
-from fleetdx.feeds.texts.lines import fresh_reader, lines_of, unsure_groups
+from fleetdx.feeds.texts.lines import count_orders, fresh_reader, lines_of, unsure_groups
 from fleetdx.feeds.texts.meanings import OrderTextReader
 from fleetdx.formats.fleet.reading import open_fleet
 from fleetdx.formats.text_map import read_text_map, spell_meaning, write_text_map
@@ -52,5 +52,4 @@ def write_order_lines(
             if one.mapped_by
         ]
     write_text_map(output, _HEADINGS, (row + [""] * (len(_HEADINGS) - len(row)) for row in rows))
-    unsure = sum(line.orders for line in lines if not line.mapped_by)
-    return sum(line.orders for line in lines) - unsure, unsure
+    return count_orders(lines)

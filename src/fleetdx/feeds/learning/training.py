@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from dataclasses import replace as changed
 from math import inf
+from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
@@ -55,7 +56,7 @@ def train_feed(past: FleetPast, costs: Costs, progress: Progress) -> FeedTrainin
     progress(0.15, "choosing summaries by held-out cost")
     recipe = _chosen(recipe, sample, fixed, costs, rng)
     training = _trained(
-        sample, recipe, fixed, costs, _SETTINGS, lambda share, step: progress(0.3 + share / 2, step)
+        sample, recipe, fixed, costs, _SETTINGS, "plain", lambda share, step: progress(0.3 + share / 2, step)
     )
 
     progress(0.8, "choosing when to act")
@@ -80,7 +81,7 @@ def _chosen(
     part = LookSample(sample.history.take(rows), np.ones(len(rows)), sample.fold[rows])
     recipes = [replace(recipe, kinds=kinds) for kinds in _CANDIDATES]
     excess = [
-        excess_costs(costs, _trained(part, one, fixed, costs, _QUICK, None).held_out, part.history.faults)
+        excess_costs(costs, _trained(part, one, fixed, costs, _QUICK).held_out, part.history.faults)
         for one in recipes
     ]
     savings = [Difference.of(excess[0] - other, part.stands_for) for other in excess]
@@ -93,7 +94,8 @@ def _trained(
     fixed: set[str],
     costs: Costs,
     settings: TrainSettings,
-    progress: Progress | None,
+    usual: Literal["plain"] | None = None,
+    progress: Progress | None = None,
 ) -> Training:
     """The latest raw readings are there for people.
 
@@ -108,7 +110,7 @@ def _trained(
         settings,
         stands_for=sample.stands_for,
         fold=sample.fold,
-        usual="plain" if progress else None,
+        usual=usual,
         progress=progress,
     )
 

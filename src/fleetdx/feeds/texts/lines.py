@@ -52,6 +52,12 @@ def lines_of(every: Sequence[Order], reader: OrderTextReader) -> list[OrderLine]
     return lines
 
 
+def count_orders(lines: Sequence[OrderLine]) -> tuple[int, int]:
+    """How many are mapped, and how many are not."""
+    mapped = sum(line.orders for line in lines if line.mapped_by)
+    return mapped, sum(line.orders for line in lines) - mapped
+
+
 def unsure_groups(lines: Sequence[OrderLine]) -> list[list[OrderLine]]:
     """Each group is the commonest line left and those like it. The group of most orders comes first."""
     unsure = [line for line in lines if not line.mapped_by]

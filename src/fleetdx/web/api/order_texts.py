@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from fleetdx.domain.limits import NOTE_CHARACTERS
 from fleetdx.domain.names import checked
-from fleetdx.feeds.texts.lines import OrderLine, fresh_reader, lines_of, unsure_groups
+from fleetdx.feeds.texts.lines import OrderLine, count_orders, fresh_reader, lines_of, unsure_groups
 from fleetdx.formats.text_map import parse_meaning
 from fleetdx.ledger import Ledger
 from fleetdx.rebuilds import confirmed
@@ -67,5 +67,4 @@ def _order_texts(ledger: Ledger, mark: str) -> OrderTexts:
     with ledger.read() as db:
         reader, orders = fresh_reader(db)
     lines = lines_of(orders, reader)
-    unsure = sum(line.orders for line in lines if not line.mapped_by)
-    return OrderTexts(sum(line.orders for line in lines) - unsure, unsure, unsure_groups(lines))
+    return OrderTexts(*count_orders(lines), unsure_groups(lines))
