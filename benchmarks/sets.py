@@ -92,7 +92,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def chosen(options: argparse.Namespace) -> list[DataSet]:
     if options.cache is None:
         options.scratch = tempfile.TemporaryDirectory()
-        options.cache = Path(options.scratch.name)
+        options.cache = Path(options.scratch.name, "cache")
     folders = sorted(path.parent for path in options.data.glob("*/train.csv"))
     found = [DataSet(f, options.cache) for f in folders if not options.sets or f.name in options.sets]
     if not found:
