@@ -12,6 +12,7 @@ from random import Random
 from statistics import mean
 from typing import NamedTuple
 
+from benchmarks.tables import Table
 from fleetdx.demo.fleet import Fleet
 from fleetdx.demo.trucks import FAULTS
 from fleetdx.domain.costs import DEFAULT_COSTS
@@ -85,16 +86,18 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs=2, default=[0, 20], metavar=("FIRST", "END"))
     options = parser.parse_args()
     model = train(Fleet(seed=1000, wear=0, new_fault_at=1).history(3000)).model
+    table = Table(
+        "The estimated cost share against the true one",
+        *("fleet", "years", "true cost share", "mistakes / expected", "audited", "months with an estimate"),
+        *(f"months within {NEAR}", "intervals that hold the share", "that hold the cost", "their width"),
+    )
     for name, scenario in SCENARIOS.items():
         years = [played(model, year_of(scenario, s, 12 * options.cases), s) for s in range(*options.seeds)]
         found = PlayedYear(*map(mean, zip(*years, strict=True)))
-        print(
-            f"{name}: cost share {found.share:.3f}, {found.overconfidence:.1f} times the expected mistakes, "
-            f"{found.audit_rate:.2%} audited\n"
-            f"  months: {found.months_with_a_figure:.0%} have a figure, {found.months_near:.0%} are near\n"
-            f"  of {len(years)} years, the interval holds the share in {found.share_held * len(years):.0f} "
-            f"and the cost in {found.cost_held * len(years):.0f}; it is {found.width:.3f} wide",
-            flush=True,
+        table.add(
+            *(name, len(years), found.share, found.overconfidence, f"{found.audit_rate:.1%}"),
+            *(f"{found.months_with_a_figure:.0%}", f"{found.months_near:.0%}"),
+            *(sum(bool(y.share_held) for y in years), sum(bool(y.cost_held) for y in years), found.width),
         )
 
 

@@ -7,6 +7,7 @@ from statistics import geometric_mean, mean
 import numpy as np
 
 from benchmarks import sets
+from benchmarks.tables import Table
 from fleetdx.advice.next_check import next_checks
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.readings.evidence import Evidence
@@ -58,8 +59,12 @@ def main() -> None:
     parser.add_argument(
         "--repeats", type=int, default=5, help="how many times the readings are hidden afresh"
     )
-    options, ratios = parser.parse_args(), []
-    print("cost_share    hidden  random  suggested   whole   ratio  µs a check")
+    options = parser.parse_args()
+    table = Table(
+        f"Cost share after {CHECKS} checks",
+        *("set", "half hidden", "nothing hidden", "random checks", "suggested checks"),
+        *("CPU µs a suggestion", "suggested / random"),
+    )
     for data in sets.chosen(options):
         trial, rng = Trial(data), np.random.default_rng(0)
         halves = [trial.hidden(rng) for _ in range(options.repeats)]
@@ -69,10 +74,9 @@ def main() -> None:
         spent = (time.process_time() - start) / (CHECKS * len(halves) * len(trial.cases))
         hidden, suggested = (mean(map(trial.cost_share, runs)) for runs in (halves, answered))
         random = mean(trial.cost_share(trial.after_random(half, rng)) for half in halves)
-        ratios.append(suggested / random)
-        costs = f"{hidden:8.3f}{random:8.3f}{suggested:11.3f}{trial.cost_share(trial.whole):8.3f}"
-        print(f"{data.name:<12}{costs}{ratios[-1]:8.2f}{spent * 1e6:12.0f}", flush=True)
-    print(f"geometric mean of the ratios: {geometric_mean(ratios):.3f}")
+        whole = trial.cost_share(trial.whole)
+        table.add(data.name, hidden, whole, random, suggested, spent * 1e6, suggested / random)
+    table.close(last=2, mean=geometric_mean, worst=max)
 
 
 if __name__ == "__main__":

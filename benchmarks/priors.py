@@ -7,6 +7,7 @@ import argparse
 from collections import Counter
 from datetime import UTC, datetime
 
+from benchmarks.tables import Table
 from benchmarks.year import history_before, played
 from fleetdx.demo.fleet import Fleet
 from fleetdx.domain.costs import DEFAULT_COSTS
@@ -33,6 +34,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs=2, default=[0, 3], metavar=("FIRST", "END"))
     options = parser.parse_args()
     first_model = None
+    title = f"Relative error of a rebuilt model's priors, for `ok` and the faults above {COMMON:.0%}"
+    table = Table(title, "seed", "cases", "half-life, days", "largest error, %")
     for seed in range(*options.seeds):
         fleet = Fleet(seed, wear=0, new_fault_at=0)
         year = list(fleet.cases(options.cases))
@@ -47,9 +50,8 @@ def main() -> None:
             playback.answer(until=datetime.max.replace(tzinfo=UTC))
             model = sandbox.releases.diagnoser_of(rebuild(sandbox.releases, force=True).version).model
         worst = max(map(abs, prior_errors(model, year).values()))
-        print(
-            f"seed {seed}: priors within {worst:.1%}, half-life {model.settings.half_life_days}", flush=True
-        )
+        table.add(seed, len(year), model.settings.half_life_days or "none", 100 * worst)
+    table.close(worst=max)
 
 
 def history() -> list[Labelled]:

@@ -1,4 +1,4 @@
-"""The time and memory to read a file in each format, at one size and at ten times that."""
+"""The time and memory to read a file in each format, at several sizes."""
 
 import argparse
 import gzip
@@ -51,7 +51,7 @@ RUNS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     sets.add_options(parser)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[10, 50_000, 500_000])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
     options = parser.parse_args()
     for data in sets.chosen(options):
         table = Table(

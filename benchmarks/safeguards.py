@@ -6,9 +6,11 @@ import time
 from contextlib import closing
 from pathlib import Path
 from random import Random
+from statistics import median
 
 import httpx
 
+from benchmarks.tables import Table
 from benchmarks.year import history_before
 from fleetdx.demo.fleet import Fleet
 from fleetdx.domain.costs import DEFAULT_COSTS
@@ -35,6 +37,8 @@ def true_cost_share(sandbox: Sandbox, cases: list[Labelled]) -> float:
 def shuffled_batches(seed: int) -> None:
     fleet = Fleet(seed, wear=0, new_fault_at=1)
     unseen = list(Fleet(seed + 1, wear=0, new_fault_at=1).cases(20_000))
+    title = "A rebuild after shuffled outcomes, with a champion trained on 2,000 cases"
+    table = Table(title, "shuffled outcomes", "sound ones", "decision", "cost share before", "after")
     for bad, sound in BATCHES:
         cases, faults = map(list, zip(*fleet.cases(bad + sound), strict=True))
         faults[:bad] = Random(seed).sample(faults[:bad], bad)
@@ -45,9 +49,7 @@ def shuffled_batches(seed: int) -> None:
             sandbox.diagnose(cases)
             sandbox.confirm([Outcome(case.case_id, found) for case, found in zip(cases, faults, strict=True)])
             decision, after = sandbox.rebuild().decision, true_cost_share(sandbox, unseen)
-        print(
-            f"{bad} shuffled, {sound} sound: {decision}; cost share {before:.3f} -> {after:.3f}", flush=True
-        )
+        table.add(bad, sound, decision, before, after)
 
 
 def rollback() -> None:
@@ -65,14 +67,20 @@ def rollback() -> None:
         releases = Releases(ledger, DEFAULT_COSTS, redis.url)
         for model in models:
             releases.install(model)
-        workers = {"with Redis": commands.worker(redis_url=redis.url), "without": commands.worker()}
-        for name, worker in [*workers.items()] * 3:
-            releases.pin(2)
-            wait_for_model(worker.url, 2)
-            started = time.monotonic()
-            releases.rollback()
-            wait_for_model(worker.url, 1)
-            print(f"rollback reached the worker {name} in {time.monotonic() - started:.2f} s", flush=True)
+        workers = {"with Redis": commands.worker(redis_url=redis.url), "without Redis": commands.worker()}
+        table = Table("Seconds until a rollback reaches a running worker", "worker", "median", "worst")
+        for name, worker in workers.items():
+            waits = [seconds_to_roll_back(releases, worker.url) for _ in range(3)]
+            table.add(name, median(waits), max(waits))
+
+
+def seconds_to_roll_back(releases: Releases, url: str) -> float:
+    releases.pin(2)
+    wait_for_model(url, 2)
+    started = time.monotonic()
+    releases.rollback()
+    wait_for_model(url, 1)
+    return time.monotonic() - started
 
 
 def wait_for_model(url: str, version: int) -> None:

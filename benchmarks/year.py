@@ -8,11 +8,13 @@ import argparse
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
+from statistics import median
 
 import numpy as np
 import pandas as pd
 
 from benchmarks import peers
+from benchmarks.tables import Table
 from fleetdx.demo.fleet import YEAR, Fleet
 from fleetdx.demo.trucks import CODE_DESCRIPTIONS
 from fleetdx.domain.costs import DEFAULT_COSTS
@@ -83,13 +85,16 @@ def with_fleetdx(
         return played(sandbox, year, periods, rebuilds)
 
 
-def show(name: str, playback: Playback) -> None:
-    tally = playback.tally
-    escalated = tally.bill.escalations / tally.bill.cases
-    shares = " ".join(f"{period.tally.cost_share:.2f}" for period in playback.periods)
-    print(
-        f"  {name:<14} cost share {tally.cost_share:.3f}, escalated {escalated:5.1%}; by period {shares}",
-        flush=True,
+def figures(playback: Playback) -> tuple[float, float, float, str, int | str]:
+    tally, shares = playback.tally, [period.tally.cost_share for period in playback.periods]
+    decisions = [period.rebuild.decision for period in playback.periods if period.rebuild]
+    escalated = f"{tally.bill.escalations / tally.bill.cases:.1%}"
+    return (
+        tally.cost_share,
+        median(shares),
+        max(shares),
+        escalated,
+        decisions.count("promoted") if decisions else "",
     )
 
 
@@ -102,19 +107,21 @@ def main() -> None:
     parser.add_argument("--fleets", nargs="+", choices=FLEETS, default=list(FLEETS))
     parser.add_argument("--only", choices=["fleetdx", "lightgbm"])
     options = parser.parse_args()
+    table = Table(
+        "Cost share over a simulated year",
+        *("fleet", "seed", "entrant", "the year", "median period", "worst period", "escalated", "promotions"),
+    )
     for name in options.fleets:
         for seed in options.seeds:
-            print(f"{name} fleet, seed {seed}")
             fleet = Fleet(seed, noise=FLEETS[name])
             history, year = history_before(fleet, options.history), list(fleet.cases(options.cases))
             if options.only != "lightgbm":
-                show("never rebuilt", never := with_fleetdx(history, year, options.periods, False, seed))
-                show("fleetdx", rebuilt := with_fleetdx(history, year, options.periods, True, seed))
-                decisions = [period.rebuild for period in rebuilt.periods if period.rebuild]
-                print("  rebuilds:", *(f"{r.decision}/{r.figures.half_life_days or '-'}" for r in decisions))
-                print(f"  excess cost against never rebuilt: {rebuilt.tally.excess / never.tally.excess:.2f}")
+                for entrant, rebuilds in {"fleetdx, never rebuilt": False, "fleetdx": True}.items():
+                    playback = with_fleetdx(history, year, options.periods, rebuilds, seed)
+                    table.add(name, seed, entrant, *figures(playback))
             if options.only != "fleetdx":
-                show("LightGBM", played(LightGbm(history), year, options.periods, True))
+                playback = played(LightGbm(history), year, options.periods, True)
+                table.add(name, seed, "LightGBM", *figures(playback))
 
 
 if __name__ == "__main__":
