@@ -44,17 +44,17 @@ def test_a_port_in_use_is_named_without_a_traceback(commands):
     assert done.stderr.startswith(f"fleetdx: cannot listen on 127.0.0.1, port {port}: Address already in use")
 
 
-def test_a_token_is_shown_once_stored_hashed_and_accepted(commands):
-    secret = commands.run("tokens", "create", "gateway", "--role", "send").stdout.strip()
+def test_a_token_is_shown_once_stored_hashed_and_accepted(commands, bench):
+    secret = bench.piped("tokens create gateway --role send").strip()
     with closing(sqlite3.connect(commands.folder / "fleetdx.db")) as db:
         assert secret not in "".join(db.iterdump())
-    assert "revoke it" in commands.run("tokens", "create", "gateway", "--role", "read", status=1).stderr
-    assert re.search(r"gateway +send", commands.run("tokens", "list").stdout)
+    assert "revoke it" in bench.refused("tokens create gateway --role read")
+    assert re.search(r"gateway +send", bench.piped("tokens list"))
     with httpx.Client(base_url=commands.serve().url, trust_env=False) as client:
         assert client.post("/v1/cases").status_code == 401
         assert client.post("/v1/cases", headers={"Authorization": f"Bearer {secret}"}).status_code == 200
-    commands.run("tokens", "revoke", "gateway")
-    assert "no token named" in commands.run("tokens", "revoke", "gateway", status=1).stderr
+    bench.piped("tokens revoke gateway")
+    assert "no token named" in bench.refused("tokens revoke gateway")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits a running process")
