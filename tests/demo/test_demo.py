@@ -1,6 +1,6 @@
 import re
 import signal
-from datetime import timedelta
+from datetime import datetime, timedelta
 from io import StringIO
 
 import httpx
@@ -10,8 +10,10 @@ from rich.console import Console
 
 from fleetdx.cli.display import stages
 from fleetdx.cli.display.show_demo import screen
+from fleetdx.cli.display.show_demo_feed import verdict_line
 from fleetdx.demo.play import play_year
 from fleetdx.domain.costs import DEFAULT_COSTS
+from fleetdx.domain.messages import Change, Diagnosis, Why
 from fleetdx.formats.history import write_history
 from fleetdx.runtime.service_settings import ServiceSettings
 from fleetdx.simulation.backtest import Sandbox
@@ -51,6 +53,15 @@ def test_raw_feeds_give_a_model_verdicts_and_a_saving_and_leave_nothing(commands
     assert float(re.search(r"letting things fail +[\d,.]+ +(-?[\d,.]+)", output)[1].replace(",", "")) > 0
     assert "\x1b" not in output
     assert list(commands.folder.rglob("*")) == [scratch]
+
+
+@pytest.mark.parametrize(("reason", "shown"), [("unsure", True), ("critical_code", False)])
+def test_a_verdict_s_line_blames_no_reading_for_what_a_code_decided(reason, shown):
+    why = {"ok": Why(0.9, 0, [Change("battery_v", "battery_v <= 14", 13.9, -0.01)])}
+    diagnosis = Diagnosis(
+        "c", 1, "1", "escalate", [], reason, 1, {}, False, why, [], "R-7", datetime(2027, 1, 2)
+    )
+    assert ("battery_v" in verdict_line(diagnosis).plain) == shown
 
 
 def test_a_stage_says_when_numba_compiles_and_then_goes_back_to_its_step(monkeypatch):

@@ -26,8 +26,9 @@ def imported_line(fleet: RawFleet, read: FleetReading) -> str:
 
 
 def verdict_line(diagnosis: Diagnosis) -> Text:
-    """The day, the asset, the verdict, and the reading that moved it most."""
-    moved = [plain(spell_change(why.changes[0]), "dim") for why in diagnosis.why.values() if why.changes]
+    """The day, the asset, the verdict, and the reading that moved it most, unless a code alone decided it."""
+    whys = [] if diagnosis.reason in ("critical_code", "unknown_code") else diagnosis.why.values()
+    moved = [plain(spell_change(why.changes[0]), "dim") for why in whys if why.changes]
     place = plain(f"{diagnosis.time:%Y-%m-%d}  {diagnosis.asset:<4}")
     return Text("  ").join([place, verdict(diagnosis), *moved[:1]])
 
