@@ -27,8 +27,8 @@ def record(page: Path, name: str, topic: str, arguments: Sequence[str], tables: 
     measured = {title: "\n\n".join([*texts, source]) for title, texts in by_title.items()}
     with page.open("r+", encoding="utf-8") as file:
         fcntl.flock(file, fcntl.LOCK_EX)  # another benchmark may be recording
-        introduction, sections = _split(file.read(), "##")
-        _, earlier = _split(sections.get(name, ""), "###")
+        introduction, sections = split(file.read(), "##")
+        _, earlier = split(sections.get(name, ""), "###")
         sections[name] = _join(topic, earlier | measured, "###")
         file.seek(0)
         file.write(_join(introduction, dict(sorted(sections.items())), "##") + "\n")
@@ -50,7 +50,7 @@ def _without_place(argument: str) -> str:
     return option + Path(value).absolute().name.upper() if "/" in value else argument
 
 
-def _split(text: str, mark: str) -> tuple[str, dict[str, str]]:
+def split(text: str, mark: str) -> tuple[str, dict[str, str]]:
     """The text before the first heading of this level, and the text under each heading."""
     opening, *parts = (part.strip() for part in re.split(rf"^{mark} (.*)$", text, flags=re.MULTILINE))
     return opening, dict(zip(parts[::2], parts[1::2], strict=True))
