@@ -14,7 +14,7 @@ def quiet(*_):
 
 def contents(ledger):
     with ledger.read() as db:
-        tables = schema.metadata.sorted_tables
+        tables = set(schema.metadata.sorted_tables) - {schema.recovery.recovery_tasks}
         return {t.name: db.execute(select(*bulk.columns(t)).order_by(*t.primary_key)).all() for t in tables}
 
 
