@@ -35,7 +35,7 @@ def test_bad_messages_are_rejected_in_place_and_their_neighbours_diagnosed(works
 
 
 @pytest.mark.parametrize("time", ["0001-01-01T00:00:00Z", "9999-12-31T23:59:59.999999Z"])
-def test_odd_ids_and_times_are_stored_as_they_are(workshop, time):
+def test_odd_ids_are_stored_as_they_are_whatever_the_time(workshop, time):
     case_id, asset = "'; DROP TABLE cases; --\n\t\\%s/\"" + "🚚" * 200, "🔧" * limits.NAME_CHARACTERS
     workshop.case(case_id, UNSURE, asset=asset, time=time)
     workshop.outcome(case_id, [f"{n}" + "ß" * 250 for n in range(100)], time=time)

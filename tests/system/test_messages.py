@@ -54,7 +54,7 @@ def odd_cases(usual):
         "new label": {"readings": readings | {"model": "prototype"}},
         "text for a number": {"readings": readings | {"load_pct": "high"}},
         "without that number": {"readings": readings | {"load_pct": None}},
-        "extremes": {"readings": {"load_pct": 1e308, "odometer_km": -1e308, "a\0b": "c\0d"}},
+        "extremes": {"readings": {"load_pct": 1e308, "odometer_km": -1e308, "a b": "c\0d"}},
         "<script>'\"\n=cmd() %s :x \\ é": {},
         "year 9999": {"time": "9999-12-31T23:59:59Z", "asset": "\U0001f69a" * 256},
         "\U0001f69a" * 256: {"time": "0001-01-01T00:00:00Z", "asset": "\U0001f69b" * 256},

@@ -92,7 +92,7 @@ def _confirmations(
     found: dict[str, Faults] = {}
     older: dict[str, int] = {}
     for case_id, stored in said.items():
-        outcome = merged_outcome([item.outcome for item in stored])
+        outcome = merged_outcome(stored)
         if outcome.faults is not None and latest[case_id].content:
             found[case_id] = outcome.faults
             if (number := outcome.revision or stored[0].after_revision) < latest[case_id].revision:

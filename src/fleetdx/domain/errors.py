@@ -17,6 +17,10 @@ class InputError(FleetdxError, ValueError):
         return cls(f"{source}: {cause}" if line is None else f"{source}, line {line}: {cause}")
 
 
+class TooFewCasesError(InputError):
+    """A history that is sound, but does not yet hold enough to learn from."""
+
+
 class ModelError(InputError):
     """A model that is damaged, or written by a newer fleetdx."""
 

@@ -1,5 +1,6 @@
 """The messages that enter and leave fleetdx, and the checks on those that enter."""
 
+import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar
@@ -153,7 +154,9 @@ _Sent = TypeVar("_Sent")
 READING_PREFIX = "readings."  # lets a reading in a flat row be called `time` or `faults`
 _SPN_NAMES = frozenset({"spn", "SPN", "Spn"})
 _OF_A_HISTORY = {key(name) for name in ("faults", "case_weight", "stands_for")}
-_UNREAD = "not read"  # the value of a field that is kept only to be listed among the unknown readings
+_MAY_BE_EVIDENCE = re.compile(r"[-\d]|true|false|\[\s*[^\s\]]")  # a number, a flag or a filled list
+_NUL = b"\\u0000"  # JSON has no other way to write it
+UNREAD = "not read"  # the value of a field that is kept only to be listed among the unknown readings
 
 
 def decode_case(message: bytes | None) -> Case:
@@ -162,6 +165,34 @@ def decode_case(message: bytes | None) -> Case:
     >>> decode_case(b'{"case_id": 42, "readings": {"oil_kpa": 120}, "codes": ["p0087"]}')
     Case(case_id='42', readings={'oil_kpa': 120.0}, codes=['P0087'], asset=None, time=None)
     """
+    case = _case_in(message)
+    if message and _NUL in message:
+        for name in case.readings:
+            checked(name, "a reading's name")
+        case.readings = _without_nuls(case.readings)
+    return case
+
+
+def stored_case(message: bytes | None) -> Case:
+    """The case in a message that a ledger holds. Earlier versions let a NUL into a reading's name."""
+    case = _case_in(message)
+    if message and _NUL in message:
+        case.readings = _without_nuls(case.readings)
+    return case
+
+
+def _without_nuls(readings: dict[str, Value]) -> dict[str, Value]:
+    """Controllers pad their texts with NULs. In a name, one is marked, so that two names do not merge."""
+
+    def cleaned(value: Any) -> Any:
+        if isinstance(value, Confidence):
+            return Confidence(value.confidence, cleaned(value.value))
+        return value.replace("\0", "") if isinstance(value, str) else value
+
+    return {name.replace("\0", "\ufffd"): cleaned(value) for name, value in readings.items()}
+
+
+def _case_in(message: bytes | None) -> Case:
     others: dict[str, msgspec.Raw] = {}
     try:
         sent = decode_json(_CASES, message)
@@ -174,7 +205,7 @@ def decode_case(message: bytes | None) -> Case:
             fields["case_id"] = others.pop(spelled[0])
         sent = decode_json(_CASES, encode(fields))
     if sent.readings:
-        checked(max(sent.readings, key=len), "a reading's name")
+        checked(max(sent.readings, key=len).replace("\0", " "), "a reading's name")
     codes, asset, time = sent_codes(sent.codes), _name(sent.asset, "asset"), sent_time(sent.time)
     case = Case(_case_id(sent.case_id), sent.readings or {}, codes, asset, time)
     if others:
@@ -190,7 +221,7 @@ def decode_case(message: bytes | None) -> Case:
 
 
 def _take_field(case: Case, name: str, raw: msgspec.Raw, is_flat: bool) -> None:
-    """In a flat row, another field is a reading. Beside `readings` it is kept only if it may hold codes."""
+    """In a flat row, another field is a reading. Beside `readings` it is listed if it may be evidence."""
     role, text = key(name), bytes(raw).decode(errors="replace")
     try:
         if names_codes(role):
@@ -200,8 +231,8 @@ def _take_field(case: Case, name: str, raw: msgspec.Raw, is_flat: bool) -> None:
         elif role in ("spn", "fmi"):
             case.readings[role] = text
         elif not is_flat:
-            if (codes := standard_codes_in(text)) or (text[0] == "[" and text[1:-1].strip()):
-                case.readings.setdefault(name, "+".join(codes) or _UNREAD)
+            if (codes := standard_codes_in(text)) or _MAY_BE_EVIDENCE.match(text):
+                case.readings.setdefault(name, "+".join(codes) or UNREAD)
         elif role == "time":
             case.time = case.time or sent_time(_typed(raw, SentTime | None))
         elif role == "asset":
@@ -209,7 +240,7 @@ def _take_field(case: Case, name: str, raw: msgspec.Raw, is_flat: bool) -> None:
         else:
             case.readings[name.removeprefix(READING_PREFIX)] = _typed(raw, Value)
     except (ValueError, RecursionError):
-        case.readings.setdefault(name, "+".join(standard_codes_in(text)) or _UNREAD)
+        case.readings.setdefault(name, "+".join(standard_codes_in(text)) or UNREAD)
 
 
 def _typed(raw: msgspec.Raw, kind: Any) -> Any:

@@ -8,9 +8,12 @@ from typing import Any, Self
 import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
-from sqlalchemy import ColumnElement, Connection, Result, Table, func, select
+from sqlalchemy import ColumnElement, Connection, Result, Table, bindparam, func, select
 
-from fleetdx.domain.messages import Case, Diagnosis, Verdict, decode_case
+from fleetdx.domain.errors import FleetdxError, InputError
+from fleetdx.domain.merging import ReceivedCase
+from fleetdx.domain.messages import Case, Diagnosis, Verdict, stored_case
+from fleetdx.domain.wrong_clocks import believed
 from fleetdx.ledger.schema.cases import cases, revisions
 from fleetdx.ledger.sql import bulk
 from fleetdx.ledger.sql.bulk import among
@@ -44,10 +47,21 @@ class Revision(Struct, frozen=True, gc=False):
         return self.merged or self.message
 
     def read_case(self) -> Case:
-        return decode_case(self.content)
+        return believed(_stored(self.case_id, self.content), self.received_at)
+
+    def read_message(self) -> Case:
+        """Only what this revision's message said, with its time as it was sent."""
+        return _stored(self.case_id, self.message)
 
     def read_diagnosis(self) -> Diagnosis:
         return _DIAGNOSES.decode(self.diagnosis or b"")
+
+
+def _stored(case_id: str, message: bytes | None) -> Case:
+    try:
+        return stored_case(message)
+    except InputError as error:
+        raise FleetdxError(f"case {case_id!r} is damaged in the ledger: {error}") from None
 
 
 class Entry(Struct, gc=False):
@@ -67,6 +81,12 @@ _LOCKING = _LATEST.order_by(cases.c.case_id).with_for_update()
 _EARLIER = select(*revisions.c[Revision.__struct_fields__]).where(
     among(revisions.c.case_id, bulk.texts("ids"))
 )
+_MESSAGES = (
+    select(*revisions.c["message", "received_at"])
+    .where(revisions.c.case_id == bindparam("id"))
+    .where(revisions.c.revision.between(bindparam("first"), bindparam("last")))
+    .order_by(revisions.c.revision)
+)
 
 
 def latest(db: Connection, case_ids: Collection[str]) -> dict[str, Revision]:
@@ -83,9 +103,10 @@ def earlier(db: Connection, case_id: str) -> list[Revision]:
     return list(starmap(Revision, db.execute(_EARLIER.order_by(revisions.c.revision), {"ids": [case_id]})))
 
 
-def earlier_messages(db: Connection, case_id: str, before: int) -> list[bytes | None]:
-    query = select(revisions.c.message).where(revisions.c.case_id == case_id, revisions.c.revision < before)
-    return list(db.scalars(query.order_by(revisions.c.revision)))
+def messages_of(db: Connection, case_id: str, numbers: range) -> list[ReceivedCase]:
+    """The messages behind these earlier revisions, in order. A revision by a new model has none."""
+    rows = db.execute(_MESSAGES, {"id": case_id, "first": numbers.start, "last": numbers.stop - 1}).all()
+    return [ReceivedCase(_stored(case_id, message), received_at) for message, received_at in rows if message]
 
 
 def at(db: Connection, wanted: dict[str, int]) -> dict[str, Revision]:

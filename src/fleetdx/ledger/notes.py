@@ -54,10 +54,9 @@ def unblinded(db: Connection, said: Mapping[str, Sequence[StoredOutcome]]) -> se
 
     The first answer reveals the verdict, and after "cannot tell" the asset's other cases may.
     """
-    messages = {case_id: [item.outcome for item in stored] for case_id, stored in said.items()}
-    return {case_id for case_id in said if merging.has_second_thoughts(messages[case_id])} | {
+    return {case_id for case_id in said if merging.has_second_thoughts(said[case_id])} | {
         note.case_id
         for note in of_cases(db, said)
         if note.kind == "cannot_tell"
-        or (note.kind == "saw_verdict" and note.by == merging.merged_outcome(messages[note.case_id]).by)
+        or (note.kind == "saw_verdict" and note.by == merging.merged_outcome(said[note.case_id]).by)
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Row, func, select, tuple_
 
-from fleetdx.domain.messages import Case, decode_case
+from fleetdx.domain.messages import Case, stored_case
 from fleetdx.ledger.schema.cases import cases
 from fleetdx.ledger.schema.money import confirmations
 from fleetdx.ledger.sql.database import Ledger
@@ -46,4 +46,4 @@ def ordinary(ledger: Ledger, size: int = 1000) -> list[Case]:
 
 
 def _decoded(rows: Iterable[Row[*tuple[Any, ...]]]) -> list[Case]:
-    return [decode_case(row.case) for row in rows]
+    return [stored_case(row.case) for row in rows]

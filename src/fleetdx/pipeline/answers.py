@@ -13,11 +13,13 @@ from fleetdx.domain.merging import merged_outcome
 from fleetdx.domain.messages import Case, Diagnosis, Outcome, Value, decode_case, decode_outcome, encode
 from fleetdx.domain.names import Faults, key
 from fleetdx.domain.wording import spell_value
+from fleetdx.domain.wrong_clocks import is_ahead
 from fleetdx.escalations.queue import Queue
 from fleetdx.escalations.seen import ANYTHING, Seen, lock_as_seen
 from fleetdx.ledger import escalations, notes, outcomes, repairs
 from fleetdx.ledger.cases import Entry, Revision
 from fleetdx.ledger.notes import Note
+from fleetdx.ledger.outcomes import StoredOutcome
 from fleetdx.monitoring.metrics import Metrics
 from fleetdx.pipeline import drafts
 from fleetdx.pipeline.revisions import Reviser
@@ -106,7 +108,7 @@ class Answering:
         self, transaction: Transaction, case_id: str, following: Callable[[Outcome], Outcome]
     ) -> None:
         """`following` makes the outcome from the one that stands."""
-        said = [item.outcome for item in outcomes.of_cases(transaction.db, [case_id]).get(case_id, ())]
+        said = outcomes.of_cases(transaction.db, [case_id]).get(case_id, [])
         outcome = following(merged_outcome(said) if said else Outcome(case_id))
         dated = decode_outcome(encode(replace(outcome, time=_after(said, _time(transaction)))))
         (stored,) = self.reviser.recorder.within(transaction).outcomes([dated])
@@ -123,6 +125,7 @@ def _time(transaction: Transaction) -> datetime:
     return datetime.fromtimestamp(transaction.now, UTC)
 
 
-def _after(said: Sequence[Outcome], now: datetime) -> datetime:
-    """The latest time wins, even over an outcome that is dated in the future."""
-    return max([now, *(outcome.time + timedelta.resolution for outcome in said if outcome.time)])
+def _after(said: Sequence[StoredOutcome], now: datetime) -> datetime:
+    """A time that wins over all that was said, even where that is dated a little ahead."""
+    times = (one.outcome.time for one in said if not is_ahead(one.outcome.time, one.received_at))
+    return max([now, *(time + timedelta.resolution for time in times if time)])

@@ -49,7 +49,7 @@ def read_record(ledger: Ledger, case_id: str) -> CaseRecord:
             raise NotFoundError(f"there is no case {case_id!r}" + (" yet, only its outcome" if row else ""))
         said = outcomes.of_cases(db, [case_id]).get(case_id, [])
         outcome = judged = excess = None
-        if said and (merged := merged_outcome([item.outcome for item in said])) != Outcome(case_id):
+        if said and (merged := merged_outcome(said)) != Outcome(case_id):
             outcome = merged
         if outcome and (confirmation := outcomes.confirmations_of(db, [case_id]).get(case_id)):
             outcome = replace(outcome, faults=outcomes.split(confirmation.faults))  # under today's names

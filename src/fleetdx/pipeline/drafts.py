@@ -8,8 +8,10 @@ from sqlalchemy import Connection
 
 from fleetdx.domain import limits, merging
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.messages import Case, decode_case, encode
+from fleetdx.domain.merging import ReceivedCase
+from fleetdx.domain.messages import Case, encode
 from fleetdx.domain.names import Faults
+from fleetdx.domain.wrong_clocks import believed
 from fleetdx.ledger import cases
 from fleetdx.ledger.cases import Revision
 
@@ -49,7 +51,7 @@ def plan(db: Connection, sent: Sequence[Sent], now: float) -> DraftPlan:
 
 def plan_revision(latest: Revision, case: Case, now: float) -> DraftPlan:
     """A revision from a message without a time, even if an earlier one said the same."""
-    merged, number = merging.merged_case([latest.read_case(), case]), latest.revision + 1
+    merged, number = merging.merged_case(latest.read_case(), case), latest.revision + 1
     draft = Draft(merged, number, latest.time, encode(case), message_of(merged, number))
     return DraftPlan([0], [draft], {latest.case_id: latest}, now)
 
@@ -73,20 +75,33 @@ def pruned(case_id: str) -> InputError:
     return InputError(f"case {case_id!r} was pruned, as it was past the horizon for outcomes")
 
 
+class _StoredMessages:
+    """The messages behind a case's stored revisions, read from the last and only as far as is needed."""
+
+    def __init__(self, db: Connection, row: Revision) -> None:
+        self._db, self._case_id, self._unread = db, row.case_id, row.revision - 1
+        self._read = [ReceivedCase(row.read_message(), row.received_at)] if row.message else []
+
+    def last(self, count: int) -> list[ReceivedCase]:
+        while len(self._read) < count and self._unread > 0:
+            numbers = range(self._unread - count + 1, self._unread + 1)
+            self._read[:0] = cases.messages_of(self._db, self._case_id, numbers)
+            self._unread -= count
+        return self._read[-count:]
+
+
 class _Planner:
     """Takes a batch's messages in order, each after those before it."""
 
     def __init__(self, db: Connection, stored: dict[str, Revision], sent: Sequence[Sent], now: float) -> None:
         self.drafts: list[Draft] = []
-        self.drafted: dict[str, list[Case]] = {}  # the messages behind each case's drafts
+        self.drafted: dict[str, list[ReceivedCase]] = {}  # the messages behind each case's drafts
         self._db = db
         self._now = now
         self._stored = {case_id: row for case_id, row in stored.items() if row.revision}
         self._last: dict[str, Draft] = {}
         self._times_sent = Counter(case.case_id for _, case in sent)
-        self._messages: dict[
-            str, list[Case]
-        ] = {}  # behind the stored revisions, read only for a late message
+        self._messages: dict[str, _StoredMessages] = {}
         revised = [case for _, case in sent if (row := stored.get(case.case_id)) and row.revision > 1]
         self._known: dict[str, Answer] = {**cases.diagnoses_by_digest(db, list(map(merging.digest, revised)))}
 
@@ -94,26 +109,21 @@ class _Planner:
         row = self._stored.get(case.case_id)
         if row and row.diagnosis is None:
             return pruned(case.case_id)
-        if (
-            row
-            and row.diagnosis
-            and row.message
-            and (row.message == message or decode_case(row.message) == case)
-        ):
+        if row and row.diagnosis and row.message and (row.message == message or row.read_message() == case):
             return row.diagnosis
         # A digest takes long to make, and a case's only message has nothing to be compared with.
         digest = merging.digest(case) if row or self._times_sent[case.case_id] > 1 else None
         if digest in self._known:
             return self._known[digest]
         try:
-            draft = self._draft(message, case, row)
+            draft = self._draft(message, believed(case, self._now), row)
         except InputError as refusal:
             return refusal
         position = len(self.drafts)
         if digest:
             self._known[digest] = position
         self.drafts.append(draft)
-        self.drafted.setdefault(case.case_id, []).append(case)
+        self.drafted.setdefault(case.case_id, []).append(ReceivedCase(case, self._now))
         self._last[case.case_id] = draft
         return position
 
@@ -121,18 +131,22 @@ class _Planner:
         last = self._last.get(case.case_id) or (row and Draft(row.read_case(), row.revision, row.time, None))
         if not last:
             return Draft(case, 1, case.time.timestamp() if case.time else self._now, message)
-        if merging.is_late(case, last.case):
-            earlier = [*self._stored_messages(row), *self.drafted.get(case.case_id, ())]
-            merged = merging.merged_case([*earlier, case])
-        else:
-            merged = merging.merged_case([last.case, case])
+        if merging.may_be_late(case, last.case):
+            case = self._not_superseded(case, row)
+        merged = merging.merged_case(last.case, case)
         time = merged.time.timestamp() if merged.time else last.time
         return Draft(merged, last.revision + 1, time, message, message_of(merged, last.revision + 1))
 
-    def _stored_messages(self, row: Revision | None) -> list[Case]:
-        if row is None:
-            return []
-        if row.case_id not in self._messages:
-            messages = [*cases.earlier_messages(self._db, row.case_id, row.revision), row.message]
-            self._messages[row.case_id] = [decode_case(message) for message in messages if message]
-        return self._messages[row.case_id]
+    def _not_superseded(self, case: Case, row: Revision | None) -> Case:
+        """The last message mostly supersedes all of a late one, so earlier ones are read only if need be."""
+        count = 1
+        while True:
+            earlier = self.drafted.get(case.case_id, [])[-count:]
+            if row and len(earlier) < count:
+                if row.case_id not in self._messages:
+                    self._messages[row.case_id] = _StoredMessages(self._db, row)
+                earlier[:0] = self._messages[row.case_id].last(count - len(earlier))
+            rest = merging.not_superseded(ReceivedCase(case, self._now), earlier)
+            if len(earlier) < count or rest == Case(case.case_id):
+                return rest
+            count *= 8

@@ -1,6 +1,6 @@
 """Storing revisions or outcomes, and everything that follows from them."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -8,7 +8,8 @@ from fleetdx.accounting import confirmations
 from fleetdx.accounting.transaction import Transaction, Transactions
 from fleetdx.domain import limits, merging
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.messages import Outcome, Reason, decode_case
+from fleetdx.domain.messages import Outcome, Reason
+from fleetdx.domain.wrong_clocks import believed
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.escalations.briefs import Briefer
 from fleetdx.escalations.desk import Desk
@@ -65,10 +66,10 @@ class Recording:
         self._recount(stored, last)
         said = outcomes.of_cases(self._db, stored)
         confirmations.confirm(self.transaction, {case_id: last[case_id].row for case_id in said}, said)
-        desk, messages = self._dispatcher.desk(self.transaction, stored), _messages(said, said)
+        desk = self._dispatcher.desk(self.transaction, stored)
         for case_id, entry in last.items():
             if entry.diagnosis.reason or entry.diagnosis.audit or case_id in stored:
-                self._after_revision(desk, entry, messages.get(case_id, ()))
+                self._after_revision(desk, entry, said.get(case_id, ()))
         self.raised += self._dispatcher.publish(
             self._db, desk, self._briefer, last, self._repair_calls(last, stored)
         )
@@ -87,7 +88,7 @@ class Recording:
         in_order = {case_id: said[case_id] for case_id in case_ids if case_id in said}
         confirmations.confirm(self.transaction, latest, in_order, weights)
         changed = {item.outcome.case_id for item in new}
-        self._act_on(_messages(said, [i for i in in_order if i in changed and latest[i].diagnosis]), latest)
+        self._act_on({i: said[i] for i in in_order if i in changed and latest[i].diagnosis}, latest)
         return results
 
     def _supersede(
@@ -112,12 +113,14 @@ class Recording:
         cases.add(self._db, awaited.values())
         return latest | awaited
 
-    def _act_on(self, said: Mapping[str, Sequence[Outcome]], latest: Mapping[str, Revision]) -> None:
+    def _act_on(self, said: Mapping[str, Sequence[StoredOutcome]], latest: Mapping[str, Revision]) -> None:
         desk = self._dispatcher.desk(self.transaction, said)
         for case_id, messages in said.items():
             self._after_outcome(desk, latest[case_id], messages)
         self.raised += self._dispatcher.publish(self._db, desk, self._briefer)
-        self._repeat_faults.record(self._db, [(latest[i], merging.merged_outcome(said[i])) for i in said])
+        self._repeat_faults.record(
+            self._db, [(latest[i], merging.merged_outcome(said[i])) for i in said], self._now
+        )
 
     def _take(
         self,
@@ -129,18 +132,18 @@ class Recording:
         if latest.pruned:
             return pruned(outcome.case_id)
         earlier = said.setdefault(outcome.case_id, [])
-        if merging.is_replay(outcome, [item.outcome for item in earlier]):
+        if merging.is_replay(outcome, earlier):
             return False
         if len(earlier) >= limits.OUTCOMES_PER_CASE:
             return InputError(
                 f"case {outcome.case_id!r} has too many outcomes; the limit is {limits.OUTCOMES_PER_CASE:,}"
             )
-        revision = confirmations.judged_revision(self._db, outcome, latest)
+        revision = confirmations.judged_revision(self._db, believed(outcome, self._now), latest)
         earlier.append(StoredOutcome(outcome, len(earlier) + 1, self._now, revision))
         new.append(earlier[-1])
         return True
 
-    def _after_revision(self, desk: Desk, entry: Entry, said: Sequence[Outcome]) -> None:
+    def _after_revision(self, desk: Desk, entry: Entry, said: Sequence[StoredOutcome]) -> None:
         old, reason = desk.get(entry.row.case_id), _doubt(entry)
         if said and merging.awaits_a_person(said):
             reason = "not_fixed"
@@ -150,7 +153,7 @@ class Recording:
             return  # only new doubt reopens what a person closed
         self._open_or_settle(desk, entry, reason)
 
-    def _after_outcome(self, desk: Desk, latest: Revision, said: Sequence[Outcome]) -> None:
+    def _after_outcome(self, desk: Desk, latest: Revision, said: Sequence[StoredOutcome]) -> None:
         old, outcome = desk.get(latest.case_id), merging.merged_outcome(said)
         if merging.awaits_a_person(said):
             self._open_or_settle(desk, Entry.of(latest), "not_fixed")
@@ -189,14 +192,8 @@ class Recording:
         ]
 
 
-def _messages(
-    said: Mapping[str, Sequence[StoredOutcome]], case_ids: Iterable[str]
-) -> dict[str, list[Outcome]]:
-    return {case_id: [item.outcome for item in said[case_id]] for case_id in case_ids}
-
-
 def _with_digest(row: Revision) -> tuple[Revision, str | None]:
-    return row, merging.digest(decode_case(row.message)) if row.message else None
+    return row, merging.digest(row.read_message()) if row.message else None
 
 
 def _doubt(entry: Entry) -> Reason | None:

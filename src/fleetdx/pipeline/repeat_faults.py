@@ -46,7 +46,7 @@ class RepeatFaults:
         for at, asset, draft in wanted:
             time, case_id = draft.time, draft.case.case_id
             parts = [(asset, today(fault)) for fault in named[at]]
-            recent = {p: [r for r in done[p] if time - r.repaired_at <= self.window] for p in parts}
+            recent = {p: [r for r in done[p] if self._is_recent(r, time)] for p in parts}
             if any(r.repaired_at <= time and r.case_id != case_id for p in parts for r in recent[p]):
                 repeats.append(at)
                 continue
@@ -56,17 +56,23 @@ class RepeatFaults:
                     done[part].append(ordered[part, case_id])
         return repeats, list(ordered.values())
 
-    def record(self, db: Connection, told: Sequence[tuple[Revision, Outcome]]) -> None:
+    def record(self, db: Connection, told: Sequence[tuple[Revision, Outcome]], now: float) -> None:
         """Make these cases' repairs those that their outcomes now come to."""
         if told := [(row, outcome) for row, outcome in told if row.asset and self.window]:
             repairs.forget(db, {row.asset or "" for row, _ in told}, [row.case_id for row, _ in told])
-            repairs.store(db, {repair for row, outcome in told for repair in _repairs(row, outcome)})
+            repairs.store(
+                db, {repair for row, outcome in told for repair in self._repairs(row, outcome, now)}
+            )
 
+    def _is_recent(self, repair: Repair, time: float) -> bool:
+        """Whether it was just done, or is about to be. One that is dated far ahead is neither."""
+        return -max(self.window, _TIME_TO_REPAIR) <= time - repair.repaired_at <= self.window
 
-def _repairs(latest: Revision, outcome: Outcome) -> list[Repair]:
-    """The faults that were found, and until any are, those that the verdict ordered."""
-    repaired = latest.read_diagnosis().faults if outcome.faults is None else outcome.faults
-    time = latest.time + _TIME_TO_REPAIR
-    if outcome.faults is not None or outcome.fixed is not None:
-        time = outcome.time.timestamp() if outcome.time else latest.time
-    return [Repair(latest.asset or "", key(fault), latest.case_id, time) for fault in repaired]
+    def _repairs(self, latest: Revision, outcome: Outcome, now: float) -> list[Repair]:
+        """The faults that were found, and until any are, those that the verdict ordered."""
+        repaired = latest.read_diagnosis().faults if outcome.faults is None else outcome.faults
+        time = latest.time + _TIME_TO_REPAIR
+        if outcome.faults is not None or outcome.fixed is not None:
+            stated = outcome.time.timestamp() if outcome.time else latest.time
+            time = stated if stated <= max(now, latest.time) + self.window else latest.time
+        return [Repair(latest.asset or "", key(fault), latest.case_id, time) for fault in repaired]
