@@ -19,10 +19,11 @@ from fleetdx.engine.readings.evidence import Evidence
 from fleetdx.escalations.audits import Audits, Candidate, Draw
 from fleetdx.escalations.briefs import Briefer
 from fleetdx.escalations.troubles import trouble_of
-from fleetdx.ledger import escalations, prices, repairs
+from fleetdx.ledger import cases, escalations, prices, repairs
 from fleetdx.ledger.cases import Entry, Revision
 from fleetdx.ledger.repairs import Repair
 from fleetdx.pipeline.drafts import Draft, DraftPlan
+from fleetdx.pipeline.numbering import number_past_published
 from fleetdx.pipeline.recording import Recorder
 from fleetdx.pipeline.repeat_faults import RepeatFaults
 
@@ -36,6 +37,7 @@ class Ready(Struct):
     draw: Draw
     briefer: Briefer
     renamed_costs: Costs | None  # the model's, where a renamed fault makes them differ from the service's
+    passed_over: list[Revision]  # those that were published before a restore
 
     @property
     def diagnoses(self) -> list[Diagnosis]:
@@ -98,16 +100,18 @@ class Reviser:
             Entry(self._row(draft, diagnosis, rate, plan.now, prices_id), draft.case, diagnosis)
             for draft, diagnosis, rate in zip(plan.drafts, diagnoses, ledger.draw.rates, strict=True)
         ]
+        passed_over = number_past_published(db, entries)
         briefer = Briefer(diagnoser)
         if evidence and (briefed := self._to_brief(db, entries)):
             briefer.prepare(evidence.take(briefed))
-        return Ready(entries, plan.stored, ledger.ordered, ledger.draw, briefer, renamed)
+        return Ready(entries, plan.stored, ledger.ordered, ledger.draw, briefer, renamed, passed_over)
 
     def store(self, transaction: Transaction, ready: Ready) -> None:
         """`RaceError` if the ledger has changed under `ready`."""
         if ready.renamed_costs:
             prices.save(transaction.db, ready.renamed_costs)
         self.recorder.within(transaction, ready.briefer).revisions(ready.entries, ready.stored)
+        cases.keep(transaction.db, [(row, None) for row in ready.passed_over])
         repairs.store(transaction.db, ready.repairs)
         self.audits.spend(transaction.db, ready.draw)
 
