@@ -52,6 +52,31 @@ tests:
               summary: The ledger cannot be read or written.
               runbook: docs/runbook.md#fleetdxledgerunavailable
 
+  - name: the ledger freezes, which stalls the workers too, and only its own alert pages
+    interval: 1m
+    input_series:
+      - series: up{job="fleetdx-serve"}
+        values: 1x60
+      - series: up{job="fleetdx-worker"}
+        values: 1x60
+      - series: fleetdx_ledger_up
+        values: 1x20 0x40
+      - series: fleetdx_worker_stalled{instance="a"}
+        values: 0x21 1x39
+      - series: fleetdx_consumer_lag_messages
+        values: 0x20 20000+20000x40
+    alert_rule_test:
+      - {eval_time: 55m, alertname: FleetdxDown}
+      - {eval_time: 55m, alertname: FleetdxWorkerStalled}
+      - {eval_time: 55m, alertname: FleetdxLagGrowing}
+      - eval_time: 55m
+        alertname: FleetdxLedgerUnavailable
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations:
+              summary: The ledger cannot be read or written.
+              runbook: docs/runbook.md#fleetdxledgerunavailable
+
   - name: the ledger can be read but not written
     interval: 1m
     input_series:
@@ -172,6 +197,38 @@ tests:
             exp_annotations:
               summary: Messages for webhook are not being delivered.
               runbook: docs/runbook.md#fleetdxdeliverieswaiting
+
+  - name: a few webhook calls fail for a while, and then for good
+    interval: 1m
+    input_series:
+      - series: fleetdx_outbox_parcels{channel="webhook"}
+        values: 3x150
+      - series: fleetdx_outbox_stuck{channel="webhook"}
+        values: 0 1x20 0x40 1x90
+    alert_rule_test:
+      - {eval_time: 1h, alertname: FleetdxDeliveriesWaiting}
+      - eval_time: 140m
+        alertname: FleetdxDeliveriesWaiting
+        exp_alerts:
+          - exp_labels: {severity: ticket, channel: webhook}
+            exp_annotations:
+              summary: Messages for webhook are not being delivered.
+              runbook: docs/runbook.md#fleetdxdeliverieswaiting
+
+  - name: a job stands still
+    interval: 1m
+    input_series:
+      - series: fleetdx_job_idle_seconds
+        values: 0+60x60
+    alert_rule_test:
+      - {eval_time: 25m, alertname: FleetdxJobStalled}
+      - eval_time: 50m
+        alertname: FleetdxJobStalled
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: An import or a rename was accepted, and is not being finished.
+              runbook: docs/runbook.md#fleetdxjobstalled
 
   - name: savings that may be negative, and then surely are, on two replicas
     interval: 5m

@@ -23,7 +23,7 @@ groups:
           runbook: docs/runbook.md#fleetdxledgerunavailable
 
       - alert: FleetdxWorkerStalled
-        expr: max by (instance) (fleetdx_worker_stalled) == 1
+        expr: max by (instance) (fleetdx_worker_stalled) == 1 unless on () min(fleetdx_ledger_up) == 0
         for: 5m
         labels: {severity: page}
         annotations:
@@ -34,6 +34,7 @@ groups:
         expr: |
           sum(fleetdx_consumer_lag_messages) > 10000
           and sum(fleetdx_consumer_lag_messages) > sum(fleetdx_consumer_lag_messages offset 10m)
+          unless on () min(fleetdx_ledger_up) == 0
         for: 15m
         labels: {severity: page}
         annotations:
@@ -64,12 +65,22 @@ groups:
           runbook: docs/runbook.md#fleetdxmodelsdiffer
 
       - alert: FleetdxDeliveriesWaiting
-        expr: max by (channel) (min_over_time(fleetdx_outbox_parcels[30m])) > 100
+        expr: |
+          max by (channel) (min_over_time(fleetdx_outbox_parcels[30m])) > 100
+          or max by (channel) (min_over_time(fleetdx_outbox_stuck[30m])) == 1
         for: 30m
         labels: {severity: ticket}
         annotations:
           summary: "Messages for {{ $labels.channel }} are not being delivered."
           runbook: docs/runbook.md#fleetdxdeliverieswaiting
+
+      - alert: FleetdxJobStalled
+        expr: max(fleetdx_job_idle_seconds) > 1800
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: An import or a rename was accepted, and is not being finished.
+          runbook: docs/runbook.md#fleetdxjobstalled
 
   - name: fleetdx-feedback
     rules:

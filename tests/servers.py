@@ -31,7 +31,7 @@ def missing(what):
 def program(*names):
     """The path of the first of `names` that is installed. Debian keeps PostgreSQL's programs off PATH."""
     postgres = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
-    path = os.pathsep.join([*postgres, os.environ["PATH"]])
+    path = os.pathsep.join([*postgres, os.environ["PATH"], "/usr/sbin"])
     return next(filter(None, (shutil.which(name, path=path) for name in names)), None) or missing(names[0])
 
 
@@ -201,6 +201,30 @@ class Postgres(Server):
         self.execute(f"CREATE DATABASE {name}")
         yield self.url.removesuffix("postgres") + name
         self.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+class PgBouncer(Server):
+    """A pooler with its default settings in front of `postgres`. `mode` is `session` or `transaction`."""
+
+    stop_signal = signal.SIGKILL
+
+    def __init__(self, folder, postgres, mode):
+        self.port, self._behind = free_port(), postgres.port
+        self.url = self.before(postgres.url)
+        (folder / "users").write_text('"fleetdx" ""\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = users\npool_mode = {mode}\n"
+        )
+        owner = {"user": "nobody"} if os.geteuid() == 0 else {}
+        if owner:
+            shutil.chown(folder, **owner)
+        super().__init__([program("pgbouncer"), "pgbouncer.ini"], folder / "log", cwd=folder, **owner)
+
+    def before(self, url):
+        """The URL of the same database, through the pooler."""
+        return url.replace(f":{self._behind}/", f":{self.port}/")
 
 
 class Broker(Server):

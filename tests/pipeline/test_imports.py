@@ -1,14 +1,18 @@
+import csv
+
 import pytest
+from sqlalchemy import select
 
 from fleetdx.domain.errors import ConflictError, InputError
 from fleetdx.domain.messages import Outcome
 from fleetdx.formats.export import write_csv
 from fleetdx.formats.history import Columns, read_history
-from fleetdx.ledger import column_choices
+from fleetdx.ledger import column_choices, jobs, schema
 from fleetdx.pipeline import imports
 from fleetdx.pipeline.imports import Imported, import_history, import_outcomes
 from fleetdx.rebuilds.confirmed import confirmed_cases, count, mark
 from fleetdx.rebuilds.history_export import Export
+from fleetdx.runtime import service
 from tests.workshop import TURBO, UNSURE
 
 ROWS = [
@@ -81,15 +85,60 @@ def test_a_later_choice_for_a_column_takes_the_place_of_an_earlier_one(workshop)
     assert mark(workshop.ledger) != before
 
 
-def test_an_import_that_fails_part_way_leaves_nothing(workshop, monkeypatch):
-    def interrupt(done, _):
-        if done:
+def interrupted(workshop, monkeypatch, phase, rows=ROWS):
+    def interrupt(_, step):
+        if step.startswith(phase):
             raise KeyboardInterrupt
 
     monkeypatch.setattr(imports, "_PAGE", 1)
     with pytest.raises(KeyboardInterrupt):
-        import_history(workshop.recorder, read_history(ROWS), interrupt)
+        import_history(workshop.recorder, read_history(rows), interrupt)
+
+
+def test_an_import_that_is_interrupted_while_it_is_checked_leaves_nothing(workshop, monkeypatch):
+    interrupted(workshop, monkeypatch, "checking")
+    workshop.service.jobs.finish()
     assert (count(workshop.ledger), list(confirmed_cases(workshop.ledger))) == (0, [])
+    with workshop.ledger.read() as db:
+        assert db.execute(select(schema.operation.steps)).all() == []
+
+
+def test_an_import_that_is_interrupted_later_teaches_nothing_until_a_server_has_finished_it(
+    workshops, workshop, monkeypatch
+):
+    interrupted(workshop, monkeypatch, "storing")
+    with monkeypatch.context() as patch:
+        patch.setattr(jobs, "_AWAITED_SECONDS", 0)
+        with pytest.raises(ConflictError, match="an import was interrupted"):
+            list(confirmed_cases(workshop.ledger))
+    monkeypatch.setattr(service, "ABANDONED_SECONDS", 0)
+    with workshops.open().service.background(), workshops.open().service.background():
+        assert list(held(workshop)) == ["z", "0042"]
+    assert count(workshop.ledger) == 2
+
+
+def test_cases_are_stored_between_the_steps_of_an_import_and_none_is_overwritten_unasked(
+    workshops, workshop, monkeypatch
+):
+    other = workshops.open()
+
+    def meanwhile(_, step):
+        other.case(step, TURBO)
+        if step == "storing 1 of 2":
+            other.case("0042", {"oil": 7})
+            other.outcome("0042", ["turbo"])
+
+    monkeypatch.setattr(imports, "_PAGE", 1)
+    assert import_history(workshop.recorder, read_history(ROWS), meanwhile) == Imported(stored=1, refused=1)
+    assert (held(workshop)["0042"], workshop.report()["diagnosed"]) == ((7, ("turbo",)), 5)
+
+
+def test_what_a_row_stands_for_is_kept_through_a_correction_and_an_export(workshop):
+    import_history(workshop.recorder, read_history([ROWS[0] | {"stands_for": 50}, ROWS[1]]))
+    workshop.outcome("z", ["turbo"])
+    assert [case.stands_for for case in confirmed_cases(workshop.ledger)] == [50, 1]
+    rows = csv.DictReader("".join(Export(workshop.ledger).csv()).splitlines())
+    assert [row["stands_for"] for row in rows] == ["50", "1"]
 
 
 def test_two_different_cases_with_one_id_are_refused(sqlite_workshops):

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from datetime import date
+from datetime import date, tzinfo
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -52,11 +52,11 @@ class Books:
     Each amount follows from stored rows alone, so `times=-1` takes back exactly what was added.
     """
 
-    def __init__(self, db: Connection) -> None:
+    def __init__(self, db: Connection, postings: Postings | None = None) -> None:
         self.costs = partial(prices.load, db)
         self._db = db
         self._cases: dict[tuple[Any, ...], list[_Counted]] = defaultdict(list)
-        self._postings = Postings()
+        self._postings = postings or Postings()
         self._bill = cache(self._billed)
         self._shares = cache(self._shared)
 
@@ -94,11 +94,10 @@ class Books:
             confirmed = StratumSums() if kind.real is None else strata.confirmed_sums(kind.audit_rate)
             sums = (StratumSums(1) + confirmed) * sum(times for *_, times in cases)
             self._postings.add(totals.STRATA, sums, str(Stratum.of(kind.verdict, kind.named)))
-        self.write_money()
+        self.money(zone_of(totals.time_zone(self._db, hold=True) if self._cases else None)).write(self._db)
 
-    def write_money(self) -> None:
-        """Without the strata, which a recount leaves as they are."""
-        zone = zone_of(totals.time_zone(self._db, hold=True) if self._cases else None)
+    def money(self, zone: tzinfo) -> Postings:
+        """The postings with the cases' money added, by the days of `zone`. Call it once."""
         for kind, cases in self._kinds():
             costs, counts = self.costs(kind.prices), Counter[date]()
             expected, risks = defaultdict[date, float](float), defaultdict[date, float](float)
@@ -108,7 +107,7 @@ class Books:
                 risks[day] += times * case_sums.risk(expected_cost, costs)
             for day, count in counts.items():
                 self._post(kind, day_number(day), count, expected[day], risks[day])
-        self._postings.write(self._db)
+        return self._postings
 
     def _kinds(self) -> Iterator[tuple[_CaseKind, list[_Counted]]]:
         """They are kept as plain tuples, which are quicker to make for each case."""

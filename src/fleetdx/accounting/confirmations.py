@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -16,11 +17,18 @@ from fleetdx.ledger.outcomes import Confirmation, StoredOutcome, split
 _PAGE = 2000
 
 
+class GivenWeights(NamedTuple):
+    """From an imported file. None leaves what is stored."""
+
+    weight: float | None = None
+    stands_for: float | None = None
+
+
 def confirm(
     transaction: Transaction,
     latest: Mapping[str, Revision],
     said: Mapping[str, Sequence[StoredOutcome]],
-    weights: Mapping[str, float] | None = None,
+    weights: Mapping[str, GivenWeights] | None = None,
 ) -> None:
     """Bring the confirmations of locked cases up to date with all that was said of them."""
     if not said:
@@ -35,9 +43,10 @@ def confirm(
         books.count([latest[case_id]])
     for row in rows:
         before = old.get(row.case_id)
-        weight = (weights or {}).get(row.case_id, before.weight if before else None)
-        if weight is not None:
-            row = row._replace(weight=weight)
+        if before:
+            row = _weighed(row, GivenWeights(before.weight, before.stands_for))
+        if weights and row.case_id in weights:
+            row = _weighed(row, weights[row.case_id])
         if before is None:
             books.uncount([latest[row.case_id]])
             new.append(row)
@@ -67,6 +76,15 @@ def judged_revision(db: Connection, outcome: Outcome, latest: Revision) -> int:
     if latest.revision > 1 and outcome.time and outcome.time.timestamp() < latest.time:
         return cases.last_number_by(db, latest.case_id, outcome.time.timestamp())
     return latest.revision
+
+
+def _weighed(row: Confirmation, given: GivenWeights) -> Confirmation:
+    """What a case that was diagnosed here stands for follows from the audits, whatever a file says."""
+    if given.weight is not None:
+        row = row._replace(weight=given.weight)
+    if given.stands_for is not None and not row.verdict:
+        row = row._replace(stands_for=given.stands_for)
+    return row
 
 
 def _dated(

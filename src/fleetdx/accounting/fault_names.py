@@ -7,11 +7,12 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from fleetdx.accounting.confirmations import confirm_again
+from fleetdx.accounting.job_runner import JobRunner, StepHandler, finding, for_cases
 from fleetdx.accounting.transaction import Transaction, Transactions
 from fleetdx.domain.costs import Costs, Prices
 from fleetdx.domain.errors import ConflictError, InputError, NotFoundError
 from fleetdx.domain.names import found_faults, key, means_not_known
-from fleetdx.ledger import faults, outcomes
+from fleetdx.ledger import Ledger, faults, jobs, outcomes
 from fleetdx.ledger.faults import FaultNames
 
 
@@ -34,8 +35,9 @@ class FaultMerger(Struct):
 class FaultRegister:
     """A fault keeps its cases, its prices and its place in the models under every name that it has had."""
 
-    def __init__(self, transactions: Transactions) -> None:
-        self._transactions = transactions
+    def __init__(self, transactions: Transactions, runner: JobRunner) -> None:
+        """`runner` does the jobs that follow a change of name."""
+        self._transactions, self._runner = transactions, runner
 
     def every(self) -> FaultNames:
         """Today's name for each spelling that the ledger or the model in service knows."""
@@ -93,11 +95,24 @@ class FaultRegister:
             faults.take(db)
             old, new = pair(self._every(db))
             faults.store(db, faults.every(db).joined(old, new))
-            confirm_again(transaction, outcomes.mentioning(db, (old, new)))  # either may have a new price
+            jobs.submit(db, "repricing", [finding(old, new)])  # either may have a new price
+            jobs.submit(db, "rejoining", [finding()])
             transaction.books.history_changed()
             return new
 
-        return self._transactions.run(join)
+        name = self._transactions.run(join)
+        self._runner.finish()
+        return name
+
+
+def repricing_handler(ledger: Ledger) -> StepHandler:
+    """Brings the confirmed cases of renamed or merged faults to their new name and prices."""
+
+    def mentioning(names: list[str]) -> list[str]:
+        with ledger.read() as db:
+            return outcomes.mentioning(db, names)
+
+    return for_cases(mentioning, confirm_again)
 
 
 def _in_use(names: FaultNames) -> list[str]:

@@ -1,19 +1,21 @@
 """The part of an upgrade that needs today's rules for names and prices, and so today's tables.
 
-It follows the last migration, in the same transaction. No stored message, price or model is changed.
+The migration leaves it as a job, which is one transaction. No stored message, price or model is changed.
 """
 
 import time
 from collections import Counter
+from functools import partial
 
 from sqlalchemy import Connection, select
 
 from fleetdx.accounting.books import Books
 from fleetdx.accounting.confirmations import confirm_again
+from fleetdx.accounting.job_runner import JobRunner
 from fleetdx.accounting.recount import recount
-from fleetdx.accounting.transaction import Transaction
+from fleetdx.accounting.transaction import Transaction, Transactions
 from fleetdx.domain.names import key
-from fleetdx.ledger import faults, outcomes
+from fleetdx.ledger import Ledger, faults, outcomes
 from fleetdx.ledger.faults import FaultNames, stored_faults
 from fleetdx.ledger.outcomes import split
 from fleetdx.ledger.schema.money import confirmations
@@ -21,8 +23,16 @@ from fleetdx.ledger.schema.money import confirmations
 _NAMES_TOGETHER = "0006"  # before this schema, only letter case and spacing made two spellings one name
 
 
-def after_upgrade(db: Connection, since: str) -> None:
+def finish_upgrade(ledger: Ledger) -> None:
+    """Call this before reading or writing any name of a fault, or any total."""
+    JobRunner(
+        Transactions(ledger, time.time), {"upgrade": lambda task: partial(_upgrade, task.decode())}
+    ).finish()
+
+
+def _upgrade(since: str, within: Transaction) -> None:
     """`since` is the schema that the ledger had."""
+    db = within.db
     if since < _NAMES_TOGETHER:
         transaction, names = Transaction(db, Books(db), time.time()), _brought_together(db)
         faults.store(db, names)

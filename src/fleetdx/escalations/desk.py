@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -11,7 +12,7 @@ from fleetdx.domain.costs import Costs
 from fleetdx.domain.messages import Reason
 from fleetdx.domain.names import OK
 from fleetdx.escalations.troubles import trouble_of
-from fleetdx.ledger import escalations, outcomes
+from fleetdx.ledger import escalations, faults, outcomes
 from fleetdx.ledger.cases import Entry
 from fleetdx.ledger.escalations import Escalation, Resolution
 
@@ -52,15 +53,20 @@ class Desk:
         self._rows: dict[str, Escalation] = {}
         self._unplaced: list[str] = []  # each will lead its trouble's escalations, or join their lead
         self._vacated: dict[str, Resolution] = {}  # leads that others may have joined
+        self._corrected: list[Escalation] = []
+        self._names = cache(lambda: cache(faults.every(self._db).__call__))
 
     def get(self, case_id: str) -> Escalation | None:
         return self._rows.get(case_id) or self._stored.get(case_id)
+
+    def trouble(self, entry: Entry) -> str:
+        return trouble_of(entry, self._names())
 
     def open(self, entry: Entry, reason: Reason) -> None:
         """Open the case's escalation, or bring its open one up to date."""
         case_id, asset, model = entry.row.case_id, entry.row.asset, entry.diagnosis.model
         tier, rank = self._priorities.tier(entry), -self._priorities.stake(entry, reason)
-        old, trouble = self._stored.get(case_id), trouble_of(entry)
+        old, trouble = self._stored.get(case_id), self.trouble(entry)
         if old and old.open:
             row = replace(old, reason=reason, asset=asset, model=model, tier=tier, rank=rank, joined=None)
             if old.leads and (old.leads != trouble or reason == "audit"):
@@ -86,6 +92,8 @@ class Desk:
                 resolution=resolution,
                 note=note,
             )
+        elif row and resolution == "confirmed" and not row.joined:
+            self._corrected.append(replace(row, owner=by, closed_at=self._now, resolution=resolution))
 
     def reopen_followers(self, case_id: str) -> None:
         """The escalations that closed with this case's, now that its answer is withdrawn."""
@@ -113,9 +121,10 @@ class Desk:
         return [row for row in queued if was.get(row.case_id) != row.reason]
 
     def closed(self) -> list[Escalation]:
-        """Those that stood in the queue, and are now closed."""
+        """Those that stood in the queue, and are now closed, or have a new answer since they were."""
         stood = _queued(self._stored[case_id] for case_id in self._rows if case_id in self._stored)
-        return [self._rows[row.case_id] for row in stood if not self._rows[row.case_id].open]
+        closed = [self._rows[row.case_id] for row in stood if not self._rows[row.case_id].open]
+        return closed + self._corrected
 
     def _release_followers(self) -> None:
         """A person's answer covers the trouble. A lead that was merely settled leaves the others in doubt."""

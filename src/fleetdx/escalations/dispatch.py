@@ -14,9 +14,7 @@ from fleetdx.escalations.webhook import Call, event
 from fleetdx.ledger import cases, outcomes
 from fleetdx.ledger.cases import Entry
 from fleetdx.ledger.escalations import Escalation
-from fleetdx.ledger.outbox import Outbox
-
-_BRIEFED = ("escalations", "webhook")  # the channels that carry briefs
+from fleetdx.ledger.outbox import BRIEFED, Channel, Message, Outbox
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Dispatcher:
         return Desk(transaction, self.priorities, known)
 
     def wants_briefs(self, db: Connection) -> bool:
-        return not self.shadow and not self.outbox.channels(db).isdisjoint(_BRIEFED)
+        return not self.shadow and not self.outbox.channels(db).isdisjoint(BRIEFED)
 
     def publish(
         self,
@@ -45,23 +43,27 @@ class Dispatcher:
         raised, entries = desk.write(), entries or {}
         closed = desk.closed()
         wanted = self.outbox.channels(db) if raised or closed or calls else set()
-        if wanted.isdisjoint(_BRIEFED):
-            return raised
-        others = cases.latest(db, [row.case_id for row in raised if row.case_id not in entries])
-        messages = briefer.messages(
-            [(row, entries.get(row.case_id) or Entry.of(others[row.case_id])) for row in raised]
-        )
-        if "escalations" in wanted and messages:
-            self.outbox.post(db, "escalations", [messages])
-        if "webhook" in wanted:
-            told: list[Call] = [("escalation", message) for message in messages]
-            self.outbox.post(
-                db, "webhook", [[event(*call)] for call in (*told, *calls, *_resolutions(db, closed))]
+        if briefed := [channel for channel in BRIEFED if channel in wanted]:
+            others = cases.latest(db, [row.case_id for row in raised if row.case_id not in entries])
+            messages = briefer.messages(
+                [(row, entries.get(row.case_id) or Entry.of(others[row.case_id])) for row in raised]
             )
+            for channel in briefed:
+                self.post_briefs(db, channel, messages)
+        resolutions = list(_resolutions(db, closed)) if wanted & {"resolutions", "webhook"} else []
+        if "resolutions" in wanted:
+            self.outbox.post(db, "resolutions", [resolutions])
+        if "webhook" in wanted:
+            events = [event(*call) for call in calls] + [event("resolution", one) for one in resolutions]
+            self.outbox.post(db, "webhook", [[one] for one in events])
         return raised
 
+    def post_briefs(self, db: Connection, channel: Channel, briefs: Sequence[Message]) -> None:
+        parcels = [[event("escalation", brief)] for brief in briefs] if channel == "webhook" else [briefs]
+        self.outbox.post(db, channel, parcels)
 
-def _resolutions(db: Connection, closed: Sequence[Escalation]) -> Iterator[Call]:
+
+def _resolutions(db: Connection, closed: Sequence[Escalation]) -> Iterator[Message]:
     """So that a ticket which was opened for an escalation can be closed."""
     confirmed = outcomes.confirmations_of(
         db, [row.case_id for row in closed if row.resolution == "confirmed"]
@@ -75,4 +77,4 @@ def _resolutions(db: Connection, closed: Sequence[Escalation]) -> Iterator[Call]
             "by": row.owner,
             "closed_at": datetime.fromtimestamp(row.closed_at or 0, UTC),
         }
-        yield "resolution", (row.case_id, encode(data))
+        yield row.case_id, encode(data)

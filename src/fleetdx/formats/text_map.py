@@ -33,7 +33,7 @@ def read_text_map(path: Path) -> dict[str, Meaning]:
 def write_text_map(path: Path, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     text = io.StringIO()
     csv.writer(text).writerows([headings, *([escaped(str(cell)) for cell in row] for row in rows)])
-    with replacing(path) as file:
+    with replacing(path, private=True) as file:
         file.write(text.getvalue().encode("utf-8-sig"))
 
 

@@ -22,6 +22,7 @@ Resolution = Literal[
     "with_lead",  # the escalation that it had joined was answered
 ]
 MOST_FOLLOWERS = 100
+_SET_ASIDE = ("cannot_tell", "with_lead")
 _C = escalations.c
 _IS_OPEN = _C.closed_at.is_(None)
 _LEADS = select(_C.leads, _C.case_id).where(_C.leads.is_not(None), among(_C.leads, bulk.texts("troubles")))
@@ -74,7 +75,7 @@ class Escalation(Struct, frozen=True, gc=False):
     @property
     def set_aside(self) -> bool:
         """Whether a person closed it without an answer of its own."""
-        return self.resolution in ("cannot_tell", "with_lead")
+        return self.resolution in _SET_ASIDE
 
     @property
     def place(self) -> Place:
@@ -161,6 +162,17 @@ def priced_otherwise(db: Connection, prices_id: int) -> list[str]:
     """The open escalations whose cases were diagnosed under other prices than these."""
     query = select(_C.case_id).join(cases, cases.c.case_id == _C.case_id)
     return list(db.scalars(query.where(_IS_OPEN, cases.c.prices != prices_id)))
+
+
+def in_the_queue(db: Connection) -> list[str]:
+    """The ids of all that have joined no other, in the queue's order."""
+    order = _C["tier", "rank", "opened_at", "case_id"]
+    return list(db.scalars(select(_C.case_id).where(text(QUEUED)).order_by(*order)))
+
+
+def open_or_set_aside(db: Connection) -> list[str]:
+    """The ids of those whose trouble a later case or revision may be compared with."""
+    return list(db.scalars(select(_C.case_id).where(_IS_OPEN | _C.resolution.in_(_SET_ASIDE))))
 
 
 def mark_seen(db: Connection, case_ids: Collection[str], model: str | None) -> None:

@@ -3,22 +3,28 @@
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Literal, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, bindparam, delete, func, or_, select, update
+from sqlalchemy import Connection, bindparam, delete, exists, func, insert, or_, select, update
 
+from fleetdx.ledger import escalations, faults, jobs
 from fleetdx.ledger.schema.operation import channels, outbox
 from fleetdx.ledger.sql import bulk
 from fleetdx.ledger.sql.database import Ledger
 
-Channel = Literal["escalations", "diagnoses", "webhook"]
+Channel = Literal["escalations", "diagnoses", "resolutions", "webhook"]
 Message = tuple[str, bytes]  # a case's id, and JSON
+Announcement = tuple[Channel, list[str]]  # the task of telling a channel of these cases' escalations
 
+TOPICS: tuple[Channel, ...] = ("escalations", "diagnoses", "resolutions")  # the channels of Kafka
+BRIEFED: tuple[Channel, ...] = ("escalations", "webhook")  # the channels that tell of escalations
 LEASE_SECONDS = 15  # after which another process may deliver what this one holds
 _RENEW_SECONDS = 3600
-_LAPSE_SECONDS = 7 * 86_400
-_CHANNELS = select(channels.c.name).where(channels.c.seen_at > bindparam("since"))
+_ABSENT_SECONDS = 3 * _RENEW_SECONDS
+_DISCARDED_AT_ONCE = 200
+_CHANNELS = select(channels.c.name)
 _DUE = outbox.c.due_at <= bindparam("now")
 _TAKABLE = (
     select(outbox)
@@ -32,6 +38,7 @@ class Parcel(NamedTuple):
     id: int
     attempts: int
     messages: list[Message]
+    failure: str | None = None  # of the last attempt
 
 
 class Backlog(NamedTuple):
@@ -44,8 +51,8 @@ class Backlog(NamedTuple):
 class Outbox:
     """One process's use of the outbox. Delivery is at least once; one thread delivers each channel.
 
-    Messages are kept for every channel that some process has delivered in the last 7 days,
-    so it does not matter which entrance raises them.
+    A channel opens when a process first delivers it, and is then told of the escalations in the queue.
+    From then on its messages are kept, whichever entrance raises them, until they are delivered.
     """
 
     def __init__(self, ledger: Ledger, clock: Callable[[], float]) -> None:
@@ -58,12 +65,12 @@ class Outbox:
         """Say that this process delivers `channel`."""
         now = self._clock()
         if channel not in self._subscribed or now - self._subscribed[channel] > _RENEW_SECONDS:
-            self._ledger.transact(lambda db: bulk.upsert(db, channels, [(channel, now)]))
+            self._ledger.transact(partial(_keep_open, channel=channel, now=now))
             self._subscribed[channel] = now
 
     def channels(self, db: Connection) -> set[Channel]:
         """The channels for which messages are wanted."""
-        return set(db.scalars(_CHANNELS, {"since": self._clock() - _LAPSE_SECONDS}))
+        return set(db.scalars(_CHANNELS))
 
     def post(self, db: Connection, channel: Channel, parcels: Sequence[Sequence[Message]]) -> None:
         """A parcel is delivered, or tried again, as a whole."""
@@ -89,7 +96,7 @@ class Outbox:
             claim = claim.values(holder=self._holder, due_at=self._clock() + LEASE_SECONDS)
             won = self._ledger.transact(lambda db: set(db.scalars(claim, {"now": wanted["now"]})))
             rows = [row for row in rows if row.holder == self._holder or row.id in won]
-        return [Parcel(row.id, row.attempts, _unpacked(row.messages)) for row in rows]
+        return [Parcel(row.id, row.attempts, _unpacked(row.messages), row.failure) for row in rows]
 
     def delivered(self, parcels: Sequence[Parcel]) -> None:
         if parcels:
@@ -122,11 +129,33 @@ class Outbox:
         with self._ledger.read() as db:
             return {row.channel: row.parcels for row in db.execute(query)}
 
-    def drop_lapsed(self) -> None:
-        """Forget the messages of channels that nobody delivers any longer."""
-        self._ledger.transact(
-            lambda db: db.execute(delete(outbox).where(outbox.c.channel.not_in(self.channels(db))))
-        )
+    def stuck(self) -> set[Channel]:
+        """The channels with a parcel that has failed, or with parcels and no process to deliver them."""
+        parcels = exists().where(outbox.c.channel == channels.c.name)
+        unattended = parcels & (channels.c.seen_at < self._clock() - _ABSENT_SECONDS)
+        with self._ledger.read() as db:
+            return set(db.scalars(_CHANNELS.where(unattended | parcels.where(outbox.c.failure.is_not(None)))))
+
+    def discard(self, channel: Channel) -> int:
+        """Close a channel, until a process next delivers it. Returns the number of parcels given up."""
+
+        def close(db: Connection) -> None:
+            faults.take(db)
+            db.execute(delete(channels).where(channels.c.name == channel))
+
+        self._ledger.transact(close)
+        some = select(outbox.c.id).where(outbox.c.channel == channel).limit(_DISCARDED_AT_ONCE)
+        deleting = delete(outbox).where(outbox.c.id.in_(some))
+        return sum(iter(lambda: self._ledger.transact(lambda db: db.execute(deleting).rowcount), 0))
+
+
+def _keep_open(db: Connection, channel: Channel, now: float) -> None:
+    if db.execute(update(channels).where(channels.c.name == channel).values(seen_at=now)).rowcount:
+        return
+    faults.take(db)  # so each escalation is either in the queue already, or raised in sight of the channel
+    db.execute(insert(channels).values(name=channel, seen_at=now))
+    if channel in BRIEFED and (queued := escalations.in_the_queue(db)):
+        jobs.submit(db, "announcement", (msgspec.json.encode((channel, p)) for p in jobs.pages_of(queued)))
 
 
 def _packed(messages: Sequence[Message]) -> str:

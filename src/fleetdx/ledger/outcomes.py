@@ -42,6 +42,7 @@ class Confirmation(NamedTuple):
     excess: float | None = None
     mistake: int | None = None
     seen_audit: bool = False  # it was audited, but not blind, and so has no `audit_rate`
+    stands_for: float | None = None  # as an imported file gave it
 
 
 _OUTCOMES = msgspec.json.Decoder(Outcome)

@@ -2,18 +2,19 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, Row, func, insert, select, text, update
+from sqlalchemy import Connection, Row, exc, func, insert, select, text, update
 
 from fleetdx.domain.errors import ConflictError, UnavailableError
 from fleetdx.ledger.schema.operation import rebuild_state, rebuilds
 from fleetdx.ledger.sql.database import Ledger
+from fleetdx.ledger.sql.sqlite_files import open_lock
 
 Decision = Literal[
     "promoted",
@@ -178,28 +179,32 @@ def record(db: Connection, rebuild: Rebuild, asked_at: float | None = None) -> R
 
 @contextmanager
 def _advisory_lock(ledger: Ledger) -> Iterator[None]:
+    """It belongs to a transaction, since a pooler may give a session to another client between two.
+
+    The last statement has no parameters, so it leaves no snapshot that would hold back vacuum.
+    """
     with ledger.read() as db:
         try:
-            if not db.scalar(select(func.pg_try_advisory_lock(_ADVISORY_LOCK))):
+            if not db.scalar(select(func.pg_try_advisory_xact_lock(_ADVISORY_LOCK))):
                 raise ConflictError(_BUSY)
-            db.commit()  # the lock belongs to the session, and an open transaction would hold back vacuum
+            db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             yield
         finally:
-            db.invalidate()  # ends the session, and the lock with it
+            with suppress(exc.DBAPIError):  # a connection that was lost has no lock
+                db.rollback()
 
 
 @contextmanager
 def _file_lock(
     ledger: Ledger, statement: str = "BEGIN EXCLUSIVE", patience: float = _GLANCE_SECONDS
 ) -> Iterator[None]:
-    """SQLite's own lock, on an empty database beside the ledger, works on every operating system."""
-    path = f"{Path(ledger.engine.url.database or '').resolve()}-rebuild"
-    with closing(sqlite3.connect(path, timeout=patience)) as lock:
+    path = Path(ledger.engine.url.database or "")
+    with closing(open_lock(path, "rebuild", patience)) as lock:
         try:
             lock.executescript(f"PRAGMA journal_mode = OFF; {statement}")
         except sqlite3.OperationalError as error:
             busy = error.sqlite_errorname == "SQLITE_BUSY"
-            raise (ConflictError(_BUSY) if busy else UnavailableError(f"{path}: {error}")) from None
+            raise (ConflictError(_BUSY) if busy else UnavailableError(f"{path}-rebuild: {error}")) from None
         yield
 
 

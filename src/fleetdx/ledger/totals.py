@@ -7,7 +7,7 @@ from datetime import date
 from typing import Generic, TypeVar
 
 from msgspec.structs import astuple
-from sqlalchemy import Connection, Select, bindparam, delete, func, select, union_all, update
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, delete, func, select, union_all, update
 
 from fleetdx.domain.costs import Bill
 from fleetdx.domain.periods import Days
@@ -88,6 +88,10 @@ class Account(Generic[_Sums]):
         first, last = (db.scalar(days.order_by(order)) for order in (totals.c.day, totals.c.day.desc()))
         return None if first is None or last is None else Days(_date(first), _date(last))
 
+    def of_measures(self, named: Mapping[str, Mapping[str, float]]) -> dict[str, _Sums]:
+        zero = self.kind()
+        return defaultdict(self.kind, {name: _from_measures(zero, found) for name, found in named.items()})
+
     def _read(self, db: Connection, **pieces: tuple[str, int, int]) -> dict[str, _Sums]:
         wanted = {
             f"{piece}_{name}": value
@@ -97,8 +101,7 @@ class Account(Generic[_Sums]):
         stored: dict[str, dict[str, float]] = defaultdict(dict)
         for name, measure, amount in db.execute(_SUMS[tuple(pieces)], wanted).all():
             stored[name][measure] = round(amount, _DECIMALS) + 0.0
-        zero = self.kind()
-        return defaultdict(self.kind, {name: _from_measures(zero, found) for name, found in stored.items()})
+        return self.of_measures(stored)
 
 
 # Sums of money are named by `in_unit`, so that units are never added.
@@ -127,6 +130,22 @@ class Postings:
             for part, when in places:
                 self._amounts[part, when, name, measure] += amount
 
+    def by_name(self, account: Account[_Sums]) -> dict[str, _Sums]:
+        """What has been added to an account, over all days."""
+        added: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        for (part, _, name, measure), amount in self._amounts.items():
+            if part == account.part:
+                added[name][measure] += amount
+        return account.of_measures(added)
+
+    def take_back_money(self, db: Connection) -> None:
+        """Subtract every stored sum of money, whichever version of fleetdx posted it."""
+        for part, day, name, measure, amount in db.execute(select(totals).where(_is_money())).all():
+            self._amounts[part, day, name, measure] -= amount
+        self._amounts = defaultdict(
+            float, {k: a for k, a in self._amounts.items() if round(a, _DECIMALS + 2)}
+        )
+
     def write(self, db: Connection) -> None:
         """Call last in a transaction: every writer wants these rows, and they stay locked until it ends."""
         bulk.accumulate(db, totals, [(*key, amount) for key, amount in self._amounts.items() if amount])
@@ -146,12 +165,16 @@ def by_unit(sums: Mapping[str, _Sums]) -> dict[str, dict[str, _Sums]]:
     return found
 
 
-def clear_money(db: Connection) -> None:
-    """Delete every sum of money, whichever version of fleetdx posted it."""
+def delete_spent_money(db: Connection) -> None:
+    """Delete the sums of money that have come to nothing."""
+    db.execute(delete(totals).where(_is_money(), totals.c.amount == 0))
+
+
+def _is_money() -> ColumnElement[bool]:
     parts = [CASES.part, FAULTS.part, MISTAKES.part, *_FORMER_PARTS]
     of_strata = [measure for measure, _ in _measures(StratumSums(), zeros=True)]
-    db.execute(delete(totals).where(totals.c.part.in_(parts + [part + _MONTHLY for part in parts])))
-    db.execute(delete(totals).where(totals.c.part == STRATA.part, totals.c.measure.not_in(of_strata)))
+    former = (totals.c.part == STRATA.part) & totals.c.measure.not_in(of_strata)
+    return totals.c.part.in_(parts + [part + _MONTHLY for part in parts]) | former
 
 
 def time_zone(db: Connection, *, hold: bool = False) -> str:

@@ -5,6 +5,7 @@ queries take their `max`, never their `sum`.
 """
 
 import logging
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import get_args
@@ -18,7 +19,7 @@ from fleetdx.domain.costs import Bill, Costs
 from fleetdx.domain.errors import UnavailableError
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.escalations.queue import Queue
-from fleetdx.ledger import Ledger
+from fleetdx.ledger import Ledger, jobs
 from fleetdx.ledger.models import Models
 from fleetdx.ledger.outbox import Channel, Outbox
 from fleetdx.ledger.rebuilds import Decision, Rebuilds
@@ -27,6 +28,7 @@ from fleetdx.rebuilds.rebuild import is_due
 
 log = logging.getLogger(__name__)
 
+PATIENCE_SECONDS = 3  # for the ledger, at a scrape; Prometheus gives up after 10
 NAMED_FAULTS = 20
 OTHER = "other"
 _NAMED_READINGS = 5
@@ -47,14 +49,39 @@ class LedgerCollector(Collector):
         self._ledger, self._prices, self._reports, self._escalations = ledger, costs, reports, queue
         self._outbox, self._diagnoser, self._clock = outbox, diagnoser, clock
         self._drift = DriftWatch(ledger, diagnoser, clock)
+        self._scraping = threading.Lock()
+        self._reader: threading.Thread | None = None
+        self._answered = False  # whether the ledger has answered the latest reader
+        self._figures: list[Metric] = []
 
     def collect(self) -> list[Metric]:
+        """A ledger that is slow leaves its last figures, and one that is silent counts as down."""
+        with self._scraping:
+            if not (self._reader and self._reader.is_alive()):
+                self._answered = False
+                self._reader = threading.Thread(target=self._read, name="ledger metrics", daemon=True)
+                self._reader.start()
+            reader = self._reader
+        reader.join(PATIENCE_SECONDS)
+        is_up = self._answered
+        text = "Whether this scrape could read the ledger."
+        return [gauge("ledger_up", text, is_up), *(self._figures if is_up else [])]
+
+    def _read(self) -> None:
         try:
-            figures = [*self._costs(), *self._faults(), *self._queue(), *self._rebuilds(), *self._drifts()]
-        except UnavailableError as error:
-            log.warning("metrics are served without the ledger's figures: %s", error)
-            figures = []
-        return [gauge("ledger_up", "Whether this scrape could read the ledger.", bool(figures)), *figures]
+            figures = list(self._jobs())
+            self._answered = True
+            figures += [*self._costs(), *self._faults(), *self._queue(), *self._rebuilds(), *self._drifts()]
+            self._figures = figures
+        except Exception as error:  # nobody else would hear of it on this thread
+            self._answered = False
+            unforeseen = not isinstance(error, UnavailableError)
+            log.warning("metrics are served without the ledger's figures: %s", error, exc_info=unforeseen)
+
+    def _jobs(self) -> Iterator[Metric]:
+        with self._ledger.read() as db:
+            idle = max((job.idle_seconds for job in jobs.unfinished(db)), default=0)
+        yield gauge("job_idle_seconds", "How long an unfinished import or rename has stood still.", idle)
 
     def _costs(self) -> Iterator[Metric]:
         report = self._reports.overall()
@@ -92,6 +119,8 @@ class LedgerCollector(Collector):
         yield gauges("open_escalations", "Escalations in the queue.", "reason", dict(queue.by_reason.items()))
         yield gauge("oldest_escalation_age_seconds", "How long the oldest one has been open.", age)
         yield gauges("outbox_parcels", "Webhook calls and batches that await delivery.", "channel", parcels)
+        stuck = dict.fromkeys(parcels, False) | dict.fromkeys(self._outbox.stuck(), True)
+        yield gauges("outbox_stuck", "Whether deliveries fail, or nobody makes them.", "channel", stuck)
 
     def _rebuilds(self) -> Iterator[Metric]:
         ledger = self._ledger

@@ -1,37 +1,33 @@
-"""Bringing a history, or a file of outcomes, into the ledger: all of it or none, and safely twice."""
+"""Bringing a history, or a file of outcomes, into the ledger: all of it or none, and safely twice.
+
+An import is a job. Its rows are first checked and set aside in the ledger, where they have no effect. Then
+it is accepted, and stored a step at a time, by this process or, if that is killed, by the next.
+"""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import repeat
 
-from msgspec import Struct
+import msgspec
 
-from fleetdx.accounting.transaction import Transaction
+from fleetdx.accounting.job_runner import JobRunner
 from fleetdx.domain.batch import History
-from fleetdx.domain.errors import InputError
-from fleetdx.domain.messages import Case, Outcome
-from fleetdx.domain.names import key
+from fleetdx.domain.errors import InputError, UnavailableError
+from fleetdx.domain.messages import Outcome
 from fleetdx.domain.progress import Progress
-from fleetdx.ledger import cases, column_choices, outcomes
-from fleetdx.ledger.cases import Revision
+from fleetdx.ledger import Ledger, jobs
 from fleetdx.pipeline.drafts import message_of
-from fleetdx.pipeline.recording import Recorder, Recording
+from fleetdx.pipeline.import_steps import Imported, ImportedCase, ImportStep, clashes, import_handler
+from fleetdx.pipeline.recording import Recorder
 
-_PAGE = 2000
+__all__ = ["Imported", "import_history", "import_outcomes", "spell_ids"]
+
+_PAGE = 1000
+_PAGE_BYTES = 1_000_000
 _NAMED = 5
-
-
-class Imported(Struct):
-    stored: int = 0
-    unchanged: int = 0  # the ledger had the same already
-    refused: int = 0  # their cases were pruned, or have too many outcomes
-    corrected: list[str] = []  # the stored cases that had been confirmed otherwise
-    unmatched: list[str] = []  # the ids of outcomes whose cases have not come
-
-    def add(self, results: Sequence[bool | InputError]) -> None:
-        self.stored += results.count(True)
-        self.unchanged += results.count(False)
-        self.refused += sum(isinstance(result, InputError) for result in results)
+_CHECKING = 0.3  # its share of the time
 
 
 def import_history(
@@ -55,39 +51,32 @@ def import_history(
                 f"{rows} rows with different readings have the id {case_id!r}; give each its own"
             )
 
-    def store(recording: Recording) -> Imported:
-        imported, clashes = Imported(), list[str]()
-        for rows in _pages(len(confirmed), progress):
-            clashes += _store_cases(recording, confirmed.take(rows), imported)
-        if clashes and not replace:
+    def checked() -> Iterator[ImportStep]:
+        clashing: list[str] = []
+        if choices:
+            yield ImportStep(choices=dict(choices))
+        for page in _pages(_rows(confirmed)):
+            if not replace:
+                with recorder.transactions.ledger.read() as db:
+                    clashing += clashes(db, page)
+            if not clashing:
+                yield ImportStep(cases=page, replace=replace)
+        if clashing:
             raise InputError(
-                f"{len(clashes):,} ids belong to confirmed cases with other readings: {spell_ids(clashes)}. "
-                "Nothing was imported. Give new cases ids of their own, or add --replace to correct these"
+                f"{len(clashing):,} ids belong to confirmed cases with other readings: "
+                f"{spell_ids(clashing)}. Nothing was imported. Give new cases ids of their own, or add "
+                "--replace to correct these"
             )
-        if choices and column_choices.save(recording.transaction.db, choices):
-            recording.transaction.books.history_changed()
-        return imported
 
-    return recorder.run(store)
+    return _run(recorder, checked(), len(confirmed), progress)
 
 
 def import_outcomes(
     recorder: Recorder, sent: Sequence[Outcome], progress: Progress | None = None
 ) -> Imported:
     """Store outcomes as if they had been sent, in order."""
-
-    def store(recording: Recording) -> Imported:
-        imported, unmatched = Imported(), dict[str, Revision]()
-        for rows in _pages(len(sent), progress):
-            page = sent[rows.start : rows.stop]
-            imported.add(recording.outcomes(page))
-            ids = [outcome.case_id for outcome in page]
-            latest = cases.latest(recording.transaction.db, ids)
-            unmatched |= {i: latest[i] for i in ids if not (latest[i].content or latest[i].pruned)}
-        imported.unmatched = list(unmatched)
-        return imported
-
-    return recorder.run(store)
+    steps = (ImportStep(outcomes=list(sent[at : at + _PAGE])) for at in range(0, len(sent), _PAGE))
+    return _run(recorder, steps, len(sent), progress)
 
 
 def spell_ids(ids: Sequence[str]) -> str:
@@ -99,66 +88,49 @@ def spell_ids(ids: Sequence[str]) -> str:
     return ", ".join(map(repr, ids[:_NAMED])) + (f" and {more:,} more" if more > 0 else "")
 
 
-def _pages(size: int, progress: Progress | None) -> Iterator[range]:
-    for start in range(0, size, _PAGE):
-        yield range(start, min(start + _PAGE, size))
-        if progress:
-            progress(start / size, f"{start:,} of {size:,}")
+def _run(recorder: Recorder, steps: Iterable[ImportStep], size: int, progress: Progress | None) -> Imported:
+    ledger, report = recorder.transactions.ledger, progress or (lambda *_: None)
+    job = ledger.transact(partial(jobs.draft, kind="import"))
+    try:
+        count = _set_aside(ledger, job, steps, size, report)
+        ledger.transact(partial(jobs.accept, job=job))
+        runner = JobRunner(recorder.transactions, {"import": import_handler(recorder)})
+        for done, _ in enumerate(runner.steps(), 1):
+            share = min(done / max(count, 1), 1)
+            report(_CHECKING + (1 - _CHECKING) * share, f"storing {round(share * size):,} of {size:,}")
+        with ledger.read() as db:
+            return Imported.of(msgspec.json.decode(part, type=Imported) for part in jobs.results(db, job))
+    finally:
+        with suppress(UnavailableError):  # pruning will see to it
+            jobs.forget(ledger, job)
 
 
-def _store_cases(recording: Recording, part: History, imported: Imported) -> list[str]:
-    """Store and count these cases. Returns the ids of the confirmed cases that they overwrote."""
-    transaction, ids, sent = recording.transaction, part.batch.ids, list(part.batch.cases())
-    stored = cases.lock(transaction.db, ids)
-    before = outcomes.confirmations_of(transaction.db, stored)
-    judged = cases.at(transaction.db, {case_id: row.revision for case_id, row in before.items()})
-    contradicted = {c.case_id for c in sent if c.case_id in judged and _contradicts(c, judged[c.case_id])}
-    rewritten = _store_readings(transaction, sent, stored)
-    said = list(map(Outcome, ids, part.faults))
-    weights = None if part.weights is None else dict(zip(ids, part.weights.tolist(), strict=True))
-    results = recording.outcomes(said, weights)
-    # The faults that go with replaced readings must count, even if an earlier import gave the same.
-    note = f"replaced by the import of {datetime.fromtimestamp(transaction.now, UTC).isoformat()}"
-    replaced = contradicted & rewritten
-    if replayed := [o for o, new in zip(said, results, strict=True) if not new and o.case_id in replaced]:
-        recording.outcomes([Outcome(outcome.case_id, outcome.faults, note=note) for outcome in replayed])
-    results = [result or case_id in rewritten for case_id, result in zip(ids, results, strict=True)]
-    imported.add(results)
-    after = outcomes.confirmations_of(transaction.db, before)
-    changed = [i for i in ids if i in before and (i in rewritten or after[i].faults != before[i].faults)]
-    imported.corrected += changed
-    return [case_id for case_id in changed if case_id in contradicted]
+def _set_aside(ledger: Ledger, job: str, steps: Iterable[ImportStep], size: int, report: Progress) -> int:
+    """Returns the number of steps."""
+    count = rows = 0
+    for step in steps:
+        ledger.transact(partial(jobs.add_steps, job=job, tasks=[step.packed()]))
+        count, rows = count + 1, rows + len(step.cases) + len(step.outcomes)
+        report(_CHECKING * rows / max(size, 1), f"checking {rows:,} of {size:,}")
+    return count
 
 
-def _contradicts(case: Case, stored: Revision) -> bool:
-    """Whether the case lacks or changes anything that is stored. One that only adds to it loses nothing."""
-    old, readings = stored.read_case(), {key(name): value for name, value in case.readings.items()}
-    facts: list[tuple[object, object]] = [
-        (old.asset, case.asset),
-        (old.time, case.time),
-        (old.codes, case.codes),
-    ]
-    facts += [(value, readings.get(key(name))) for name, value in old.readings.items()]
-    if stored.revision:  # a diagnosed case keeps its readings, so the file need not repeat them all
-        facts = [(was, now) for was, now in facts if now is not None]
-    return any(was is not None and was != now for was, now in facts)
+def _rows(confirmed: History) -> Iterator[ImportedCase]:
+    for start in range(0, len(confirmed), _PAGE):
+        part = confirmed.take(range(start, min(start + _PAGE, len(confirmed))))
+        weights = (repeat(None) if w is None else w.tolist() for w in (part.weights, part.stands_for))
+        for case, found, *weighed in zip(part.batch.cases(), part.faults, *weights, strict=False):
+            time = case.time.timestamp() if case.time else None
+            yield ImportedCase(case.case_id, case.asset, time, message_of(case), found or (), *weighed)
 
 
-def _store_readings(
-    transaction: Transaction, sent: Sequence[Case], stored: Mapping[str, Revision]
-) -> set[str]:
-    """Make each case's revision 0. Returns the ids of those that had one with other readings."""
-    new, changed = {}, {}
-    for case in sent:
-        old = stored.get(case.case_id)
-        time = case.time.timestamp() if case.time else old.time if old else transaction.now
-        row = Revision(case.case_id, 0, case.asset, time, transaction.now, merged=message_of(case))
-        if old is None:
-            new[case.case_id] = row
-        elif old.revision == 0 and (not old.content or old.read_case() != case):
-            changed[case.case_id] = row
-    cases.add(transaction.db, new.values())
-    cases.replace(transaction.db, list(changed.values()))
-    if changed:
-        transaction.books.history_changed()
-    return set(changed)
+def _pages(rows: Iterable[ImportedCase]) -> Iterator[list[ImportedCase]]:
+    page, size = list[ImportedCase](), 0
+    for row in rows:
+        page.append(row)
+        size += len(row.message)
+        if len(page) >= _PAGE or size >= _PAGE_BYTES:
+            yield page
+            page, size = [], 0
+    if page:
+        yield page

@@ -14,7 +14,6 @@ from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.escalations.briefs import Briefer
 from fleetdx.escalations.desk import Desk
 from fleetdx.escalations.dispatch import Dispatcher
-from fleetdx.escalations.troubles import trouble_of
 from fleetdx.escalations.webhook import Call
 from fleetdx.ledger import cases, faults, outcomes
 from fleetdx.ledger.cases import Entry, Revision
@@ -75,7 +74,7 @@ class Recording:
         )
 
     def outcomes(
-        self, sent: Sequence[Outcome], weights: Mapping[str, float] | None = None
+        self, sent: Sequence[Outcome], weights: Mapping[str, confirmations.GivenWeights] | None = None
     ) -> list[bool | InputError]:
         """Store outcomes. For each: True if it is new, False for a replay, or why it is refused."""
         case_ids = dict.fromkeys(outcome.case_id for outcome in sent)
@@ -149,7 +148,7 @@ class Recording:
             reason = "not_fixed"
         elif said and merging.merged_outcome(said).faults is not None:
             return
-        if old and old.set_aside and (not entry.diagnosis.reason or old.trouble == trouble_of(entry)):
+        if old and old.set_aside and (not entry.diagnosis.reason or old.trouble == desk.trouble(entry)):
             return  # only new doubt reopens what a person closed
         self._open_or_settle(desk, entry, reason)
 

@@ -12,7 +12,7 @@ from fleetdx.accounting import strata
 from fleetdx.accounting.strata import Stratum
 from fleetdx.domain.messages import Case, Verdict
 from fleetdx.domain.names import Faults
-from fleetdx.ledger import Ledger, cases, faults, outcomes, totals
+from fleetdx.ledger import Ledger, cases, faults, jobs, outcomes, totals
 from fleetdx.ledger.faults import FaultNames
 from fleetdx.ledger.outcomes import Confirmation, split
 
@@ -43,7 +43,7 @@ class _Share(NamedTuple):
 
     def of(self, row: Confirmation) -> float:
         rarity = self.usual_rate / row.audit_rate if self.usual_rate and row.audit_rate else 1.0
-        return max(1.0, self.cases * rarity)
+        return row.stands_for or max(1.0, self.cases * rarity)
 
 
 def confirmed_cases(ledger: Ledger, latest: int | None = None) -> Iterator[Confirmed]:
@@ -66,6 +66,8 @@ def confirmed_cases(ledger: Ledger, latest: int | None = None) -> Iterator[Confi
         )
 
     while True:
+        if latest is None:
+            jobs.await_imports(ledger)
         with ledger.read() as db:
             page = outcomes.confirmations_after(db, position, _PAGE)
             judged = cases.at(db, {row.case_id: row.revision for _, row in page})

@@ -1,32 +1,38 @@
 """Everything that an entrance needs, wired together from the settings."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from typing import Self
 
 from prometheus_client import CollectorRegistry
 from sqlalchemy import select
 
-from fleetdx.accounting.fault_names import FaultRegister
-from fleetdx.accounting.recount import keep_time_zone
+from fleetdx.accounting.fault_names import FaultRegister, repricing_handler
+from fleetdx.accounting.job_runner import ABANDONED_SECONDS, Handlers, JobRunner
+from fleetdx.accounting.recount import keep_time_zone, recount_handler
 from fleetdx.accounting.report import Reports
 from fleetdx.accounting.transaction import Transactions
+from fleetdx.accounting.upgrades import finish_upgrade
 from fleetdx.domain.costs import Costs
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.escalations.audits import Audits
 from fleetdx.escalations.desk import Priorities
 from fleetdx.escalations.dispatch import Dispatcher
 from fleetdx.escalations.queue import Queue
+from fleetdx.escalations.queue_jobs import announcement_handler, rejoining_handler
 from fleetdx.escalations.reranking import rerank
 from fleetdx.escalations.webhook import Webhook
 from fleetdx.feeds.intake import FeedIntake
-from fleetdx.formats.costs_file import read_costs
-from fleetdx.ledger import Ledger, prices, retention, schema
+from fleetdx.formats.costs_file import read_costs, unmatched_prices
+from fleetdx.ledger import Ledger, jobs, prices, retention, schema
 from fleetdx.ledger.outbox import Outbox
 from fleetdx.ledger.totals import DAY
 from fleetdx.monitoring.ledger_metrics import LedgerCollector
 from fleetdx.monitoring.metrics import Metrics
+from fleetdx.pipeline.import_steps import import_handler
 from fleetdx.pipeline.pipeline import Pipeline
 from fleetdx.pipeline.recording import Recorder
 from fleetdx.pipeline.rediagnosis import rediagnose
@@ -36,6 +42,8 @@ from fleetdx.rebuilds.model_cache import ModelCache
 from fleetdx.runtime.chores import repeating
 from fleetdx.runtime.feed_metrics import FeedCollector
 from fleetdx.runtime.service_settings import ServiceSettings
+
+log = logging.getLogger(__name__)
 
 _SWEEP_AGAIN_SECONDS = (5, 600)  # for batches in flight at a change of model, and then for lapsed claims
 _EFFORT = 0.1
@@ -50,7 +58,8 @@ class Service:
         models: ModelCache,
         clock: Callable[[], float],
     ) -> None:
-        keep_time_zone(ledger, settings.time_zone)
+        transactions = Transactions(ledger, clock, models.faults)
+        keep_time_zone(transactions, settings.time_zone)
         self.settings = settings
         self.ledger = ledger
         self.costs = costs
@@ -60,7 +69,6 @@ class Service:
         self.metrics = Metrics(self.registry)
         self.metrics.watch_model(lambda: int(current.name or 0) if (current := models.current) else 0)
         self.outbox = Outbox(ledger, clock)
-        transactions = Transactions(ledger, clock, models.faults)
         dispatcher = Dispatcher(Priorities(models.costs), self.outbox, settings.shadow)
         self.recorder = Recorder(
             transactions, dispatcher, RepeatFaults(settings.repeat_days), self._diagnoser
@@ -70,11 +78,19 @@ class Service:
         self.pipeline = Pipeline(self.reviser, models, self.metrics)
         self.feed = FeedIntake(self.reviser, models, self.metrics, settings.patience)
         self.queue = Queue(transactions, dispatcher, self._diagnoser, settings.claim_minutes * 60)
-        self.faults = FaultRegister(transactions)
+        renaming: Handlers = {"repricing": repricing_handler(ledger), "rejoining": rejoining_handler(ledger)}
+        others: Handlers = {"recount": recount_handler(ledger), "import": import_handler(self.recorder)}
+        self.faults = FaultRegister(transactions, JobRunner(transactions, renaming))
+        self.jobs = JobRunner(transactions, {**renaming, **others})
+        self.announcements = JobRunner(
+            transactions, {"announcement": announcement_handler(ledger, dispatcher, self._diagnoser)}
+        )
         self.reports = Reports(ledger, clock)
         self.feed_figures: FeedCollector | None = None
         self._started = time.monotonic()
         self._sweeps: dict[str | None, float] = {}
+        self.unused_prices: list[str] = []
+        self._prices_checked: Diagnoser | None = None
 
     @classmethod
     @contextmanager
@@ -87,6 +103,7 @@ class Service:
         """
         given = costs or (read_costs(settings.costs) if settings.costs else None)
         with Ledger.open(settings.database_url) as ledger:
+            finish_upgrade(ledger)
             if given:
                 prices.put_in_force(ledger, given)
             costs = prices.given_or_in_force(ledger, given)
@@ -95,8 +112,8 @@ class Service:
 
     @contextmanager
     def background(self) -> Iterator[None]:
-        """The chores of `serve` and `worker`: the webhook, re-diagnosis, silent assets, and pruning."""
-        if self.settings.kafka_url:  # before pruning can take a channel for lapsed
+        """The chores of `serve` and `worker`: the webhook, jobs, re-diagnosis, silent assets, pruning."""
+        if self.settings.kafka_url:  # messages are kept from now on, even while Kafka is out of reach
             self.outbox.subscribe("escalations")
             self.outbox.subscribe("diagnoses")
         with ExitStack() as stack:
@@ -105,6 +122,10 @@ class Service:
                 stack.enter_context(closing(webhook))
                 self.outbox.subscribe("webhook")
                 stack.enter_context(repeating("the webhook", lambda: iter(webhook.deliver, False), 0.5))
+            stack.enter_context(repeating("announcing the queue", self.announcements.steps, 1.0, 0.5))
+            taking_over = partial(self.jobs.steps, ABANDONED_SECONDS)
+            stack.enter_context(repeating("finishing an interrupted job", taking_over, 2.0, 0.5))
+            stack.enter_context(repeating("checking the prices", self._check_prices, 1.0))
             stack.enter_context(repeating("re-diagnosis", self._sweep, 0.5, _EFFORT))
             stack.enter_context(repeating("looking at silent assets", self._wake, 1.0))
             stack.enter_context(repeating("ranking the queue", self._rerank, DAY, _EFFORT))
@@ -133,7 +154,19 @@ class Service:
             yield from retention.prune(self.ledger, self.clock() - self.settings.retention_days * DAY)
         for _ in self.feed.prune(self.settings.retention_days * DAY):
             yield 0
-        self.outbox.drop_lapsed()
+        jobs.prune(self.ledger)
+
+    def _check_prices(self) -> Iterator[None]:
+        """Name the prices that reach nothing in the model in service, under any name that a fault has had."""
+        if (current := self.models.current) and current is not self._prices_checked:
+            model, names = current.model, self.faults.every()
+            known = [*model.faults, *(key for key in names.by_key if names(key) in model.faults)]
+            notices = list(unmatched_prices(self.costs, known[::-1], (r.name for r in model.readings)))
+            for notice in notices:
+                if notice not in self.unused_prices:
+                    log.warning("%s", notice)
+            self.unused_prices, self._prices_checked = notices, current
+        yield
 
     def _rerank(self) -> Iterator[None]:
         return rerank(self.recorder.transactions, self.recorder.dispatcher.priorities, self.reviser.prices)

@@ -57,12 +57,14 @@ class Keyring:
     def __bool__(self) -> bool:
         return bool(self._holders)
 
-    async def holders(self) -> Mapping[str, Holder]:
-        """By digest. Concurrent requests share one read."""
+    async def holders(self, patience: float | None = None) -> Mapping[str, Holder]:
+        """By digest. Concurrent requests share one read; past `patience` seconds, the last ones stand."""
         if time.monotonic() - self._read_at > REREAD_SECONDS:
             if self._reading is None or self._reading.done():
                 self._reading = asyncio.create_task(asyncio.to_thread(self._read))
-            await asyncio.shield(self._reading)
+            await asyncio.wait([self._reading], timeout=patience)
+            if self._reading.done():
+                self._reading.result()
         return self._holders
 
     def _read(self) -> None:

@@ -25,6 +25,7 @@ _HEADERS = [
 ]
 _NEVER_KEPT = [*_HEADERS, (b"cache-control", b"no-store")]  # else Back would show a page after signing out
 _KEPT_IF_UNCHANGED = [*_HEADERS, (b"cache-control", b"private, no-cache")]
+_SCRAPE_PATIENCE = 1.0  # seconds; a scrape must be able to say that the ledger does not answer
 _CREATE_A_TOKEN = "create one with `fleetdx tokens create NAME --role administer`"
 
 
@@ -78,7 +79,7 @@ class Guard:
             raise HTTPException(403, "another site's page may not use fleetdx")
         if path == "/healthz" or path.startswith("/static/"):
             return
-        if holders := await self._keyring.holders():
+        if holders := await self._keyring.holders(_SCRAPE_PATIENCE if path == "/metrics" else None):
             if path not in ("/sign-in", "/sign-out"):
                 request.state.holder = await token_holder(request, holders, self._sessions)
         elif self._on_loopback and _addressed_to_this_machine(request):

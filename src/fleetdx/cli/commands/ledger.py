@@ -2,8 +2,10 @@
 
 import dataclasses
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -66,7 +68,7 @@ def import_(
     refuse_options(file, "--outcomes", replace=replace, ignore=ignore, keep=keep)
     with progress("Reading") as report:
         sent = list(read_outcomes(file, columns))
-        with _ledger(database_url) as ledger:
+        with _importing(database_url) as ledger:
             imported = import_outcomes(_service(ledger).recorder, sent, report)
     show_import(imported, "outcomes", as_json)
 
@@ -92,7 +94,7 @@ def _import_history(
         if not history.batch.names and not history.batch.codes:
             raise InputError.at(file, None, "there are no readings or codes; for outcomes, add --outcomes")
         check_choices(history.batch, choices)
-        with _ledger(database_url) as ledger:
+        with _importing(database_url) as ledger:
             settings = with_choices(settings_for(ledger), choices)
             batch, _ = with_asset_and_time(history.batch, settings.keep, columns.day_first)
             cases = dataclasses.replace(history, batch=batch).confirmed()
@@ -105,8 +107,12 @@ def _import_history(
 
 @app.command()
 def migrate(database_url: DatabaseUrl = None) -> None:
-    """Make or upgrade the ledger's tables. Every other command does so too when it starts."""
+    """Make or upgrade the ledger's tables. Every other command does so too when it starts.
+
+    It also finishes an import or a rename that was interrupted.
+    """
     with _ledger(database_url) as ledger:
+        finish_jobs(ledger)
         typer.echo(f"The ledger {ledger.name} is up to date.")
 
 
@@ -127,6 +133,7 @@ def report(
     from fleetdx.runtime.cost_report import CostReport
 
     with _existing(database_url) as ledger:
+        finish_jobs(ledger)
         reports = _service(ledger).reports
         costs = CostReport.of(ledger, reports, reports.days(period, first, last), unit)
         typer.echo(format(encode(costs.figures())))
@@ -137,13 +144,15 @@ def export(
     file: Annotated[Path, typer.Argument(help="The CSV file to write.")], database_url: DatabaseUrl = None
 ) -> None:
     """Write the confirmed cases as a history, each as it stood at its verdict."""
-    from fleetdx.formats.export import write_csv
+    from fleetdx.formats.atomic import replacing
     from fleetdx.rebuilds.history_export import Export
 
     with _existing(database_url) as ledger, progress("Exporting"):
         check_output(file, ledger.file)
+        finish_jobs(ledger)
         confirmed = Export(ledger)
-        write_csv(confirmed.csv(), file)
+        with replacing(file, private=True) as output:
+            output.writelines(text.encode() for text in confirmed.csv())
     typer.echo(f"Wrote {confirmed.cases:,} confirmed cases to {file}.")
 
 
@@ -183,6 +192,44 @@ def prune(database_url: DatabaseUrl = None) -> None:
     typer.echo(f"Pruned {pruned:,} cases.")
 
 
+@ledger_app.command("stop-delivering")
+def stop_delivering(
+    to: Annotated[Literal["kafka", "webhook"], typer.Argument(help="What you no longer use.")],
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Discard the messages that wait for Kafka or the webhook, and keep no more until it is used again."""
+    from fleetdx.ledger.outbox import TOPICS, Channel, Outbox
+
+    channels: tuple[Channel, ...] = TOPICS if to == "kafka" else ("webhook",)
+    with _existing(database_url) as ledger:
+        parcels = sum(map(Outbox(ledger, time.time).discard, channels))
+    typer.echo(f"Discarded {parcels:,} undelivered {'batches' if to == 'kafka' else 'calls'}.")
+
+
+def finish_jobs(ledger: "Ledger") -> None:
+    """Do what is left of any upgrade, import or rename, for a command that needs the ledger whole."""
+    from fleetdx.ledger import jobs
+
+    with ledger.read() as db:
+        unfinished = jobs.unfinished(db)
+    if unfinished:
+        _service(ledger).jobs.finish()
+
+
+@contextmanager
+def _importing(database_url: str | None) -> Iterator["Ledger"]:
+    from fleetdx.ledger import jobs
+
+    with _ledger(database_url) as ledger:
+        try:
+            yield ledger
+        except KeyboardInterrupt:
+            with ledger.read() as db:
+                if any(job.kind == "import" for job in jobs.unfinished(db)):
+                    typer.echo("The import was accepted. `serve` or `migrate` will store the rest.", err=True)
+            raise
+
+
 def _url(flag: str | None) -> str:
     from fleetdx.runtime.settings import Settings
 
@@ -203,12 +250,14 @@ def _existing(database_url: str | None) -> "Ledger":
 
 def _service(ledger: "Ledger") -> "Service":
     """Without a model, which none of these commands needs."""
+    from fleetdx.accounting.upgrades import finish_upgrade
     from fleetdx.formats.costs_file import read_costs
     from fleetdx.ledger import prices
     from fleetdx.rebuilds.model_cache import ModelCache
     from fleetdx.runtime.service import Service
     from fleetdx.runtime.service_settings import ServiceSettings
 
+    finish_upgrade(ledger)
     settings = ServiceSettings.load()
     costs = prices.given_or_in_force(ledger, read_costs(settings.costs) if settings.costs else None)
     return Service(settings, ledger, costs, ModelCache(ledger, costs), time.time)

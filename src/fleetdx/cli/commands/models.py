@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fleetdx.cli.commands.ledger import finish_jobs
 from fleetdx.cli.options import (
     CostsOption,
     DatabaseUrl,
@@ -43,6 +44,7 @@ LimitOption = Annotated[int, typer.Option(min=1, max=1_000_000, help="How many t
 def _releases(
     database_url: str | None, redis_url: str | None = None, costs: Path | None = None, *, create: bool = False
 ) -> Iterator["Releases"]:
+    from fleetdx.accounting.upgrades import finish_upgrade
     from fleetdx.formats.costs_file import read_costs
     from fleetdx.ledger import Ledger, prices
     from fleetdx.rebuilds.releases import Releases
@@ -51,6 +53,7 @@ def _releases(
     settings = Settings.load(database_url=database_url, redis_url=redis_url, costs=costs)
     given = read_costs(settings.costs) if settings.costs else None
     with (Ledger.open if create else Ledger.open_existing)(settings.database_url) as ledger:
+        finish_upgrade(ledger)
         yield Releases(ledger, prices.given_or_in_force(ledger, given), settings.redis_url)
 
 
@@ -80,6 +83,7 @@ def rebuild(
         _releases(database_url, redis_url, costs, create=True) as releases,
         progress("Reading the ledger") as report,
     ):
+        finish_jobs(releases.ledger)
         if choices := choices_of(ignore, keep):
             choose_columns(releases, choices)
         done = rebuilding.rebuild(releases, force=force, progress=report)
@@ -155,7 +159,7 @@ def export(
     with _releases(database_url) as releases:
         version = releases.serving() if version is None else version
         stored = releases.models.file(version)
-    with replacing(output) as file:
+    with replacing(output, private=True) as file:
         file.write(stored)
     typer.echo(f"Wrote model {version} to {typer.format_filename(output)}.")
 

@@ -25,7 +25,7 @@ def show_import(
     asides = {
         "already there": imported.unchanged,
         "passed over as unconfirmed": unconfirmed,
-        "refused, as their cases were pruned or have too many outcomes": imported.refused,
+        "refused, as their cases were pruned, have too many outcomes or just changed": imported.refused,
     }
     counts = [f"{count:,} {why}" for why, count in asides.items() if count]
     typer.echo("; ".join([f"Imported {imported.stored:,} {what}", *counts]) + ".")

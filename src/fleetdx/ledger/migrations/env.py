@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from fleetdx.accounting.upgrades import after_upgrade
+from fleetdx.ledger import jobs
 from fleetdx.ledger.sql.migrate import VERSION_TABLE
 
 if __name__ == "env_py":  # the name under which Alembic runs this file
@@ -10,5 +10,5 @@ if __name__ == "env_py":  # the name under which Alembic runs this file
     context.configure(connection=db, version_table=VERSION_TABLE)
     since = context.get_context().get_current_revision()
     context.run_migrations()
-    if since:
-        after_upgrade(db, since)
+    if since:  # what needs today's rules for names and prices is left to the first service that starts
+        jobs.submit(db, "upgrade", [since.encode()])

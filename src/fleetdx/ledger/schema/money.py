@@ -35,6 +35,7 @@ confirmations = Table(
     Column("excess", Double),
     Column("mistake", BigInteger),  # shared by the misdiagnoses with the same `named` and `faults`
     Column("seen_audit", Boolean, nullable=False, server_default=false()),  # paid for, but not blind
+    Column("stands_for", Double),  # how many of a fleet's cases an imported one speaks for
     Index("confirmations_by_case", "case_id", unique=True),
     partial_index("confirmations_by_mistake", "mistake", "id", where="mistake IS NOT NULL"),
 )

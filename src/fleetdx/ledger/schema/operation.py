@@ -1,4 +1,4 @@
-"""The tables of models, rebuilds, tokens, sessions and undelivered messages."""
+"""The tables of models, rebuilds, jobs, tokens, sessions and undelivered messages."""
 
 from sqlalchemy import (
     Boolean,
@@ -13,7 +13,7 @@ from sqlalchemy import (
     false,
 )
 
-from fleetdx.ledger.schema.base import Name, Serial, metadata
+from fleetdx.ledger.schema.base import Name, Serial, metadata, partial_index
 
 # Messages that wait for delivery, a parcel of them a row.
 outbox = Table(
@@ -27,15 +27,36 @@ outbox = Table(
     Column("messages", Text, nullable=False),  # JSON Lines: the cases' ids, and then a message for each
     Column("failure", Text),  # why the last attempt failed
     Index("outbox_by_due", "channel", "due_at"),
+    partial_index("outbox_failures", "channel", "due_at", where="failure IS NOT NULL"),
     sqlite_autoincrement=True,
 )
 
-# The channels that some process delivers.
+# The channels whose messages are kept, and when a process last said that it delivers each.
 channels = Table(
     "channels",
     metadata,
     Column("name", Text, primary_key=True),
     Column("seen_at", Double, nullable=False),
+)
+
+# Long changes, which are made in short transactions so that other writers get their turn.
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Name, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("accepted_at", Double),  # null while its steps are still being stored, and none may be done
+    Column("finished_at", Double),
+    Column("touched_at", Double, nullable=False),
+)
+
+steps = Table(
+    "steps",
+    metadata,
+    Column("job", Name, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("result", LargeBinary),  # null until it is done
+    Column("task", LargeBinary),  # null once it is done
 )
 
 models = Table(

@@ -1,10 +1,9 @@
 """Opening a ledger, and its transactions."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from random import random
 from typing import Any, Self, TypeVar
@@ -13,8 +12,10 @@ from sqlalchemy import Connection, Engine, exc
 
 from fleetdx.domain.errors import InputError, UnavailableError
 from fleetdx.domain.redaction import redacted
-from fleetdx.ledger.sql.engines import RaceError, make_engine
+from fleetdx.ledger.sql.engines import WAIT_SECONDS, RaceError, make_engine
 from fleetdx.ledger.sql.migrate import HEAD, migrate, version_of
+from fleetdx.ledger.sql.sqlite_files import create_private
+from fleetdx.ledger.sql.turns import WriterTurns
 
 __all__ = ["Ledger", "RaceError"]
 
@@ -22,10 +23,15 @@ log = logging.getLogger(__name__)
 _Result = TypeVar("_Result")
 
 ATTEMPTS = 30
-# A frozen process must lose its locks before those that wait for them give up.
-_POSTGRESQL_PATIENCE = (
-    "SET LOCAL idle_in_transaction_session_timeout = '20s'; SET LOCAL statement_timeout = '60s'"
+# Each transaction brings its own settings. Behind a pooler, those of a session would pass to other clients.
+_SETTINGS = (
+    f"SET LOCAL jit = off; SET LOCAL lock_timeout = '{WAIT_SECONDS}s'; "
+    "SET LOCAL idle_in_transaction_session_timeout = "
 )
+_READ = f"BEGIN; {_SETTINGS} '10min'"
+_SNAPSHOT = f"BEGIN ISOLATION LEVEL REPEATABLE READ; {_SETTINGS} '10min'"
+# A frozen process must lose its locks before those that wait for them give up.
+_WRITE = f"BEGIN; {_SETTINGS} '20s'; SET LOCAL statement_timeout = '60s'"
 _POSTGRESQL_RACES = ("23505", "40001", "40P01")  # a duplicate key, a serialisation failure, a deadlock
 _POSTGRESQL_OUTAGES = ("25006", "25P03", "42501")  # read-only, idle for too long, not permitted
 
@@ -37,13 +43,14 @@ class Ledger:
         self.engine = engine
         self.name = redacted(engine.url.render_as_string())
         self._sqlite = engine.dialect.name == "sqlite"
-        # SQLite's own wait for the write lock polls, so threads of one process queue here instead.
-        self._turn: AbstractContextManager[Any] = threading.RLock() if self._sqlite else nullcontext()
+        self._turns = WriterTurns(self.file) if self.file else None
 
     @classmethod
     def open(cls, url: str) -> Self:
         """Connect, and make or upgrade the tables. Several processes may do so at once."""
         ledger = cls(make_engine(url))
+        if ledger.file:
+            create_private(ledger.file)
         try:
             ledger.retrying(ledger._migrate)
         except BaseException:
@@ -69,6 +76,8 @@ class Ledger:
 
     def close(self) -> None:
         self.engine.dispose()
+        if self._turns:
+            self._turns.close()
 
     def __enter__(self) -> Self:
         return self
@@ -79,26 +88,30 @@ class Ledger:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A connection that commits nothing. An outage raises `UnavailableError`."""
-        try:
-            with self.engine.connect() as db:
-                yield db
-        except (exc.DBAPIError, exc.TimeoutError, self.engine.dialect.loaded_dbapi.Error) as error:
-            if translated := self._translated(getattr(error, "orig", error)):
-                raise translated from None
-            raise
+        with self._connected() as db:
+            if not self._sqlite:
+                db.exec_driver_sql(_READ)
+            yield db
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One durable transaction. A duplicate key or a deadlock raises `RaceError`."""
-        with self._turn, self.read() as db, db.begin():
-            db.exec_driver_sql("BEGIN IMMEDIATE" if self._sqlite else _POSTGRESQL_PATIENCE)
-            yield db
+        if self._turns:
+            with self._turns.among_threads(), self._connected() as db, db.begin():
+                with self._turns.among_processes():
+                    db.exec_driver_sql("BEGIN IMMEDIATE")
+                yield db
+        else:
+            with self._connected() as db, db.begin():
+                driver: Any = db.connection.driver_connection
+                db.exec_driver_sql(f"{_WRITE}; {driver.compressing}")
+                yield db
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
         """A connection that sees the ledger as it stands at its first query, and blocks no writer."""
-        with self.read() as db:
-            db.exec_driver_sql("BEGIN" if self._sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        with self._connected() as db:
+            db.exec_driver_sql("BEGIN" if self._sqlite else _SNAPSHOT)
             yield db
 
     def transact(self, work: Callable[[Connection], _Result]) -> _Result:
@@ -118,6 +131,16 @@ class Ledger:
                 log.debug("lost a race, and will try again: %s", race)
                 time.sleep(random() * attempt * 0.01)
         raise UnavailableError(f"the ledger {self.name} is too contended; try again")
+
+    @contextmanager
+    def _connected(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as db:
+                yield db
+        except (exc.DBAPIError, exc.TimeoutError, self.engine.dialect.loaded_dbapi.Error) as error:
+            if translated := self._translated(getattr(error, "orig", error)):
+                raise translated from None
+            raise
 
     def _migrate(self) -> None:
         with self.read() as db:

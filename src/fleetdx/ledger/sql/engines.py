@@ -25,7 +25,6 @@ _POSTGRESQL_DEFAULTS = {  # the URL overrides each
     "keepalives_interval": "5",
     "keepalives_count": "4",
     "tcp_user_timeout": "30000",
-    "options": f"-c lock_timeout={WAIT_SECONDS}s -c idle_in_transaction_session_timeout=10min -c jit=off",
 }
 
 
@@ -63,10 +62,10 @@ def make_engine(spelled: str) -> Engine:
     from fleetdx.ledger.sql.postgresql import WatchedConnection  # psycopg is slow to import
 
     defaults = {name: value for name, value in _POSTGRESQL_DEFAULTS.items() if name not in url.query}
-    # A prepared statement would keep the plan that suited the tables when they were empty.
-    engine = create_engine(
-        url, connect_args={**defaults, "prepare_threshold": None}, pool_pre_ping=True, **pool
-    )
+    # A prepared statement would keep the plan that suited the tables when they were empty, and a pooler
+    # would lose it. With `autocommit` the driver leaves it to `Ledger` to begin each transaction.
+    fixed = {"prepare_threshold": None, "autocommit": True}
+    engine = create_engine(url, connect_args=defaults | fixed, pool_pre_ping=True, **pool)
     event.listen(engine, "do_connect", lambda _dialect, _record, _args, to: WatchedConnection.to(to))
     return engine
 

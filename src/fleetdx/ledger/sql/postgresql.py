@@ -14,23 +14,25 @@ _Answer = TypeVar("_Answer")
 
 SILENCE_SECONDS = 5.0
 # The server compresses each row of over 2 kB, and by default that is most of its work. Not all have lz4.
-_COMPRESS_QUICKLY = """
-    SELECT set_config(name, 'lz4', false) FROM pg_settings
-    WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)
-"""
+_HAS_LZ4 = "SELECT FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)"
+
+
+class _SilenceError(psycopg.OperationalError):
+    pass
 
 
 class WatchedConnection(psycopg.Connection[Any]):
-    """A slow statement may take its time, for as long as the server answers a new connection."""
+    """A slow statement may take its time, for as long as the server answers on a new connection."""
 
-    _address: dict[str, Any]
+    compressing = ""  # the statement that makes a transaction compress quickly
+    _address: dict[str, Any] | None = None  # None in a probe, which does not outlast a silence
 
     @classmethod
     def to(cls, address: dict[str, Any]) -> Self:
         connection = cls.connect(**address)
         connection._address = address
-        connection.execute(_COMPRESS_QUICKLY)
-        connection.commit()
+        if connection.execute(_HAS_LZ4).rowcount:
+            connection.compressing = "SET LOCAL default_toast_compression = lz4"
         return connection
 
     def wait(self, gen: PQGen[_Answer], *others: Any, **options: Any) -> _Answer:
@@ -46,18 +48,23 @@ class WatchedConnection(psycopg.Connection[Any]):
                 if ready:
                     heard = time.monotonic()
                 elif time.monotonic() - heard > SILENCE_SECONDS:
-                    self._probe()
+                    if self._address is None or not _answers(self._address):
+                        self.pgconn.finish()
+                        raise _SilenceError("the server has stopped answering")
                     heard = time.monotonic()
                 waiting_for = steps.send(ready)
         except StopIteration as end:
             answer: _Answer = end.value
             return answer
 
-    def _probe(self) -> None:
-        try:
-            psycopg.connect(**self._address).close()
-        except psycopg.errors.ConnectionTimeout:
-            self.pgconn.finish()
-            raise psycopg.OperationalError("the server has stopped answering") from None
-        except psycopg.OperationalError:
-            pass  # a refusal, such as for too many connections, is an answer
+
+def _answers(address: dict[str, Any]) -> bool:
+    """It takes a query to tell, since a pooler accepts connections for a server that is frozen."""
+    try:
+        with WatchedConnection.connect(**address) as probe:
+            probe.execute("SELECT")
+    except (psycopg.errors.ConnectionTimeout, _SilenceError):
+        return False
+    except psycopg.OperationalError:
+        pass  # a refusal, such as for too many connections, is an answer
+    return True

@@ -6,6 +6,7 @@ from fleetdx.web.api import (
     faults,
     feeds,
     health,
+    metrics,
     models,
     order_texts,
     others,
@@ -27,6 +28,7 @@ ROUTERS = [
         faults,
         models,
         health,
+        metrics,
         reference,
     )
 ]
