@@ -111,6 +111,43 @@ tests:
               summary: The worker b makes no progress.
               runbook: docs/runbook.md#fleetdxworkerstalled
 
+  - name: a short outage of Kafka passes, and a long one does not
+    interval: 1m
+    input_series:
+      - series: fleetdx_kafka_unavailable{job="fleetdx-serve"}
+        values: 0x8 1x2 0x18 1x30
+    alert_rule_test:
+      - {eval_time: 15m, alertname: FleetdxKafkaUnavailable}
+      - eval_time: 45m
+        alertname: FleetdxKafkaUnavailable
+        exp_alerts:
+          - exp_labels: {severity: page, job: fleetdx-serve}
+            exp_annotations:
+              summary: A process of fleetdx-serve cannot reach Kafka.
+              runbook: docs/runbook.md#fleetdxkafkaunavailable
+
+  - name: a new worker has found a loss by its first scrape, and an old one is refused a message
+    interval: 1m
+    input_series:
+      - series: fleetdx_lost_messages_total{instance="new", cause="retention"}
+        values: _x70 600x110
+      - series: fleetdx_lost_messages_total{instance="old", cause="refused"}
+        values: 0x70 1x110
+    alert_rule_test:
+      - {eval_time: 65m, alertname: FleetdxMessagesLost}
+      - eval_time: 80m
+        alertname: FleetdxMessagesLost
+        exp_alerts:
+          - exp_labels: {severity: page, cause: retention}
+            exp_annotations:
+              summary: "Kafka has lost messages, by this cause: retention."
+              runbook: docs/runbook.md#fleetdxmessageslost
+          - exp_labels: {severity: page, cause: refused}
+            exp_annotations:
+              summary: "Kafka has lost messages, by this cause: refused."
+              runbook: docs/runbook.md#fleetdxmessageslost
+      - {eval_time: 150m, alertname: FleetdxMessagesLost}
+
   - name: lag grows, and then drains while it is still large
     interval: 1m
     input_series:

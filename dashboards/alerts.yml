@@ -30,6 +30,26 @@ groups:
           summary: "The worker {{ $labels.instance }} makes no progress."
           runbook: docs/runbook.md#fleetdxworkerstalled
 
+      - alert: FleetdxKafkaUnavailable
+        expr: max by (job) (fleetdx_kafka_unavailable) == 1
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: "A process of {{ $labels.job }} cannot reach Kafka."
+          runbook: docs/runbook.md#fleetdxkafkaunavailable
+
+      # A worker finds a loss as it starts, often before its first scrape, where increase() sees nothing.
+      - alert: FleetdxMessagesLost
+        expr: |
+          sum by (cause) (
+            increase(fleetdx_lost_messages_total[1h]) > 0
+            or (fleetdx_lost_messages_total > 0 unless fleetdx_lost_messages_total offset 1h)
+          )
+        labels: {severity: page}
+        annotations:
+          summary: "Kafka has lost messages, by this cause: {{ $labels.cause }}."
+          runbook: docs/runbook.md#fleetdxmessageslost
+
       - alert: FleetdxLagGrowing
         expr: |
           sum(fleetdx_consumer_lag_messages) > 10000

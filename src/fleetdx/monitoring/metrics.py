@@ -14,6 +14,7 @@ from fleetdx.domain.messages import Diagnosis, Reason, Verdict
 
 MessageKind = Literal["case", "outcome", "signal", "order"]
 KINDS: tuple[MessageKind, ...] = get_args(MessageKind)
+LossCause = Literal["retention", "refused"]
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
 _REJECT_REASONS = {
@@ -31,6 +32,7 @@ class Metrics:
 
     def __init__(self, registry: CollectorRegistry) -> None:
         self.registry = registry
+        self.kafka_unavailable: Callable[[], bool] | None = None  # None in a process without Kafka
         prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
         ProcessCollector(registry=registry)
 
@@ -57,18 +59,22 @@ class Metrics:
         self._replays = counter("replays", "Messages that had been stored before.", "kind")
         self._rejects = counter("rejects", "Messages refused, by reason.", "kind", "reason")
         self._failures = counter("batch_failures", "Batches that could not be stored.", "kind")
+        self._lost = counter("lost_messages", "Messages that Kafka removed unread, or refused.", "cause")
         self._batch = histogram(
             "batch_duration_seconds", "Time to decode, diagnose and store a batch.", "kind"
         )
         self._latency = histogram("end_to_end_seconds", "From a batch's oldest message to its answer.")
         self._lag = gauge("consumer_lag_messages", "Messages waiting in this worker's partitions.")
         self._stalled = gauge("worker_stalled", "Whether this worker is stuck, or cut off from Kafka.")
+        self._kafka = gauge("kafka_unavailable", "Whether this process is unable to reach Kafka.")
         self._model = gauge("model_version", "The model that this process diagnoses with; 0 is none.")
 
         for verdict in get_args(Verdict):
             self._cases.labels(verdict)
         for reason in get_args(Reason):
             self._escalations.labels(reason)
+        for cause in get_args(LossCause):
+            self._lost.labels(cause)
         for kind in KINDS:
             for by_kind in (self._replays, self._failures, self._batch):
                 by_kind.labels(kind)
@@ -114,6 +120,9 @@ class Metrics:
         for reason, messages in Tally(map(_reject_reason, causes)).items():
             self._rejects.labels(kind, reason).inc(messages)
 
+    def lost(self, cause: LossCause, messages: int) -> None:
+        self._lost.labels(cause).inc(messages)
+
     def answered(self, seconds: float) -> None:
         """A batch was published or replied to, this long after its oldest message was sent."""
         self._latency.observe(max(seconds, 0.0))  # the producer's clock may be ahead
@@ -124,6 +133,10 @@ class Metrics:
 
     def watch_stall(self, stalled: Callable[[], bool]) -> None:
         self._stalled.set_function(stalled)
+
+    def watch_kafka(self, unavailable: Callable[[], bool]) -> None:
+        self.kafka_unavailable = unavailable
+        self._kafka.set_function(unavailable)
 
     def watch_model(self, version: Callable[[], float]) -> None:
         """`version` is asked at each scrape; 0 is no model."""

@@ -8,10 +8,16 @@ from itertools import filterfalse
 from math import inf
 from typing import Generic, TypeVar
 
+from fleetdx.domain.errors import UnavailableError
+
 BATCH_MESSAGES = 2_000
 _RETRY_SECONDS = 30  # for this long after a failure, its senders are taken to hold a backlog
 
 _Result = TypeVar("_Result")
+
+
+class UnpublishedError(UnavailableError):
+    """The messages are stored, but Kafka has not got their answers. The server itself is well."""
 
 
 class Gatherer(Generic[_Result]):
@@ -59,6 +65,8 @@ class Gatherer(Generic[_Result]):
                 stored = await asyncio.get_running_loop().run_in_executor(self._thread, self._store, batch)
             except Exception as error:
                 self._failed_at = self._clock()
+                if isinstance(error, UnpublishedError):
+                    self._stuck_since = self._failed_at
                 for results in filterfalse(asyncio.Future.cancelled, shares):
                     results.set_exception(error)
             else:

@@ -12,7 +12,7 @@ from fleetdx.domain import limits
 from fleetdx.domain.errors import UnavailableError
 from fleetdx.pipeline.results import Result
 from fleetdx.web.bodies import messages_in, within
-from fleetdx.web.gatherer import Gatherer
+from fleetdx.web.gatherer import Gatherer, UnpublishedError
 
 Store = Callable[[Sequence[bytes]], Sequence[Result]]
 Splitter = Callable[[bytes], list[bytes]]
@@ -34,7 +34,10 @@ class ResultPublisher(Protocol):
 def published(store: Store, publish: Callable[[Sequence[bytes], Sequence[Result]], None]) -> Store:
     def store_and_publish(messages: Sequence[bytes]) -> Sequence[Result]:
         results = store(messages)
-        publish(messages, results)
+        try:
+            publish(messages, results)
+        except UnavailableError as error:
+            raise UnpublishedError(str(error)) from None
         return results
 
     return store_and_publish
