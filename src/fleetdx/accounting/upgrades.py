@@ -14,6 +14,7 @@ from fleetdx.accounting.confirmations import confirm_again
 from fleetdx.accounting.job_runner import JobRunner
 from fleetdx.accounting.recount import recount
 from fleetdx.accounting.transaction import Transaction, Transactions
+from fleetdx.accounting.wrong_times import mend_wrong_times
 from fleetdx.domain.names import key
 from fleetdx.ledger import Ledger, faults, outcomes
 from fleetdx.ledger.faults import FaultNames, stored_faults
@@ -21,6 +22,7 @@ from fleetdx.ledger.outcomes import split
 from fleetdx.ledger.schema.money import confirmations
 
 _NAMES_TOGETHER = "0006"  # before this schema, only letter case and spacing made two spellings one name
+_CLOCKS_DOUBTED = "0010"  # before this schema, any time in a message was believed
 
 
 def finish_upgrade(ledger: Ledger) -> None:
@@ -32,12 +34,17 @@ def finish_upgrade(ledger: Ledger) -> None:
 
 def _upgrade(since: str, within: Transaction) -> None:
     """`since` is the schema that the ledger had."""
-    db = within.db
+    db, moved = within.db, False
+    if since < _CLOCKS_DOUBTED:
+        transaction = Transaction(db, Books(db), within.now)
+        moved = mend_wrong_times(transaction)
+        transaction.books.write()
     if since < _NAMES_TOGETHER:
-        transaction, names = Transaction(db, Books(db), time.time()), _brought_together(db)
+        transaction, names = Transaction(db, Books(db), within.now), _brought_together(db)
         faults.store(db, names)
         confirm_again(transaction, _outdated(transaction, names))
         transaction.books.write()
+    if moved or since < _NAMES_TOGETHER:
         recount(db)
 
 

@@ -150,9 +150,8 @@ def _changing(db: Connection, rows: Sequence[ImportedCase], before: Mapping[str,
     latest, said, names = cases.latest(db, ids), outcomes.of_cases(db, ids), faults.every(db)
 
     def has_other_faults(row: ImportedCase) -> bool:
-        outcome, earlier = Outcome(row.case_id, row.faults), [item.outcome for item in said[row.case_id]]
         is_other = names.of(row.faults) != names.of(split(before[row.case_id].faults))
-        return is_other and not merging.is_replay(outcome, earlier)
+        return is_other and not merging.is_replay(Outcome(row.case_id, row.faults), said[row.case_id])
 
     return [row.case_id for row in rows if latest[row.case_id].revision == 0 or has_other_faults(row)]
 

@@ -17,6 +17,7 @@ from fleetdx.domain.batch import History
 from fleetdx.domain.errors import InputError, UnavailableError
 from fleetdx.domain.messages import Outcome
 from fleetdx.domain.progress import Progress
+from fleetdx.domain.wrong_clocks import believed
 from fleetdx.ledger import Ledger, jobs
 from fleetdx.pipeline.drafts import message_of
 from fleetdx.pipeline.import_steps import Imported, ImportedCase, ImportStep, clashes, import_handler
@@ -55,7 +56,7 @@ def import_history(
         clashing: list[str] = []
         if choices:
             yield ImportStep(choices=dict(choices))
-        for page in _pages(_rows(confirmed)):
+        for page in _pages(_rows(confirmed, recorder.transactions.clock())):
             if not replace:
                 with recorder.transactions.ledger.read() as db:
                     clashing += clashes(db, page)
@@ -115,11 +116,12 @@ def _set_aside(ledger: Ledger, job: str, steps: Iterable[ImportStep], size: int,
     return count
 
 
-def _rows(confirmed: History) -> Iterator[ImportedCase]:
+def _rows(confirmed: History, now: float) -> Iterator[ImportedCase]:
     for start in range(0, len(confirmed), _PAGE):
         part = confirmed.take(range(start, min(start + _PAGE, len(confirmed))))
         weights = (repeat(None) if w is None else w.tolist() for w in (part.weights, part.stands_for))
-        for case, found, *weighed in zip(part.batch.cases(), part.faults, *weights, strict=False):
+        sent = (believed(case, now) for case in part.batch.cases())
+        for case, found, *weighed in zip(sent, part.faults, *weights, strict=False):
             time = case.time.timestamp() if case.time else None
             yield ImportedCase(case.case_id, case.asset, time, message_of(case), found or (), *weighed)
 
