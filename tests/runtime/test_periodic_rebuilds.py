@@ -1,13 +1,11 @@
 import os
 import signal
-import sys
-from pathlib import Path
 
 import pytest
 
 from fleetdx.domain.errors import UnavailableError
 from fleetdx.engine.model.options import TrainSettings
-from fleetdx.runtime import periodic_rebuilds
+from fleetdx.runtime import periodic_rebuilds, rebuild_process
 from fleetdx.runtime.periodic_rebuilds import PeriodicRebuilds, RebuildSettings
 from fleetdx.runtime.rebuild_job import OUTAGE_STATUS
 from fleetdx.runtime.service import Service
@@ -15,8 +13,6 @@ from fleetdx.runtime.service_settings import ServiceSettings
 from fleetdx.training.train import train
 from tests.rebuilds.rebuilding import Loop, history_of, labelled
 from tests.servers import eventually
-
-pytestmark = pytest.mark.idle_core
 
 
 @pytest.fixture
@@ -28,8 +24,10 @@ def loop(sqlite_url):
         yield loop.load(labelled("old", 80)).live(labelled("new", 40, ["doser"]))
 
 
-def periodic(loop, interval):
-    settings = RebuildSettings(database_url=loop.service.settings.database_url, rebuild_interval=interval)
+def periodic(loop, interval, **more):
+    settings = RebuildSettings(
+        database_url=loop.service.settings.database_url, rebuild_interval=interval, **more
+    )
     return PeriodicRebuilds(loop.service.ledger, loop.service.costs, settings)
 
 
@@ -45,13 +43,20 @@ def test_a_killed_rebuild_is_recorded_and_the_next_one_succeeds(loop):
     assert loop.share_right(labelled("after", 20, ["doser"])) > 0.9
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="a policy of Linux")
-def test_a_rebuild_trains_only_on_an_idle_core_and_keeps_an_ordinary_thread_for_its_write(loop):
+def test_a_rebuild_gives_way_but_keeps_a_share_of_a_busy_core(loop):
+    niceness = min(19, os.getpriority(os.PRIO_PROCESS, 0) + rebuild_process.NICENESS)
     with periodic(loop, 0.05) as rebuilds:
         pid = eventually(lambda: rebuilds.process, every=0.005).pid
-        eventually(lambda: os.sched_getscheduler(pid) == os.SCHED_IDLE, every=0.005)
-        policies = [os.sched_getscheduler(int(thread.name)) for thread in Path(f"/proc/{pid}/task").iterdir()]
-    assert policies.count(os.SCHED_OTHER) == 1
+        eventually(lambda: os.getpriority(os.PRIO_PROCESS, pid) == niceness, every=0.005)
+        assert os.sched_getscheduler(pid) == os.sched_getscheduler(0)
+
+
+def test_a_rebuild_that_outgrows_its_memory_is_ended_and_says_so(loop):
+    with periodic(loop, 0, rebuild_memory_mb=15) as rebuilds:
+        rebuilds.request()
+        eventually(lambda: decisions(loop))
+    assert decisions(loop) == ["failed"]
+    assert "FLEETDX_REBUILD_MEMORY_MB, which is 15" in loop.releases.rebuilds.last().reason
 
 
 def test_two_servers_on_one_ledger_make_one_model(loop):

@@ -4,7 +4,7 @@ from sqlalchemy import ColumnElement, Connection, select, update
 
 from fleetdx.accounting.confirmations import confirm_again
 from fleetdx.accounting.transaction import Transaction
-from fleetdx.domain.wrong_clocks import EARLIEST, FURTHEST_AHEAD, is_ahead, is_impossible
+from fleetdx.domain.times import EARLIEST, FURTHEST_AHEAD, is_ahead, is_impossible
 from fleetdx.ledger import outcomes
 from fleetdx.ledger.schema import cases as tables
 from fleetdx.ledger.schema.money import confirmations

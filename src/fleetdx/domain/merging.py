@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import reduce
 from hashlib import blake2b
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import msgspec
 from msgspec.structs import astuple, replace
 
 from fleetdx.domain.messages import Case, Outcome
 from fleetdx.domain.names import key
-from fleetdx.domain.wrong_clocks import believed, is_ahead, is_impossible
+from fleetdx.domain.times import is_ahead, is_impossible
 
+_Message = TypeVar("_Message", Case, Outcome)
 BY_ORDER = "work order"  # the `by` of the outcomes that orders give
 _DAWN = datetime.min.replace(tzinfo=UTC)
 
@@ -28,6 +29,15 @@ class ReceivedOutcome(Protocol):
 
     @property
     def received_at(self) -> float: ...
+
+
+def believed(message: _Message, received_at: float) -> _Message:
+    """The message, without its time if that is impossible. The rest of it is as good as any.
+
+    >>> believed(Case("c1", time=datetime(2099, 1, 1, tzinfo=UTC)), 1.8e9).time is None
+    True
+    """
+    return replace(message, time=None) if is_impossible(message.time, received_at) else message
 
 
 def in_order(arrivals: Sequence[tuple[datetime | None, float]]) -> list[int]:

@@ -1,4 +1,4 @@
-"""Dates and times in their usual spellings."""
+"""Dates and times in their usual spellings, and which of them cannot be right."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -32,6 +32,10 @@ _ZONES = {name: timezone(timedelta(hours=h)) for h, names in _ZONE_HOURS.items()
 _AMERICAN = {"ET": "New_York", "CT": "Chicago", "MT": "Denver", "PT": "Los_Angeles"}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+_DAY = 86_400
+EARLIEST = 365 * _DAY  # in seconds: a clock that was never set counts from 1970, 1900 or the year 1
+FURTHEST_AHEAD = 366 * _DAY
+_SLACK = 7 * _DAY  # a time may lack its zone, or be that of a booked repair
 
 
 class AmbiguousDateError(InputError):
@@ -56,6 +60,16 @@ def read_time(cell: object, day_first: bool | None = None, zone: tzinfo = UTC) -
             return None
         order = {None: "", True: " with the day first", False: " with the month first"}[day_first]
         raise InputError(f"time {text[:40]!r} is not a date{order}; write it like 2027-01-31 14:30") from None
+
+
+def is_impossible(time: datetime | None, received_at: float) -> bool:
+    """Whether a message's time is before 1971, or over a year after it arrived."""
+    return time is not None and not EARLIEST <= time.timestamp() <= received_at + FURTHEST_AHEAD
+
+
+def is_ahead(time: datetime | None, received_at: float) -> bool:
+    """Whether it is too far ahead to outrank a message that comes later with a right time."""
+    return time is not None and time.timestamp() > received_at + _SLACK
 
 
 def day_comes_first(cells: Iterable[object]) -> bool | None:

@@ -1,6 +1,5 @@
 """A rebuild on any ledger: from the feed where it has the repairs, and else from the confirmed cases."""
 
-from concurrent.futures import Executor
 from math import inf
 
 import numpy as np
@@ -27,7 +26,6 @@ def rebuild(
     *,
     force: bool = False,
     progress: Progress | None = None,
-    writer: Executor | None = None,
 ) -> Rebuild:
     """As `rebuilds.rebuild.rebuild`."""
     report = progress or (lambda share, step: None)
@@ -35,7 +33,6 @@ def rebuild(
         releases,
         force=force,
         progress=progress,
-        writer=writer,
         first_try=lambda version: _challenge(releases, version, report),
     )
 

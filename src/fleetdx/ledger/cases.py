@@ -11,9 +11,8 @@ from msgspec.structs import astuple
 from sqlalchemy import ColumnElement, Connection, Result, Table, bindparam, func, select
 
 from fleetdx.domain.errors import FleetdxError, InputError
-from fleetdx.domain.merging import ReceivedCase
+from fleetdx.domain.merging import ReceivedCase, believed
 from fleetdx.domain.messages import Case, Diagnosis, Verdict, stored_case
-from fleetdx.domain.wrong_clocks import believed
 from fleetdx.ledger.schema.cases import cases, revisions
 from fleetdx.ledger.sql import bulk
 from fleetdx.ledger.sql.bulk import among

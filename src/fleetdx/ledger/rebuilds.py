@@ -155,6 +155,23 @@ def begin(db: Connection, now: float) -> float | None:
     return asked_at
 
 
+def unfinished(db: Connection) -> float | None:
+    """When the rebuild began that has recorded no decision. To the holder of the turn, it has died."""
+    # Earlier versions left the time of a finished rebuild in place.
+    started_at, last = (
+        rebuild_state.c.started_at,
+        select(rebuilds.c.finished_at).order_by(rebuilds.c.id.desc()),
+    )
+    finished_at = func.coalesce(last.limit(1).scalar_subquery(), -1)
+    time: float | None = db.scalar(select(started_at).where(started_at > finished_at))
+    return time
+
+
+def call_off(db: Connection) -> None:
+    """Note that no rebuild is under way. One that was stopped on purpose has not failed."""
+    db.execute(update(rebuild_state).values(started_at=None))
+
+
 def last_decided(db: Connection) -> Rebuild | None:
     """The last rebuild that did not fail."""
     query = select(rebuilds).where(rebuilds.c.decision != "failed").order_by(rebuilds.c.id.desc())
@@ -164,6 +181,7 @@ def last_decided(db: Connection) -> Rebuild | None:
 def record(db: Connection, rebuild: Rebuild, asked_at: float | None = None) -> Rebuild:
     """This answers the request of `asked_at`. One that was made since then stands."""
     db.execute(update(rebuild_state).where(rebuild_state.c.asked_at == asked_at).values(asked_at=None))
+    call_off(db)
     values = insert(rebuilds).values(
         started_at=rebuild.started_at.timestamp(),
         finished_at=rebuild.finished_at.timestamp(),

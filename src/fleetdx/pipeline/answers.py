@@ -12,8 +12,8 @@ from fleetdx.domain.errors import ConflictError, InputError, NotFoundError
 from fleetdx.domain.merging import merged_outcome
 from fleetdx.domain.messages import Case, Diagnosis, Outcome, Value, decode_case, decode_outcome, encode
 from fleetdx.domain.names import Faults, key
+from fleetdx.domain.times import is_ahead
 from fleetdx.domain.wording import spell_value
-from fleetdx.domain.wrong_clocks import is_ahead
 from fleetdx.escalations.queue import Queue
 from fleetdx.escalations.seen import ANYTHING, Seen, lock_as_seen
 from fleetdx.ledger import escalations, notes, outcomes, repairs

@@ -8,10 +8,9 @@ from sqlalchemy import Connection
 
 from fleetdx.domain import limits, merging
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.merging import ReceivedCase
+from fleetdx.domain.merging import ReceivedCase, believed
 from fleetdx.domain.messages import Case, encode
 from fleetdx.domain.names import Faults
-from fleetdx.domain.wrong_clocks import believed
 from fleetdx.ledger import cases
 from fleetdx.ledger.cases import Revision
 

@@ -15,9 +15,9 @@ import msgspec
 from fleetdx.accounting.job_runner import JobRunner
 from fleetdx.domain.batch import History
 from fleetdx.domain.errors import InputError, UnavailableError
+from fleetdx.domain.merging import believed
 from fleetdx.domain.messages import Outcome
 from fleetdx.domain.progress import Progress
-from fleetdx.domain.wrong_clocks import believed
 from fleetdx.ledger import Ledger, jobs
 from fleetdx.pipeline.drafts import message_of
 from fleetdx.pipeline.import_steps import Imported, ImportedCase, ImportStep, clashes, import_handler

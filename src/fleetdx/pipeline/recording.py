@@ -8,8 +8,8 @@ from fleetdx.accounting import confirmations
 from fleetdx.accounting.transaction import Transaction, Transactions
 from fleetdx.domain import limits, merging
 from fleetdx.domain.errors import InputError
+from fleetdx.domain.merging import believed
 from fleetdx.domain.messages import Outcome, Reason
-from fleetdx.domain.wrong_clocks import believed
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.escalations.briefs import Briefer
 from fleetdx.escalations.desk import Desk

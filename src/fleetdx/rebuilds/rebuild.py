@@ -1,14 +1,12 @@
 """One rebuild: read the confirmed cases, challenge the champion, and record what came of it.
 
-Its result is stored in one transaction at the end, so a rebuild that is killed leaves nothing behind.
+Its result is stored in one transaction at the end, so a rebuild that is killed leaves no model behind.
 """
 
 import hashlib
 from collections.abc import Callable
-from concurrent.futures import Executor
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TypeVar
 
 import msgspec
 from sqlalchemy import Connection
@@ -20,8 +18,9 @@ from fleetdx.domain.progress import Progress
 from fleetdx.formats.model_file import dump_model
 from fleetdx.ledger import Ledger, faults, models, samples
 from fleetdx.ledger.models import InService, Models, NewVersion
-from fleetdx.ledger.rebuilds import Figures, Rebuild, Rebuilds, begin, record
+from fleetdx.ledger.rebuilds import Figures, Rebuild, Rebuilds, record
 from fleetdx.rebuilds import confirmed
+from fleetdx.rebuilds.attempts import attempt
 from fleetdx.rebuilds.challenge import (
     Challenge,
     challenge,
@@ -35,7 +34,7 @@ from fleetdx.rebuilds.releases import Releases
 from fleetdx.rebuilds.set_aside import despite_leaks, settings_for
 from fleetdx.rebuilds.training_set import TrainingSet
 
-_Result = TypeVar("_Result")
+FirstTry = Callable[[int | None], Challenge | None]  # given the champion's version
 _RENAMED = "a fault was renamed or merged during the rebuild"
 
 
@@ -56,61 +55,44 @@ def rebuild(
     *,
     force: bool = False,
     progress: Progress | None = None,
-    writer: Executor | None = None,
-    first_try: Callable[[int | None], Challenge | None] = lambda champion: None,
+    first_try: FirstTry = lambda champion: None,
 ) -> Rebuild:
     """`force` passes over the gate, but not over a pin. `ConflictError` if another rebuild is running.
 
-    The transactions are left to `writer`, if there is one. Where `first_try` gives a challenge, as a
-    raw feed does, the confirmed cases are not read.
+    Where `first_try` gives a challenge, as a raw feed does, the confirmed cases are not read.
     """
-    ledger = releases.ledger
-
-    def write(work: Callable[[Connection], _Result]) -> _Result:
-        return writer.submit(ledger.transact, work).result() if writer else ledger.transact(work)
-
-    with releases.rebuilds.turn():
-        asked_at = write(lambda db: begin(db, releases.clock()))
-        started, mark, champion = (
-            releases.clock(),
-            _mark(ledger, releases.costs),
-            releases.models.in_service(),
-        )
-        renames = releases.fault_names().precedence
-        if result := first_try(champion.version):
-            result, new = _to_store(_noting(result, feed=True), champion, force, None)
-        else:
-            cases = TrainingSet.of(confirmed.confirmed_cases(ledger))
-            result, new = _to_store(
-                _challenge(releases, champion, cases, force, progress), champion, force, cases
-            )
-
-        def conclude(db: Connection) -> Rebuild:
-            serving, now = models.lock_service(db), releases.clock()
-            final, version = replace(result, decision="refused", reason=_RENAMED), None
-            if faults.every(db).precedence == renames:  # else the two may have been judged under other names
-                final, version = _store(db, result, new, champion, serving, now)
-            read = mark if serving.version == champion.version else ""  # else it is due again
-            times = _time(started), _time(now)
-            return record(
-                db,
-                Rebuild(*times, final.decision, final.reason, champion.version, version, final.figures, read),
-                asked_at,
-            )
-
-        done = write(conclude)
+    with attempt(releases.ledger, releases.clock) as asked_at:
+        done = _decide(releases, asked_at, force, progress, first_try)
     if done.decision == "promoted" and done.version:
         releases.announce(done.version)
     return done
 
 
-def record_failure(
-    ledger: Ledger, started: float, finished: float, reason: str, asked_at: float | None
+def _decide(
+    releases: Releases, asked_at: float | None, force: bool, progress: Progress | None, first_try: FirstTry
 ) -> Rebuild:
-    """The next periodic rebuild will try again. The failure is the answer to the request of `asked_at`."""
-    champion = Models(ledger).in_service().version
-    failure = Rebuild(_time(started), _time(finished), "failed", reason, champion, None, Figures(), mark="")
-    return ledger.transact(lambda db: record(db, failure, asked_at))
+    ledger, started = releases.ledger, releases.clock()
+    mark, champion = _mark(ledger, releases.costs), releases.models.in_service()
+    renames = releases.fault_names().precedence
+    if result := first_try(champion.version):
+        result, new = _to_store(_noting(result, feed=True), champion, force, None)
+    else:
+        cases = TrainingSet.of(confirmed.confirmed_cases(ledger))
+        result, new = _to_store(
+            _challenge(releases, champion, cases, force, progress), champion, force, cases
+        )
+
+    def conclude(db: Connection) -> Rebuild:
+        serving, now = models.lock_service(db), releases.clock()
+        final, version = replace(result, decision="refused", reason=_RENAMED), None
+        if faults.every(db).precedence == renames:  # else the two may have been judged under other names
+            final, version = _store(db, result, new, champion, serving, now)
+        read = mark if serving.version == champion.version else ""  # else it is due again
+        times = _time(started), _time(now)
+        done = Rebuild(*times, final.decision, final.reason, champion.version, version, final.figures, read)
+        return record(db, done, asked_at)
+
+    return ledger.transact(conclude)
 
 
 def _challenge(
@@ -131,7 +113,7 @@ def _to_store(
     if result.challenger is None:
         return result, None
     file = dump_model(result.challenger.model)
-    result = _noting(result, columns=result.challenger.columns)
+    result = _noting(result, columns=result.challenger.columns | (cases.history.notes if cases else {}))
     if models.digest_of(file) == champion.digest:
         return replace(result, decision="unchanged", reason="the outcomes give the model in service"), None
     if force and result.decision != "promoted":

@@ -4,7 +4,6 @@ import logging
 import os
 import sys
 import threading
-from concurrent.futures import Executor
 from typing import Literal
 
 import msgspec
@@ -15,6 +14,7 @@ from fleetdx.domain.errors import ConflictError, FleetdxError, UnavailableError
 from fleetdx.feeds.rebuilding import rebuild
 from fleetdx.ledger import Ledger
 from fleetdx.monitoring import logs
+from fleetdx.rebuilds.attempts import RebuildFailedError
 from fleetdx.rebuilds.rebuild import is_due
 from fleetdx.rebuilds.releases import Releases
 from fleetdx.runtime.settings import Settings
@@ -32,7 +32,7 @@ class Job(Struct, frozen=True):
     costs: Costs
 
 
-def run(writer: Executor) -> None:
+def run() -> None:
     if not (line := sys.stdin.buffer.readline()):
         return
     job = msgspec.json.decode(line, type=Job)
@@ -43,9 +43,13 @@ def run(writer: Executor) -> None:
             releases = Releases(ledger, job.costs, job.redis_url)
             if releases.rebuilds.asked_at() is None and not is_due(ledger, job.costs):
                 return  # another server was quicker
-            done = rebuild(releases, writer=writer)
+            done = rebuild(releases)
     except ConflictError:
         log.info("another process is rebuilding")
+    except RebuildFailedError as error:  # it is recorded, which leaves the parent nothing to do
+        log.error(
+            "%s", error, exc_info=None if isinstance(error.__cause__, FleetdxError) else error.__cause__
+        )
     except Exception as error:
         log.error("the rebuild stopped: %s", error, exc_info=not isinstance(error, FleetdxError))
         sys.exit(OUTAGE_STATUS if isinstance(error, UnavailableError) else 1)

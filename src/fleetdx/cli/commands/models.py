@@ -76,6 +76,7 @@ def rebuild(
     from fleetdx.cli.display import show_models as show
     from fleetdx.cli.display.progress import progress
     from fleetdx.feeds import rebuilding
+    from fleetdx.rebuilds.attempts import RebuildFailedError
     from fleetdx.rebuilds.set_aside import choose_columns
     from fleetdx.training.leaks.choices import choices_of
 
@@ -86,8 +87,13 @@ def rebuild(
         finish_jobs(releases.ledger)
         if choices := choices_of(ignore, keep):
             choose_columns(releases, choices)
-        done = rebuilding.rebuild(releases, force=force, progress=report)
+        try:
+            done = rebuilding.rebuild(releases, force=force, progress=report)
+        except RebuildFailedError as error:
+            done, failure = error.rebuild, error
     show.either(as_json, [done], show.decision(done, releases.costs))
+    if done.decision == "failed":
+        raise failure
 
 
 @models.command("list")
