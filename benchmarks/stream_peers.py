@@ -18,9 +18,11 @@ from fleetdx.pipeline.pipeline import Pipeline
 from fleetdx.pipeline.revisions import Reviser
 from fleetdx.runtime.garbage_collection import collect_seldom
 from fleetdx.runtime.service import Service
-from fleetdx.stream.fetches import FETCH_MESSAGES, FETCH_WAIT_MS, consume
+from fleetdx.stream.fetches import FETCH_WAIT_MS, consume
 from fleetdx.stream.health import Liveness
+from fleetdx.stream.positions import Positions
 from fleetdx.stream.producer import Producer
+from fleetdx.stream.reading import FETCH_MESSAGES
 from fleetdx.stream.settings import WorkerSettings
 from fleetdx.stream.topics import Topics
 
@@ -94,7 +96,9 @@ def floor(_: str) -> None:
             producer.deliver(topics.diagnoses, [(row.case_id.encode(), row.message) for row in rows])
 
         collect_seldom()
-        uvloop.run(consume(settings, [topics.cases], handle, Liveness(60), threading.Event()))
+        uvloop.run(
+            consume(settings, [topics.cases], handle, Liveness(60), Positions(print), threading.Event())
+        )
 
 
 def faust_agent(_: str) -> None:

@@ -14,7 +14,7 @@ from benchmarks import contests
 from benchmarks.contests import Contest, cpu_seconds
 from benchmarks.tables import Table
 from benchmarks.timing import Took
-from fleetdx.stream.fetches import FETCH_MESSAGES
+from fleetdx.stream.reading import FETCH_MESSAGES
 from tests.faults.verifier import rows
 from tests.kafka import Kafka
 from tests.servers import Broker, running

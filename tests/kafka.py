@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
-TOPICS = ("cases", "outcomes", "signals", "orders", "diagnoses", "escalations", "rejects")
+TOPICS = ("cases", "outcomes", "signals", "orders", "diagnoses", "escalations", "resolutions", "rejects")
 
 
 def keyed(message):

@@ -39,20 +39,6 @@ def test_in_an_outage_http_says_503_and_a_worker_waits_unwell_until_it_ends(open
         )
 
 
-def test_http_does_not_acknowledge_a_case_whose_diagnosis_the_broker_has_not_got(open_rig):
-    with open_rig("sqlite", cases=1, workers=0) as rig:
-
-        def post():
-            return rig.http.post(f"{rig.serve.url}/v1/cases", json={"case_id": "c1"})
-
-        rig.broker.pause()
-        assert post().status_code == 503
-        rig.broker.resume()
-        diagnosis = rig.serve.until(lambda: (answer := post()).is_success and answer.json())
-        assert diagnosis["revision"] == 1
-        assert diagnosis in rig.kafka.read("diagnoses")
-
-
 def test_a_kill_during_the_migration_or_a_rebuild_leaves_nothing_and_the_next_try_works(
     tmp_path, database_url
 ):

@@ -15,6 +15,7 @@ from tests.servers import Broker, running
 KAFKA_BATCH_BYTES = 1_048_588  # the broker's default `message.max.bytes`
 _PRODUCE, _SASL_HANDSHAKE, _API_VERSIONS, _SASL_AUTHENTICATE = 0, 17, 18, 36
 _SASL_FAILED = 58
+_REQUEST_BYTES = 100 * 2**20  # the default `socket.request.max.bytes`
 
 
 class _Connection(socketserver.BaseRequestHandler):
@@ -23,8 +24,8 @@ class _Connection(socketserver.BaseRequestHandler):
         with suppress(OSError, EOFError), self._secured() as client, self._upstream() as broker:
             self.admitted = self.server.login is None
             while True:
-                request = _read(client)
-                _write(client, self._answer(request, broker))
+                request = read_frame(client)
+                write_frame(client, self._answer(request, broker))
 
     def _secured(self):
         return (
@@ -46,12 +47,14 @@ class _Connection(socketserver.BaseRequestHandler):
             raise EOFError
         if api == _PRODUCE:
             self.server.produced.append(request)
-        _write(broker, request)
-        return _read(broker)
+        write_frame(broker, request)
+        return read_frame(broker)
 
 
-def _read(connection):
-    return _exactly(connection, int.from_bytes(_exactly(connection, 4)))
+def read_frame(connection):
+    if (size := int.from_bytes(_exactly(connection, 4))) > _REQUEST_BYTES:
+        raise EOFError  # as Kafka hangs up on a client that starts TLS where there is none
+    return _exactly(connection, size)
 
 
 def _exactly(connection, size):
@@ -63,7 +66,7 @@ def _exactly(connection, size):
     return bytes(data)
 
 
-def _write(connection, frame):
+def write_frame(connection, frame):
     connection.sendall(len(frame).to_bytes(4) + frame)
 
 

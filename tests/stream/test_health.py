@@ -1,9 +1,12 @@
+import asyncio
+
 import httpx
 import pytest
 from prometheus_client import CollectorRegistry, Counter
 
-from fleetdx.domain.errors import InputError
+from fleetdx.domain.errors import InputError, UnavailableError
 from fleetdx.stream.health import Liveness, serving_health
+from fleetdx.web.intake import Intake, published
 from tests.servers import free_port
 
 
@@ -49,3 +52,19 @@ def test_a_stalled_worker_fails_its_health_check_but_is_alive_and_gives_its_metr
             assert "seen_total 1.0" in http.get("/metrics").text
         with pytest.raises(InputError, match="in use"), serving_health("127.0.0.1", port, registry, progress):
             pass
+
+
+def test_a_server_that_stores_but_cannot_publish_for_minutes_is_well_and_one_that_cannot_store_is_not():
+    def away(*_):
+        raise UnavailableError("it is away")
+
+    async def trouble_after_two_minutes(store):
+        now = 0.0
+        intake = Intake(store, store, store, store, clock=lambda: now)
+        for now in range(0, 130, 10):  # noqa: B007
+            with pytest.raises(UnavailableError, match="it is away"):
+                await intake.cases.submit([b"{}"])
+        return intake.trouble()
+
+    assert asyncio.run(trouble_after_two_minutes(published(list, away))) is None
+    assert "nothing could be stored" in asyncio.run(trouble_after_two_minutes(published(away, print)))

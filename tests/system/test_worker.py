@@ -60,6 +60,9 @@ def test_a_worker_publishes_the_escalations_that_a_server_without_kafka_raised(c
     post(http, server, "cases", [{"case_id": "c1", "readings": {"oil_kpa": 120}}])
     escalations = worker.until(lambda: kafka.read("escalations"))
     assert [(e["case_id"], e["reason"]) for e in escalations] == [("c1", "no_model")]
+    post(http, server, "outcomes", [{"case_id": "c1", "faults": ["turbo"]}])
+    resolutions = worker.until(lambda: kafka.read("resolutions"))
+    assert [(r["case_id"], r["faults"]) for r in resolutions] == [("c1", ["turbo"])]
 
 
 def test_a_reject_says_where_its_message_was_and_fits_however_large_that_is(commands, kafka):
@@ -135,13 +138,15 @@ def test_a_worker_logs_in_over_tls_and_keeps_its_password_out_of_the_log(command
     assert "hunter2" not in worker.output
 
 
-@pytest.mark.parametrize(
-    ("wrong", "complaint"),
-    [({"kafka_password": "guess"}, "Authentication"), ({"kafka_ca_file": None}, "CERTIFICATE_VERIFY_FAILED")],
-)
-def test_a_wrong_password_or_an_untrusted_broker_ends_the_worker_with_the_cause(
-    commands, secured, wrong, complaint
-):
-    stderr = commands.run("worker", status=1, **wrong).stderr
-    assert complaint in stderr
-    assert "Traceback" not in stderr
+def test_a_wrong_password_or_a_mistake_in_tls_ends_the_worker_with_the_cause(commands, secured):
+    no_certificate = {"kafka_cert_file": None, "kafka_key_file": None}
+    for wrong, cause in [
+        ({"kafka_password": "guess"}, "Authentication failed"),
+        ({"kafka_ca_file": None}, "CERTIFICATE_VERIFY_FAILED"),
+        ({"kafka_url": commands.settings["kafka_url"].replace("127.0.0.1", "localhost")}, "not trusted"),
+        (no_certificate, "client certificate"),
+        (no_certificate | {"kafka_ca_file": None}, "about TLS"),
+    ]:
+        stderr = commands.run("worker", status=1, **wrong).stderr
+        assert cause in stderr.splitlines()[-1]
+        assert "Traceback" not in stderr

@@ -21,7 +21,8 @@ RecoveryTask = Literal["read_back_diagnoses", "rewind_group"]
 PublishedDiagnosis = tuple[str, int, bytes]  # the case, the revision, and the message
 
 _PAGE = 2000
-_FEW_AT_ONCE = {schema.operation.models: 1, schema.operation.outbox: 16}  # their rows are large
+# These tables' rows are large.
+_FEW_AT_ONCE = {schema.operation.models: 1, schema.operation.outbox: 16, schema.operation.steps: 16}
 
 
 def back_up(ledger: Ledger, path: Path, progress: OpenEndedProgress) -> int:

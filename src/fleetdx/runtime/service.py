@@ -28,7 +28,7 @@ from fleetdx.escalations.webhook import Webhook
 from fleetdx.feeds.intake import FeedIntake
 from fleetdx.formats.costs_file import read_costs, unmatched_prices
 from fleetdx.ledger import Ledger, jobs, prices, retention, schema
-from fleetdx.ledger.outbox import Outbox
+from fleetdx.ledger.outbox import TOPICS, Outbox
 from fleetdx.ledger.totals import DAY
 from fleetdx.monitoring.ledger_metrics import LedgerCollector
 from fleetdx.monitoring.metrics import Metrics
@@ -114,8 +114,8 @@ class Service:
     def background(self) -> Iterator[None]:
         """The chores of `serve` and `worker`: the webhook, jobs, re-diagnosis, silent assets, pruning."""
         if self.settings.kafka_url:  # messages are kept from now on, even while Kafka is out of reach
-            self.outbox.subscribe("escalations")
-            self.outbox.subscribe("diagnoses")
+            for channel in TOPICS:
+                self.outbox.subscribe(channel)
         with ExitStack() as stack:
             if (url := self.settings.webhook_url) and (secret := self.settings.webhook_secret):
                 webhook = Webhook(self.outbox, url.get_secret_value(), secret.get_secret_value(), self.clock)

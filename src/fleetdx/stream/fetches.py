@@ -8,28 +8,29 @@ file that uses Faust's private API, which is why its version is pinned.
 import asyncio
 import logging
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import faust
-from aiokafka import AIOKafkaConsumer, ConsumerRecord
-from aiokafka.errors import CommitFailedError, KafkaError
+from aiokafka import AIOKafkaConsumer
+from aiokafka.errors import KafkaError
 from faust.app import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from mode import Service, ServiceT
 
 from fleetdx.domain.errors import UnavailableError
+from fleetdx.stream.batches import KafkaRecord, unpack_gradually
+from fleetdx.stream.connection import unavailable
 from fleetdx.stream.health import Liveness
-from fleetdx.stream.settings import WorkerSettings
+from fleetdx.stream.positions import PATIENCE_SECONDS, Positions, unread
+from fleetdx.stream.settings import METADATA_SECONDS, WorkerSettings
 
-Handler = Callable[[list[ConsumerRecord]], None]
+Handler = Callable[[list[KafkaRecord]], None]
 
-FETCH_MESSAGES = 5_000
 FETCH_WAIT_MS = 100
 _COUNT_SECONDS = 1.0
-_PATIENCE_SECONDS = 5.0  # for what can be done without: a count of the lag, and the group's goodbye
 _log = logging.getLogger(__name__)
 
 
@@ -38,11 +39,13 @@ async def consume(
     topics: Sequence[str],
     handle: Handler,
     progress: Liveness,
+    positions: Positions,
     stop: threading.Event,
 ) -> None:
     """Call `handle` on a thread with one fetch at a time. On `stop`, finish it and leave the group."""
+    unpack_gradually()
     app = _App(settings.group, **_faust_settings(settings))
-    consumer = app.consumer = _Consumer(app, handle, progress)
+    consumer = app.consumer = _Consumer(app, handle, progress, positions)
     app.topics.add(app.topic(*topics))
     running = asyncio.create_task(_run(app))
     while not (stop.is_set() or running.done() or app.crashed or consumer.gave_up):
@@ -53,7 +56,7 @@ async def consume(
     with suppress(asyncio.CancelledError):
         await running
     if isinstance(app.crash_reason, KafkaError):
-        raise UnavailableError(f"Kafka at {', '.join(settings.brokers())}: {app.crash_reason}")
+        raise unavailable(app.crash_reason, settings)
     if failure := app.crash_reason or consumer.gave_up:
         raise failure
 
@@ -83,8 +86,8 @@ def _faust_settings(settings: WorkerSettings) -> dict[str, Any]:
         # aiokafka leaves the group after this long without a fetch, and rejoins only after the next; Faust
         # does not fetch until it has rejoined. A spare worker, or one in a long outage, would never return.
         "broker_max_poll_interval": 1e9,
-        "broker_max_poll_records": FETCH_MESSAGES,
-        "consumer_auto_offset_reset": "earliest",
+        "consumer_auto_offset_reset": "none",  # `Positions` does it, and counts what was lost
+        "consumer_metadata_max_age_ms": 1000 * METADATA_SECONDS,
         "table_standby_replicas": 0,  # no tables, so partitions are dealt round-robin
         "topic_disable_leader": True,
         "web_enabled": False,
@@ -107,25 +110,33 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
     logger = logging.getLogger("faust.consumer")
 
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
-        """A broker gets one fetch at a time, so one that waits on idle partitions holds up the busy ones.
+        """Faust has no setting for these. It reads aborted transactions, and lets a fetch wait 1.5 s.
 
-        Faust has it wait 1.5 s, and no setting for that.
+        A broker gets one fetch at a time, so one that waits on idle partitions holds up the busy ones.
         """
         kafka = super()._create_worker_consumer(transport)
         kafka._fetch_max_wait_ms = FETCH_WAIT_MS
+        kafka._isolation_level = "read_committed"
         return kafka
+
+    async def _fetch_records(self, consumer: AIOKafkaConsumer, *_: Any, timeout: float, **__: Any) -> Any:  # type: ignore[override]
+        assert isinstance(self.consumer, _Consumer)
+        if not self.consumer.flow_active:
+            return []
+        return await self.consumer.positions.next_records(consumer, timeout)
 
     async def on_thread_stop(self) -> None:
         """If the broker is away, aiokafka waits for it or lets a cancellation out, and Faust would hang."""
         with suppress(asyncio.CancelledError, TimeoutError):
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(PATIENCE_SECONDS):
                 await super().on_thread_stop()
 
 
 class _Consumer(driver.Consumer):
     logger = logging.getLogger("faust.consumer")
 
-    def __init__(self, app: faust.App, handle: Handler, progress: Liveness) -> None:
+    def __init__(self, app: faust.App, handle: Handler, progress: Liveness, positions: Positions) -> None:
+        self.positions = positions
         self._handle = handle
         self._progress = progress
         self.busy = asyncio.Lock()
@@ -153,24 +164,22 @@ class _Consumer(driver.Consumer):
         try:
             while not (self.should_stop or fetcher.should_stop):
                 fetch, _ = await self._wait_next_records(timeout=0.5)
-                if fetch:
-                    await self._finish(fetch)
+                await self._finish(cast(list[KafkaRecord], fetch))
                 await self.sleep(0)
         except asyncio.CancelledError:
             pass  # this is how it is stopped, but in a rebalance Faust would call it a crash
         except UnavailableError as error:
             self.gave_up = error
 
-    async def _finish(self, fetch: Mapping[TP, list[ConsumerRecord]]) -> None:
-        generation = self.app.consumer_generation_id
-        records = [record for records in fetch.values() for record in records]
+    async def _finish(self, records: list[KafkaRecord]) -> None:
+        """Positions move without any records too, as past a transaction's marker."""
         async with self.busy:
-            self._progress.took(len(records))
-            await asyncio.to_thread(self._handle, records)
-            if generation == self.app.consumer_generation_id:  # else their new owner replays them
-                ends = {partition: records[-1].offset + 1 for partition, records in fetch.items()}
-                await self._thread.call_thread(_commit, self._thread._ensure_consumer(), ends)
-            self._progress.finished()
+            if records:
+                self._progress.took(len(records))
+                await asyncio.to_thread(self._handle, records)
+            await self._thread.call_thread(self.positions.commit, self._thread._ensure_consumer())
+            if records:
+                self._progress.finished()
 
     async def wait_empty(self) -> None:
         """Before a rebalance, give the fetch in hand a moment to be committed. It saves a replay."""
@@ -198,25 +207,8 @@ class _Consumer(driver.Consumer):
                 continue  # still connecting
             # aiokafka halts on an error of the group, such as a denied name, until someone collects it.
             await self._thread.call_thread(kafka._coordinator.check_errors)
-            if self._is_member() and (unread := await self._thread.call_thread(_unread, kafka)) is not None:
-                self._progress.counted(unread)
+            if self._is_member() and (waiting := await self._thread.call_thread(unread, kafka)) is not None:
+                self._progress.counted(waiting)
 
     def _is_member(self) -> bool:
         return bool(self.app.rebalancing_count) and not (self.app.rebalancing or self.app.should_stop)
-
-
-async def _commit(kafka: AIOKafkaConsumer, ends: Mapping[TP, int]) -> None:
-    """Faust's own commit dies if every one of the partitions has just moved."""
-    if owned := {partition: end for partition, end in ends.items() if partition in kafka.assignment()}:
-        with suppress(CommitFailedError):  # the group has rebalanced, so they will be read again
-            await kafka.commit(owned)
-
-
-async def _unread(kafka: AIOKafkaConsumer) -> int | None:
-    """Counted from positions, not commits: a transaction's marker is passed over but never committed."""
-    try:
-        async with asyncio.timeout(_PATIENCE_SECONDS):
-            ends = await kafka.end_offsets(list(kafka.assignment()))
-            return sum([max(0, end - await kafka.position(partition)) for partition, end in ends.items()])
-    except (KafkaError, TimeoutError):
-        return None  # the partitions have just moved, or the broker is away

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import uvloop
 from aiokafka.errors import KafkaError
 
-from fleetdx.domain.errors import UnavailableError
+from fleetdx.stream.connection import unavailable
 from fleetdx.stream.settings import KafkaSettings
 
 _Answer = TypeVar("_Answer")
@@ -39,5 +39,4 @@ class KafkaLoop:
         try:
             return asyncio.run_coroutine_threadsafe(work, self.loop).result()
         except (KafkaError, TimeoutError) as error:
-            cause = str(error) or "no answer in time"
-            raise UnavailableError(f"Kafka at {', '.join(self.settings.brokers())}: {cause}") from None
+            raise unavailable(error, self.settings) from None

@@ -7,23 +7,25 @@ stored once, and only its partition's owner commits it or rejects it.
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AsyncExitStack, contextmanager, suppress
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 
 from fleetdx.domain.errors import UnavailableError
 from fleetdx.stream.kafka_loop import KafkaLoop
+from fleetdx.stream.reading import reader, take
 from fleetdx.stream.settings import WorkerSettings
 
 _PATIENCE_SECONDS = 10
-_AT_ONCE = 5000
 
 
 class OrdersAhead:
     def __init__(self, loop: KafkaLoop, topic: str, group: str) -> None:
         self._loop, self._topic, self._group = loop, topic, group
         self._read_to: dict[TopicPartition, int] = {}
+        self._last_ends: dict[TopicPartition, int] = {}
+        self._clients = AsyncExitStack()
 
     @classmethod
     @contextmanager
@@ -47,14 +49,13 @@ class OrdersAhead:
         return self._loop.wait(asyncio.wait_for(self._read(behind), _PATIENCE_SECONDS)) if behind else None
 
     async def _start(self) -> None:
-        options = self._loop.settings.client_options()
-        self._admin = AIOKafkaAdminClient(**options)
-        self._kafka = AIOKafkaConsumer(**options, auto_offset_reset="earliest", fetch_max_wait_ms=10)
+        self._admin = AIOKafkaAdminClient(**self._loop.settings.client_options())
+        self._clients.push_async_callback(self._admin.close)
         await self._admin.start()
-        await self._kafka.start()
+        self._kafka = await self._clients.enter_async_context(reader(self._loop.settings))
 
     async def _stop(self) -> None:
-        await asyncio.wait_for(asyncio.gather(self._kafka.stop(), self._admin.close()), _PATIENCE_SECONDS / 2)
+        await asyncio.wait_for(self._clients.aclose(), _PATIENCE_SECONDS / 2)
 
     async def _ends(self) -> dict[TopicPartition, int]:
         (topic,) = await self._admin.describe_topics([self._topic])
@@ -63,6 +64,9 @@ class OrdersAhead:
             self._kafka.assign(partitions)
             self._kafka.pause(*partitions)
         ends: dict[TopicPartition, int] = await self._kafka.end_offsets(list(partitions))
+        if any(ends.get(partition, -1) < end for partition, end in self._last_ends.items()):
+            self._read_to.clear()  # the topic was made anew
+        self._last_ends = ends
         return ends
 
     async def _read(self, ends: dict[TopicPartition, int]) -> list[bytes | None]:
@@ -78,8 +82,8 @@ class OrdersAhead:
             self._kafka.seek(partition, self._read_to[partition])
         self._kafka.resume(*behind)
         try:
-            fetched = await self._kafka.getmany(timeout_ms=1000, max_records=_AT_ONCE)
+            fetched = await take(self._kafka, seconds=0.2)
             self._read_to |= {partition: await self._kafka.position(partition) for partition in behind}
         finally:
             self._kafka.pause(*behind)
-        return [record.value for records in fetched.values() for record in records]
+        return [record.value for record in fetched.records if not record.refusal]

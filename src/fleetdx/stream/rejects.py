@@ -19,20 +19,27 @@ class MessageOrigin(Struct, omit_defaults=True):
     offset: int | None = None
 
 
-def reject(
-    key: bytes | None, message: bytes | None, error: str, origin: MessageOrigin, limit: int
-) -> KeyedMessage:
-    """A record of at most `limit` bytes. `size` shows whether the message had to be cut to fit.
+class RejectedMessage(Struct, gc=False):
+    """`size` is that of the whole message, of which `message` may be only the start."""
 
-    >>> reject(b"c1", b"[]", "not an object", MessageOrigin("http"), 100_000)[1]
-    b'{"error":"not an object","origin":{"source":"http"},"size":2,"message":"[]","message_base64":"W10="}'
-    """
-    message = message or b""
-    fields = {
-        "error": error[:_QUOTED],
-        "origin": origin,
-        "size": len(message),
-        "message": message[:_QUOTED].decode(errors="replace"),
-        "message_base64": base64.b64encode(message[: (limit - _ALL_BUT_THE_BYTES) * 3 // 4]).decode(),
-    }
-    return (key or b"")[:_QUOTED], encode(fields)
+    key: bytes | None
+    message: bytes
+    size: int
+    error: str
+    origin: MessageOrigin
+
+    def record(self, limit: int) -> KeyedMessage:
+        """It carries as much of the message as fits in `limit` bytes.
+
+        >>> RejectedMessage(b"c1", b"[]", 2, "no object", MessageOrigin("http")).record(100_000)[1]
+        b'{"error":"no object","origin":{"source":"http"},"size":2,"message":"[]","message_base64":"W10="}'
+        """
+        carried = self.message[: max(0, limit - _ALL_BUT_THE_BYTES) * 3 // 4]
+        fields = {
+            "error": self.error[:_QUOTED],
+            "origin": self.origin,
+            "size": self.size,
+            "message": carried[:_QUOTED].decode(errors="replace"),
+            "message_base64": base64.b64encode(carried).decode(),
+        }
+        return (self.key or b"")[:_QUOTED], encode(fields)

@@ -11,6 +11,8 @@ from fleetdx.domain.errors import InputError
 from fleetdx.runtime.service_settings import ServiceSettings
 from fleetdx.runtime.settings import Settings
 
+METADATA_SECONDS = 2  # between two questions to Kafka about its brokers and partitions
+
 _BROKER = re.compile(r"(?:kafka://)?((?:[\w.-]+|\[[\da-fA-F:]+\]))(:\d{1,5})?/?")
 _KAFKA_NAME = r"^[a-zA-Z0-9._-]{1,200}$"
 

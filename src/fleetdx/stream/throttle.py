@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 _SECONDS = 10
-_LOGGERS = ("", ".conn", ".consumer.fetcher", ".consumer.group_coordinator", ".producer.sender")
+_LOGGERS = ("", ".cluster", ".conn", ".consumer.fetcher", ".consumer.group_coordinator", ".producer.sender")
 
 
 @contextmanager

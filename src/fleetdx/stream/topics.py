@@ -18,11 +18,16 @@ class Topics(NamedTuple):
     orders: str
     diagnoses: str
     escalations: str
+    resolutions: str
     rejects: str
 
     @property
     def inputs(self) -> tuple[str, ...]:
         return self.cases, self.outcomes, self.signals, self.orders
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.diagnoses, self.escalations, self.resolutions, self.rejects
 
     @classmethod
     def under(cls, prefix: str) -> Self:

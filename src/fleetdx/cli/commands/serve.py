@@ -80,7 +80,7 @@ def serve(
 def _publishing() -> "Publishing":
     from fleetdx.stream.publishing import publishing
 
-    return publishing
+    return partial(publishing, despite_outage=True)
 
 
 @tokens_app.command()
