@@ -55,8 +55,9 @@ def rows_csv(names: Sequence[str], rows: Iterable[HistoryRow], weights: Sequence
 
 
 def _heading(reading: str) -> str:
-    has_a_role = Layout.of([reading], USUAL.roles()).roles
-    return as_text(READING_PREFIX + reading if has_a_role or reading.startswith(READING_PREFIX) else reading)
+    """With the prefix, where the name alone would be taken for a role's, or for none."""
+    is_plain = Layout.of([as_text(reading)], USUAL.roles()).names == [reading]
+    return as_text(reading if is_plain else READING_PREFIX + reading)
 
 
 def _line(row: HistoryRow, names: Sequence[str], weights: Sequence[str]) -> list[str]:

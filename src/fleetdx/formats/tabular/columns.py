@@ -129,5 +129,6 @@ def _layout(
 @lru_cache(maxsize=2 * limits.READINGS_PER_CASE)
 def heading(cell: str) -> str:
     """The name that a header's cell gives its column; "" for none."""
-    name = unescaped(" ".join(checked(cell.strip(), "a column's name").split()))
+    name = unescaped(" ".join(cell.split()))
+    checked(name.removeprefix(READING_PREFIX), "a column's name")
     return "" if _NO_NAME.fullmatch(name) else name
