@@ -1,6 +1,6 @@
 """Feeds mutated files and messages to every parser, which may raise only fleetdx's own errors.
 
-`python -m tests.formats.fuzzing SECONDS [SEED]` runs for that long.
+`python -m tests.formats.fuzzing SECONDS [SEED [TARGET...]]` runs for that long.
 """
 
 import gzip
@@ -25,11 +25,15 @@ import pyarrow.parquet
 
 from fleetdx.domain.errors import FleetdxError
 from fleetdx.domain.messages import Outcome, decode_case, decode_outcome, encode
+from fleetdx.domain.signals import decode_order, decode_signal
 from fleetdx.formats import side_files
 from fleetdx.formats.costs_file import read_costs
+from fleetdx.formats.glossary_file import read_glossary
 from fleetdx.formats.history import read_cases, read_history, read_outcomes
 from fleetdx.formats.models import read_model
 from fleetdx.formats.tabular import delimited, text
+from fleetdx.formats.text_map import read_text_map
+from tests.formats import fleet_fuzzing as fleet
 from tests.formats.samples import CASES, CLEAN, COSTS, TABLE, as_workbook, rows
 
 WORDS = r""", ; " ' ` # ! = <= + - / . : [ ] { } \ ? 0 1,234 1.234 (1) é ² null true NaN 1e999 -0 1e308
@@ -109,6 +113,27 @@ def of(*samples):
     return lambda rng: mutated(rng.choice(samples), rng)
 
 
+def of_json(*samples):
+    def make(rng):
+        sample = rng.choice(samples)
+        return (
+            mutated(json.dumps(sample), rng)
+            if rng.random() < 0.3
+            else json.dumps(fleet.reshaped(sample, rng)).encode()
+        )
+
+    return make
+
+
+def mutated_fleet_file(rng):
+    return mutated(fleet.FLEET, rng) if rng.random() < 0.3 else fleet.reshaped_fleet_file(rng)
+
+
+def mutated_source(rng):
+    name, text = rng.choice(list(fleet.SOURCES.items()))
+    return f"{name}\n".encode() + (of_json(json.loads(text)) if name.endswith(".json") else of(text))(rng)
+
+
 DELIMITED = of(
     CLEAN,
     CLEAN.replace(",", ";").replace(".", ","),
@@ -139,6 +164,17 @@ TARGETS = {
     "descriptions": (of("code,description\nSPN 1 FMI 2,low\n"), side_files.read_code_descriptions),
     "case": (of(MESSAGE), lambda path: decode_case(encode(decode_case(path.read_bytes())))),
     "outcome": (of(OUTCOME), lambda path: encode(decode_outcome(path.read_bytes()))),
+    "signal": (of_json(fleet.SIGNAL), lambda path: encode(decode_signal(path.read_bytes()))),
+    "order": (of_json(fleet.ORDER), lambda path: encode(decode_order(path.read_bytes()))),
+    "reply": (of_json(*fleet.REPLIES.values()), fleet.read_as_posted),
+    "fleet file": (mutated_fleet_file, fleet.read_as_fleet_file),
+    "fleet source": (mutated_source, fleet.read_as_source),
+    "text map": (of(fleet.TEXT_MAP, '{"text": "a", "means": ["b"]}'), read_text_map),
+    "glossary": (
+        of("reading,name,unit\noil,oil pressure,kPa\n", '{"reading": "a", "unit": "b"}'),
+        read_glossary,
+    ),
+    "model file": (fleet.reshaped_model, read_model),
 }
 
 
@@ -152,13 +188,13 @@ def attempt(target, seed, path):
     return False
 
 
-def main(seconds, first_seed=0):
+def main(seconds, first_seed=0, *targets):
     warnings.simplefilter("error")
-    results, failures, seed = Counter(), {}, first_seed
-    end = time.monotonic() + seconds
+    results, failures, seed = Counter(), {}, int(first_seed)
+    end = time.monotonic() + float(seconds)
     with tempfile.TemporaryDirectory() as folder:
         while time.monotonic() < end:
-            for target in TARGETS:
+            for target in targets or TARGETS:
                 try:
                     results["accepted" if attempt(target, seed, Path(folder, "input")) else "refused"] += 1
                 except KeyboardInterrupt:
@@ -177,4 +213,4 @@ def main(seconds, first_seed=0):
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    sys.exit(main(*sys.argv[1:]))

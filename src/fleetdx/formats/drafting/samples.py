@@ -131,7 +131,7 @@ def sampled_tables(paths: Sequence[Path]) -> list[SampledTable]:
     """Files are one table if their headers agree, unless their names say that they hold different things."""
     groups: dict[tuple[object, ...], list[Path]] = {}
     for path in paths:
-        if not (first := next(_runs(path), None)):
+        if not ((first := next(_runs(path), None)) and first.header):
             raise InputError.at(path, None, "it is empty")
         told = (says(path.name, words) for words in (vocabulary.BREAKDOWN, vocabulary.UPKEEP))
         groups.setdefault((frozenset(map(key, first.header)), *told), []).append(path)
