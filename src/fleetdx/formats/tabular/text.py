@@ -41,6 +41,8 @@ def opened(path: Path) -> Iterator[io.BufferedReader]:
             raw = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
         except OSError as error:
             raise InputError.at(path, None, str(error.strerror)) from None
+        except ValueError:
+            raise InputError(f"{str(path)!r} is not a path") from None
         stream = raw if isinstance(raw, io.BufferedReader) else io.BufferedReader(cast(io.RawIOBase, raw))
         if stream.peek(2).startswith(b"\x1f\x8b"):
             stream = stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=stream)))
