@@ -160,7 +160,8 @@ class Postgres(Server):
         if owner:
             shutil.chown(folder, **owner)
         initdb = [program("initdb"), "data", "-U", "fleetdx", "-A", "trust", "-E", "UTF8", "--locale=C", "-N"]
-        subprocess.run(initdb, cwd=folder, check=True, capture_output=True, **owner)
+        if not (folder / "data").exists():  # a benchmark may keep its own
+            subprocess.run(initdb, cwd=folder, check=True, capture_output=True, **owner)
         postgres = [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", self.port, "-k", ""]
         super().__init__([*postgres, *options], folder / "log", cwd=folder, **owner)
 
