@@ -45,6 +45,6 @@ def _is_worker(config):
 
 
 def _turn(item):
-    """Long tests start first, so that none is left running alone. Rebuilds wait until the cores are free."""
+    """Long tests start first, so that none is left running alone."""
     markers = {marker.name for marker in item.iter_markers()}
-    return "idle_core" in markers, "long" not in markers, "server" not in markers
+    return "long" not in markers, "server" not in markers

@@ -30,7 +30,6 @@ def scratch(tmp_path, monkeypatch):
     return folder
 
 
-@pytest.mark.idle_core
 def test_the_cost_falls_after_a_rebuild_and_the_user_s_settings_and_folder_are_untouched(commands, scratch):
     own = {"database_url": "sqlite:///own.db", "costs": "missing.toml", "tokens": "not a token"}
     output = commands.run("demo", "--cases", 500, **own).stdout
@@ -42,7 +41,6 @@ def test_the_cost_falls_after_a_rebuild_and_the_user_s_settings_and_folder_are_u
     assert list(commands.folder.rglob("*")) == [scratch]
 
 
-@pytest.mark.idle_core
 def test_raw_feeds_give_a_model_verdicts_and_a_saving_and_leave_nothing(commands, scratch):
     own = {"database_url": "sqlite:///own.db", "costs": "missing.toml", "patience_seconds": "none"}
     output = commands.run("demo", "--days", 6, **own).stdout

@@ -2,15 +2,12 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from fleetdx.demo.fleet import Fleet
 from fleetdx.demo.trucks import NEW_FAULT
 from fleetdx.formats.history import write_history
 from tests.system.talking import by_case, metric, post, simulated
 
 
-@pytest.mark.idle_core
 def test_outcomes_by_topic_and_http_teach_running_workers_a_new_fault(
     commands, kafka, postgres_url, redis_url, http
 ):

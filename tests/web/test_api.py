@@ -132,7 +132,6 @@ def test_the_next_case_meets_the_model_that_was_pinned_or_rolled_back_to(garage)
     assert garage.post("/v1/models/9/pin").status_code == 404
 
 
-@pytest.mark.idle_core
 def test_a_rebuild_that_is_asked_for_is_recorded_and_every_page_shows_its_model(garage):
     fleet = list(Fleet(seed=1, trucks=50).cases(500))
     for part, answered in ((fleet[:300], 300), (fleet[300:], 100)):

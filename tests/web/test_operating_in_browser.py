@@ -142,7 +142,6 @@ def test_a_feeds_challenger_waits_is_compared_by_its_rebuild_and_comes_in_on_unp
     assert garage.send_cases(case("after unpinning"))[0]["model"] == str(version)
 
 
-@pytest.mark.idle_core
 def test_a_running_rebuild_shows_and_one_that_is_asked_for_meanwhile_follows_it(garage, page):
     releases, decisions = garage.site.releases, page.locator("#rebuilds .tag")
     before = decisions.count()

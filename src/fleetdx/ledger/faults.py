@@ -33,15 +33,18 @@ class FaultNames:
 
     by_key: dict[str, str]
     precedence: dict[str, int] = field(default_factory=dict)
+    _found: dict[Faults, Faults] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __call__(self, spelling: str) -> str:
         return self.by_key.get(key(spelling), spelling)
 
     def of(self, spellings: Iterable[str]) -> Faults:
         """The faults that these names stand for, each once. A name may list several, or mean `ok`."""
-        listed = (fault for spelling in spellings for fault in self._listed(self(spelling)))
-        meant = {key(name): name for name in map(self, listed)}
-        return tuple(meant[each] for each in sorted(meant))
+        if (found := self._found.get(spellings := tuple(spellings))) is None:
+            listed = (fault for spelling in spellings for fault in self._listed(self(spelling)))
+            meant = {key(name): name for name in map(self, listed)}
+            found = self._found[spellings] = tuple(meant[each] for each in sorted(meant))
+        return found
 
     def including(self, spellings: Sequence[str]) -> "FaultNames":
         """With the first spelling of each fault that is new as its name."""
