@@ -16,6 +16,9 @@ STEPS = {
     "published": ("after", "fleetdx.stream.publishing:Publisher.cases"),
     "offsets_committed": ("after", "fleetdx.stream.health:Liveness.finished"),
     "outcome_written": ("after", "fleetdx.pipeline.recording:Recording.outcomes"),
+    "order_written": ("after", "fleetdx.ledger.feed.orders:store"),
+    "look_written": ("after", "fleetdx.ledger.feed.assets:store_clocks"),
+    "signals_committed": ("after", "fleetdx.feeds.intake:FeedIntake.signals"),
     "escalation_published": ("before", "fleetdx.ledger.outbox:Outbox.delivered"),
 }
 
@@ -26,25 +29,30 @@ def _one_worker(rig, random):
 
 def _stop_one_worker(rig, random):
     """Not during a rebalance: Tansu never replaces a leader that leaves then, and the group is stuck."""
-    eventually(lambda: rig.kafka.members() == len(rig.workers), every=0.3)
+    eventually(lambda: rig.kafka.members() == len(rig.workers), every=0.15)
     worker = _one_worker(rig, random)
     assert worker.stop() == 0, worker.output
 
 
-def _killed_once(step):
+def killed_once(*steps):
+    """One more worker for each step, which dies there. Every worker needs a partition of each topic."""
+
     @contextmanager
     def fault(rig, random):
-        doomed = rig.commands.start("worker", killed=STEPS[step])
-        doomed.until(lambda: "joined the group" in doomed.output or not doomed.running)
+        doomed = [rig.commands.start("worker", killed=STEPS[step]) for step in steps]
+        for one in doomed:
+            one.until(lambda one=one: "joined the group" in one.output or not one.running)
         yield
-        for _ in range(100):
-            time.sleep(1)
-            if not doomed.running:
+        for tries in range(1, 1200):
+            time.sleep(0.1)
+            if not any(one.running for one in doomed):
                 break
-            rig.send(100)
-        assert doomed.popen.poll() == -signal.SIGKILL, doomed.output
+            if tries % 10 == 0:
+                rig.send(100)
+        for one in doomed:
+            assert one.popen.poll() == -signal.SIGKILL, one.output
 
-    fault.__name__ = f"worker_killed_once_{step}"
+    fault.__name__ = f"worker_killed_once_{'_and_'.join(steps)}"
     return fault
 
 
@@ -68,7 +76,7 @@ def worker_frozen(rig, random):
     worker = random.choice(rig.workers)
     worker.pause()
     yield
-    time.sleep(2 * SESSION_SECONDS)
+    time.sleep(1.5 * SESSION_SECONDS)
     worker.resume()
 
 
@@ -92,7 +100,7 @@ def serve_killed(rig, random):
 def broker_paused(rig, random):
     rig.broker.pause()
     yield
-    time.sleep(SESSION_SECONDS + 1)
+    time.sleep(SESSION_SECONDS + 0.5)
     rig.broker.resume()
 
 
@@ -155,7 +163,7 @@ def redis_corrupted(rig, random):
         yield
 
 
-AT_EACH_STEP = [_killed_once(step) for step in STEPS]
+AT_EACH_STEP = list(map(killed_once, STEPS))
 OF_PROCESSES = [
     worker_killed,
     worker_terminated,

@@ -15,11 +15,12 @@ from tests.servers import Broker, Postgres, Redis, eventually, running
 
 PARTITIONS = 3
 WORKERS = 2
-SESSION_SECONDS = 3
+SESSION_SECONDS = 2
 _SETTINGS = {
     "audit_rate": 0,
     "rebuild_interval": 0,
     "repeat_days": 0,  # whether a fault is a repeat depends on the order between partitions
+    "patience_seconds": 1,
     "kafka_partitions": PARTITIONS,
     "kafka_session_seconds": SESSION_SECONDS,
 }
@@ -40,6 +41,8 @@ class Rig:
         self.http = stack.enter_context(httpx.Client(timeout=120, trust_env=False))
         self.workers = []
         self._senders = stack.enter_context(ThreadPoolExecutor())
+        self._feed_producer = stack.enter_context(ThreadPoolExecutor(1))  # an asset's signals go in order
+        self._feed_poster = stack.enter_context(ThreadPoolExecutor(1))
         self._sending = []
 
     @classmethod
@@ -59,12 +62,15 @@ class Rig:
     def send(self, cases):
         """Start sending the next cases by both entrances at once. Each sender tries until it is answered."""
         messages = self.traffic.round(cases)
-        self._sending += [
-            self._senders.submit(self.kafka.send, "cases", messages.cases),
-            self._senders.submit(self.kafka.send, "outcomes", messages.outcomes),
-            self._senders.submit(self._post, "cases", messages.posted_cases),
-            self._senders.submit(self._post, "outcomes", messages.posted_outcomes),
-        ]
+        for kinds, producer, poster in (
+            (("cases", "outcomes"), self._senders, self._senders),
+            (("orders", "signals"), self._feed_producer, self._feed_poster),
+        ):
+            for kind in kinds:
+                if produced := messages.produced[kind]:
+                    self._sending.append(producer.submit(self.kafka.send, kind, produced))
+                if posted := messages.posted[kind]:
+                    self._sending.append(poster.submit(self._post, kind, [value for _, value in posted]))
 
     def wait_for_senders(self):
         while self._sending:
@@ -72,7 +78,7 @@ class Rig:
 
     def catch_up(self):
         self.wait_for_senders()
-        eventually(lambda: self._none_has_died() and not self.kafka.lag(), seconds=600, every=0.5)
+        eventually(lambda: self._none_has_died() and not self.kafka.lag(), seconds=600, every=0.4)
 
     def suffer(self, faults, cases_each, seed=0, longest=1.0):
         """Each fault strikes with cases in flight, and more come while it lasts."""
@@ -93,7 +99,7 @@ class Rig:
         """Wait for the work to end, and return the problems and the figures."""
         self.catch_up()
         verifier = Verifier(self.traffic.sent, self.kafka, self.database_url)
-        eventually(verifier.nothing_is_pending, every=0.5)
+        eventually(verifier.nothing_is_pending, every=0.25)
         return verifier.verify(self.http.get(f"{self.serve.url}/v1/report").json()), verifier.figures
 
     def _none_has_died(self):
@@ -110,5 +116,4 @@ class Rig:
             assert answer.status_code in (200, 503), answer.text
             return answer.status_code == 200
 
-        if messages:
-            eventually(acknowledged, seconds=300, every=0.5)
+        eventually(acknowledged, seconds=300, every=0.2)

@@ -12,7 +12,9 @@ from contextlib import closing
 import psycopg
 
 DIAGNOSE, REPAIR, MISS = 1, 3, 3  # the default costs
+FEED = "feed-"  # starts the names of the feed's assets, and so of their cases
 
+_OF_FEED = f"case_id LIKE '{FEED}%'"
 _REVISIONS = " UNION ALL ".join(
     f"SELECT case_id, revision, coalesce(merged, message), diagnosis FROM {table} WHERE revision > 0"
     for table in ("cases", "revisions")
@@ -26,6 +28,9 @@ class Sent:
         self.revisions = {}  # the fingerprint of the merged readings, by case and revision
         self.outcomes = {}  # the faults that stand, by case
         self.rejects = set()
+        self.feed = {"orders": [], "signals": []}  # each good message once
+        self.orders = {}  # the faults of each closed order
+        self.last_slots = {}  # by asset: the start of the last slot that has a signal, and so a look
         self._last = {"case_id": None}
 
     def case(self, message):
@@ -49,20 +54,26 @@ class Verifier:
         self._escalations(verdicts)
         self._rejects()
         self._outcomes()
+        self._feed()
         self._totals(verdicts, report)
         if lag := self._kafka.lag():
             self.problems["lag"].append(lag)
         return {kind: (len(found), found[:3]) for kind, found in self.problems.items() if found}
 
     def nothing_is_pending(self):
-        return not list(rows(self._database_url, "SELECT id FROM outbox LIMIT 1"))
+        waiting = "SELECT 1 FROM assets WHERE wake_at IS NOT NULL UNION ALL SELECT 1 FROM outbox LIMIT 1"
+        return not list(rows(self._database_url, waiting))
 
     def _ledger(self):
         stored, verdicts = {}, {}
         for case_id, revision, case, diagnosis in rows(self._database_url, _REVISIONS):
             key = case_id, revision
-            if key in stored or key not in self._sent.revisions:
+            if case_id.endswith("-missed"):
+                continue  # it stands for a repair that nothing foresaw, and is never published
+            if key in stored or not (key in self._sent.revisions or case_id.startswith(FEED)):
                 self.problems["doubled in the ledger"].append(key)
+            elif case_id.startswith(FEED):
+                self.figures["diagnoses of looks"] += 1
             elif _fingerprint(json.loads(case)["readings"]) != self._sent.revisions[key]:
                 self.problems["merged wrongly"].append(key)
             stored[key] = hash(bytes(diagnosis))
@@ -107,18 +118,32 @@ class Verifier:
         self.figures["rejects"] = len(rejected)
 
     def _outcomes(self):
-        found = rows(
-            self._database_url, "SELECT case_id, faults FROM confirmations WHERE verdict IS NOT NULL"
-        )
-        stored = Counter((case_id, frozenset(filter(None, faults.split("+")))) for case_id, faults in found)
+        query = f"SELECT case_id, faults FROM confirmations WHERE verdict IS NOT NULL AND NOT {_OF_FEED}"
+        stored = Counter((case_id, _faults(faults)) for case_id, faults in rows(self._database_url, query))
         sent = Counter(self._sent.outcomes.items())
         self.problems["outcome lost"] += sent - stored
         self.problems["outcome doubled or superseded"] += stored - sent
+
+    def _feed(self):
+        """That nothing is missing. `assets.py` compares the rest with an undisturbed run."""
+        stored = {
+            order_id: frozenset(json.loads(content).get("faults") or ())
+            for order_id, content in rows(self._database_url, "SELECT order_id, content FROM orders")
+        }
+        self.problems["order lost"] += self._sent.orders.items() - stored.items()
+        looked = dict(rows(self._database_url, "SELECT name, last_look FROM assets"))
+        for asset, slot in self._sent.last_slots.items():
+            if (looked.get(asset) or 0) < slot:
+                self.problems["last look never made"].append(asset)
+        self.figures.update(orders=len(stored), signals=len(self._sent.feed["signals"]))
 
     def _totals(self, verdicts, report):
         totals = Counter()
         for case_id, real in self._sent.outcomes.items():
             totals.update(_price(*verdicts.get((case_id, 1), ("escalate", ())), real))
+        query = f"SELECT verdict, named, faults FROM confirmations WHERE {_OF_FEED}"
+        for verdict, named, real in rows(self._database_url, query):
+            totals.update(_price(verdict, _faults(named), _faults(real)))
         self.problems["wrong total"] += [(n, report[n], due) for n, due in totals.items() if report[n] != due]
         self.figures.update(totals)
 
@@ -130,6 +155,10 @@ def rows(url, query):
     else:
         with psycopg.connect(url) as database, database.cursor("verifier") as cursor:
             yield from cursor.execute(query)
+
+
+def _faults(joined):
+    return frozenset(filter(None, joined.split("+")))
 
 
 def _price(verdict, named, real):
