@@ -27,8 +27,9 @@ from fleetdx.formats.history import read_history
 from fleetdx.training import preparation, relations, selection
 from fleetdx.training.folds import folds
 from fleetdx.training.learners import kinds
+from fleetdx.training.slopes import Spread
 from fleetdx.training.train import train
-from fleetdx.training.tuning import Blending, Caution, Choosing, Gradient
+from fleetdx.training.tuning import Blending, Choosing, Expecting
 
 FOLDS = 3
 
@@ -52,19 +53,16 @@ def _fit(**changes: object) -> Rule:
 RULES = {
     **{kind: _without(kind) for kind in kinds.BLEND},
     "relations": Rule(((relations, "find_relations", lambda *_: []),)),
-    "clear_cut": Rule(((preparation, "is_clear_cut", lambda _: False),), relearn=True),
+    "discriminants": Rule(((Spread, "discriminants", lambda _: ()),)),
     "telling_blanks": Rule(
         ((preparation, "telling_blanks", lambda sample: sample.telling_blanks),), relearn=True
     ),
-    "expect_gaps": Rule(((Gradient, "most_blanked", 0.0), (Blending, "blanked", (0.0, 0.0))), relearn=True),
+    "expect_gaps": Rule(((Expecting, "gaps", 0.0),), relearn=True),
     "toward_equal": Rule(((Blending, "toward_equal", 0.0),)),
-    "sharpest": Rule(((Blending, "sharpest", 100.0),)),
-    "skill": Rule(((selection, "evidence_of_skill", lambda *_: np.inf),)),
-    "doubles": Rule(((Choosing, "doubles", 0.0),)),
-    "per_fault": Rule(((Choosing, "per_fault", (1, 0)),)),
-    "budgets": Rule(((Caution, "budget", np.inf), (Caution, "budget_by_sets", np.inf))),
-    "least_saving": _fit(least_saving=0.0),
-    "most_surprise": _fit(most_surprise=(np.inf, np.inf)),
+    "skill": Rule(((selection, "shows_skill", lambda *_: True),)),
+    "doubles": Rule(((Expecting, "doubles", 0.0),)),
+    "per_fault": Rule(((Choosing, "most_faults", 0),)),
+    "new_fault": _fit(new_fault=None),
     "least_known": _fit(least_known=(0.0, 0.0)),
     "novelty": Rule(changed=lambda model: replace(model, usual=None)),
 }

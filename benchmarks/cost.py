@@ -8,7 +8,7 @@ import json
 from collections import Counter
 from functools import cache, partial
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, geometric_mean
 
 from benchmarks import peers, sets, whys
 from benchmarks.learners import LEARNERS
@@ -101,7 +101,7 @@ class Bench:
             ratio = [(ours + 0.01) / (theirs["lightgbm"] + 0.01)] if "lightgbm" in rivals else []
             table.add(label, self.default(data).model.options.method, *theirs.values(), ours, *ratio)
         if "lightgbm" in rivals:
-            table.close()
+            table.close(mean=geometric_mean, worst=max)
 
     def _unseen(self, data: DataSet, outcome: tuple[str, ...]) -> dict[str, float]:
         """Each verdict's share of the test cases with this outcome, when no training case has any of it."""

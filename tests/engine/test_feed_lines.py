@@ -50,7 +50,7 @@ def test_only_a_large_shift_that_has_lasted_is_novel_in_a_feed():
         for n, (a, b, c) in enumerate(noise)
     ]
     model, quiet = trained(cases), {short: 0.0, long: 0.0, sign: 0.0}
-    model = replace(model, fit=replace(model.fit, most_surprise=(np.inf, np.inf)))
+    model = replace(model, fit=replace(model.fit, new_fault=None))
     assert [diagnosed(model, quiet | odd).verdict for odd in ({short: -40.0}, {long: -10.0})] == ["ok", "ok"]
     found = diagnosed(model, quiet | {long: -20.0} | LOW)
     assert (found.reason, [(line.reading, line.value) for line in found.unexplained]) == (

@@ -42,6 +42,11 @@ def test_the_gate_decides(older, newer, decision):
     assert decide(older, newer)[0] == decision
 
 
+def test_a_challenger_that_only_escalates_does_not_replace_a_model_from_elsewhere():
+    decision, reason = decide(contest(), contest((18, 7, 1), (6, 0, 1)))
+    assert (decision, "escalating every case" in reason) == ("refused", True)
+
+
 def test_an_audit_weighs_as_the_cases_that_it_stands_for():
     newer = contest((10, 1, 0), (4, 0, 1))
     assert decide(contest(), newer)[0] == "promoted"

@@ -165,9 +165,8 @@ def test_an_installed_model_is_not_replaced_by_one_trained_on_a_few_of_its_failu
 
 
 def test_an_installed_model_learns_new_faults_and_keeps_its_own_through_several_rebuilds(loop):
-    loop.releases.install(
-        train(history_of(labelled("old", 90, ["pump", "turbo", None])), settings=QUICK).model
-    )
+    old = history_of(labelled("old", 90, ["pump", "turbo", None]))
+    loop.releases.install(train(old, settings=replace(QUICK, rows="auto")).model)
     loop.diagnose(labelled("unconfirmed", 100, [None]))
     for fault in ("doser", "cooler"):
         done = loop.live(labelled(fault, 30, [fault])).rebuild()
@@ -242,7 +241,7 @@ def test_a_few_shuffled_outcomes_do_not_replace_a_table_by_a_model_that_escalate
     text = "!,,pump,turbo,cooler\npump,1,1,0,0\nturbo,1,0,1,0\ncooler,1,0,0,1\nok,1,0,0,0"
     loop.releases.install(Model.of_table(parse_table(text, "a table")))
     done = loop.live(shuffled(flagged(24, KNOWN))).rebuild()
-    assert (done.decision, "escalating every case" in done.reason) == ("refused", True)
+    assert (done.decision, loop.releases.serving()) == ("held", 1)
 
 
 def test_the_first_model_diagnoses_the_very_next_case(loop):

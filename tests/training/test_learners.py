@@ -1,4 +1,4 @@
-"""The gradient learners and the boosted one, each against a plain calculation."""
+"""The logistic learners and the boosted one, each against a plain calculation."""
 
 import numpy as np
 import pytest
@@ -9,39 +9,29 @@ from fleetdx.engine.model.options import TrainSettings
 from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.readings.reading import UNKNOWN
 from fleetdx.engine.tables.parts import weigher
-from fleetdx.training.learners import gradient
+from fleetdx.training.learners import logistic
 from fleetdx.training.preparation import prepared
 from tests.engine import formula
 from tests.training.histories import diagnose, history, mixed_history, trained
 
 
-@pytest.mark.parametrize("learner", [gradient.fitted_rows, gradient.linear_rows])
-def test_the_gradient_is_that_of_the_log_loss_which_the_engine_gives(learner, monkeypatch):
-    rng, seen = np.random.default_rng(0), {}
+@pytest.mark.parametrize(("outcomes", "curved"), [([0, 1, 2, 3], False), ([0, 0, 1, 2, 2, 2, 3], True)])
+def test_the_gradient_is_that_of_the_log_loss_which_the_engine_gives(outcomes, curved):
+    rng = np.random.default_rng(0)
     sample = prepared(history(mixed_history(100)), TrainSettings(), rng).sample
+    shape = logistic.TableShape(sample, list(range(len(sample.readings))), np.array(outcomes), curved)
+    start = rng.normal(0, 0.3, (shape.size, len(outcomes)))
 
-    def no_descent(layout, segments, _, outcomes, weights, *__):
-        seen.update(layout=layout, segments=segments, outcomes=outcomes)
-        seen.setdefault("at", rng.normal(0, 0.3, (layout.parameters[-1, 1] + 1, len(outcomes))))
-        return gradient._cells(layout, seen["at"].astype(np.float32))
-
-    def log_loss():
-        shares = weigher(learner(sample, rng), sample.readings, 1e-15).shares(Answers(sample.bins))
+    def log_loss(parameters):
+        shares = weigher(shape.table(parameters, 1), sample.readings, 1e-15).shares(Answers(sample.bins))
         return -np.log(shares[np.arange(len(sample)), sample.outcomes]).mean()
 
-    monkeypatch.setattr(gradient, "_descend", no_descent)
-    log_loss()
-    start = seen["at"]
-    assert (seen["segments"] == UNKNOWN).any()
-    slopes = gradient._log_loss_gradient(
-        seen["layout"], start.astype(np.float32), seen["outcomes"], seen["segments"], sample.outcomes
-    )
-    for parameter, of_parameter in enumerate(slopes):
-        nudge, losses = np.zeros_like(start), []
-        nudge[parameter] = rng.normal(0, 0.01, start.shape[1])
-        for seen["at"] in (start + nudge, start - nudge):
-            losses.append(log_loss())
-        assert (losses[0] - losses[1]) / 2 == pytest.approx(of_parameter @ nudge[parameter], abs=2e-6)
+    assert (sample.bins == UNKNOWN).any()
+    for parameter, slopes in enumerate(shape.gradient(start, shape.inputs(sample), sample.outcomes)):
+        nudge = np.zeros_like(start)
+        nudge[parameter] = rng.normal(0, 0.01, len(outcomes))
+        change = (log_loss(start + nudge) - log_loss(start - nudge)) / 2
+        assert change == pytest.approx(slopes @ nudge[parameter], abs=2e-6)
 
 
 @pytest.mark.parametrize(

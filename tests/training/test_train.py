@@ -88,6 +88,23 @@ def test_a_fault_never_seen_is_escalated_as_a_poor_fit(flag_model):
     assert diagnose(flag_model, flags("fan")).reason == "poor_fit"
 
 
+def test_the_dearer_a_miss_the_fewer_unexplained_symptoms_send_a_case_to_a_person(flag_model):
+    def fewest(miss):
+        cases = [Case("c", flags(**dict.fromkeys(["s12", "s13", "s14", "s15"][:n], True))) for n in range(5)]
+        return (
+            Diagnoser(flag_model, replace(DEFAULT_COSTS, miss=miss))
+            .diagnose(cases)
+            .verdicts.index("escalate")
+        )
+
+    assert 0 < fewest(miss=20) < fewest(miss=1)
+
+
+def test_a_sure_repair_is_made_however_dear_it_is(flag_model):
+    diagnoser = Diagnoser(flag_model, replace(DEFAULT_COSTS, repair=100, miss=100))
+    assert diagnoser.diagnose([Case("c", flags("pump"))])[0].faults == ["pump"]
+
+
 def test_a_case_with_almost_no_readings_is_escalated(flag_model):
     assert diagnose(flag_model, {"s15": False, "s0": False}).reason == "too_few_readings"
 

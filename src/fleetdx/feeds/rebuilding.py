@@ -4,7 +4,7 @@ from math import inf
 
 import numpy as np
 
-from fleetdx.domain.errors import InputError
+from fleetdx.domain.errors import TooFewCasesError
 from fleetdx.domain.names import key
 from fleetdx.domain.progress import Progress
 from fleetdx.engine.diagnoser import Diagnoser
@@ -51,7 +51,7 @@ def _challenge(releases: Releases, version: int | None, progress: Progress) -> C
         return None if has_cases and not of_looks else Challenge("waiting", too_few, Figures(repairs))
     try:
         trained = train_feed(past, costs, progress)
-    except InputError as error:
+    except TooFewCasesError as error:
         return Challenge("waiting", str(error), Figures(repairs))
 
     letting_fail = episode_costs(past, [], costs, Timing())

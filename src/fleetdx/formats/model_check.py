@@ -10,6 +10,7 @@ from fleetdx.engine.model.set_priors import MOST_TOGETHER
 from fleetdx.engine.model.sketch import LEVELS, Sketch
 from fleetdx.engine.tables.flat import FlatTable
 from fleetdx.engine.tables.forest import Forest
+from fleetdx.engine.verdict.new_fault import NO_NEW_FAULT
 
 
 def misfits(model: Model) -> Iterator[str]:
@@ -26,7 +27,10 @@ def misfits(model: Model) -> Iterator[str]:
     symptomatic = readings if model.is_trained else asked
     if not _index(events["reading"], symptomatic):
         yield "symptoms"
-    if model.examples and not _index(model.examples.outcomes, len(model.outcomes)):
+    if (examples := model.examples) and not (
+        _index(examples.outcomes, len(model.outcomes))
+        and examples.outcomes.shape == examples.values.shape[:1] == (len(examples.ids),)
+    ):
         yield "examples"
     if model.usual and not model.usual.fits(readings, faults):
         yield "usual ranges"
@@ -39,6 +43,7 @@ def misfits(model: Model) -> Iterator[str]:
         ("symptoms", [symptoms.strengths], (faults, len(events))),
         ("limits", [fit.importance], (readings,)),
         ("limits", [fit.least_support], (faults,)),
+        ("limits", [] if fit.new_fault is None else [fit.new_fault], NO_NEW_FAULT.shape),
         ("priors", [priors.by_fault], (faults,)),
         ("priors", [priors.by_size], (MOST_TOGETHER + 1,)),
         ("shares", [model.calibration.usual] if model.calibration else [], (readings,)),

@@ -21,7 +21,7 @@ from fleetdx.training.sketching import sketch_of
 from fleetdx.training.usual.ranges import learn_usual
 
 MAGIC = b"\x89FLEETDX"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _VERSION_END = len(MAGIC) + 2
 _BODY = _VERSION_END + hashlib.sha256().digest_size
 _PLAIN = ("?", "u1", "<u2", "<u4", "<i4", "<i8", "<f4", "<f8")

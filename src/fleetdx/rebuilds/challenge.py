@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.costs import Costs
-from fleetdx.domain.errors import InputError
+from fleetdx.domain.errors import TooFewCasesError
 from fleetdx.domain.progress import Progress
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.options import TrainSettings
@@ -38,7 +38,7 @@ def first_challenge(
     """A history that someone imported gives what `train` gives. Outcomes alone must justify a model."""
     try:
         challenger = train(cases.history, costs, settings, stands_for=cases.stands_for, progress=progress)
-    except InputError as error:
+    except TooFewCasesError as error:
         return Challenge("waiting", str(error), Figures(len(cases)))
     people = _by_people(cases, costs)
     contest = Contest(
@@ -76,7 +76,7 @@ def challenge(
             newer=np.pad(record.newer, (0, len(taught) - len(cases))),
             progress=progress,
         )
-    except InputError as error:
+    except TooFewCasesError as error:
         return Challenge("waiting", str(error), Figures(len(cases)))
     challenger = changed(challenger, held_out=challenger.held_out[: len(cases)])
     excess = excess_costs(costs, challenger.held_out, cases.history.faults)

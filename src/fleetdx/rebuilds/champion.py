@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleetdx.domain.batch import Floats, History
-from fleetdx.domain.names import OK, Faults
+from fleetdx.domain.names import Faults
 from fleetdx.engine.diagnoser import Diagnoser
-from fleetdx.evaluation.difference import NamedVerdict, excess_costs
+from fleetdx.evaluation.difference import NamedVerdict, excess_costs, verdicts_of
 from fleetdx.evaluation.familiarity import fingerprints_of
 from fleetdx.ledger.faults import FaultNames
 from fleetdx.rebuilds.training_set import TrainingSet
@@ -20,7 +20,6 @@ from fleetdx.rebuilds.training_set import TrainingSet
 _HeldOut = dict[
     str, tuple[NamedVerdict, Faults]
 ]  # by case: the out-of-fold verdict, and the outcome at that time
-_PAGE = 20_000
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,7 @@ class TrackRecord:
     excess: Floats
     older: NDArray[np.bool_]  # trained on, with the outcome that it still has
     newer: NDArray[np.bool_]
-    leading: list[str]  # the likeliest hypothesis; empty for a case that was trained on
-    sureness: Floats  # its probability
+    unseen: NDArray[np.bool_]  # newer, and no correction of an outcome that it was trained on
 
 
 def dump_held_out(history: History, verdicts: Sequence[NamedVerdict]) -> bytes:
@@ -52,19 +50,11 @@ def record_of(
     newer = ~older if held_out else ~_probably_trained_on(diagnoser, cases)
 
     verdicts: list[NamedVerdict] = [kept[0] if kept else ("escalate", ()) for kept in out_of_fold]
-    leading, sureness = [""] * len(cases), np.zeros(len(cases))
-    hypotheses = [*diagnoser.model.faults, OK]
-    unseen = np.flatnonzero(newer & np.array([kept is None for kept in out_of_fold]))
-    for start in range(0, len(unseen), _PAGE):
-        rows = unseen[start : start + _PAGE]
-        judged = diagnoser.judge(diagnoser.evidence(history.batch.take(rows)))
-        sureness[rows] = judged.probabilities.max(axis=1)
-        likeliest = judged.probabilities.argmax(axis=1)
-        for row, verdict, named, at in zip(rows, judged.verdicts, judged.faults, likeliest, strict=True):
-            verdicts[row], leading[row] = (verdict, named), hypotheses[at]
-    return TrackRecord(
-        excess_costs(diagnoser.costs, verdicts, history.faults), older, newer, leading, sureness
-    )
+    unseen = newer & np.array([kept is None for kept in out_of_fold])
+    rows = np.flatnonzero(unseen)
+    for row, verdict in zip(rows.tolist(), verdicts_of(diagnoser, history.batch, rows), strict=True):
+        verdicts[row] = verdict
+    return TrackRecord(excess_costs(diagnoser.costs, verdicts, history.faults), older, newer, unseen)
 
 
 def _load_held_out(held_out: bytes, names: FaultNames) -> _HeldOut:

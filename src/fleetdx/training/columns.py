@@ -9,6 +9,7 @@ import numpy as np
 from fleetdx.domain import limits
 from fleetdx.domain.batch import Batch, Floats
 from fleetdx.domain.fillers import are_fillers, may_be_fillers
+from fleetdx.domain.messages import UNREAD
 from fleetdx.domain.names import folded, key, spell_number, usual_spellings
 from fleetdx.domain.units import converted, is_unit, unit_in_name
 from fleetdx.domain.values import (
@@ -90,6 +91,7 @@ def _cells(batch: Batch, columns: list[int]) -> _ColumnCells:
             texts.update(
                 {text: n for text, n in zip(spellings, counts, strict=True) if n and not is_blank(text)}
             )
+    del texts[UNREAD]  # it only marks a field that stood outside `readings`
     return _ColumnCells(np.concatenate(numbers), texts)
 
 

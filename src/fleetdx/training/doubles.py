@@ -5,17 +5,15 @@ import numpy as np
 from fleetdx.domain.names import Faults, clean_faults
 from fleetdx.engine.model.model import Model
 from fleetdx.training.trial import Cases
-from fleetdx.training.tuning import Choosing
+from fleetdx.training.tuning import Choosing, Work
 
 
 def doubles(cases: Cases, model: Model, rng: np.random.Generator) -> Cases | None:
     """Held-out cases of one fault, each with the symptoms that another of its fold shows of a second."""
     sizes = np.array(list(map(len, cases.faults)))
-    if cases.weights @ (sizes > 1) > Choosing.seldom * cases.weights @ (sizes > 0):
-        return None
     position: dict[Faults, int] = {(fault,): at for at, fault in enumerate(model.faults)}
     fault = np.array([position.get(faults, -1) for faults in cases.faults])
-    single = rng.permutation(np.flatnonzero(sizes == 1))[: Choosing.most_doubles]
+    single = rng.permutation(np.flatnonzero(sizes == 1))[: Work.trial_cases // Choosing.folds]
     first = single[np.argsort(cases.folds[single], kind="stable")]
     second = np.roll(first, 1)
     usable = (fault[first] != fault[second]) & (cases.folds[first] == cases.folds[second])

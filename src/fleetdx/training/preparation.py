@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetdx.domain.batch import Batch, History
-from fleetdx.domain.errors import InputError
+from fleetdx.domain.errors import InputError, TooFewCasesError
 from fleetdx.domain.names import Faults, clean_codes, clean_faults, key, usual_spellings
 from fleetdx.engine.compiled import Bins
 from fleetdx.engine.model.options import TrainSettings
@@ -17,12 +17,9 @@ from fleetdx.engine.tables.outcomes import Outcomes
 from fleetdx.training import relations
 from fleetdx.training.columns import Found
 from fleetdx.training.leaks.screen import screened
-from fleetdx.training.learners.minimised import is_clear_cut
 from fleetdx.training.samples.events import telling_blanks
 from fleetdx.training.samples.sample import Sample
-from fleetdx.training.tuning import Choosing, Relating
-
-_CELLS_AT_ONCE = 1 << 23
+from fleetdx.training.tuning import Work
 
 
 class Prepared(NamedTuple):
@@ -38,9 +35,9 @@ def prepared(history: History, settings: TrainSettings, rng: np.random.Generator
     faults = _in_one_spelling(history)
     outcomes = set(faults)
     if not outcomes:
-        raise InputError("the history has no confirmed case: every `faults` cell is empty")
+        raise TooFewCasesError("the history has no confirmed case: every `faults` cell is empty")
     if len(outcomes) < 2:
-        raise InputError(
+        raise TooFewCasesError(
             "every confirmed case has the same outcome; training needs at least two to tell apart"
         )
     if settings.rows == "folded":  # it splits cases of several faults
@@ -60,8 +57,7 @@ def prepared(history: History, settings: TrainSettings, rng: np.random.Generator
         np.zeros(len(columns.readings), bool),
     )
     sample = replace(sample, telling_blanks=telling_blanks(sample))
-    sample = replace(sample, clear_cut=len(sample) <= Choosing.few_cases and is_clear_cut(sample))
-    if not (sample.clear_cut or settings.relevance or settings.rows == "folded"):
+    if not (settings.relevance or settings.rows == "folded"):
         sample = _with_relations(sample, batch, reader, rng)
     return Prepared(
         History(batch, faults, history.weights),
@@ -73,7 +69,7 @@ def prepared(history: History, settings: TrainSettings, rng: np.random.Generator
 
 
 def _with_relations(sample: Sample, batch: Batch, reader: Reader, rng: np.random.Generator) -> Sample:
-    some, _ = sample.thinned(Relating.most_cases, rng)
+    some, _ = sample.thinned(Work.trial_cases, rng)
     if not (found := relations.find_relations(sample.take(some), reader.evidence(batch.take(some)).values)):
         return sample
     asked, blanks = [*sample.readings, *found], np.pad(sample.telling_blanks, (0, len(found)))
@@ -122,7 +118,7 @@ def _in_one_spelling(history: History) -> list[Faults]:
 
 def _bins(batch: Batch, reader: Reader, width: int, binned: Callable[[Evidence], Bins]) -> Bins:
     """Cases by `width`, read a slab of cases at a time, which bounds memory."""
-    bins, step = np.empty((len(batch), width), np.uint16), max(_CELLS_AT_ONCE // reader.width, 1)
+    bins, step = np.empty((len(batch), width), np.uint16), max(Work.cells // reader.width, 1)
     for start in range(0, len(batch), step):
         slab = batch.take(range(start, min(start + step, len(batch))))
         bins[start : start + step] = binned(reader.evidence(slab))

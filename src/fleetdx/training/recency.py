@@ -12,9 +12,9 @@ from fleetdx.domain.errors import InputError
 from fleetdx.domain.names import Faults
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.options import TrainSettings
-from fleetdx.evaluation.difference import STANDARD_ERRORS, Difference, excess_costs
+from fleetdx.evaluation.difference import STANDARD_ERRORS, Difference, excess_costs, verdicts_of
 from fleetdx.training.train import train
-from fleetdx.training.tuning import Ageing
+from fleetdx.training.tuning import Ageing, Choosing, Work
 
 _DAY = 86_400
 
@@ -67,7 +67,7 @@ def steadied(stands_for: Floats, faults: Sequence[Faults | None], recent: Floats
 
 def quick(settings: TrainSettings) -> TrainSettings:
     """For a trial, which needs only a rough model and has no time to choose among many."""
-    tables = min(settings.tables, Ageing.trial_tables)
+    tables = min(settings.tables, TrainSettings().tables // Choosing.folds)
     return replace(settings, method=settings.method or "exclusive", tables=tables, per_model=None)
 
 
@@ -81,16 +81,17 @@ def best_half_life(
     span = float(np.quantile(ages, 1 - Ageing.wrong_clocks))
     if len(history) < Ageing.fewest_cases or span < Ageing.shortest_span_days:
         return settings.half_life_days
-    by_age = np.argsort(-ages, kind="stable")[:: -(-len(ages) // Ageing.trial_cases)]
+    by_age = np.argsort(-ages, kind="stable")[:: -(-len(ages) // Work.trial_cases)]
     older, newest = np.split(by_age, [round(len(by_age) * (1 - Ageing.newest))])
     past, present = history.take(older), history.take(newest)
 
     def trial(half_life: float | None) -> Floats:
         weighed = aged(past, ages[older] - ages[older].min(), half_life)
         rough = replace(quick(settings), half_life_days=half_life)
-        diagnoser = Diagnoser(train(weighed, costs, rough, stands_for=stands_for[older]).model, costs)
-        judged = diagnoser.judge(diagnoser.evidence(present.batch))
-        return excess_costs(costs, zip(judged.verdicts, judged.faults, strict=True), present.faults)
+        diagnoser = Diagnoser(
+            train(weighed, costs, rough, stands_for=stands_for[older], usual=None).model, costs
+        )
+        return excess_costs(costs, verdicts_of(diagnoser, history.batch, newest), present.faults)
 
     candidates = _candidates(settings.half_life_days, span)
     try:

@@ -23,10 +23,8 @@ def find_relations(sample: Sample, values: Floats) -> list[Reading]:
     """`values` are those of the sample's cases, by its readings."""
     readings, blank = sample.readings, np.isnan(values).mean(axis=0)
     numbers = [at for at in np.argsort(blank, kind="stable").tolist() if blank[at] <= Relating.most_blank]
-    numbers = [at for at in numbers if len(readings[at].cuts) >= Relating.fewest_cuts][
-        : Relating.most_numbers
-    ]
-    if len(numbers) < 2 or len(sample) < Relating.fewest_cases:
+    numbers = [at for at in numbers if len(readings[at].cuts) >= Relating.fewest_cuts][: Relating.searched]
+    if len(numbers) < 2:
         return []
     names, values = [readings[at].name for at in numbers], np.ascontiguousarray(values[:, numbers])
     spread = Spread(values, sample.outcomes)
@@ -40,7 +38,7 @@ def find_relations(sample: Sample, values: Floats) -> list[Reading]:
     alone = _says(values, sample)[relations.sources].max(axis=1)
     # The folds see these cases too, so a relation picked by chance would look as good to them.
     chance = by_chance(len(found) * len(sample.named))
-    worth = np.maximum(_says(left, sample) - np.maximum(alone + Relating.beyond_alone, chance), 0).sum(axis=1)
+    worth = np.maximum(_says(left, sample) - np.maximum(alone + by_chance(), chance), 0).sum(axis=1)
 
     return [
         Reading(found[at].name, "number", cuts, terms=found[at].terms)
@@ -51,7 +49,7 @@ def find_relations(sample: Sample, values: Floats) -> list[Reading]:
 
 
 def _relation(names: list[str], weights: Floats) -> Reading:
-    factors = [float(f"{-weight / weights[0]:.{Relating.digits}g}") for weight in weights[1:]]
+    factors = [float(f"{-weight / weights[0]:.4g}") for weight in weights[1:]]
     return Reading(names[0], "number", terms=tuple(zip(factors, names[1:], strict=True)))
 
 

@@ -1,6 +1,8 @@
 """Choosing rows, calibration, method and limits by what they cost on held-out cases."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -15,15 +17,16 @@ from fleetdx.engine.model.options import Method
 from fleetdx.engine.readings.reading import UNKNOWN
 from fleetdx.engine.tables.flat import FlatTable
 from fleetdx.engine.tables.symptoms import symptom_table
-from fleetdx.engine.verdict.misfit import FitRules, misfit
-from fleetdx.evaluation.difference import FEWEST_CASES, Difference, by_chance
-from fleetdx.training.calibration import Target, calibrated, evidence_of_skill
+from fleetdx.evaluation.difference import FEWEST_CASES, Difference
+from fleetdx.training.calibration import Target, calibrated, shows_skill
 from fleetdx.training.doubles import doubles
-from fleetdx.training.fit_limits import most_surprise
 from fleetdx.training.learners.kinds import Mix
+from fleetdx.training.new_fault import new_fault_odds
 from fleetdx.training.samples.sample import blanked, spread_over_folds
 from fleetdx.training.trial import Cases, Trial, Tried
-from fleetdx.training.tuning import Blending, Caution, Choosing
+from fleetdx.training.tuning import Choosing, Expecting
+
+Skill = Literal["shown", "none", "untested"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,22 +35,19 @@ class Choice:
 
     rows: Mix  # none where only the symptoms decide, or the priors
     calibration: Calibration
-    skill: Literal["shown", "none", "untested"]
+    skill: Skill
     method: Method = "exclusive"
     trust: float = 1.0
-    most_surprise: tuple[float, float] = (np.inf, np.inf)
+    new_fault: Floats | None = None
 
     def settled(self, model: Model) -> Model:
-        calibration, fit = self.calibration, structs.replace(model.fit, most_surprise=self.most_surprise)
+        calibration = self.calibration
         if not self.rows:
-            weights, calibration = (
-                model.outcome_priors,
-                Calibration.plain(len(model.outcomes), calibration.usual),
-            )
+            calibration = Calibration.plain(len(model.outcomes), calibration.usual)
+            weights = model.outcome_priors * model.means.weights.sum()
             if self.skill == "none":
-                table, fit = FlatTable.of_priors(weights), structs.replace(fit, least_saving=0.0)
+                table = FlatTable.of_priors(weights)
             else:
-                weights = weights * model.means.weights.sum()
                 table = symptom_table(model.symptoms, model.readings, model.named, weights)
             model = structs.replace(model, parts=[table])
         return structs.replace(
@@ -56,7 +56,7 @@ class Choice:
             per_fault="per-fault" in self.rows,
             options=structs.replace(model.options, method=self.method),
             set_priors=structs.replace(model.set_priors, trust=self.trust),
-            fit=fit,
+            fit=structs.replace(model.fit, new_fault=self.new_fault),
             beats_people=self.skill != "untested",
         )
 
@@ -66,7 +66,7 @@ class Selector:
 
     def __init__(self, trial: Trial, cases: Cases, whole: Model, rng: np.random.Generator) -> None:
         self._trial, self._cases, self._whole, self._rng = trial, cases, whole, rng
-        self._people, self._faulty = trial.by_people(cases), np.array(list(map(bool, cases.faults)))
+        self._faulty = np.array(list(map(bool, cases.faults)))
         position = {outcome: at for at, outcome in enumerate(whole.outcomes)}
         self._truth = np.array([position[faults] for faults in cases.faults])
 
@@ -82,13 +82,14 @@ class Selector:
         choice = self._cheapest(methods, doubles(self._cases, self._whole, self._rng))
         if choice.method == "sets" and self._whole.settings.rows == "auto":
             choice = replace(choice, rows=())
-        return self._limits(choice)
+        odds = new_fault_odds(partial(self._run, choice), self._cases, self._truth, self._whole)
+        return replace(choice, new_fault=odds)
 
     def _calibrated(self, mixes: list[Mix], learned_priors: Floats) -> list[Choice]:
         """Calibrate each mix on the cases as they are, and on copies that have lost readings."""
         cases, model, size = self._cases, self._whole, len(self._cases.bins)
         sent, copies = slice(len(model.readings)), cases.bins.copy()
-        lost = self._rng.uniform(*Blending.blanked, (size, 1))
+        lost = self._rng.uniform(0, Expecting.gaps, (size, 1))
         copies[:, sent] = blanked(cases.bins[:, sent], lost, self._rng)
         model.related.forget(copies, cases.bins)
         bins = np.vstack([cases.bins, copies])
@@ -107,7 +108,7 @@ class Selector:
                 of_mix = by_fault(of_mix, len(model.faults))
                 target = target.per_fault(model.named.naming[:, :-1])
             calibration = calibrated(of_mix, target, usual)
-            if evidence_of_skill(of_mix, target, usual, np.flatnonzero(testable)) > by_chance():
+            if shows_skill(of_mix, target, np.flatnonzero(testable)):
                 choices.append(Choice(mix, calibration, "shown"))
             else:
                 choices.append(Choice(mix, calibration, "untested" if too_few else "none"))
@@ -119,31 +120,14 @@ class Selector:
             return choices[0]
         tried, weights = [self._cases], self._cases.weights
         if both:
-            share = Choosing.doubles * float(weights @ self._faulty)
+            share = Expecting.doubles * float(weights @ self._faulty)
             tried, weights = [self._cases, both], np.append(weights, share * both.weights)
         excess = [np.concatenate([self._run(choice, cases).excess for cases in tried]) for choice in choices]
         savings = [Difference.of(excess[0] - cost, weights) for cost in excess]
         return choices[int(np.argmax([saving.total * saving.beyond_noise for saving in savings]))]
 
-    def _limits(self, choice: Choice) -> Choice:
-        """How much may stay unexplained. Known faults' cases, left unexplained, stand in for a new one's."""
-        cases, model, tried = self._cases, self._whole, self._run(choice, self._cases)
-        faulty, verdicts = self._faulty, np.array([v for v, _ in tried.verdicts])
-        no_repairs = np.zeros((faulty.sum(), 0), bool)
-        unknown = misfit(FitRules.of(model.fit, model.symptoms), cases.bins[faulty], no_repairs).surprise
-        added = cases.weights * (self._people - tried.excess)
-        worth = Caution.new_faults * self._trial.costs.miss * float(cases.weights @ faulty)
-        budgets = dict.fromkeys(("ok", "repair"), Caution.budget * float(cases.weights @ tried.excess))
-        if choice.method == "sets":
-            budgets["ok"] = Caution.budget_by_sets * float(cases.weights @ self._people)
-        for_ok, for_repair = (
-            most_surprise(tried.misfit.surprise[verdicts == v], added[verdicts == v], unknown, worth, budget)
-            for v, budget in budgets.items()
-        )
-        return replace(choice, most_surprise=(for_ok, for_repair))
-
-    def _run(self, choice: Choice, cases: Cases) -> Tried:
-        return self._trial.run(cases, choice.rows, choice.settled)
+    def _run(self, choice: Choice, cases: Cases, changed: Callable[[Model], Model] = lambda m: m) -> Tried:
+        return self._trial.run(cases, choice.rows, lambda model: changed(choice.settled(model)))
 
 
 def _methods(model: Model) -> list[Method]:

@@ -1,7 +1,6 @@
 """Weighted sums of a few numbers that may tell more than the numbers do: residuals, and discriminants."""
 
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -37,67 +36,43 @@ class Spread:
         self._covariance, self._means = apart.T @ apart / len(apart), means / spreads
 
     def residuals(self) -> Iterator[Sum]:
-        """Each number less what a few others predict of it, where they predict it well."""
+        """Each number less what a few others predict of it."""
         seen = set[frozenset[int]]()
         for first, shared in enumerate(self._covariance):
-            others, slopes = _predictors(self._covariance, first)
-            well = others and shared[first] - slopes @ shared[others] < Relating.all_leave * shared[first]
-            if well and (members := frozenset([first, *others])) not in seen:
+            others, slopes = self._fitted(shared, first)
+            if others and (members := frozenset([first, *others])) not in seen:
                 seen.add(members)
                 yield [first, *others], np.append(1, -slopes)
 
     def discriminants(self) -> Iterator[Sum]:
-        """What best sets each outcome apart from the commonest one, and from those most like it."""
-        means, cases = (
-            self._means[self._cases >= Relating.fewest_of_outcome],
-            self._cases[self._cases >= Relating.fewest_of_outcome],
-        )
-        covariance = self._covariance + _RIDGE * np.eye(len(self._covariance))
-        whitened, pairs = np.linalg.solve(np.linalg.cholesky(covariance), means.T).T, set[tuple[int, int]]()
-        for one, mean in enumerate(whitened):
-            nearest = np.argsort(((whitened - mean) ** 2).sum(axis=1), kind="stable")[
-                : Relating.nearest + 1
-            ].tolist()
-            pairs |= {(min(one, at), max(one, at)) for at in (*nearest, int(cases.argmax())) if at != one}
+        """What best sets each outcome apart from the commonest one, and from the one most like it."""
+        covariance, cases = self._covariance + _RIDGE * np.eye(len(self._covariance)), self._cases
+        whitened = np.linalg.solve(np.linalg.cholesky(covariance), self._means.T).T
+        nearest = [int(np.argsort(((whitened - mean) ** 2).sum(axis=1))[:2][-1]) for mean in whitened]
+        pairs = {
+            (min(a, b), max(a, b)) for a, near in enumerate(nearest) for b in (near, int(cases.argmax()))
+        }
         for one, other in sorted(pairs):
             # Each column must count beyond chance: the folds see these cases too, and could not tell.
             chance = 2 * by_chance(len(covariance)) * (1 / cases[one] + 1 / cases[other])
-            columns, weights = _discriminant(covariance, means[one] - means[other], chance)
+            columns, weights = self._fitted(self._means[one] - self._means[other], least=chance)
             if len(columns) > 1:
                 yield columns, weights
 
+    def _fitted(self, shared: Floats, predicted: int | None = None, least: float = _EXACT) -> Sum:
+        """A least-squares fit by forward selection.
 
-def _predictors(covariance: Floats, first: int) -> Sum:
-    variance = covariance[first, first]
-
-    def enough(so_far: float) -> float:
-        return (1 - Relating.each_leaves) * (variance - so_far) if variance - so_far > _EXACT else np.inf
-
-    return _least_squares(
-        covariance, covariance[first], _forward(covariance, covariance[first], enough, first), 1
-    )
-
-
-def _discriminant(covariance: Floats, gap: Floats, chance: float) -> Sum:
-    return _least_squares(
-        covariance, gap, _forward(covariance, gap, lambda so_far: max(Relating.adds * so_far, chance))
-    )
-
-
-def _forward(
-    covariance: Floats, shared: Floats, enough: Callable[[float], float], barred: int | None = None
-) -> Iterator[int]:
-    """The columns that add most to a least-squares fit, while each adds `enough` to what is fitted so far."""
-    variances, taken, so_far = covariance.diagonal().copy(), np.zeros((0, len(shared))), 0.0
-    if barred is not None:
-        variances[barred] = 0
-    while (gains := shared**2 / np.where(variances > _EXACT, variances, np.inf)).max() > enough(so_far):
-        yield (best := int(gains.argmax()))
-        new = (covariance[best] - taken[:, best] @ taken) / np.sqrt(variances[best])
-        shared, variances = shared - new * shared[best] / np.sqrt(variances[best]), variances - new**2
-        taken, so_far = np.vstack([taken, new]), so_far + gains[best]
-
-
-def _least_squares(covariance: Floats, shared: Floats, chosen: Iterator[int], fewer: int = 0) -> Sum:
-    columns = list(islice(chosen, Relating.most_columns - fewer))
-    return columns, np.linalg.solve(covariance[columns][:, columns], shared[columns]).astype(np.float64)
+        A column must add its share of what is left of the `predicted` one, or else of the fit so far.
+        """
+        covariance, variances, left = self._covariance, self._covariance.diagonal().copy(), shared
+        columns, taken, so_far = list[int](), np.zeros((0, len(shared))), 0.0
+        while len(columns) + (predicted is not None) < Relating.most_numbers:
+            usable = (variances > _EXACT) & (np.arange(len(shared)) != predicted)
+            gains = left**2 / np.where(usable, variances, np.inf)
+            scale = so_far if predicted is None else variances[predicted]
+            if gains[best := int(gains.argmax())] <= max(Relating.adds * scale, least):
+                break
+            new = (covariance[best] - taken[:, best] @ taken) / np.sqrt(variances[best])
+            left, variances = left - new * left[best] / np.sqrt(variances[best]), variances - new**2
+            columns, taken, so_far = [*columns, best], np.vstack([taken, new]), so_far + gains[best]
+        return columns, np.linalg.solve(covariance[columns][:, columns], shared[columns]).astype(np.float64)

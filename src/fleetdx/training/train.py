@@ -10,25 +10,27 @@ from msgspec.structs import replace
 from fleetdx.domain.batch import Floats, History
 from fleetdx.domain.costs import DEFAULT_COSTS, Bill, Costs
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.messages import Verdict
-from fleetdx.domain.names import Faults, key
+from fleetdx.domain.names import key
 from fleetdx.domain.progress import Progress
 from fleetdx.engine.compiled import Flags, Ints
+from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.model.options import Options, RowKind, TrainSettings
 from fleetdx.engine.model.set_priors import set_priors
 from fleetdx.engine.tables.parts import Part
+from fleetdx.evaluation.difference import NamedVerdict, verdicts_of
 from fleetdx.training.fit_limits import fit_of_history
 from fleetdx.training.folds import folds, spell_folds
-from fleetdx.training.learners.kinds import LEARNERS, candidates, cap
+from fleetdx.training.learners.kinds import BLEND, LEARNERS, candidates, cap
 from fleetdx.training.preparation import prepared
+from fleetdx.training.rarity import learnable
 from fleetdx.training.samples.events import gains
 from fleetdx.training.samples.profiles import profiles
 from fleetdx.training.samples.sample import Sample
-from fleetdx.training.selection import Choice, Selector
+from fleetdx.training.selection import Choice, Selector, Skill
 from fleetdx.training.sketching import sketch_of
 from fleetdx.training.trial import Cases, Fold, Trial
-from fleetdx.training.tuning import Choosing, Sketching
+from fleetdx.training.tuning import Choosing, Sketching, Work
 from fleetdx.training.usual.ranges import usual_of_history
 
 
@@ -37,8 +39,9 @@ class Training:
     """A model, and what it cost on cases that it had not seen."""
 
     model: Model
-    held_out: list[tuple[Verdict, Faults]]  # for each confirmed case, in order
+    held_out: list[NamedVerdict]  # for each confirmed case, in order
     bill: Bill
+    skill: Skill
     choices: dict[str, str]
     columns: dict[str, str]  # how each was taken, or why it was set aside
     fold_models: dict[int, Model]  # by fold: the model that did not see its cases
@@ -63,6 +66,8 @@ def train(
     """
     settings, report = settings or TrainSettings(), progress or (lambda share, text: None)
     report(0.0, "finding events")
+    every, (history, taught_cases, rare) = history, learnable(history)
+    fold, newer = None if fold is None else fold[taught_cases], None if newer is None else newer[taught_cases]
     learner = _Learner(costs, settings, np.random.default_rng(settings.seed))
     ready = prepared(history.confirmed(), settings, learner.rng)
     cut = {"folds": spell_folds(ready.history.batch, Choosing.folds)} if fold is None else {}
@@ -92,11 +97,22 @@ def train(
         usual=usual and usual_of_history(ready, conditional=usual == "conditional"),
         sketch=sketch_of(model, len(ready.sample), ids, some.bins, some.outcomes),
     )
-    bill = costs.total(
-        (*judged, real or ()) for judged, real in zip(held_out, ready.history.faults, strict=True)
-    )
+    faults = ready.history.faults
+    if not taught_cases.all():
+        held_out = _with_untaught(held_out, Diagnoser(model, costs), every.confirmed(), taught_cases)
+        faults = every.confirmed().faults
+    bill = costs.total((*judged, real or ()) for judged, real in zip(held_out, faults, strict=True))
     fold_models = {at: replace(one, ignored=model.ignored) for at, one in fold_models.items()}
-    return Training(model, held_out, bill, _spelled(choice, model) | cut, ready.columns.notes, fold_models)
+    choices, columns = _spelled(choice, model) | cut, ready.columns.notes | rare
+    return Training(model, held_out, bill, choice.skill, choices, columns, fold_models)
+
+
+def _with_untaught(
+    held_out: list[NamedVerdict], diagnoser: Diagnoser, confirmed: History, taught: Flags
+) -> list[NamedVerdict]:
+    """The cases whose faults were too rare to learn are held out from the final model itself."""
+    sources = iter(verdicts_of(diagnoser, confirmed.batch, np.flatnonzero(~taught))), iter(held_out)
+    return [next(sources[is_taught]) for is_taught in taught.tolist()]
 
 
 @dataclass(frozen=True)
@@ -107,7 +123,7 @@ class _Learner:
 
     def learn(
         self, sample: Sample, taught: Sample, fold: Ints, mix: Floats, report: Progress
-    ) -> tuple[Model, Choice, list[tuple[Verdict, Faults]], dict[int, Model]]:
+    ) -> tuple[Model, Choice, list[NamedVerdict], dict[int, Model]]:
         if len(np.unique(fold)) < 2:  # two or three cases
             fold = np.arange(len(fold)) % Choosing.folds
         importance, priors = _importance(taught), _shares(sample, mix)
@@ -164,7 +180,7 @@ class _Learner:
         return [kind for kind, _ in learned], [part for _, part in learned]
 
     def _thinned(self, cases: Cases, sample: Sample) -> Cases:
-        most = min(Choosing.most_cases, max(Choosing.most_cells // len(sample.named), 4 * len(sample.named)))
+        most = min(Work.cases, Work.cells // len(BLEND) // 2 // len(sample.named))
         return cases.take(*sample.thinned(most, self.rng))
 
 
@@ -190,10 +206,14 @@ def _common_models(sample: Sample, name: str | None) -> dict[int, Ints]:
     names = [key(reading.name) for reading in sample.readings]
     if key(name) not in names:
         raise InputError(f"per-model tables were asked for, but the history has no usable reading `{name}`")
-    at, (fewest, most) = names.index(key(name)), Choosing.per_model
+    at = names.index(key(name))
     cases = [np.flatnonzero(sample.bins[:, at] == label) for label in range(len(sample.readings[at].labels))]
-    common = sorted(enumerate(cases), key=lambda labelled: -len(labelled[1]))[:most]
-    return {label: rows for label, rows in common if len(rows) >= fewest and np.ptp(sample.outcomes[rows])}
+    common = sorted(enumerate(cases), key=lambda labelled: -len(labelled[1]))[: Choosing.most_models]
+    return {
+        label: rows
+        for label, rows in common
+        if len(rows) >= Choosing.per_model_cases and np.ptp(sample.outcomes[rows])
+    }
 
 
 def _spelled(choice: Choice, model: Model) -> dict[str, str]:

@@ -18,10 +18,8 @@ from fleetdx.engine.model.model import Model
 from fleetdx.engine.model.options import RowKind
 from fleetdx.engine.readings.evidence import CERTAIN, Answers, Evidence
 from fleetdx.engine.tables.parts import Weigher, weigher
-from fleetdx.engine.verdict.misfit import Misfit
 from fleetdx.engine.verdict.stage import VerdictStage
-
-_CELLS_AT_ONCE = 1 << 22
+from fleetdx.training.tuning import Work
 
 
 class Cases(NamedTuple):
@@ -42,7 +40,8 @@ class Cases(NamedTuple):
 class Tried(NamedTuple):
     verdicts: list[tuple[Verdict, Faults]]
     excess: Floats  # over perfect diagnosis
-    misfit: Misfit
+    surprise: Floats  # at the symptoms that the verdict leaves unexplained
+    doubt: Floats  # of the verdict
 
 
 @dataclass(frozen=True)
@@ -85,28 +84,24 @@ class Trial:
     def run(self, cases: Cases, kinds: Sequence[RowKind], settled: Callable[[Model], Model]) -> Tried:
         """Diagnose each case with its fold's model, once `settled` has given that the choices so far."""
         verdicts: list[tuple[Verdict, Faults]] = [("escalate", ())] * len(cases.bins)
-        misfits = Misfit.zeros(len(cases.bins))
+        surprise, doubt = np.zeros((2, len(cases.bins)))
         for fold, rows in self._pieces(cases):
             model, answers = settled(fold.model), Answers(cases.bins[rows])
             beliefs = weighing(model, fold.only(kinds)).believe(answers)
             judged = VerdictStage(model, self.costs).verdicts(Evidence(CERTAIN), answers, beliefs)
-            for whole, piece in zip(misfits, judged.misfit, strict=True):
-                whole[rows] = piece
+            surprise[rows], doubt[rows] = judged.misfit.surprise, judged.doubts
             for row, verdict, faults in zip(rows.tolist(), judged.verdicts, judged.faults, strict=True):
                 verdicts[row] = verdict, faults
-        return Tried(verdicts, self.excess(verdicts, cases.faults), misfits)
+        return Tried(verdicts, self.excess(verdicts, cases.faults), surprise, doubt)
 
     def excess(self, verdicts: Sequence[tuple[Verdict, Faults]], real: Sequence[Faults]) -> Floats:
         return np.array(
             [self._excess(*judged, faults) for judged, faults in zip(verdicts, real, strict=True)]
         )
 
-    def by_people(self, cases: Cases) -> Floats:
-        return self.excess([("escalate", ())] * len(cases.faults), cases.faults)
-
     def _pieces(self, cases: Cases) -> Iterator[tuple[Fold, Ints]]:
         for at, fold in self.folds.items():
             rows = np.flatnonzero(cases.folds == at)
-            step = _CELLS_AT_ONCE // (cases.bins.shape[1] + len(fold.model.outcomes))
+            step = Work.cells // (cases.bins.shape[1] + len(fold.model.outcomes))
             for start in range(0, len(rows), step):
                 yield fold, rows[start : start + step]

@@ -22,7 +22,8 @@ class Fit(Struct, frozen=True):
     most_surprise: tuple[float, float]
     least_support: Floats  # by fault: more than this share of its known symptoms, by strength, must show
     needs_any_flag: bool  # flags are all that there is, and no row says what healthy looks like
-    least_saving: float = 0.0  # of a person's cost, for a repair
+    least_saving: float = 0.0  # of a person's cost, for a repair; only files before format 3 have one
+    new_fault: Floats | None = None  # for `ok` and for a repair: what each of `signs_of` adds to its log odds
 
 
 def only_flags(readings: Sequence[Reading]) -> bool:

@@ -21,11 +21,14 @@ class Cheapest(NamedTuple):
     acting_costs: Floats  # by case
     escalating_costs: Floats  # by case
     unsure: Flags  # by case
+    doubts: Floats  # by case: the chance of the likeliest mistake in acting
+    stakes: Floats  # by case: what acting would cost over a person, were the fault one that is not known
 
 
 class _Tariff(NamedTuple):
     by_fault: Floats  # faults by three, as `Costs.prices` gives them
     diagnose: float
+    miss: float
     retest: float
     least_saving: float  # of a person's cost, for a repair
 
@@ -35,6 +38,7 @@ class LeastCost:
         self._tariff = _Tariff(
             by_fault=np.array([costs.prices(fault) for fault in faults], np.float64).reshape(-1, 3),
             diagnose=float(costs.diagnose),
+            miss=float(costs.miss),
             retest=float(costs.retest),
             least_saving=float(least_saving),
         )
@@ -43,7 +47,9 @@ class LeastCost:
         size, passed = len(beliefs.probabilities), _past_boundaries(beliefs, options)
         faults = len(self._tariff.by_fault)
         repairs = np.zeros((size, faults), bool) if passed is None else passed[:, :-1].copy()
-        cheapest = Cheapest(repairs, np.empty(size), np.empty(size), np.empty(size, bool))
+        cheapest = Cheapest(
+            repairs, np.empty(size), np.empty(size), np.empty(size, bool), np.zeros(size), np.empty(size)
+        )
         _choose(beliefs, self._tariff, passed is None, cheapest)
         return cheapest if passed is None else cheapest._replace(unsure=passed.sum(axis=1) == 0)
 
@@ -88,7 +94,7 @@ def _choose(beliefs: Beliefs, tariff: _Tariff, free: bool, cheapest: Cheapest) -
     diagnose, retest = tariff.diagnose, tariff.retest
     repairs, unsure = cheapest.repairs, cheapest.unsure
     acting, escalating = cheapest.acting_costs, cheapest.escalating_costs
-    faults = len(prices)
+    mistakes, stakes, faults = cheapest.doubts, cheapest.stakes, len(prices)
     extra, doubted, trial = np.empty(faults), np.empty(_MOST_IN_DOUBT, np.int64), np.empty(faults, np.bool_)
     for case in range(len(probabilities)):
         likely, case_members = probabilities[case], members[case if len(members) > 1 else 0]
@@ -117,4 +123,10 @@ def _choose(beliefs: Beliefs, tariff: _Tariff, free: bool, cheapest: Cheapest) -
                 acting[case] = max(cost, 0.0)
                 for fault in range(faults):
                     repairs[case, fault] = trial[fault]
-        unsure[case] = acting[case] >= escalating[case] * (1 - least_saving * repairs[case].any())
+        repairing, wasted = False, 0.0
+        for fault in range(faults):
+            repairing |= repairs[case, fault]
+            wasted += prices[fault, 0] * repairs[case, fault]
+            mistakes[case] = max(mistakes[case], abs(likely[fault] - repairs[case, fault]))
+        stakes[case] = tariff.miss + wasted + retest * repairing
+        unsure[case] = acting[case] >= escalating[case] * (1 - least_saving * repairing)

@@ -17,6 +17,7 @@ from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.evidence import Answers, Evidence
 from fleetdx.engine.verdict.least_cost import Cheapest, LeastCost
 from fleetdx.engine.verdict.misfit import FitRules, Misfit, misfit
+from fleetdx.engine.verdict.new_fault import NO_NEW_FAULT, signs_of
 from fleetdx.engine.verdict.novelty import Novelty
 
 _REASONS: list[Reason | None] = [
@@ -61,6 +62,7 @@ class Verdicts:
     escalations: UInt8s
     expected_costs: Floats
     misfit: Misfit
+    doubts: Floats
     revisions: Sequence[int]
     audits: Sequence[bool]
 
@@ -81,6 +83,7 @@ class Verdicts:
 class _EscalationRules(NamedTuple):
     least_known: Floats  # for `ok` and for a repair, as in `Fit`
     most_surprise: Floats  # the same two
+    new_fault: Floats  # the same two
     fit_counts: bool  # else it is the formula alone
     may_be_ok: bool
     beats_people: bool
@@ -94,6 +97,7 @@ class VerdictStage:
         self._rules = _EscalationRules(
             least_known=np.array(model.fit.least_known, np.float64),
             most_surprise=np.array(model.fit.most_surprise, np.float64),
+            new_fault=NO_NEW_FAULT if model.fit.new_fault is None else model.fit.new_fault,
             fit_counts=model.is_trained or model.options.method != "exclusive",
             may_be_ok=model.named.may_be_ok,
             beats_people=bool(model.beats_people),
@@ -134,7 +138,15 @@ class VerdictStage:
                 circumstances.audits((escalations == 0).tolist(), choices.acting_costs),
             )
         return Verdicts(
-            model.faults, repairs, suspected, escalations, choices.acting_costs, misfits, revisions, audits
+            model.faults,
+            repairs,
+            suspected,
+            escalations,
+            choices.acting_costs,
+            misfits,
+            choices.doubts,
+            revisions,
+            audits,
         )
 
 
@@ -162,8 +174,12 @@ def _escalate(
     known, surprise, groundless = misfits.known, misfits.surprise, misfits.groundless
     least_known, most_surprise = rules.least_known, rules.most_surprise
     fit_counts, may_be_ok, beats_people = rules.fit_counts, rules.may_be_ok, rules.beats_people
+    signs, stakes, new_fault = signs_of(surprise, choices.doubts), choices.stakes, rules.new_fault
     for case in range(len(repairs)):
-        repairing = repairs[case].any()
+        repairing, log_odds = repairs[case].any(), 0.0
+        for sign in range(signs.shape[1]):
+            log_odds += new_fault[int(repairing), sign] * signs[case, sign]
+        risk = np.exp(min(log_odds, 0)) * stakes[case]  # what a new fault adds to the cost of acting
         if known[case] < least_known[int(repairing)] or known[case] == 0:
             escalations[case] = _TOO_FEW_READINGS
         elif novel[case]:
@@ -174,6 +190,8 @@ def _escalate(
             fit_counts and (groundless[case] or surprise[case] > most_surprise[int(repairing)])
         ):
             escalations[case] = _POOR_FIT
+        elif log_odds > 0 or (risk and costs[case] + risk >= escalating_costs[case]):
+            escalations[case] = _POOR_FIT if log_odds > 0 or risk > costs[case] else _UNSURE
         elif repairing:
             escalations[case] = 0  # a code or a dead sensor only keeps a case from being `ok`
         if escalations[case]:

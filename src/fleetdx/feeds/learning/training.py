@@ -122,7 +122,7 @@ def _for_looks(model: Model, recipe: LookRecipe, past: FleetPast) -> Model:
     return replace(
         model,
         looks=recipe,
-        fit=replace(model.fit, most_surprise=(inf, inf), least_saving=0.0, least_known=(0.0, 0.0)),
+        fit=replace(model.fit, new_fault=None, least_known=(0.0, 0.0)),
         beats_people=True,
         ignored=sorted({*model.ignored, *known, *context_names(recipe)}),
         settings=replace(model.settings, ignore=[], keep=[]),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fleetdx.domain.batch import Batch, History
-from fleetdx.domain.errors import InputError
+from fleetdx.domain.errors import TooFewCasesError
 from fleetdx.domain.names import key
 from fleetdx.engine.model.options import TrainSettings
 from fleetdx.training.columns import Found, find_readings
@@ -20,7 +20,7 @@ def screened(history: History, settings: TrainSettings) -> tuple[Batch, Found]:
     batch, found = sort_columns(history, settings)
     if not found.readings:
         aside = [f"; `{name}` is {note}" for name, note in found.notes.items()][:_NAMED_IN_AN_ERROR]
-        raise InputError(f"the history has no reading to learn from{''.join(aside)}")
+        raise TooFewCasesError(f"the history has no reading to learn from{''.join(aside)}")
     return batch, found
 
 

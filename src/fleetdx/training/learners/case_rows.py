@@ -5,27 +5,30 @@ import numpy as np
 from fleetdx.engine.readings.reading import EVENT, UNKNOWN
 from fleetdx.engine.tables.flat import FlatTable
 from fleetdx.engine.tables.symptoms import shown
-from fleetdx.training.samples.events import best_cuts, gains, most_telling
+from fleetdx.training.samples.events import gains, most_telling
 from fleetdx.training.samples.sample import Sample
+from fleetdx.training.tuning import Work
 
-_MOST_CASES, _MOST_READINGS, _CUTS = 8192, 128, 6
+_CUTS = 8  # a number's events part its cases evenly
 _APART = 40.0  # the log of how much less a case weighs against one taken by chance than against itself
 
 
 def case_rows(sample: Sample, rng: np.random.Generator) -> FlatTable:
     """A mismatch costs more on a more telling reading, and never as much as the cap would make it."""
     events, shares, reading_gains = [], [], gains(sample)
-    for at in most_telling(sample)[:_MOST_READINGS]:
+    for at in most_telling(sample)[: Work.readings]:
         reading = sample.readings[at]
         if reading.kind == "number":
-            added = [(at, 0, high) for high in best_cuts(sample.counts(at)[:-1], _CUTS)]
+            ranks = sample.counts(at)[:-1].sum(axis=1).cumsum()
+            highs = ranks[:-2].searchsorted(np.linspace(0, ranks[-1], _CUTS, endpoint=False)[1:])
+            added = [(at, 0, high) for high in np.unique(highs).tolist()]
         else:
             added = [
                 (at, label, label) for label in ([1] if reading.is_yes_no else range(len(reading.labels)))
             ]
         events += added
         shares += [0.5 if reading.labels else 1.0] * len(added)  # two labels' events differ at a mismatch
-    asked, (cases, stands_for) = np.array(events, EVENT), sample.thinned(_MOST_CASES, rng)
+    asked, (cases, stands_for) = np.array(events, EVENT), sample.thinned(Work.trial_cases, rng)
     bins = sample.bins[cases]
     sides = (2 * shown(asked, bins) - 1) * (bins[:, asked["reading"]] != UNKNOWN)
     rows, merged = np.unique(np.column_stack([sample.outcomes[cases], sides]), axis=0, return_inverse=True)

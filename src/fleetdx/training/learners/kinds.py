@@ -13,11 +13,11 @@ from fleetdx.engine.tables.outcomes import Outcomes
 from fleetdx.engine.tables.parts import Part
 from fleetdx.training.learners.boosted import boosted
 from fleetdx.training.learners.case_rows import case_rows
-from fleetdx.training.learners.gradient import fitted_rows, linear_rows
+from fleetdx.training.learners.logistic import fitted_rows, linear_rows
 from fleetdx.training.learners.minimised import minimised
 from fleetdx.training.samples.profiles import profiles
 from fleetdx.training.samples.sample import Sample
-from fleetdx.training.tuning import Choosing, Forests
+from fleetdx.training.tuning import Choosing, Splits
 
 Mix = tuple[RowKind, ...]
 BLEND: Mix = ("minimised", "boosted", "fitted", "linear")
@@ -35,9 +35,11 @@ def candidates(asked: RowKind, sample: Sample) -> list[Mix]:
     """The mixes of rows to choose from. The first stays unless another is cheaper beyond noise."""
     if asked != "auto":
         return [(asked,)]
-    sizes, (often, most) = sample.named.naming[:, :-1].sum(axis=1), Choosing.per_fault
-    together = sample.totals @ (sizes > 1) > often * sample.totals @ (sizes > 0)
-    return [BLEND, ("per-fault",)] if together and len(sample.named.faults) <= most else [BLEND]
+    sizes = sample.named.naming[:, :-1].sum(axis=1)
+    together = sample.totals @ (sizes > 1) > Choosing.together * sample.totals @ (sizes > 0)
+    return (
+        [BLEND, ("per-fault",)] if together and len(sample.named.faults) <= Choosing.most_faults else [BLEND]
+    )
 
 
 def cap(asked: RowKind) -> float:
@@ -46,11 +48,14 @@ def cap(asked: RowKind) -> float:
 
 
 def _minimised(sample: Sample, tables: int, rng: np.random.Generator) -> list[Part]:
-    """Half cut where it is best and half at the best of a few chance cuts; calibration weighs the halves.
+    """A random forest, and as many extremely randomised trees.
 
     The second half asks about no relation, so it stands unknown readings better.
     """
-    halves = (sample, tables - tables // 2, 0), (sample.unrelated(), tables // 2, Forests.chance_cuts)
+    halves = (
+        (sample, tables - tables // 2, Splits.cuts),
+        (sample.unrelated(), tables // 2, Splits.chance_cuts),
+    )
     return [minimised(taught, trees, cuts_tried, rng) for taught, trees, cuts_tried in halves if trees]
 
 

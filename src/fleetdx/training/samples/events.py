@@ -1,7 +1,5 @@
 """Choosing the events that say most about the outcome."""
 
-import heapq
-
 import numpy as np
 
 from fleetdx.domain.batch import Floats
@@ -24,18 +22,20 @@ def gain(yes: Floats, whole: Floats) -> Floats:
 @compiled
 def _gains(yes: Floats, whole: Floats, gains: Floats) -> None:
     for at in range(len(gains)):
-        gains[at] = entropy_left(whole[at], whole[at]) - entropy_left(whole[at], yes[at])
+        gains[at] = entropy_left(whole[at], whole[at], 0) - entropy_left(whole[at], yes[at], 0)
 
 
 @compiled
-def entropy_left(whole: Floats, part: Floats) -> float:
-    """The entropy left in `part` and in the rest of `whole`, times their weights."""
+def entropy_left(whole: Floats, part: Floats, paired: int) -> float:
+    """The entropy left in `part` and in the rest of `whole`, times their weights; perhaps in pairs."""
     entropy, inside, outside = 0.0, 0.0, 0.0
     for slot in range(len(whole)):
         entropy -= _x_log_x(part[slot]) + _x_log_x(whole[slot] - part[slot])
         inside += part[slot]
         outside += whole[slot] - part[slot]
-    return entropy + _x_log_x(inside) + _x_log_x(outside)
+        if slot & paired or slot == len(whole) - 1:
+            entropy, inside, outside = entropy + _x_log_x(inside) + _x_log_x(outside), 0.0, 0.0
+    return entropy
 
 
 _SMALL = np.arange(4096.0)
@@ -75,24 +75,3 @@ def most_telling(sample: Sample) -> list[int]:
     """The readings that say anything, from the one that says most."""
     by_reading = gains(sample)
     return [at for at in np.argsort(-by_reading, kind="stable").tolist() if by_reading[at]]
-
-
-def best_cuts(counts: Floats, most: int) -> list[int]:
-    """Cut where it gains most, again and again. Returns the last bin under each cut."""
-    below = np.vstack([np.zeros(counts.shape[1]), counts.cumsum(axis=0)])
-    pending: list[tuple[float, int, int, int]] = []
-
-    def offer(first: int, end: int) -> None:
-        if end - first > 1:
-            by_cut = gain(below[first + 1 : end] - below[first], below[end] - below[first])
-            if by_cut.max() > 1e-6:
-                heapq.heappush(pending, (-by_cut.max(), first + 1 + int(by_cut.argmax()), first, end))
-
-    offer(0, len(counts))
-    highs: list[int] = []
-    while pending and len(highs) < most:
-        _, cut, first, end = heapq.heappop(pending)
-        highs.append(cut - 1)
-        offer(first, cut)
-        offer(cut, end)
-    return sorted(highs)

@@ -19,7 +19,7 @@ def profiles(sample: Sample) -> tuple[Symptoms, FlatTable]:
     healthy = sample.named.naming[:, -1] & (sample.totals > 0)
     usual = healthy if healthy.any() else np.ones(len(healthy), bool)
     # Without healthy cases, the normal ones include each fault's own.
-    tail = 0.5 if sample.clear_cut and not healthy.any() else _WIDEST_TAIL
+    tail = _WIDEST_TAIL + (0 if healthy.any() else 1 / len(healthy))
     normal, events, showing, known = np.zeros(len(sample.readings), np.uint16), [], [], []
     asked, holding, asked_known = [], [], []
     for at, reading in enumerate(sample.readings):

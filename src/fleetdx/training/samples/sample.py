@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Bins, Flags, Float32s, Ints
+from fleetdx.engine.compiled import Bins, Flags, Ints
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
 from fleetdx.engine.readings.relations import Relations
 from fleetdx.engine.tables.outcomes import Outcomes
@@ -21,7 +21,6 @@ class Sample:
     outcomes: Ints  # by case
     weights: Floats  # their mean is 1
     telling_blanks: Flags  # by reading: whether being blank is an event
-    clear_cut: bool = False  # the cases are few, and one rule for each outcome tells them apart
 
     def __len__(self) -> int:
         return len(self.bins)
@@ -79,7 +78,7 @@ class Sample:
         )
 
 
-def blanked(bins: Bins, chances: Floats | Float32s, rng: np.random.Generator) -> Bins:
+def blanked(bins: Bins, chances: Floats, rng: np.random.Generator) -> Bins:
     """These bins, each made unknown at its chance."""
     return bins | (rng.random(bins.shape, np.float32) < chances) * np.uint16(UNKNOWN)
 
