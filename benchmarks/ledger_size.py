@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from sqlalchemy import true
 
 from benchmarks import ledgers
-from benchmarks.route_timing import RouteCall, Values, compare
+from benchmarks.route_timing import RouteCall, Values, add_options, compare
 from fleetdx.demo.fleet import Fleet
 from fleetdx.domain.messages import Outcome, encode
 from fleetdx.ledger import Ledger, schema
@@ -131,7 +131,7 @@ def values(client: httpx.Client) -> Values:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=USUAL_CASES, help="in the smaller ledger")
-    ledgers.add_options(parser)
+    add_options(parser)
     options = parser.parse_args()
     with ledgers.small_and_large(options, SEED, options.cases) as urls:
         compare("Milliseconds by the clock, by database and cases", urls, CALLS, values, options.only)

@@ -47,7 +47,6 @@ class Seed(NamedTuple):
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the ledgers here, and reuse them")
     parser.add_argument("--databases", nargs="+", choices=DATABASES, default=list(DATABASES))
-    parser.add_argument("--only", default="", metavar="PATTERN", help="only the rows that match this")
 
 
 @contextmanager

@@ -1,83 +1,109 @@
-"""Milliseconds for the pages of a feed to be served, with 10,000 assets on SQLite.
+"""Every call and page that is about a raw feed, with 1,000 assets and with ten times as many.
 
-Thirty simulated trailers are played through a real service, and their rows are then copied under other names,
-so that every asset has looks, cases, orders and a place in the queue in the usual proportions.
+Thirty simulated trailers are played through a real service for 300 days, and their rows are then copied under
+other names, so that every asset has looks, cases, orders and a place in the queue in the usual proportions.
 """
 
 import argparse
-import sqlite3
-import time
-from contextlib import closing
+import json
+import secrets
+from itertools import count
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
+import httpx
+from sqlalchemy import func, select, true
+
 import fleetdx
-from benchmarks.tables import Table
+from benchmarks import ledgers
+from benchmarks.route_timing import RouteCall, Values, add_options, compare
 from fleetdx.feeds.rebuilding import rebuild
-from fleetdx.ledger import Ledger
+from fleetdx.ledger import Ledger, schema
 from fleetdx.rebuilds.releases import Releases
 from fleetdx.simulation.raw_fleet import RawFleet, when
 from tests.feeds.trailers import COSTS, PRICES
-from tests.servers import eventually
-from tests.web.serving import encoded, serving
 
 FLEET = RawFleet(trailers=30, days=300, days_between_failures=50, late_from=270)
-_TABLES = ("assets", "looks", "troubles", "orders", "cases", "confirmations", "escalations")
-_NAMES = ("asset", "name", "case_id", "order_id", "leads", "joined")
-_RUNS = 9
+USUAL_ASSETS = 1000
+_COPIED = ("assets", "troubles", "orders", "cases", "outcomes", "confirmations", "escalations")
+_NAMES = ("asset", "name", "case_id", "order_id", "leads", "joined", "trouble")
+_SIGNALS = 1000
+
+_READS = """
+    / /fleet /fleet?view=open /misdiagnoses /misdiagnoses/unforeseen /orders /costs /cases?q=r-1
+    /assets/{asset} /assets/{asset}?days=365 /cases/{case_id} /metrics
+    /v1/fleet /v1/unforeseen /v1/assets/{asset} /v1/orders/texts /v1/report /v1/report/feed
+""".split()  # noqa: SIM905
+_ORDER = RouteCall(
+    "POST /v1/orders", '{"order_id": "{order_id}", "asset": "R-2", "opened": "{opened}", "text": "{text}"}'
+)
+_MAP = RouteCall("POST /v1/orders/texts", {"texts": ["{text}"], "means": "routine"}, [_ORDER])
+CALLS = [
+    *(RouteCall(f"GET {path}") for path in _READS),
+    RouteCall("POST /v1/signals", "{signal}", note="of one"),
+    RouteCall("POST /v1/signals", "{signals}", note=f"of {_SIGNALS:,}"),
+    _ORDER,
+    RouteCall("GET /orders", before=[_ORDER], note="after an order"),
+    _MAP,
+    RouteCall("POST /orders", {"text": "{text}", "means": "routine"}, [_ORDER]),
+    RouteCall("POST /orders/forget", {"text": "{text}"}, [_ORDER, _MAP]),
+]
 
 
-def play(folder: Path) -> Path:
-    file, url = FLEET.write(folder), f"sqlite:///{folder / 'fleet.db'}"
-    fleetdx.import_fleet(file, until=when(150), database_url=url)
-    with Ledger.open(url) as ledger:
-        rebuild(Releases(ledger, COSTS))
-    with (folder / "orders.csv").open("a") as orders:  # repairs with no sign before them
-        for unit in range(1, FLEET.trailers):
-            orders.write(
-                f"door/{unit},R-{unit},{when(260 + unit)},{when(260.2 + unit)},door,Hinge broke,repair\n"
-            )
-    fleetdx.feed(file, costs=PRICES, database_url=url)
-    return folder / "fleet.db"
+def fill(url: str) -> None:
+    with TemporaryDirectory() as folder:
+        file = FLEET.write(Path(folder))
+        fleetdx.import_fleet(file, until=when(150), database_url=url)
+        with Ledger.open(url) as ledger:
+            rebuild(Releases(ledger, COSTS))
+        with Path(folder, "orders.csv").open("a") as orders:  # repairs with no sign before them
+            for unit in range(1, FLEET.trailers):
+                opened, closed = when(260 + unit), when(260.2 + unit)
+                orders.write(f"door/{unit},R-{unit},{opened},{closed},door,Hinge broke,repair\n")
+        fleetdx.feed(file, costs=PRICES, database_url=url)
 
 
-def multiply(ledger: Path, assets: int) -> None:
+def copy(ledger: Ledger, times: int) -> None:
     """The copies keep only their last few pages of looks, which spares the disk."""
-    with closing(sqlite3.connect(ledger)) as db, db:
-        db.execute("CREATE TEMP TABLE copies (prefix)")
-        db.executemany("INSERT INTO copies VALUES (?)", [(f"{n}-",) for n in range(assets // FLEET.trailers)])
-        for table in _TABLES:
-            columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})") if row[1] != "id"]
-            values = ", ".join(f"prefix || {name}" if name in _NAMES else name for name in columns)
-            recent = "WHERE page > (SELECT max(page) - 3 FROM looks)" * (table == "looks")
-            db.execute(
-                f"INSERT INTO {table} ({', '.join(columns)}) SELECT {values} FROM copies, {table} {recent}"
-            )
+    looks = schema.feeds.looks
+    recent = looks.c.page > select(func.max(looks.alias().c.page) - 3).scalar_subquery()
+    tables = {schema.metadata.tables[name]: true() for name in _COPIED}
+    ledgers.copy_rows(ledger, times, tables | {looks: recent}, _NAMES)
 
 
-def measure(ledger: Path) -> None:
-    table = Table("Milliseconds, as medians", "page", "wall", "CPU")
-    with serving(f"sqlite:///{ledger}") as garage:
-        eventually(garage.site.service.feed_figures.collect, seconds=300)  # measured once at the start
-        case = encoded(garage.json("/v1/assets/R-1")["items"][0]["case_id"])
-        of_fleet = ["/fleet", "/fleet?view=open", "/misdiagnoses", "/misdiagnoses/unforeseen", "/cases?q=r-1"]
-        for path in (*of_fleet, "/assets/R-1", "/assets/R-1?days=365", f"/cases/{case}", "/metrics"):
-            walls, cpus = [], []
-            for _ in range(_RUNS):
-                wall, cpu = time.perf_counter(), time.process_time()
-                garage.html(path)
-                walls.append(time.perf_counter() - wall)
-                cpus.append(time.process_time() - cpu)
-            table.add(path, 1000 * median(walls), 1000 * median(cpus))
+SEED = ledgers.Seed("assets", FLEET.trailers, fill, copy)
+
+
+def values(client: httpx.Client) -> Values:
+    """The signals are of assets that are new, so that a ledger that is kept takes them afresh."""
+    run, minutes = secrets.token_hex(4), count()
+
+    def signals(number: int) -> str:
+        times = [when(FLEET.days + next(minutes) / 1440) for _ in range(0, number, 100)]
+        sent = [
+            {"asset": f"{run}-{n % 100}", "time": times[n // 100], "readings": {"suction_kpa": 200}}
+            for n in range(number)
+        ]
+        return "\n".join(map(json.dumps, sent))
+
+    return {
+        "asset": lambda: "R-1",
+        "case_id": lambda: client.get("/v1/assets/R-1").json()["items"][0]["case_id"],
+        "signal": lambda: signals(1),
+        "signals": lambda: signals(_SIGNALS),
+        "order_id": lambda: secrets.token_hex(8),
+        "opened": lambda: when(FLEET.days - 1),
+        "text": lambda: f"odd noise {secrets.token_hex(4)}",
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--assets", type=int, default=10_000)
-    with TemporaryDirectory() as folder:
-        multiply(ledger := play(Path(folder)), parser.parse_args().assets)
-        measure(ledger)
+    parser.add_argument("--assets", type=int, default=USUAL_ASSETS, help="in the smaller ledger")
+    add_options(parser)
+    options = parser.parse_args()
+    with ledgers.small_and_large(options, SEED, options.assets) as urls:
+        compare("Milliseconds by the clock, by database and assets", urls, CALLS, values, options.only)
 
 
 if __name__ == "__main__":

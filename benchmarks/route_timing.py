@@ -1,5 +1,6 @@
 """Timing the routes of `serve` on several ledgers. A test checks that the benchmarks leave none out."""
 
+import argparse
 import re
 import tempfile
 import time
@@ -13,6 +14,7 @@ from urllib.parse import quote
 import httpx
 from sqlalchemy import update
 
+from benchmarks import ledgers
 from benchmarks.tables import Table
 from fleetdx.ledger import Ledger, schema
 from fleetdx.ledger.rebuilds import Rebuilds
@@ -36,6 +38,11 @@ class RouteCall(NamedTuple):
     before: Sequence["RouteCall"] = ()
     note: str = ""
     rounds: int = ROUNDS
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    ledgers.add_options(parser)
+    parser.add_argument("--only", default="", metavar="PATTERN", help="only the routes that match this")
 
 
 def compare(

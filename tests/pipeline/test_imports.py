@@ -1,4 +1,5 @@
 import csv
+import io
 
 import pytest
 from sqlalchemy import select
@@ -10,6 +11,7 @@ from fleetdx.formats.history import Columns, read_history
 from fleetdx.ledger import column_choices, jobs, schema
 from fleetdx.pipeline import imports
 from fleetdx.pipeline.imports import Imported, import_history, import_outcomes
+from fleetdx.rebuilds import history_export
 from fleetdx.rebuilds.confirmed import confirmed_cases, count, mark
 from fleetdx.rebuilds.history_export import Export
 from fleetdx.runtime import service
@@ -167,14 +169,21 @@ def test_an_export_reads_back_as_the_confirmed_cases(sqlite_workshops, tmp_path)
     assert (history.faults[-1], history.weights.tolist()) == (("turbo",), [2, 2, 1])
 
 
-def test_an_export_leaves_out_what_is_confirmed_meanwhile_and_never_drops_a_reading(sqlite_workshops):
+def test_an_export_is_of_one_moment_and_has_the_columns_that_only_its_last_rows_need(
+    sqlite_workshops, monkeypatch
+):
     workshop = sqlite_workshops.open()
-    import_history(workshop.recorder, read_history([{"case_id": "h1", "smoke": True, "faults": "turbo"}]))
+    monkeypatch.setattr(history_export, "_PAGE", 1)
+    for row in ({"codes": "P0087"}, {"Smoke": "a,\r\nb"}, {"knock": 2, "smoke": "é", "stands_for": 3}):
+        case_id = f"h{count(workshop.ledger)}"
+        import_history(workshop.recorder, read_history([{"case_id": case_id, "faults": "turbo"} | row]))
     export = Export(workshop.ledger)
-    import_history(workshop.recorder, read_history([{"case_id": "h2", "knock": 2, "faults": "ok"}]))
-    assert "".join(export.csv()).split() == ["case_id,asset,time,codes,faults,smoke", "h1,,,?,turbo,1"]
     import_history(
-        workshop.recorder, read_history([{"case_id": "h1", "smoke": True, "knock": 2, "faults": "turbo"}])
+        workshop.recorder, read_history([{"case_id": "h0", "codes": "P0087", "a": 1, "faults": "ok"}])
     )
-    with pytest.raises(ConflictError, match="'h1' changed"):
-        list(export.csv())
+    assert list(csv.reader(io.StringIO("".join(export.csv()), newline=""))) == [
+        ["\ufeffcase_id", "asset", "time", "codes", "faults", "stands_for", "Smoke", "knock"],
+        ["h0", "", "", "P0087", "turbo", "1", "", ""],
+        ["h1", "", "", "?", "turbo", "1", "a,\r\nb", ""],
+        ["h2", "", "", "?", "turbo", "3", "é", "2"],
+    ]

@@ -47,7 +47,7 @@ def history_csv(history: History) -> Iterator[str]:
 def rows_csv(names: Sequence[str], rows: Iterable[HistoryRow], weights: Sequence[str] = ()) -> Iterator[str]:
     """The file's text, a piece at a time. `names` are the readings, and `weights` a row's to write."""
     header = ["case_id", "asset", "time", "codes", "faults", *weights, *map(_heading, names)]
-    lines = chain([header], (_line(row, names, weights) for row in rows))
+    lines = chain([header], (row_cells(row, names, weights) for row in rows))
     while some := list(islice(lines, 1000)):
         text = io.StringIO()
         csv.writer(text).writerows(some)
@@ -60,7 +60,7 @@ def _heading(reading: str) -> str:
     return as_text(reading if is_plain else READING_PREFIX + reading)
 
 
-def _line(row: HistoryRow, names: Sequence[str], weights: Sequence[str]) -> list[str]:
+def row_cells(row: HistoryRow, names: Sequence[str], weights: Sequence[str] = ()) -> list[str]:
     case = row.case
     return [
         _name(case.case_id),

@@ -19,7 +19,7 @@ from fleetdx.ledger.sql.bulk import among
 from fleetdx.ledger.sql.cursors import StoredNumber, StoredText, cursor_of, place_of
 from fleetdx.ledger.sql.database import Ledger
 
-_LAST_CHARACTER = "\U0010ffff"
+LAST_CHARACTER = "\U0010ffff"
 _IS_OPEN = (escalations.c.case_id == cases.c.case_id) & escalations.c.closed_at.is_(None)
 _LISTED = (
     select(
@@ -141,7 +141,7 @@ class Browse:
 
 
 def _starts(column: Column[str], prefix: str) -> ColumnElement[bool]:
-    return (column >= checked(prefix, "the search")) & (column <= prefix + _LAST_CHARACTER)
+    return (column >= checked(prefix, "the search")) & (column <= prefix + LAST_CHARACTER)
 
 
 def _listed(row: Row[*tuple[Any, ...]], *, hidden: bool) -> Listed:

@@ -50,7 +50,8 @@ class Search:
     def _others(self, after: str) -> Iterator[Listed]:
         """The database narrows the ids down first. It can ignore the case only of ASCII letters."""
         case_id, pattern = cases.c.case_id, "%".join(["", *filter(str.isascii, self._key), ""])
-        query = select(case_id).where(case_id.ilike(pattern)).order_by(case_id).limit(_CANDIDATES)
+        folded = case_id if self._ledger.file else func.lower(case_id)  # SQLite's LIKE does that itself
+        query = select(case_id).where(folded.like(pattern)).order_by(case_id).limit(_CANDIDATES)
         if letter := next(filterfalse(str.isascii, self._key), None):
             query = query.where(case_id.contains(letter) | case_id.contains(letter.upper()))
         while True:

@@ -93,7 +93,7 @@ def insert(db: Connection, table: Table, rows: SqlRows) -> None:
 
 def insert_missing(db: Connection, table: Table, rows: SqlRows) -> None:
     """Insert the rows whose keys are new."""
-    _execute(db, table, _inserting(db.dialect.name, table).on_conflict_do_nothing(), sorted(rows))
+    _execute(db, table, _keeping(db.dialect.name, table), sorted(rows))
 
 
 def upsert(db: Connection, table: Table, rows: SqlRows, key: str | None = None) -> None:
@@ -122,7 +122,9 @@ def _copy(db: Connection, table: Table, rows: SqlRows) -> None:
 
 
 def _execute(db: Connection, table: Table, statement: _Insert, rows: SqlRows) -> None:
-    if rows:
+    if rows and db.dialect.name == "sqlite":  # its driver takes the tuples as they are
+        db.exec_driver_sql(_in_sqlite(table, statement), list(rows))
+    elif rows:
         names = _names(table)
         db.execute(statement, [dict(zip(names, row, strict=True)) for row in rows])
 
@@ -131,6 +133,17 @@ def _execute(db: Connection, table: Table, statement: _Insert, rows: SqlRows) ->
 def _inserting(dialect: str, table: Table) -> _Insert:
     """Inline, so that a lone row's serial `id` is not fetched."""
     return (postgresql.insert(table) if dialect == "postgresql" else sqlite.insert(table)).inline()
+
+
+@cache
+def _in_sqlite(table: Table, statement: _Insert) -> str:
+    """With a placeholder for each of the table's `columns`, in their order."""
+    return str(statement.compile(dialect=sqlite.dialect(), column_keys=_names(table)))
+
+
+@cache
+def _keeping(dialect: str, table: Table) -> _Insert:
+    return _inserting(dialect, table).on_conflict_do_nothing()
 
 
 @cache
