@@ -18,20 +18,20 @@ _ROUNDED = (999, 999.9, -99, -99.9, -127, -273, -273.15, 256, 1775, 1774.97, 173
 
 _HUGE = 1e30  # stands for the largest single-precision number, and the 9.9e37 of an overloaded instrument
 
-_UNMISTAKABLE = np.sort(
+UNMISTAKABLE = np.sort(
     np.array([*_NINES, *_WORDS, *_SCALED_WORDS, *_J1939_WORDS, *_J1939_TOTALS, -_HUGE, _HUGE], np.float32)
 )
-_ANY = np.sort(np.array([*_UNMISTAKABLE, *_J1939_BYTES, *_ROUNDED], np.float32))
+SUSPECTS = np.sort(np.array([*UNMISTAKABLE, *_J1939_BYTES, *_ROUNDED], np.float32))
 _CUTS_THAT_SHOW_A_RANGE = 8
 
 
 def are_unmistakable(values: Floats) -> NDArray[np.bool_]:
     """The fillers that can be left out without knowing the reading, since hardly any value is one."""
-    return _among(values, _UNMISTAKABLE)
+    return _among(values, UNMISTAKABLE)
 
 
 def may_be_fillers(values: Floats) -> NDArray[np.bool_]:
-    return _among(values, _ANY)
+    return _among(values, SUSPECTS)
 
 
 def believable(cuts: Sequence[float]) -> tuple[float, float]:
@@ -54,7 +54,7 @@ def are_fillers(values: Floats, cuts: Sequence[float]) -> NDArray[np.bool_]:
     (array([ True, False,  True]), array([False, False,  True]))
     """
     low, high = believable(cuts)
-    known = _ANY if len(cuts) >= _CUTS_THAT_SHOW_A_RANGE else _UNMISTAKABLE
+    known = SUSPECTS if len(cuts) >= _CUTS_THAT_SHOW_A_RANGE else UNMISTAKABLE
     far = (values < low) | (values > high)
     far[far] = _among(values[far], known)
     return far

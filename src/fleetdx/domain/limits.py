@@ -16,6 +16,7 @@ NAME_CHARACTERS = 256  # ids, assets, readings, labels, codes and faults
 NOTE_CHARACTERS = 10_000
 LABELS_PER_READING = 10_000
 
+ASSETS = 2_000_000  # in a feed; past it, the signals of a new name are refused
 ASSET_CHARACTERS = 200  # in a feed, whose cases are named after their asset
 READINGS_PER_ASSET = 500
 CODES_PER_ASSET = 1_000
