@@ -1,157 +1,188 @@
-"""CPU microseconds of one worker for a signal, beside those for a case, with 10,000 assets.
+"""CPU microseconds for a signal, topic to state to verdict, beside Quix Streams with RocksDB and XGBoost.
 
-Each asset has its past in the ledger, and the feed's own model is in service. The signals span whole slots,
-so their looks are counted. A case has the same readings as a signal, and a model trained on such cases.
+Each contender gets a broker of its own, is brought to mid-flow, and then works off the same backlog.
+`signal_fleet` describes the assets, and `signal_peer` the peer. Quix's state store is in its process and
+fleetdx's is PostgreSQL, so the server's time is given too. The brokers' is not counted.
 """
 
 import argparse
-import json
-from collections.abc import Iterator
+import re
+import tracemalloc
 from contextlib import ExitStack
-from itertools import cycle
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-import numpy as np
-
-import fleetdx
 from benchmarks import contests
+from benchmarks.signal_fleet import PACE, MidFlow, Models
 from benchmarks.tables import Table
-from fleetdx.domain.signals import Samples, SignalBatch
-from fleetdx.feeds.looks.cases import moment
-from fleetdx.feeds.looks.pace import DAY, Pace
+from fleetdx.feeds.looks.pace import DAY, TOGETHER
+from fleetdx.feeds.looks.state import load_state
 from fleetdx.runtime.service import Service
 from fleetdx.runtime.service_settings import ServiceSettings
-from fleetdx.simulation.raw_fleet import START, RawFleet
-from tests.commands import Commands
+from tests.faults.verifier import rows
 from tests.kafka import Kafka
-from tests.servers import Broker, running
+from tests.servers import Broker, Postgres, running
 
-FLEET = RawFleet(trailers=30, days=200)
-NOW = START.timestamp() + FLEET.days * DAY
-PAST_DAYS = 42  # all that a summary reads
-CASES = 40_000
+MILLION, PATIENCE = 1_000_000, 3600  # so long that no look is made early while a contender is paused
 
 
-def healthy_readings() -> list[dict[str, float]]:
-    """Of one trailer, before its first failure."""
-    return [s["readings"] for s in RawFleet(trailers=1, days=14).signals if "readings" in s]
-
-
-def load_past(url: str, assets: list[str]) -> None:
-    readings, rng = healthy_readings(), np.random.default_rng(0)
-    values, times = (
-        np.array([list(r.values()) for r in readings]),
-        np.arange(NOW - PAST_DAYS * DAY, NOW, Pace().slot),
-    )
-    with Service.open(ServiceSettings(database_url=url)) as service:
-        whose = np.arange(len(assets), dtype=np.int32).repeat(len(times))
-        drawn = values[rng.integers(len(values), size=len(whose))]
-        samples = Samples(assets, whose, np.tile(times, len(assets)), list(readings[0]), drawn)
-        service.feed.load_signals(SignalBatch([samples]), verdicts=False)
-        service.feed.finish(verdicts=False)
-
-
-def signals(assets: list[str], minutes: float, slots: int) -> Iterator[tuple[bytes, bytes]]:
-    readings = cycle(healthy_readings())
-    for time in np.arange(NOW, NOW + slots * Pace().slot, minutes * 60):
-        stamp = moment(time).isoformat()
-        for asset in assets:
-            yield (
-                asset.encode(),
-                json.dumps({"asset": asset, "time": stamp, "readings": next(readings)}).encode(),
-            )
-
-
-def labelled_cases() -> list[dict]:
-    """Each sample, with the fault whose order opened within two days."""
-    repairs = [(o["asset"], o["opened"][:10], o["faults"][0]) for o in FLEET.orders if o["faults"]]
-    found = {
-        (int(asset[2:]), np.datetime64(day) - before): fault
-        for asset, day, fault in repairs
-        for before in (0, 1)
-    }
-    samples = (s for s in FLEET.signals if "readings" in s)
-    return [
-        s["readings"] | {"faults": found.get((int(s["asset"][6:]), np.datetime64(s["time"][:10])), "ok")}
-        for s in samples
-    ]
-
-
-def microseconds(
-    commands: Commands, kafka: Kafka, topic: str, messages: list[tuple[bytes, bytes]], warm: int
-) -> float:
-    kafka.send(topic, messages[:warm])
-    worker = commands.start("worker")
-    worker.until(lambda: not kafka.lag(), 900, 0.5)
-    worker.pause()
-    kafka.send(topic, messages[warm:])
-    cpu = contests.cpu_seconds(worker.popen.pid)
-    worker.resume()
-    worker.until(lambda: not kafka.lag(), 900, 0.5)
-    return (contests.cpu_seconds(worker.popen.pid) - cpu) / (len(messages) - warm) * 1e6
-
-
-def deployed(exits: ExitStack, ledger: str) -> tuple[Commands, Kafka, str]:
-    broker, url = exits.enter_context(running(Broker)), exits.enter_context(contests.empty_ledger(ledger))
-    settings = {
-        "kafka_url": broker.url,
-        "database_url": url,
-        "kafka_session_seconds": 6,
-        "patience_seconds": 3600,
-    }
-    (kafka := Kafka(broker.url, "fleetdx")).create(partitions=4)
-    return exits.enter_context(contests.quiet_commands(**settings)), kafka, url
-
-
-def a_case(assets: list[str], ledger: str) -> float:
-    with ExitStack() as exits:
-        commands, kafka, _ = deployed(exits, ledger)
-        history = labelled_cases()
-        fleetdx.train(history).save(Path(commands.folder, "model"))
-        commands.run("models", "install", "model")
-        rows = ({name: value for name, value in row.items() if name != "faults"} for row in cycle(history))
-        cases = (
-            {
-                "case_id": f"case-{n}",
-                "asset": asset,
-                "time": moment(NOW + n).isoformat(),
-                "readings": readings,
-            }
-            for n, asset, readings in zip(range(CASES), cycle(assets), rows, strict=False)
+class Contender:
+    def __init__(self, exits: ExitStack, url: str, peer_file: Path | None) -> None:
+        broker = exits.enter_context(running(Broker))
+        settings = {"kafka_url": broker.url, "database_url": url, "kafka_session_seconds": 6}
+        commands = exits.enter_context(contests.quiet_commands(**settings, patience_seconds=PATIENCE))
+        self.kafka = Kafka(broker.url, "fleetdx")
+        self.kafka.create(partitions=4)
+        peer = contests.peer_command("signal_peer")
+        self.process = (
+            commands.start("quix", peer_file, command=peer) if peer_file else commands.start("worker")
         )
-        return microseconds(
-            commands, kafka, "cases", [(c["case_id"].encode(), json.dumps(c).encode()) for c in cases], 5000
-        )
+        self._sent = 0
+
+    def send(self, messages: list[tuple[bytes, bytes]]) -> None:
+        self.kafka.send("signals", messages)
+        self._sent += len(messages)
+
+    def catch_up(self) -> None:
+        self.process.until(lambda: self.kafka.committed() == self._sent, 1800, 0.3)
+
+    def work_off(self, backlog: list[tuple[bytes, bytes]]) -> float:
+        """Returns its CPU seconds."""
+        self.process.pause()
+        self.send(backlog)
+        cpu = contests.cpu_seconds(self.process.popen.pid)
+        self.process.resume()
+        self.catch_up()
+        return contests.cpu_seconds(self.process.popen.pid) - cpu
 
 
-def a_signal(assets: list[str], ledger: str, minutes: float) -> float:
+class Run(NamedTuple):
+    """Times are in CPU microseconds for a signal."""
+
+    worker: float
+    server: float
+    peer: float
+    looks: int
+    verdicts: tuple[int, int]  # ours, and the peer's
+    logged: float  # bytes of PostgreSQL's write-ahead log for a signal
+    stored: dict[str, float]  # bytes with their indexes: of an asset's own rows, a look, and a waiting sample
+
+
+def run(models: Models, assets: int, minutes: float, signals: int) -> Run:
+    fleet = MidFlow(assets, minutes, rounds=max(signals // assets, 1))
+    warm_up, timed = list(fleet.warm_up()), list(fleet.timed())
     with ExitStack() as exits:
-        commands, kafka, url = deployed(exits, ledger)
-        commands.run("import", FLEET.write(commands.folder))
-        commands.run("rebuild")
-        load_past(url, assets)
-        # The first round only warms up. What follows holds as many looks as slots.
-        sent = list(signals(assets, minutes, slots=2))
-        each = round(Pace().slot / 60 / minutes) * len(assets)
-        return microseconds(commands, kafka, "signals", sent[: each + len(assets)], len(assets))
+        server, folder = exits.enter_context(running(Postgres)), exits.enter_context(TemporaryDirectory())
+        fleet.prepare(server.url, models, peer_file := Path(folder, "peer.pickle"))
+        ours, peer = (Contender(exits, server.url, file) for file in (None, peer_file))
+        for step in (lambda one: one.send(warm_up), Contender.catch_up):
+            step(ours), step(peer)
+        server.execute("VACUUM ANALYZE")
+        looks, stored = _looks(server.url), _stored(server.url, assets)
+        its_looks = _peers_looks(peer)
+        logged, busy = _logged(server.url), _server_seconds(server.popen.pid)
+        worker = ours.work_off(timed)
+        busy, logged = _server_seconds(server.popen.pid) - busy, _logged(server.url) - logged
+        looks, theirs = _looks(server.url) - looks, peer.work_off(timed)
+        if looks != (its_looks := _peers_looks(peer) - its_looks):
+            raise AssertionError(f"fleetdx made {looks} looks, and the peer {its_looks}")
+        verdicts = len(ours.kafka.read("diagnoses")), len(peer.kafka.read("diagnoses"))
+    each = (seconds / len(timed) * 1e6 for seconds in (worker, busy, theirs))
+    return Run(*each, looks, verdicts, logged / len(timed), stored)
+
+
+def remembered_bytes(assets: int = 5000) -> float:
+    """What a worker holds of each asset between fetches."""
+    messages = [message for _, message in MidFlow(assets + 100, 1, rounds=1).timed()]
+    with contests.empty_ledger("sqlite") as url, Service.open(ServiceSettings(database_url=url)) as service:
+        service.feed.signals(messages[:100])
+        tracemalloc.start()
+        service.feed.signals(messages[100:])
+        held, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    return held / assets
+
+
+def size_a_million(dense: Run) -> None:
+    """From a run at a sample a minute. A look waits for the first sample of a slot, and then a few more."""
+    looks_a_day, memory = DAY / PACE.slot, remembered_bytes()
+    most_waiting = (PACE.slot + TOGETHER) / 60
+    each = {
+        "in a worker's memory": memory,
+        "in the ledger: its clock and state": dense.stored["asset"],
+        "in the ledger: the 42 days of looks that a summary reads": dense.stored["look"] * 42 * looks_a_day,
+        "in the ledger: a year of looks": dense.stored["look"] * 365 * looks_a_day,
+        "in the ledger: the samples that wait, just before a look": dense.stored["sample"] * most_waiting,
+    }
+    table = Table("State of an asset with 7 readings a minute", "what", "bytes", "GB for a million")
+    for what, size in each.items():
+        table.add(what, round(size), size * MILLION / 1e9)
+    table, rate = Table("A million vehicles at a sample a minute", "what", "needs"), MILLION / 60
+    table.add("signals a second", round(rate))
+    table.add("cores of workers", dense.worker * rate / 1e6)
+    table.add("cores of PostgreSQL, without its vacuum", dense.server * rate / 1e6)
+    table.add("MB a second of write-ahead log", dense.logged * rate / 1e6)
+    table.add("millions of rows that wait, and are deleted, in each slot", most_waiting * MILLION / 1e6)
+
+
+def _one(url: str, query: str) -> float:
+    ((found,),) = rows(url, query)
+    return float(found)
+
+
+def _looks(url: str) -> int:
+    return sum(load_state(state).looks for (state,) in rows(url, "SELECT state FROM asset_states"))
+
+
+def _peers_looks(peer: Contender) -> int:
+    return int(re.findall(r"looks: (\d+)", peer.process.output)[-1])
+
+
+def _logged(url: str) -> float:
+    return _one(url, "SELECT pg_current_wal_insert_lsn() - '0/0'")
+
+
+def _stored(url: str, assets: int) -> dict[str, float]:
+    def size(table: str) -> float:
+        return _one(url, f"SELECT pg_total_relation_size('{table}')")
+
+    rows_waiting = _one(url, "SELECT count(*) FROM waiting_signals")
+    alone = _one(url, "SELECT min(pg_column_size(w)) FROM waiting_signals w")
+    indexed = _one(url, "SELECT pg_indexes_size('waiting_signals')") / rows_waiting
+    return {
+        "asset": (size("assets") + size("asset_states")) / assets,
+        "look": size("looks") / _looks(url),
+        "sample": alone + indexed,
+    }
+
+
+def _server_seconds(pid: int) -> float:
+    """Of its live processes. Its connections last for the whole run."""
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return sum(contests.cpu_seconds(int(one)) for one in (pid, *children))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--assets", type=int, default=10_000)
-    parser.add_argument(
-        "--minutes", type=float, nargs="*", default=[2, 10, 60], help="between an asset's samples"
-    )
-    parser.add_argument("--ledger", choices=["postgresql", "sqlite"], default="postgresql")
+    parser.add_argument("--assets", type=int, nargs="*", default=[10_000, 100_000])
+    parser.add_argument("--minutes", type=float, nargs="*", default=[1, 10, 60], help="between samples")
+    parser.add_argument("--signals", type=int, default=100_000, help="that are timed in each run")
     options = parser.parse_args()
-    assets = [f"trailer-{number}" for number in range(options.assets)]
-    case = a_case(assets, options.ledger)
-    table = Table(
-        f"CPU microseconds of a worker, on {options.ledger}", "a sample every", "signal", "case", "ratio"
-    )
-    for minutes in options.minutes:
-        signal = a_signal(assets, options.ledger, minutes)
-        table.add(f"{minutes:g} min", signal, case, signal / case)
+    headings = "looks", "verdicts: ours, its", "worker", "PostgreSQL", "Quix", "Quix / worker", "Quix / both"
+    table, dense = Table("CPU microseconds for a signal", "assets", "a sample every", *headings), None
+    with TemporaryDirectory() as folder:
+        models = Models(Path(folder))
+    for assets in options.assets:
+        for minutes in options.minutes:
+            took = run(models, assets, minutes, options.signals)
+            counts = took.looks, ", ".join(map(str, took.verdicts))
+            ratios = took.peer / took.worker, took.peer / (took.worker + took.server)
+            table.add(assets, f"{minutes:g} min", *counts, took.worker, took.server, took.peer, *ratios)
+            dense = took if minutes == 1 else dense
+    table.close(last=2, worst=min)
+    if dense:
+        size_a_million(dense)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import pytest
 from fleetdx.domain import limits
 from fleetdx.domain.signals import Asset
 from fleetdx.feeds.looks.cutting import MOST_SIGNALS
-from fleetdx.feeds.watched import load_state
+from fleetdx.feeds.looks.state import load_state
 from fleetdx.ledger.schema import feeds
 from fleetdx.simulation.raw_fleet import when
 from tests.feeds.yard import oil, order, signal
@@ -97,7 +97,10 @@ def test_an_assets_state_stays_within_its_limits_and_forgets_old_names(yard):
         names = [f"n{at}-{n}" for n in range(400)]
         yard.signals(signal(at, readings=dict.fromkeys(names, 1), raised=[*names, *(f"{n}x" for n in names)]))
     state = state_of(yard.wait())
-    assert (len(state.numbers), len(state.seen)) == (limits.READINGS_PER_ASSET, limits.CODES_PER_ASSET)
+    assert (len(state.readings.split("\0")), len(state.seen)) == (
+        limits.READINGS_PER_ASSET,
+        limits.CODES_PER_ASSET,
+    )
     yard.signals(signal(20, raised=["P0087"]), oil(20, 1))
     assert list(state_of(yard.wait()).seen) == ["P0087"]
 

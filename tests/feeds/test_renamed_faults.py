@@ -45,4 +45,4 @@ def test_a_model_still_knows_the_age_of_a_part_whose_fault_was_renamed(yard):
     with service.ledger.read() as db:
         today = stored.diagnoser(service.costs, faults.every(db)).model.looks
     (asset,) = read_past(service.ledger).assets
-    assert summarise(today, asset.past.log, asset.past.visits, np.array([16])).tolist() == [[10]]
+    assert summarise(today, [(asset.past.log, asset.past.visits, np.array([16]))]).tolist() == [[10]]

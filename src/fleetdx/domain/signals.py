@@ -1,8 +1,9 @@
 """The messages of a raw feed: signals from assets, and work orders. Times are in seconds since 1970."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from hashlib import blake2b
+from math import inf
 from typing import Annotated, NamedTuple
 
 import msgspec
@@ -17,6 +18,7 @@ from fleetdx.domain.messages import SentCodes, SentTime, decode_json, sent_codes
 from fleetdx.domain.names import Faults, checked, found_faults
 
 Measured = bool | float | str | None
+AHEAD = 86_400.0  # seconds by which a time may be ahead of the wall clock, as one in the wrong zone is
 
 
 class Signal(Struct, array_like=True, gc=False):
@@ -100,22 +102,36 @@ def decode_signal(message: bytes | None) -> Signal:
     >>> decode_signal(b'{"asset": "T-7", "time": "1970-01-01T00:01:00Z", "raised": ["p0087"]}')
     Signal(asset='T-7', time=60.0, readings={}, raised=['P0087'], cleared=(), codes=None)
     """
-    sent = decode_json(_SIGNALS, message)
-    if sent.readings:
-        _check_names(tuple(sent.readings))
-    elif sent.raised is None and sent.cleared is None and sent.codes is None and sent.readings is None:
-        raise InputError("a signal needs `readings`, `raised`, `cleared` or `codes`")
-    return Signal(
-        _asset(sent.asset),
-        _seconds(sent.time),
-        sent.readings or {},
-        (sent.raised and sent_codes(sent.raised, limits.CODES_PER_ASSET)) or (),
-        (sent.cleared and sent_codes(sent.cleared, limits.CODES_PER_ASSET)) or (),
-        sent_codes(sent.codes, limits.CODES_PER_ASSET),
-    )
+    return signal_decoder(inf)(message)
 
 
-def decode_order(message: bytes | None) -> Order:
+def signal_decoder(now: float) -> Callable[[bytes | None], Signal]:
+    """`decode_signal` for many messages, which also refuses a time that is far ahead of `now`."""
+    latest, checked_names = now + AHEAD, set[str]()
+
+    def decode(message: bytes | None) -> Signal:
+        sent = decode_json(_SIGNALS, message)
+        if (time := _seconds(sent.time)) > latest:
+            raise InputError(f"time {_spelled(time)} is over a day ahead; is the asset's clock wrong?")
+        if (readings := sent.readings) and not checked_names.issuperset(readings):
+            checked_names.update(checked(name, "a reading's name") for name in readings)
+        if sent.raised is None and sent.cleared is None and sent.codes is None:
+            if readings is None:
+                raise InputError("a signal needs `readings`, `raised`, `cleared` or `codes`")
+            return Signal(_asset(sent.asset), time, readings)
+        return Signal(
+            _asset(sent.asset),
+            time,
+            readings or {},
+            (sent.raised and sent_codes(sent.raised, limits.CODES_PER_ASSET)) or (),
+            (sent.cleared and sent_codes(sent.cleared, limits.CODES_PER_ASSET)) or (),
+            sent_codes(sent.codes, limits.CODES_PER_ASSET),
+        )
+
+    return decode
+
+
+def decode_order(message: bytes | None, now: float = inf) -> Order:
     """The order in a JSON message, or an `InputError` that says what is wrong with it."""
     sent = decode_json(_ORDERS, message)
     opened = _seconds(sent.opened)
@@ -129,6 +145,7 @@ def decode_order(message: bytes | None) -> Order:
         planned=sent.planned,
         cost=sent.cost,
         withdrawn=sent.withdrawn,
+        now=now,
     )
 
 
@@ -143,10 +160,17 @@ def order_of(
     planned: bool = False,
     cost: float | None = None,
     withdrawn: bool = False,
+    now: float = inf,
 ) -> Order:
     """A checked order. One without an id is known by its content, so that sending it twice is harmless."""
     if closed is not None and closed < opened:
         raise InputError("the order closed before it opened")
+    if (last := opened if closed is None else closed) > now + AHEAD and not (planned or withdrawn):
+        what = "opens" if opened > now + AHEAD else "closes"
+        raise InputError(
+            f"the order {what} over a day ahead, by {_spelled(last)}; only a planned one can be booked, "
+            "and one that is still open has no time of closing"
+        )
     text = checked(text, "text", limits.NOTE_CHARACTERS).strip() or None if text else None
     if not (order_id and checked(order_id, "order_id").strip()):
         content = msgspec.json.encode([asset, opened, faults, text, planned])
@@ -154,13 +178,6 @@ def order_of(
     return Order(order_id, asset, opened, closed, faults, text, planned, cost, withdrawn)
 
 
-@lru_cache(maxsize=256)
-def _check_names(names: tuple[str, ...]) -> None:
-    for name in names:
-        checked(name, "a reading's name")
-
-
-@lru_cache(maxsize=1 << 17)
 def _asset(sent: str | int) -> str:
     if not (asset := checked(str(sent), "asset", limits.ASSET_CHARACTERS).strip()):
         raise InputError("asset is empty")
@@ -168,6 +185,16 @@ def _asset(sent: str | int) -> str:
 
 
 def _seconds(sent: SentTime) -> float:
-    if (time := sent_time(sent)) is None or not 1900 <= time.year < 2200:
+    try:  # the usual spelling, found sooner
+        time = datetime.fromisoformat(sent) if isinstance(sent, str) and sent[4:5] == "-" else None
+    except ValueError:
+        time = None
+    if not (time and time.tzinfo):
+        time = sent_time(sent)
+    if time is None or not 1900 <= time.year < 2200:
         raise InputError(f"time {sent!r} is not between 1900 and 2200")
     return time.timestamp()
+
+
+def _spelled(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"

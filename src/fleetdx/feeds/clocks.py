@@ -1,47 +1,55 @@
 """Each asset's clock: whether a signal calls for a look, and when that look's signals are all in."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import islice
 from math import inf
 from typing import NamedTuple
 
+from msgspec import Struct
 from sqlalchemy import Connection
 
+from fleetdx.domain import limits
 from fleetdx.domain.messages import encode
 from fleetdx.domain.signals import Signal
 from fleetdx.feeds.looks.cutting import next_slot, settled_until
 from fleetdx.feeds.looks.pace import TOGETHER, Pace
+from fleetdx.feeds.looks.traffic import Traffic
 from fleetdx.ledger.feed import assets
 from fleetdx.ledger.feed.assets import AssetClock
 from fleetdx.pipeline.results import Result
 
 _SLACK = 0.5  # of the patience, added to it so that a clock is not written for every signal
-_MOST_KNOWN = 250_000  # names whose clocks one process remembers
-_MANY_SIGNALS = 200  # of one asset in one batch, which are cut rather than left to pile up
+_MOST_KNOWN = 500_000  # names whose clocks one process remembers
+_MOST_PILED = 500_000  # bytes of one asset's messages, which are then cut rather than left to pile up
+_COUNT_SECONDS = 60.0  # for which a count of the assets is trusted
+_NO_ROOM = Result(
+    None,
+    None,
+    f"the asset is new, and the limit is {limits.ASSETS:,} assets; `fleetdx import` adds listed ones past it",
+)
 
 
-class _Lull(NamedTuple):
-    """Samples dated from `start` to before `end` do not move the asset's clock, until the wall clock reads
-    `until`.
-    """
+class _Lull(Struct, gc=False):
+    """Until the wall clock reads `until`, samples dated between `start` and `end` do not move the clock."""
 
     asset: str
     answer: Result
-    start: float
-    end: float
-    until: float
+    start: float = inf
+    end: float = -inf
+    until: float = -inf
+    piled: int = 0  # bytes, since the asset's signals were last cut
 
 
 class Arrivals(NamedTuple):
-    """A batch's signals by asset.
+    """A batch's signals by asset. `clocks` has those that they might move, by asset too."""
 
-    `locked` has the clocks that they might move, by the names that were sent.
-    """
-
-    signals: dict[str, list[Signal]]
+    traffic: Traffic
     answers: list[Result]
     late: int
-    locked: dict[str, AssetClock]
+    refused: int
+    clocks: dict[str, AssetClock]
+    lulls: dict[str, _Lull]  # of those clocks, by the names that were sent
     moved: set[str]
     due: set[str]  # the assets to look at now
 
@@ -56,71 +64,98 @@ class Clocks:
         self._patience = patience
         self._lulls: dict[str, _Lull] = {}
         self._edition: int | None = None
+        self._room, self._counted_at = 0, -inf
 
-    def take(self, db: Connection, signals: Sequence[Signal], pace: Pace, now: float) -> Arrivals:
-        """Lock the assets whose clocks these signals may move, and move them. Stores nothing."""
+    def take(self, db: Connection, sent: Sequence[tuple[bytes, Signal]], pace: Pace, now: float) -> Arrivals:
+        """Lock the assets whose clocks these signals may move, and move them. Stores only new assets."""
         if (edition := assets.edition(db)) != self._edition or len(self._lulls) > _MOST_KNOWN:
             self._lulls, self._edition = {}, edition
-        by_asset: dict[str, list[Signal]] = defaultdict(list)
-        answers, others, lull_of = [], [], self._lulls.get
-        for at, signal in enumerate(signals):
-            lull = lull_of(signal.asset)
-            if (
-                lull
-                and lull.start < signal.time < lull.end
-                and now < lull.until
-                and not (signal.raised or signal.codes)
-            ):
-                by_asset[lull.asset].append(signal)
-                answers.append(lull.answer)
+        traffic = Traffic()
+        answers, others, lull_of = list[Result](), list[tuple[int, Signal]](), self._lulls.get
+        lulls, strangers = dict[str, _Lull](), defaultdict[str, int](int)
+        for message, signal in sent:
+            if lull := lull_of(signal.asset):
+                lull.piled += len(message)
+                if (
+                    lull.start < signal.time < lull.end
+                    and now < lull.until
+                    and lull.piled < _MOST_PILED
+                    and not (signal.raised or signal.codes)
+                ):
+                    traffic.add(lull.asset, signal)
+                    answers.append(lull.answer)
+                    continue
+                lulls[signal.asset] = lull
             else:
-                others.append(at)
-                answers.append(Result(None, None))
+                strangers[signal.asset] += len(message)
+            others.append((len(answers), signal))
+            answers.append(_NO_ROOM)
 
-        keys = assets.keys_of(db, dict.fromkeys(signals[at].asset for at in reversed(others)))
-        crowded = {asset: some[0].asset for asset, some in by_asset.items() if len(some) > _MANY_SIGNALS}
-        keys |= {name: asset for asset, name in crowded.items()}
-        clocks, moved, late = assets.lock(db, {asset: name for name, asset in keys.items()}), set(), 0
-        for at in others:
-            signal, clock = signals[at], clocks[keys[signals[at].asset]]
-            by_asset[clock.asset].append(signal)
-            is_late = clock.last_look is not None and signal.time <= clock.last_look
-            answers[at].json, late = _answer(clock.name, is_late), late + is_late
-            if self._move(clock, signal, pace, now):
-                moved.add(clock.asset)
-        due = {a for a, clock in clocks.items() if _is_due(clock, pace) or len(by_asset[a]) > _MANY_SIGNALS}
-        return Arrivals(
-            by_asset, answers, late, {name: clocks[asset] for name, asset in keys.items()}, moved, due
-        )
+        keys = assets.keys_of(db, strangers)
+        clocks = self._lock(db, {lull.asset: name for name, lull in lulls.items()}, keys, now)
+        for name, asset in keys.items():
+            if asset in clocks:
+                lulls[name] = _Lull(asset, _answer(clocks[asset].name, late=False), piled=strangers[name])
+        moved, due, late, refused, slot = set(), set(), 0, 0, pace.slot
+        for at, signal in others:
+            if not (lull := lulls.get(signal.asset)):
+                refused += 1
+                continue
+            clock, answers[at] = clocks[lull.asset], lull.answer
+            traffic.add(lull.asset, signal)
+            if clock.last_look is not None and signal.time <= clock.last_look:
+                answers[at], late = _answer(clock.name, late=True), late + 1
+            if self._move(clock, signal, slot, pace.lateness, now):
+                moved.add(lull.asset)
+            if lull.piled >= _MOST_PILED or _is_due(clock, pace, now):
+                due.add(lull.asset)
+        return Arrivals(traffic, answers, late, refused, clocks, lulls, moved, due)
 
-    def remember(self, committed: Iterable[tuple[str, AssetClock]], pace: Pace) -> None:
-        for name, clock in committed:
-            last_look = -inf if clock.last_look is None else clock.last_look
-            start, end, until = last_look, next_slot(last_look, pace), inf
-            if clock.prompt is not None:
+    def remember(self, committed: Arrivals, pace: Pace) -> None:
+        slot, known = pace.slot, self._lulls
+        for name, lull in committed.lulls.items():
+            clock, piled = committed.clocks[lull.asset], 0 if lull.asset in committed.due else lull.piled
+            if clock.prompt is None:
+                start = -inf if clock.last_look is None else clock.last_look
+                end, until = next_slot(start, slot), inf
+            else:
                 start, end = clock.prompt, clock.prompt + TOGETHER + pace.lateness
                 until = (clock.wake_at or -inf) - self._patience
-            self._lulls[name] = _Lull(
-                clock.asset, Result(None, _answer(clock.name, False)), start, end, until
-            )
+            known[name] = _Lull(lull.asset, lull.answer, start, end, until, piled)
 
-    def _move(self, clock: AssetClock, signal: Signal, pace: Pace, now: float) -> bool:
+    def _lock(
+        self, db: Connection, known: Mapping[str, str], keys: Mapping[str, str], now: float
+    ) -> dict[str, AssetClock]:
+        """`known` has names by key, and `keys` the keys of other names. New ones are added if they fit."""
+        names = {asset: name for name, asset in reversed(list(keys.items()))} | dict(known)
+        clocks = assets.lock_known(db, names)
+        if new := [asset for asset in names if asset not in clocks]:
+            if now > self._counted_at + _COUNT_SECONDS:
+                self._room, self._counted_at = limits.ASSETS - assets.count(db), now
+            admitted = {*islice(reversed(new), max(self._room, 0)), *known.keys() - clocks.keys()}
+            clocks |= assets.add(db, {asset: names[asset] for asset in admitted})
+            self._room -= len(admitted)
+        return clocks
+
+    def _move(self, clock: AssetClock, signal: Signal, slot: float, lateness: float, now: float) -> bool:
         """Returns whether the signal bears on when the next look is made."""
-        time, last_look, prompt = (
-            signal.time,
-            -inf if clock.last_look is None else clock.last_look,
-            clock.prompt,
-        )
-        if time >= next_slot(last_look, pace) or signal.raised or signal.codes:
-            clock.prompt = min(max(time, last_look), inf if prompt is None else prompt)
+        time, prompt = signal.time, clock.prompt
+        last_look = -inf if clock.last_look is None else clock.last_look
+        if (prompt is None or time < prompt) and (
+            time >= next_slot(last_look, slot) or signal.raised or signal.codes
+        ):
+            clock.prompt = max(time, last_look)
         elif time > last_look and prompt is None:
             return False
         moved = clock.prompt != prompt
-        if clock.prompt is not None and time >= clock.prompt + TOGETHER + pace.lateness:
-            known = {t for t in (time, clock.latest, clock.runner_up) if t is not None}
-            (clock.runner_up, clock.latest), moved = [None, *sorted(known)][-2:], True
+        if clock.prompt is not None and time >= clock.prompt + TOGETHER + lateness:
+            if clock.latest is None or time > clock.latest:
+                clock.runner_up, clock.latest = clock.latest, time
+            elif time < clock.latest and (clock.runner_up is None or time > clock.runner_up):
+                clock.runner_up = time
+            moved = True
         # While old data is being sent, each signal shows that more may follow. Fresh ones put nothing off.
-        wake_at, old = max(now, time + TOGETHER) + self._patience, time < now - max(pace.lateness, TOGETHER)
+        wake_at, old = max(now, time + TOGETHER) + self._patience, time < now - max(lateness, TOGETHER)
         if clock.wake_at is None or (
             wake_at > clock.wake_at if old else wake_at < clock.wake_at - self._patience
         ):
@@ -128,10 +163,11 @@ class Clocks:
         return moved
 
 
-def _is_due(clock: AssetClock, pace: Pace) -> bool:
-    latest = [time for time in (clock.runner_up, clock.latest) if time is not None]
-    return clock.prompt is not None and clock.prompt + TOGETHER <= settled_until(latest, pace)
+def _is_due(clock: AssetClock, pace: Pace, now: float) -> bool:
+    if clock.prompt is None or clock.runner_up is None or clock.latest is None:
+        return False
+    return clock.prompt + TOGETHER <= settled_until((clock.runner_up, clock.latest), pace, now)
 
 
-def _answer(name: str, late: bool) -> bytes:
-    return encode({"asset": name, "late": True} if late else {"asset": name})
+def _answer(name: str, *, late: bool) -> Result:
+    return Result(None, encode({"asset": name, "late": True} if late else {"asset": name}))

@@ -21,16 +21,16 @@ from fleetdx.accounting.transaction import Transaction
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Diagnosis, encode
 from fleetdx.domain.names import folded
-from fleetdx.domain.signals import Asset, Order, Signal, SignalBatch, decode_order, decode_signal
+from fleetdx.domain.signals import Asset, Order, Signal, SignalBatch, decode_order, signal_decoder
 from fleetdx.engine.model.order_texts import LearnedTexts, Meaning
 from fleetdx.feeds import watched
 from fleetdx.feeds.clocks import Arrivals, Clocks
 from fleetdx.feeds.joining import Joiner
-from fleetdx.feeds.looks import windows
-from fleetdx.feeds.looks.cases import moment
-from fleetdx.feeds.looks.cutting import Overdue
-from fleetdx.feeds.looks.pace import DAY, TOGETHER, Pace
-from fleetdx.feeds.looks.traffic import Traffic, by_asset
+from fleetdx.feeds.looks import cutting, summaries
+from fleetdx.feeds.looks.cutting import Cutter, Overdue
+from fleetdx.feeds.looks.pace import KEPT_LOOKS, TOGETHER, Pace
+from fleetdx.feeds.looks.state import load_state
+from fleetdx.feeds.looks.traffic import Traffic
 from fleetdx.feeds.texts.meanings import OrderTextReader
 from fleetdx.feeds.texts.words import digest
 from fleetdx.feeds.verdicts import LookJudge
@@ -43,8 +43,7 @@ from fleetdx.pipeline.results import Result, results_of
 from fleetdx.pipeline.revisions import Reviser
 from fleetdx.rebuilds.model_cache import ModelCache
 
-KEPT_LOOKS = 3 * 366 * DAY  # before an asset's last look
-_ASSETS_AT_ONCE, _SIGNALS_AT_ONCE = 250, 25_000  # bound the looks that are held in memory
+_ASSETS_AT_ONCE, _BYTES_AT_ONCE = 1000, 2_000_000  # bound the signals that are cut at a time
 
 
 class FeedIntake:
@@ -56,11 +55,11 @@ class FeedIntake:
     def __init__(self, reviser: Reviser, models: ModelCache, metrics: Metrics, patience: float) -> None:
         self._reviser, self._transactions = reviser, reviser.recorder.transactions
         self._models, self._metrics, self._patience = models, metrics, patience
-        self._clocks = Clocks(patience)
+        self._clocks, self._warm = Clocks(patience), False
 
     def signals(self, messages: Sequence[bytes | None]) -> list[Result]:
         """For each message, in order, `{"asset": ...}` once it is stored."""
-        decode = partial(_timely_signal, latest=self._transactions.clock() + DAY)
+        decode = signal_decoder(self._transactions.clock())
         return results_of("signal", messages, decode, self._take_messages, self._metrics)
 
     def orders(self, messages: Sequence[bytes | None]) -> list[Result]:
@@ -70,14 +69,15 @@ class FeedIntake:
             self.load_orders([order for _, order in sent], join=True)
             return [Result(None, encode({"order_id": order.order_id})) for _, order in sent]
 
-        return results_of("order", messages, decode_order, store, self._metrics)
+        decode = partial(decode_order, now=self._transactions.clock())
+        return results_of("order", messages, decode, store, self._metrics)
 
     def orders_read_ahead(self, messages: Sequence[bytes | None]) -> None:
         """Store the good ones. Whoever they were sent to answers for them all."""
         sent = []
         for message in messages:
             with suppress(InputError):
-                sent.append(decode_order(message))
+                sent.append(decode_order(message, self._transactions.clock()))
         if sent:
             self.load_orders(sent, join=True)
 
@@ -94,7 +94,7 @@ class FeedIntake:
             assets.add_aliases(db, {alias: asset for alias, asset in aliases.items() if alias not in units})
             assets.set_pace(db, *astuple(watched.pace_of(db)))
             stored = assets.states(db, units)
-            states = {asset: watched.load_state(stored.get(asset)) for asset in units}
+            states = {asset: load_state(stored.get(asset)) for asset in units}
             for asset, state in states.items():
                 state.fixed = units[asset].readings
             assets.store_states(db, {asset: watched.pack(state) for asset, state in states.items()})
@@ -140,22 +140,18 @@ class FeedIntake:
         names.update(signal.asset for signal in batch.signals)
         with self._transactions.ledger.read() as db:
             keys = assets.keys_of(db, sorted(names, reverse=True))
-        traffic, name_of = by_asset(batch, keys.__getitem__), {asset: name for name, asset in keys.items()}
-        sizes = {
-            asset: len(t.signals) + sum(len(block[1]) for block in t.blocks) for asset, t in traffic.items()
-        }
-        for group in _groups(sizes):
+        traffic, name_of = Traffic.of(batch, keys.__getitem__), {asset: name for name, asset in keys.items()}
+        for group in _groups({asset: traffic.size(asset) for asset in (*traffic.numbers, *traffic.events)}):
             self._move_on({asset: name_of[asset] for asset in group}, traffic, None, verdicts)
 
     def finish(self, *, verdicts: bool) -> None:
         """The files are at their end: make the looks, and join the orders, that wait for more signals."""
-        for _ in self._wake(inf, Overdue(self._transactions.clock(), doubt_leaps=False), verdicts):
+        for _ in self._wake(inf, Overdue(doubt_leaps=False), verdicts):
             pass
 
     def wake(self) -> Iterator[None]:
         """The same, a step at a time, for the assets that have been silent for `patience`."""
-        now = self._transactions.clock()
-        return self._wake(now, Overdue(now, doubt_leaps=True), verdicts=True)
+        return self._wake(self._transactions.clock(), Overdue(doubt_leaps=True), verdicts=True)
 
     def prune(self, idle_troubles: float | None) -> Iterator[None]:
         """Drop the oldest looks, and the troubles that came to nothing over `idle_troubles` seconds ago."""
@@ -174,14 +170,14 @@ class FeedIntake:
                 names = assets.to_wake(db, due_by, after, _ASSETS_AT_ONCE)
             if not names:
                 return
-            self._move_on(names, {}, overdue, verdicts, due_by)
+            self._move_on(names, Traffic(), overdue, verdicts, due_by)
             after = max(names)
             yield
 
     def _move_on(
         self,
         names: Mapping[str, str],
-        traffic: Mapping[str, Traffic],
+        traffic: Traffic,
         overdue: Overdue | None,
         verdicts: bool,
         due_by: float = inf,
@@ -192,8 +188,9 @@ class FeedIntake:
                 clocks = {a: c for a, c in clocks.items() if c.wake_at is not None and c.wake_at <= due_by}
             for clock in clocks.values():
                 clock.wake_at = None if overdue else transaction.now + self._patience
-            return self._look(transaction, clocks, traffic, overdue, verdicts)
+            return self._look(transaction, self._judge(transaction), clocks, traffic, overdue, verdicts)
 
+        cutting.warm_up()
         if verdicts:
             self._await_model()
         self._metrics.diagnosed(self._transactions.run(work))
@@ -201,48 +198,46 @@ class FeedIntake:
     def _look(
         self,
         transaction: Transaction,
+        judge: LookJudge,
         clocks: Mapping[str, AssetClock],
-        traffic: Mapping[str, Traffic],
+        traffic: Traffic,
         overdue: Overdue | None,
         verdicts: bool,
     ) -> list[Diagnosis]:
         """Steps 2 and 3, for locked assets."""
-        db, judge = transaction.db, self._judge(transaction)
-        held = self._read(transaction, clocks, judge)
-        watched.take_signals(db, held, traffic, judge.pace, overdue, verdicts)
-        diagnoses = judge.judge(transaction, held) if verdicts else []
-        if not verdicts and any(one.cut and len(one.cut.log) for one in held):
+        db, now, diagnoses = transaction.db, transaction.now, []
+        moved = watched.as_stored(db, clocks)
+        watched.take_signals(db, moved, traffic, Cutter(judge.pace, now, overdue), verdicts)
+        for held in watched.with_pasts(db, moved, judge.pace, judge.texts, judge.names):
+            diagnoses += judge.judge(transaction, held) if verdicts else []
+            Joiner(transaction, judge).join(held, impatient=bool(overdue))
+        if any(one.cut and (one.cut.bygone or (one.cut.present and not verdicts)) for one in moved):
             transaction.books.history_changed()
-        Joiner(transaction, judge).join(held, impatient=bool(overdue))
-        for clock in clocks.values():
-            if overdue and clock.prompt is not None and clock.prompt + TOGETHER > overdue.now:
+        for clock in clocks.values() if overdue else ():
+            if clock.prompt is not None and clock.prompt + TOGETHER > now:
                 clock.wake_at = clock.prompt + TOGETHER + self._patience
         assets.store_clocks(db, clocks.values())
         return diagnoses
 
     def _take_messages(self, sent: Sequence[tuple[bytes, Signal]]) -> list[Result]:
-        signals = [signal for _, signal in sent]
-
         def work(transaction: Transaction) -> tuple[Arrivals, Pace, list[Diagnosis]]:
             db, pace = transaction.db, watched.pace_of(transaction.db)
-            arrivals = self._clocks.take(db, signals, pace, transaction.now)
-            clocks, due = {clock.asset: clock for clock in arrivals.locked.values()}, arrivals.due
+            arrivals = self._clocks.take(db, sent, pace, transaction.now)
+            clocks, traffic, due, diagnoses = arrivals.clocks, arrivals.traffic, arrivals.due, []
             assets.store_clocks(db, [clocks[asset] for asset in arrivals.moved - due])
-            assets.keep_waiting(
-                db, {a: watched.pack(some) for a, some in arrivals.signals.items() if a not in due}
-            )
-            diagnoses = []
-            for group in _groups({asset: len(arrivals.signals[asset]) for asset in due}):
-                traffic = {asset: Traffic(signals=arrivals.signals[asset]) for asset in group}
-                diagnoses += self._look(
-                    transaction, {asset: clocks[asset] for asset in group}, traffic, None, True
-                )
+            assets.keep_waiting(db, traffic.rows(but=due))
+            if due:
+                judge = self._judge(transaction)
+                for group in _groups({asset: traffic.size(asset) for asset in due}):
+                    some = {asset: clocks[asset] for asset in group}
+                    diagnoses += self._look(transaction, judge, some, traffic, None, True)
             return arrivals, pace, diagnoses
 
+        cutting.warm_up()
         self._await_model()
         arrivals, pace, diagnoses = self._transactions.run(work)
-        self._clocks.remember(arrivals.locked.items(), pace)
-        self._metrics.signalled(len(signals), arrivals.late)
+        self._clocks.remember(arrivals, pace)
+        self._metrics.signalled(len(sent) - arrivals.refused, arrivals.late)
         self._metrics.diagnosed(diagnoses)
         return arrivals.answers
 
@@ -273,8 +268,8 @@ class FeedIntake:
         judge, left = self._judge(transaction), defaultdict[str, list[str]](list)
         for stored in replaced:
             left[stored.asset] += filter(None, [stored.case_id])
-        for group in _groups({asset: 1 for asset in clocks if join or left[asset]}):
-            held = self._read(transaction, {asset: clocks[asset] for asset in group}, judge)
+        moved = watched.as_stored(db, {a: clocks[a] for a in sorted(clocks) if join or left[a]})
+        for held in watched.with_pasts(db, moved, judge.pace, judge.texts, judge.names):
             for waiting in (False, True):  # an asset with a look in the making is joined once that is made
                 some = [one for one in held if (one.clock.prompt is not None or not join) == waiting]
                 Joiner(transaction, judge).join(
@@ -285,29 +280,17 @@ class FeedIntake:
     def _await_model(self) -> None:
         """May be slow, so it is never called in a transaction."""
         self._models.await_first()
-        if (diagnoser := self._models.current) and diagnoser.model.looks:
-            windows.warm_up()
+        recipe = diagnoser.model.looks if (diagnoser := self._models.current) else None
+        if recipe and not self._warm:
+            summaries.warm_up(recipe)
+            self._warm = True
 
     def _judge(self, transaction: Transaction) -> LookJudge:
-        names = faults.every(transaction.db)
-        return LookJudge(self._reviser, self._models.under(names), watched.pace_of(transaction.db), names)
-
-    def _read(
-        self, transaction: Transaction, clocks: Mapping[str, AssetClock], judge: LookJudge
-    ) -> list[watched.Watched]:
-
-        texts = OrderTextReader(
-            order_texts.every(transaction.db), judge.recipe.texts if judge.recipe else LearnedTexts()
-        )
-        return watched.read(transaction.db, clocks, judge.pace, texts, judge.names)
-
-
-def _timely_signal(message: bytes | None, latest: float) -> Signal:
-    if (signal := decode_signal(message)).time > latest:
-        raise InputError(
-            f"time {moment(signal.time):%Y-%m-%d %H:%M} UTC is over a day ahead; is the asset's clock wrong?"
-        )
-    return signal
+        db, names = transaction.db, faults.every(transaction.db)
+        diagnoser = self._models.under(names)
+        recipe = diagnoser.model.looks if diagnoser else None
+        texts = OrderTextReader(order_texts.every(db), recipe.texts if recipe else LearnedTexts())
+        return LookJudge(self._reviser, diagnoser, watched.pace_of(db), names, texts)
 
 
 def _corrects(order: Order, asset: str, stored: StoredOrder) -> bool:
@@ -326,12 +309,12 @@ def _corrects(order: Order, asset: str, stored: StoredOrder) -> bool:
 def _groups(sizes: Mapping[str, int]) -> Iterator[list[str]]:
     """The assets in order, a few at a time."""
     group: list[str] = []
-    signals = 0
+    size = 0
     for asset in sorted(sizes):
         group.append(asset)
-        signals += sizes[asset]
-        if len(group) >= _ASSETS_AT_ONCE or signals >= _SIGNALS_AT_ONCE:
+        size += sizes[asset]
+        if len(group) >= _ASSETS_AT_ONCE or size >= _BYTES_AT_ONCE:
             yield group
-            group, signals = [], 0
+            group, size = [], 0
     if group:
         yield group

@@ -20,11 +20,12 @@ from fleetdx.feeds.looks.episodes import Finding, follow
 from fleetdx.feeds.looks.log import codes_among
 from fleetdx.feeds.looks.pace import DAY, Pace
 from fleetdx.feeds.looks.visits import in_workshop, just_repaired
+from fleetdx.feeds.texts.meanings import OrderTextReader
 from fleetdx.feeds.watched import Watched
 from fleetdx.ledger import cases
 from fleetdx.ledger.faults import FaultNames
 from fleetdx.ledger.feed import troubles
-from fleetdx.ledger.feed.standings import dump_chances
+from fleetdx.ledger.feed.standings import LEAST_CHANCE, dump_chances
 from fleetdx.ledger.feed.troubles import Trouble
 from fleetdx.ledger.sums import LookSums
 from fleetdx.pipeline.drafts import Draft, DraftPlan
@@ -51,10 +52,11 @@ class LookJudge:
     diagnoser: Diagnoser | None
     pace: Pace
     names: FaultNames
+    texts: OrderTextReader
 
     def judge(self, transaction: Transaction, watched: Sequence[Watched]) -> list[Diagnosis]:
         """Returns the diagnoses of the revisions that it stored."""
-        looked = [(one, looks) for one in watched if len((looks := self._new_looks(one)).looks)]
+        looked = [(one, looks) for one in watched if (looks := self._new_looks(one))]
         if not looked:
             return []
         self._count(transaction, [looks for _, looks in looked])
@@ -65,13 +67,16 @@ class LookJudge:
             judged = self.diagnoser.judge(self.diagnoser.evidence(batch))
             faults, reasons = judged.faults, judged.reasons
             _keep_chances(looked, judged)
-        revised, chosen, start = list[_Revised](), [], 0
+        revised, chosen, changed, end = list[_Revised](), [], dict[str, Trouble](), 0
+        finds = [bool(found) or reason not in _BLIND for found, reason in zip(faults, reasons, strict=True)]
         for one, looks in looked:
-            rows = slice(start, start := start + len(looks.looks))
-            if some := list(self._follow(one, looks, faults[rows], reasons[rows])):
+            rows = slice(end, end := end + len(looks.present))
+            if (any(finds[rows]) or (one.cut and any(one.cut.log.marks))) and (
+                some := list(self._follow(one, looks, faults[rows], reasons[rows], changed))
+            ):
                 revised += some
                 chosen.append(looks.take([revision.row for revision in some]))
-        troubles.store(transaction.db, [t for one, _ in looked for t in one.changed_troubles.values()])
+        troubles.store(transaction.db, changed.values())
         return self._store(transaction, chosen, revised) if revised else []
 
     @property
@@ -82,18 +87,30 @@ class LookJudge:
         """As they are stored."""
         return with_context(cases_of(looked, self.recipe, self.pace.horizon, ids), looked, self.recipe)
 
-    def _new_looks(self, one: Watched) -> Looked:
+    def _new_looks(self, one: Watched) -> Looked | None:
         """But for those while the asset is in the workshop."""
-        assert one.cut
-        log, first = one.cut.log, len(one.log) - len(one.cut.log)
-        free = np.flatnonzero(~in_workshop(log.times, one.past.visits, self.pace.horizon))
-        present = [one.cut.present[at] for at in free.tolist()]
-        return Looked(one.past, first + free, log.names, one.cut.latest[free], present)
+        if not (one.cut and one.cut.present):
+            return None
+        cut, past, horizon = one.cut, one.past, self.pace.horizon
+        total, earliest = len(past.log.marks), cut.log.times.item(0)
+        looked = Looked(
+            past, np.arange(total - len(cut.present), total), cut.log.names, cut.latest, cut.present
+        )
+        if all([visit.closed < earliest for visit in past.visits]):  # noqa: C419
+            return looked
+        free = np.flatnonzero(~in_workshop(cut.log.times, past.visits, horizon)).tolist()
+        return looked.take(free) if free else None
 
     def _follow(
-        self, one: Watched, looked: Looked, faults: Sequence[Faults], reasons: Sequence[Reason | None]
+        self,
+        one: Watched,
+        looked: Looked,
+        faults: Sequence[Faults],
+        reasons: Sequence[Reason | None],
+        changed: dict[str, Trouble],
     ) -> Iterator[_Revised]:
-        visits, marks, horizon = one.past.visits, one.log.marks, self.pace.horizon
+        """It leaves the troubles that it moves on in `changed`."""
+        visits, marks, horizon = one.past.visits, one.past.log.marks, self.pace.horizon
         begin = partial(_trouble, one.clock.asset, one.clock.name)
         for row, (look, time) in enumerate(zip(looked.looks.tolist(), looked.times.tolist(), strict=True)):
             if faults[row] or reasons[row] not in _BLIND or (marks[look] and codes_among(marks[look])):
@@ -104,7 +121,7 @@ class LookJudge:
                         Finding(time, (), "repeat_fault") if is_repeat(finding.faults, repaired) else finding
                     )
                 revise = follow(one.troubles, finding, visits, horizon, begin)
-                trouble = one.changed_troubles[one.troubles[-1].case_id] = one.troubles[-1]
+                trouble = changed[one.troubles[-1].case_id] = one.troubles[-1]
                 if revise:
                     yield _Revised(time, trouble.case_id, row, repaired)
 
@@ -131,7 +148,7 @@ class LookJudge:
         new_codes = Counter(
             int(time // DAY)
             for one in looked
-            if any(one.past.log.marks[one.looks[0] :])
+            if any(one.past.log.marks[one.looks.item(0) :])
             for time in set(new_code_times(one.past.log, self.pace.horizon)).intersection(one.times.tolist())
         )
         for day, count in looks.items():
@@ -140,11 +157,13 @@ class LookJudge:
 
 def _keep_chances(looked: Sequence[tuple[Watched, Looked]], judged: DiagnosedBatch) -> None:
     """Each asset's last look ranks it in the fleet. This rides on its clock, which is written anyway."""
-    lasts, faults = np.cumsum([len(looks.looks) for _, looks in looked]) - 1, judged.model.faults
-    reasons, rows = judged.reasons, judged.probabilities[lasts].tolist()
-    for (one, looks), last, chances in zip(looked, lasts.tolist(), rows, strict=True):
-        one.clock.judged_at = float(one.log.times[looks.looks[-1]])
-        one.clock.chances = None if reasons[last] == "too_few_readings" else dump_chances(faults, chances)
+    lasts, faults = np.cumsum([len(looks.present) for _, looks in looked]) - 1, judged.model.faults
+    reasons, chances = judged.reasons, judged.probabilities[lasts, : len(faults)]
+    any_likely = (chances.max(axis=1, initial=0) >= LEAST_CHANCE).tolist()
+    for at, ((one, looks), last) in enumerate(zip(looked, lasts.tolist(), strict=True)):
+        one.clock.judged_at, one.clock.chances = one.past.log.times.item(looks.looks.item(-1)), None
+        if any_likely[at] and reasons[last] != "too_few_readings":
+            one.clock.chances = dump_chances(faults, chances[at].tolist())
 
 
 def _trouble(asset: str, name: str, time: float) -> Trouble:

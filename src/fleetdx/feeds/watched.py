@@ -1,19 +1,20 @@
 """Assets as one transaction holds them: read from the ledger, moved on by their signals, and written back."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import pairwise
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
+import numpy as np
+from msgspec import Struct
 from sqlalchemy import Connection
 
-from fleetdx.domain.signals import Signal
+from fleetdx.domain.limits import READINGS_PER_ASSET
 from fleetdx.feeds.looks.cases import AssetPast
-from fleetdx.feeds.looks.cutting import AssetState, Cut, Overdue, cut
-from fleetdx.feeds.looks.log import LookLog
+from fleetdx.feeds.looks.cutting import Cut, Cutter
+from fleetdx.feeds.looks.log import MOST_NAMES, LookLog
 from fleetdx.feeds.looks.pace import Pace
-from fleetdx.feeds.looks.traffic import Traffic
+from fleetdx.feeds.looks.state import AssetState, load_state
+from fleetdx.feeds.looks.traffic import BETWEEN_NAMES, Traffic
 from fleetdx.feeds.looks.visits import visits_of
 from fleetdx.feeds.texts.meanings import OrderTextReader
 from fleetdx.ledger.faults import FaultNames
@@ -24,115 +25,137 @@ from fleetdx.ledger.feed.orders import StoredOrder
 from fleetdx.ledger.feed.troubles import Trouble
 
 PAGE_LOOKS = 64
+_READINGS_AT_ONCE = 4000  # of all the assets whose looks are held in memory
 
-_STATES = msgspec.msgpack.Decoder(AssetState)
-_SIGNALS = msgspec.msgpack.Decoder(list[Signal])
+log = logging.getLogger(__name__)
 pack = msgspec.msgpack.Encoder().encode
 
 
-@dataclass
-class Watched:
-    """One locked asset.
-
-    `log` has the looks that can still bear on a summary or an order, and the new ones.
-    """
+class Moved(Struct, gc=False):
+    """One locked asset, and what its signals came to if it took any."""
 
     clock: AssetClock
     state: AssetState
-    log: LookLog
+    cut: Cut | None = None
+
+
+class Watched(Struct, gc=False):
+    """The same with its past: the looks that can still bear on a summary or an order, and the new ones."""
+
+    clock: AssetClock
+    state: AssetState
+    cut: Cut | None
+    past: AssetPast
     orders: list[StoredOrder]
     troubles: list[Trouble]
-    texts: OrderTextReader
-    names: FaultNames
-    cut: Cut | None = None
-    changed_troubles: dict[str, Trouble] = field(default_factory=dict)
-
-    @cached_property
-    def past(self) -> AssetPast:
-        """Once its signals have been taken."""
-        visits = visits_of((stored.order for stored in self.orders), self.texts, self.names)
-        return AssetPast(self.clock.name, self.state.fixed, self.log, visits)
-
-    def take(self, traffic: Traffic, pace: Pace, overdue: Overdue | None, verdicts: bool) -> None:
-        self.cut = cut(self.state, traffic, pace, overdue)
-        if len(self.cut.log):
-            self.log = LookLog.join([self.log, self.cut.log])
-            if verdicts:
-                self.state.watched_from = min(self.state.watched_from, float(self.cut.log.times[0]))
-            self.clock.last_look = self.state.last_look
-        self.clock.prompt = self.cut.prompt
-        self.clock.runner_up, self.clock.latest = [None, None, *self.cut.latest_times][-2:]
-
-    def new_pages(self) -> list[LookPage]:
-        """From the one that holds the first new look."""
-        if not self.cut or not len(self.cut.log):
-            return []
-        total = self.state.looks
-        first, unread = (total - len(self.cut.log)) // PAGE_LOOKS, total - len(self.log)
-        edges = [*range(first * PAGE_LOOKS, total, PAGE_LOOKS), total]
-        parts = (self.log.part(start - unread, end - unread) for start, end in pairwise(edges))
-        return [
-            LookPage(self.clock.asset, page, float(log.times[-1]), log.dump())
-            for page, log in enumerate(parts, first)
-        ]
 
 
 def pace_of(db: Connection) -> Pace:
     return Pace(*assets.stored_pace(db) or ())
 
 
-def load_state(stored: bytes | None) -> AssetState:
-    return _STATES.decode(stored) if stored else AssetState()
+def as_stored(db: Connection, clocks: Mapping[str, AssetClock]) -> list[Moved]:
+    states = assets.states(db, clocks)
+    return [Moved(clock, load_state(states.get(asset))) for asset, clock in clocks.items()]
 
 
-def load_log(pages: Sequence[LookPage]) -> LookLog:
-    return LookLog.join([LookLog.load(page.log) for page in pages])
-
-
-def read(
-    db: Connection,
-    clocks: Mapping[str, AssetClock],
-    pace: Pace,
-    texts: OrderTextReader,
-    names: FaultNames,
-) -> list[Watched]:
-    states, ordered = assets.states(db, clocks), orders.of_assets(db, clocks)
-    waits = (
-        (clocks[asset].last_look or stored.order.opened) - stored.order.opened
-        for asset, of_asset in ordered.items()
-        for stored in of_asset
-        if not stored.final
-    )
-    span = pace.memory + max(0, max(waits, default=0)) + pace.horizon
-    pages, troubled = looks.recent(db, clocks, span), troubles.recent(db, clocks, span)
-    return [
-        Watched(
-            clock,
-            load_state(states.get(asset)),
-            load_log(pages[asset]),
-            ordered[asset],
-            [trouble.renamed(names) for trouble in troubled[asset]],
-            texts,
-            names,
+def take_signals(db: Connection, some: Sequence[Moved], new: Traffic, cutter: Cutter, verdicts: bool) -> None:
+    """Cut the `new` signals and those that waited into looks. Store the states, and what still waits."""
+    waited, left, states = Traffic(), Traffic(), {}
+    waited.add_rows(assets.take_waiting(db, [one.clock.asset for one in some]))
+    for one in some:
+        clock, state, asset, gaps = one.clock, one.state, one.clock.asset, one.state.gaps
+        numbers = waited.numbers[asset]
+        numbers += new.numbers.get(asset, b"")
+        one.cut = cut = cutter.cut(
+            state, numbers, [*waited.events.get(asset, ()), *new.events.get(asset, ())]
         )
-        for asset, clock in clocks.items()
-    ]
+        if cut.present:
+            clock.last_look = state.last_look
+            if verdicts:
+                state.watched_from = min(state.watched_from, float(cut.log.times[0]))
+        if cut.present or state.gaps != gaps or cut.bygone:
+            states[asset] = pack(state)
+        left.numbers[asset] += cut.numbers_left
+        if cut.events_left:
+            left.events[asset] = cut.events_left
+        if cut.passed_over:
+            log.warning(
+                "an asset has over %d readings, so its new ones are not kept",
+                READINGS_PER_ASSET,
+                extra={"asset": clock.name, "readings": len(cut.passed_over), "first": cut.passed_over[0]},
+            )
+        clock.prompt = cut.prompt
+        clock.runner_up, clock.latest = [None, None, *cut.latest_times][-2:]
+    assets.keep_waiting(db, left.rows())
+    assets.store_states(db, states)
 
 
-def take_signals(
-    db: Connection,
-    watched: Sequence[Watched],
-    new: Mapping[str, Traffic],
-    pace: Pace,
-    overdue: Overdue | None,
-    verdicts: bool,
-) -> None:
-    """Cut the `new` signals and those that waited into looks, and store all but the clocks."""
-    waiting = assets.take_waiting(db, [one.clock.asset for one in watched])
-    for one in watched:
-        fresh = new.get(one.clock.asset) or Traffic()
-        waited = [signal for packed in waiting[one.clock.asset] for signal in _SIGNALS.decode(packed)]
-        one.take(Traffic(fresh.blocks, waited + fresh.signals), pace, overdue, verdicts)
-    assets.keep_waiting(db, {w.clock.asset: pack(w.cut.left) for w in watched if w.cut and w.cut.left})
-    assets.store_states(db, {w.clock.asset: pack(w.state) for w in watched if w.cut and len(w.cut.log)})
-    looks.store(db, [page for one in watched for page in one.new_pages()])
+def with_pasts(
+    db: Connection, some: Sequence[Moved], pace: Pace, texts: OrderTextReader, names: FaultNames
+) -> Iterator[list[Watched]]:
+    """A few at a time, with their new looks stored. The ledger must still have their old clocks."""
+    for run in _runs(some):
+        keys = [one.clock.asset for one in run]
+        ordered, span = orders.of_assets(db, keys), pace.memory
+        for one in run:
+            last_look = one.clock.last_look or 0.0
+            if one.cut and (bygone := one.cut.bygone):
+                span = max(span, last_look - float(bygone.times[0]) + pace.memory + pace.horizon)
+                _join_again(ordered[one.clock.asset], bygone, pace.horizon)
+            for stored in ordered[one.clock.asset]:
+                if not stored.final:
+                    span = max(span, last_look - stored.order.opened + pace.memory + pace.horizon)
+        pages, troubled = looks.recent(db, keys, span), troubles.recent(db, keys, span + pace.horizon)
+        watched, changed = [], list[LookPage]()
+        for one in run:
+            clock, state, cut, asset = one.clock, one.state, one.cut, one.clock.asset
+            looked = LookLog.load(pages[asset], cut.log if cut else None)
+            if cut:
+                new = len(cut.present)
+                if cut.bygone:
+                    new = len(looked) - int(looked.times.searchsorted(cut.bygone.times[0])) + len(cut.bygone)
+                    looked = LookLog.join([cut.bygone, looked])
+                    looked = looked.take(np.argsort(looked.times, kind="stable").tolist())
+                changed += _last_pages(asset, looked, state.looks, new) if new else ()
+            visits = visits_of([stored.order for stored in ordered[asset]], texts, names)
+            known = [trouble.renamed(names) for trouble in troubled[asset]] if asset in troubled else []
+            past = AssetPast(clock.name, state.fixed, looked, visits)
+            watched.append(Watched(clock, state, cut, past, ordered[asset], known))
+        looks.store(db, changed)
+        yield watched
+
+
+def _runs(some: Sequence[Moved]) -> Iterator[list[Moved]]:
+    """Each has few enough readings to be held in memory, and few enough names of them to make one batch."""
+    run, readings, names = list[Moved](), 0, set[str]()
+    for one in some:
+        sent = one.cut.log.names if one.cut else (one.state.readings or "").split(BETWEEN_NAMES)
+        its_names = (*sent, *one.state.labels, *one.state.fixed)
+        names.update(its_names)
+        if run and (readings > _READINGS_AT_ONCE or len(names) > MOST_NAMES):
+            yield run
+            run, readings, names = [], 0, set(its_names)
+        run.append(one)
+        readings += len(sent) + 1
+    if run:
+        yield run
+
+
+def _join_again(ordered: Sequence[StoredOrder], bygone: LookLog, horizon: float) -> None:
+    """The orders that had no looks before them may have some now."""
+    for stored in ordered:
+        if (
+            stored.joining == "unjoined"
+            and bygone.times[0] < stored.order.opened <= bygone.times[-1] + horizon
+        ):
+            stored.final = False
+
+
+def _last_pages(asset: str, looked: LookLog, total: int, new: int) -> list[LookPage]:
+    """Those that hold the last `new` looks. `looked` has the last of `total`, from a page's start."""
+    first, unread, pages = (total - new) // PAGE_LOOKS, total - len(looked.marks), []
+    for page, start in enumerate(range(first * PAGE_LOOKS - unread, total - unread, PAGE_LOOKS), first):
+        part = looked.part(start, start + PAGE_LOOKS)
+        pages.append(LookPage(asset, page, part.times.item(-1), part.dump()))
+    return pages

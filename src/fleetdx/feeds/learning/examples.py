@@ -106,7 +106,7 @@ def _oddness(asset: KnownAsset, recipe: LookRecipe, looks: Ints) -> Floats:
     quick = structs.replace(recipe, kinds=["shift", "codes"])
     noises = dict(zip(recipe.readings, recipe.conditions.noises.tolist(), strict=True))
     units = np.array([noises[s.sensor] if s.kind == "shift" else 1.0 for s in summaries_of(quick)])
-    sizes = np.abs(summarise(quick, asset.past.log, asset.past.visits, looks)) / units
+    sizes = np.abs(summarise(quick, [(asset.past.log, asset.past.visits, looks)])) / units
     odd: Floats = np.fmax.reduce(sizes, axis=1, initial=0.0)
     return odd
 

@@ -14,10 +14,12 @@ from fleetdx.domain.names import Faults, key, usual_spellings
 from fleetdx.engine.compiled import Ints
 from fleetdx.engine.model.order_texts import LearnedTexts
 from fleetdx.feeds.looks.cases import AssetPast
+from fleetdx.feeds.looks.log import LookLog
+from fleetdx.feeds.looks.state import load_state
 from fleetdx.feeds.looks.visits import EARLY_SIGNS, Visit, in_workshop, visits_of
 from fleetdx.feeds.texts.learning import learn_texts
 from fleetdx.feeds.texts.meanings import OrderTextReader
-from fleetdx.feeds.watched import load_log, load_state, pace_of
+from fleetdx.feeds.watched import pace_of
 from fleetdx.ledger import Ledger, faults
 from fleetdx.ledger.faults import FaultNames
 from fleetdx.ledger.feed import assets, looks, order_texts, orders, troubles
@@ -126,8 +128,8 @@ def read_past(ledger: Ledger, most_cells: float = _MOST_CELLS) -> FleetPast:
     names = FaultNames(spelled | {k: spelled.get(key(name), name) for k, name in names.by_key.items()})
     texts = learn_texts(every, mapped, names)
     answers = defaultdict(list)
-    for asset, time, found in answered:
-        answers[asset].append(Visit(time + 1, time + 1, names.of(found), planned=False))
+    for asset, judged, found in answered:
+        answers[asset].append(Visit(judged + 1, judged + 1, names.of(found), planned=False))
 
     known, cells = [], 0
     for asset, past in _pasts(ledger, watched, names, OrderTextReader(mapped, texts)):
@@ -150,4 +152,4 @@ def _pasts(
         for asset in some:
             visits = visits_of((stored.order for stored in ordered[asset]), texts, names)
             fixed = load_state(states.get(asset)).fixed
-            yield asset, AssetPast(watched[asset], fixed, load_log(pages[asset]), visits)
+            yield asset, AssetPast(watched[asset], fixed, LookLog.load(pages[asset]), visits)

@@ -1,11 +1,14 @@
 """Looks as cases, for the engine to judge and for people to read."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import chain, groupby
 from math import inf, nan
 
 import numpy as np
+from msgspec import Struct
 
 from fleetdx.domain.batch import Batch, Floats, Texts
 from fleetdx.domain.messages import Case
@@ -13,14 +16,13 @@ from fleetdx.domain.signals import Measured
 from fleetdx.engine.compiled import Ints
 from fleetdx.engine.model.looks import LookRecipe
 from fleetdx.feeds.looks.context import context, context_names
-from fleetdx.feeds.looks.cutting import Present
-from fleetdx.feeds.looks.log import COUNT, MEAN, LookLog, codes_among
+from fleetdx.feeds.looks.log import COUNT, MEAN, MOST_NAMES, LookLog, codes_among
+from fleetdx.feeds.looks.state import NOTHING_PRESENT, Present
 from fleetdx.feeds.looks.summaries import summaries_of, summarise
 from fleetdx.feeds.looks.visits import Visit, renewed_at
 
 
-@dataclass(frozen=True)
-class AssetPast:
+class AssetPast(Struct, frozen=True, gc=False):
     """All that a model may know of one asset."""
 
     name: str
@@ -29,25 +31,23 @@ class AssetPast:
     visits: Sequence[Visit]
 
 
-@dataclass(frozen=True)
-class Looked:
+class Looked(Struct, frozen=True, gc=False):
     """Some of an asset's looks, with how things stood at each."""
 
     past: AssetPast
     looks: Ints  # positions in the log
-    names: Sequence[str]
+    names: tuple[str, ...]
     latest: Floats  # looks by names
     present: Sequence[Present]
 
     @classmethod
     def from_log(cls, past: AssetPast, looks: Ints) -> "Looked":
         """Long after the looks, when only their means and their own codes are left."""
-        log, nothing = past.log, Present({}, {})
-        cells = log.cells[looks]
+        log, cells = past.log, past.log.cells[looks]
         present = [
             Present({}, dict.fromkeys(codes_among(log.marks[at]), log.times[at]))
             if log.marks[at]
-            else nothing
+            else NOTHING_PRESENT
             for at in looks.tolist()
         ]
         return cls(past, looks, log.names, np.where(cells[:, :, COUNT] > 0, cells[:, :, MEAN], nan), present)
@@ -63,31 +63,38 @@ class Looked:
 
 
 def batch_of(looked: Sequence[Looked], recipe: LookRecipe | None, horizon: float) -> Batch:
-    """A case for each look: its latest readings, its active codes, and the summaries of `recipe`."""
+    """A case for each look: its latest readings, its active codes, and the summaries of `recipe`.
+
+    Of more than `MOST_NAMES` numbers, or labels, it has those of the most assets.
+    """
     summaries = [summary.name for summary in summaries_of(recipe)] if recipe else []
-    sent = sorted({name for one in looked for name in one.names})
+    alike = [(names, [one.latest for one in run]) for names, run in groupby(looked, lambda one: one.names)]
+    senders = Counter[str]()
+    for names, run in alike:
+        senders.update(dict.fromkeys(names, len(run)))
+    sent = sorted(name for name, _ in senders.most_common(MOST_NAMES))
     column_of = {name: column for column, name in enumerate(sent, len(summaries))}
-    numbers = np.full((sum(len(one.looks) for one in looked), len(summaries) + len(sent)), nan)
-    labelled: list[Case] = []  # each distinct run of labels once
+    numbers, end = np.full((sum(len(one.looks) for one in looked), len(summaries) + len(sent)), nan), 0
+    for names, run in alike:
+        kept, latest = [at for at, name in enumerate(names) if name in column_of], np.concatenate(run)
+        numbers[end : (end := end + len(latest)), [column_of[names[at]] for at in kept]] = latest[:, kept]
+    if recipe:
+        wanted = [(one.past.log, one.past.visits, one.looks) for one in looked]
+        numbers[:, : len(summaries)] = summarise(recipe, wanted)
+    labelled: list[Case] = []  # each run of equal labels once
     label_rows: list[int] = []
-    codes: list[list[str]] = []
-    start = 0
+    codes: list[Sequence[str]] = []
+    before = None
     for one in looked:
-        rows, labels = slice(start, start := start + len(one.looks)), None
-        numbers[rows, [column_of[name] for name in one.names]] = one.latest
-        if recipe:
-            numbers[rows, : len(summaries)] = summarise(recipe, one.past.log, one.past.visits, one.looks)
-        # A code that nobody cleared is no longer active once the workshop has had the asset.
-        stale = np.maximum(renewed_at(one.times, one.past.visits), one.times - horizon).tolist()
-        for present, oldest in zip(one.present, stale, strict=True):
-            if present.labels != labels:
-                labels = present.labels
-                labelled.append(Case("", {**one.past.fixed, **labels}))
+        for present in one.present:
+            if (labels := (one.past.fixed, present.labels)) != before:
+                before = labels
+                labelled.append(Case("", {**one.past.fixed, **present.labels}))
             label_rows.append(len(labelled) - 1)
-            codes.append(
-                sorted(c for c, seen in present.codes.items() if seen > oldest) if present.codes else []
-            )
-    rest, offset = Batch.of(labelled, lambda name: name not in column_of), numbers.shape[1]
+        codes += _active_codes(one, horizon)
+    senders = Counter(chain.from_iterable(case.readings for case in labelled))
+    label_names = {name for name, _ in senders.most_common(MOST_NAMES)}.difference(column_of)
+    rest, offset = Batch.of(labelled, label_names.__contains__), numbers.shape[1]
     return Batch(
         [""] * len(numbers),
         [*summaries, *sent, *rest.names],
@@ -95,6 +102,17 @@ def batch_of(looked: Sequence[Looked], recipe: LookRecipe | None, horizon: float
         {offset + at: Texts(texts.indices[label_rows], texts.spellings) for at, texts in rest.texts.items()},
         codes=codes,
     )
+
+
+def _active_codes(one: Looked, horizon: float) -> list[Sequence[str]]:
+    """By look. A code that nobody cleared is no longer active once the workshop has had the asset."""
+    if not any([present.codes for present in one.present]):  # noqa: C419
+        return [()] * len(one.present)
+    stale = np.maximum(renewed_at(one.times, one.past.visits), one.times - horizon).tolist()
+    return [
+        sorted(code for code, seen in present.codes.items() if seen > oldest) if present.codes else ()
+        for present, oldest in zip(one.present, stale, strict=True)
+    ]
 
 
 def cases_of(

@@ -69,10 +69,11 @@ def _latest_run(
     series: Series, first: int, look: int, usual: Floats, noises: Floats, doubts: Floats
 ) -> tuple[Floats, Floats, Ints]:
     """By reading: the run's mean shift, its standard error, and how many looks before `look` it starts."""
-    weights, readings = series.weights[first : look + 1][::-1], np.arange(len(usual))
+    weights, values = (by_reading.T[first : look + 1][::-1] for by_reading in (series.weights, series.values))
+    readings = np.arange(len(usual))
     totals = weights.cumsum(axis=0)
     totals[totals == 0] = np.nan
-    shifts = (weights * (series.values[first : look + 1][::-1] - usual)).cumsum(axis=0) / totals
+    shifts = (weights * (values - usual)).cumsum(axis=0) / totals
     errors = noises * np.sqrt(1 / totals + doubts)
     lengths = np.nan_to_num(np.abs(shifts) / errors, nan=-1).argmax(axis=0)
     return shifts[lengths, readings], errors[lengths, readings], lengths

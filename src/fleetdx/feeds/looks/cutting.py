@@ -6,271 +6,215 @@ alone, however those were batched or ordered, and none needs a signal from after
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import cache
 from itertools import pairwise
-from math import inf, nan
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
 from fleetdx.domain.batch import Floats
-from fleetdx.domain.limits import CODES_PER_ASSET, READINGS_PER_ASSET
-from fleetdx.domain.signals import Measured, Signal
-from fleetdx.feeds.looks.log import COUNT, MEAN, SPREAD, LookLog, Marks, label_mark
-from fleetdx.feeds.looks.pace import DAY, TOGETHER, Pace
-from fleetdx.feeds.looks.traffic import Traffic, as_signals
+from fleetdx.domain.signals import Signal
+from fleetdx.feeds.looks.log import LookLog, Marks
+from fleetdx.feeds.looks.pace import DAY, KEPT_LOOKS, TOGETHER, Pace
+from fleetdx.feeds.looks.samples import Layout, looks_of, pieces_in, table_of
+from fleetdx.feeds.looks.state import NOTHING_PRESENT, AssetState, Present, in_order, is_news, marked, sighted
+from fleetdx.feeds.looks.traffic import piece_of
 
 MOST_SIGNALS = 2000  # that wait for one look; so many prompt it
+MOST_MENTIONS = 200_000  # of codes and labels that wait; so many are all taken at once
 _LEAP = 4  # horizons
 _TICK = 1e-3  # keeps a look that a late code prompted after the one before it
 
 
-class AssetState(Struct):
-    """What cutting must remember. A value or a code that is no newer than what it holds is a replay."""
-
-    fixed: dict[str, Measured] = {}  # the readings that the list of units gives
-    looks: int = 0
-    last_look: float = -inf
-    watched_from: float = inf  # the first look that was judged; those before it were imported
-    numbers: dict[str, tuple[float, float]] = {}  # by reading: the time and value of its last sample
-    labels: dict[str, tuple[float, str]] = {}
-    seen: dict[str, float] = {}  # by code: when it was last raised or listed
-    cleared: dict[str, float] = {}
-    listed_at: float = -inf  # of the last signal that listed all active codes
-
-
-class Present(NamedTuple):
-    """How things stood at a look. `codes` are those active or just seen, with when each was last seen."""
-
-    labels: dict[str, str]
-    codes: dict[str, float]
-
-
 class Overdue(NamedTuple):
-    """No more signals are awaited from before `now`.
+    """No more signals are awaited from before now.
 
     With `doubt_leaps`, a lone signal far ahead of the others and not of today waits for another to follow it.
     """
 
-    now: float
     doubt_leaps: bool
 
-    def until(self, times: Sequence[float], last_look: float, pace: Pace) -> float:
+    def until(self, times: Sequence[float], last_look: float, pace: Pace, now: float) -> float:
         before = times[-2] if len(times) > 1 else last_look
-        if (
-            self.doubt_leaps
-            and times
-            and -inf < before < times[-1] - _LEAP * pace.horizon
-            and times[-1] < self.now - DAY
-        ):
-            return times[-1]
-        return self.now
+        leaps = times and -inf < before < times[-1] - _LEAP * pace.horizon and times[-1] < now - DAY
+        return times[-1] if self.doubt_leaps and leaps else now
 
 
-class Cut(NamedTuple):
+class Cut(Struct, gc=False):
     log: LookLog
     latest: Floats  # looks by the log's readings: the last value, unless that is over a horizon old
     present: list[Present]
-    left: list[Signal]  # what no look has taken
+    numbers_left: bytes  # a piece of those that no look has taken
+    events_left: list[Signal]
     prompt: float | None  # the time of the first of those that calls for a look
     latest_times: Sequence[float]  # of the last two of those
+    passed_over: Sequence[str]  # the readings for which the asset has no room
+    bygone: LookLog | None = None  # the looks that fill gaps in its past
 
 
-def next_slot(last_look: float, pace: Pace) -> float:
-    return (last_look // pace.slot + 1) * pace.slot if last_look > -inf else -inf
+def next_slot(last_look: float, slot: float) -> float:
+    return (last_look // slot + 1) * slot if last_look > -inf else -inf
 
 
-def settled_until(latest: Sequence[float], pace: Pace) -> float:
+def settled_until(latest: Sequence[float], pace: Pace, now: float) -> float:
     """The time up to which an asset's signals are all in, given the latest of their times, in order.
 
-    It takes two to move the asset's clock, so that one wrong time does not make the others late.
+    It takes two to move the asset's clock, and they cannot move it past the wall clock, so that wrong times
+    do not make the right ones late.
     """
-    return latest[-2] - pace.lateness if len(latest) > 1 else -inf
+    return min(latest[-2] - pace.lateness, now) if len(latest) > 1 else -inf
 
 
-def cut(state: AssetState, traffic: Traffic, pace: Pace, overdue: Overdue | None = None) -> Cut:
-    """Make the looks whose signals are all in, or are `overdue`, and bring `state` up to the last of them."""
-    names, times, values, events = traffic.columns(list(state.numbers))
-    oldest = state.last_look - pace.horizon
-    sampled_at = np.array([max(state.numbers.get(name, (-inf,))[0], oldest) for name in names])
-    values[times[:, None] <= sampled_at] = nan
-    fresh = ~np.isnan(values).all(axis=1)
-    times, values = times[fresh], values[fresh]
-    events = sorted((e for e in events if e.time > oldest and _is_news(e, state)), key=_in_order)
-    event_times = [event.time for event in events]
+class Cutter:
+    """For the assets of one transaction. `now` is by the wall clock."""
 
-    every = sorted({*times.tolist(), *event_times})
-    until = settled_until(every, pace)
-    if len(every) > MOST_SIGNALS:
-        until = max(until, every[-MOST_SIGNALS])
-    if overdue:
-        until = max(until, overdue.until(every, state.last_look, pace))
-    ends, look_times, prompt = _prompted(every, _new_codes(events, state, pace), state.last_look, pace, until)
-    sample_ends = np.searchsorted(times, ends, side="right")
-    taken, told = (int(sample_ends[-1]), bisect_right(event_times, ends[-1])) if ends else (0, 0)
-    moments = np.array(look_times, np.float64)
-    latest = _latest(state, names, times[:taken], values[:taken], sample_ends, moments - pace.horizon)
-    marks, present = _marked(
-        state, events, [bisect_right(event_times, end) for end in ends], look_times, pace
-    )
-    if ends:
-        state.looks, state.last_look = state.looks + len(ends), look_times[-1]
-        _forget(state, pace)
-    log = LookLog(names, moments, _cells(values[:taken], sample_ends), marks)
-    return Cut(
-        log,
-        latest,
-        present,
-        [*as_signals(names, times[taken:], values[taken:]), *events[told:]],
-        prompt,
-        [t for t in every[-2:] if t > state.last_look],
-    )
+    def __init__(self, pace: Pace, now: float, overdue: Overdue | None = None) -> None:
+        self._pace, self._slot, self._now, self._overdue = pace, pace.slot, now, overdue
+        self._layouts: dict[tuple[str | None, bytes], Layout] = {}
+
+    def cut(self, state: AssetState, packed: bytearray, events: Sequence[Signal]) -> Cut:
+        """Make the looks whose signals are all in or overdue, and bring `state` up to the last of them."""
+        numbers, oldest = np.frombuffer(packed), state.last_look - self._pace.horizon
+        pieces, shapes = pieces_in(numbers)
+        if not (layout := self._layouts.get(names := (state.readings, shapes.tobytes()))):
+            layout = self._layouts[names] = Layout.of(*names)
+        lasts = state.lasts_in(layout)
+        table, earliest = table_of(numbers, pieces, layout.starts, layout.positions, lasts, oldest, False)
+        news, olds = list[Signal](), list[Signal]()
+        for event in in_order(events) if events else ():
+            (news if event.time > oldest and is_news(event, state) else olds).append(event)
+            earliest = min(earliest, event.time)
+        bygone = None
+        if state.gaps and earliest < state.gaps[-1][1]:
+            older, _ = table_of(numbers, pieces, layout.starts, layout.positions, lasts, oldest, True)
+            bygone = self._bygone(state, layout, older, olds, _times(table, news))
+        cut = self._looks(state, layout, lasts, table, news, whole=False)
+        cut.bygone = bygone
+        return cut
+
+    def _bygone(
+        self, state: AssetState, layout: Layout, table: Floats, events: list[Signal], others: list[float]
+    ) -> LookLog | None:
+        """The looks of the signals that are too old for a new look, and cannot be replays: those in a gap."""
+        starts, ends = np.array(state.gaps).T
+        starts = np.maximum(starts, state.last_look - KEPT_LOOKS)
+
+        def in_gaps(times: Floats) -> list[bool]:
+            at = np.minimum(ends.searchsorted(times), len(ends) - 1)
+            return list((starts[at] < times) & (times < ends[at]))
+
+        table, inside = table[in_gaps(table[:, 0])], in_gaps(np.array([event.time for event in events]))
+        events = [event for event, is_inside in zip(events, inside, strict=True) if is_inside]
+        state.fill_gaps(sorted({*_times(table, events), *others}))
+        if not (len(table) or events):
+            return None
+        apart = AssetState()
+        log = self._looks(apart, layout, apart.lasts_in(layout._replace(known=[])), table, events, True).log
+        state.looks += len(log)
+        return log
+
+    def _looks(
+        self, state: AssetState, layout: Layout, lasts: Floats, table: Floats, news: list[Signal], whole: bool
+    ) -> Cut:
+        """With `whole`, they take all of the signals."""
+        pace, every = self._pace, _times(table, news)
+        prompts, until = _new_codes(news, state, self._slot) if news else [], inf
+        if whole or (news and sum(map(_mentions, news)) > MOST_MENTIONS):
+            prompts.append(every[-1])
+        else:
+            until = self._until(every, state.last_look)
+        ends, times, prompt = _prompted(every, prompts, state.last_look, self._slot, until)
+        bounds = np.array(ends + times, np.float64)
+        cells, latest, taken = looks_of(table, bounds, lasts, pace.horizon)
+        marks: list[Marks] = [()] * len(ends)
+        present = [NOTHING_PRESENT] * len(ends)
+        if ends and (news or state.labels or state.seen):
+            event_times = [event.time for event in news]
+            told = [bisect_right(event_times, end) for end in ends]
+            (marks, present), news = marked(state, news, told, times, pace), news[told[-1] :]
+        if ends:
+            self._note_gaps(
+                state, every[bisect_right(every, state.last_look) : bisect_right(every, ends[-1])]
+            )
+            state.looks, state.last_look = state.looks + len(ends), times[-1]
+            state.keep_lasts(layout, lasts, state.last_look - pace.horizon)
+        return Cut(
+            LookLog(layout.names, bounds[len(ends) :], cells, marks),
+            latest,
+            present,
+            piece_of(layout.packed, table[taken:]) if taken < len(table) else b"",
+            news,
+            prompt,
+            [time for time in every[-2:] if time > state.last_look],
+            layout.passed_over,
+        )
+
+    def _until(self, every: Sequence[float], last_look: float) -> float:
+        until = settled_until(every, self._pace, self._now)
+        if len(every) > MOST_SIGNALS:
+            until = max(until, every[-MOST_SIGNALS])
+        if self._overdue:
+            until = max(until, self._overdue.until(every, last_look, self._pace, self._now))
+        return until
+
+    def _note_gaps(self, state: AssetState, taken: Sequence[float]) -> None:
+        slot = self._slot
+        for start, end in pairwise([state.last_look, *taken]):
+            if end - start > slot:
+                state.add_gap(start, end, self._pace)
 
 
-def _in_order(event: Signal) -> tuple[object, ...]:
-    return event.time, sorted(event.readings.items()), [*_sighted(event)], [*event.cleared]
+@cache
+def warm_up() -> None:
+    """Compile the kernels, or load them, before a transaction waits on it."""
+    Cutter(Pace(), 0.0).cut(AssetState(), bytearray(), [])
 
 
-def _sighted(event: Signal) -> Iterable[str]:
-    return (*event.raised, *event.codes) if event.codes else event.raised
+def _times(table: Floats, events: Sequence[Signal]) -> list[float]:
+    """Each once, in order."""
+    times: list[float] = table[:, 0].tolist()
+    return sorted({*times, *(event.time for event in events)}) if events else times
 
 
-def _is_news(event: Signal, state: AssetState) -> bool:
-    time = event.time
-    return (
-        time > state.last_look
-        or any(time > state.seen.get(code, -inf) for code in _sighted(event))
-        or any(time > state.cleared.get(code, -inf) for code in event.cleared)
-        or any(time > state.labels.get(name, (-inf,))[0] for name in event.readings)
-        or (event.codes is not None and time > state.listed_at)
-    )
+def _mentions(event: Signal) -> int:
+    return 1 + len(sighted(event)) + len(event.cleared) + len(event.readings)
 
 
-def _new_codes(events: Sequence[Signal], state: AssetState, pace: Pace) -> list[float]:
+def _new_codes(events: Sequence[Signal], state: AssetState, slot: float) -> list[float]:
     """The times at which a code came that had not been seen for a slot."""
     seen, times = dict(state.seen), []
     for event in events:
-        for code in _sighted(event):
-            if event.time - (before := seen.get(code, -inf)) > pace.slot:
+        for code in sighted(event):
+            if event.time - (before := seen.get(code, -inf)) > slot:
                 times.append(event.time)
             seen[code] = max(event.time, before)
     return times
 
 
 def _prompted(
-    times: Sequence[float], new_codes: Sequence[float], last_look: float, pace: Pace, until: float
+    times: Sequence[float], prompts: Sequence[float], last_look: float, slot: float, until: float
 ) -> tuple[list[float], list[float], float | None]:
-    """The time up to which each look takes signals, each look's own time, and the prompt that must wait."""
+    """The time up to which each look takes signals, each look's own time, and the prompt that must wait.
+
+    `prompts` are those beside the first signal of each slot.
+    """
     ends: list[float] = []
     look_times: list[float] = []
-    taken = codes_taken = 0
+    taken = prompts_taken = 0
     while True:
-        first = min(bisect_left(times, next_slot(last_look, pace), taken), taken + MOST_SIGNALS)
+        first = min(bisect_left(times, next_slot(last_look, slot), taken), taken + MOST_SIGNALS)
         prompt = min(
             times[first] if first < len(times) else inf,
-            new_codes[codes_taken] if codes_taken < len(new_codes) else inf,
+            prompts[prompts_taken] if prompts_taken < len(prompts) else inf,
         )
         if prompt == inf:
             return ends, look_times, None
         if (end := max(prompt, last_look) + TOGETHER) > until:
             return ends, look_times, end - TOGETHER
-        taken, codes_taken = bisect_right(times, end, taken), bisect_right(new_codes, end, codes_taken)
+        taken, prompts_taken = bisect_right(times, end, taken), bisect_right(prompts, end, prompts_taken)
         last_look = max(times[taken - 1], last_look + _TICK)
         ends.append(end)
         look_times.append(last_look)
-
-
-def _cells(values: Floats, ends: NDArray[np.intp]) -> NDArray[np.float32]:
-    cells = np.zeros((len(ends), values.shape[1], 3), np.float32)
-    sizes = np.diff(ends, prepend=0)
-    if len(looks := np.flatnonzero(sizes)):
-        starts, known = (ends - sizes)[looks], ~np.isnan(values)
-        counts = np.add.reduceat(known, starts, axis=0, dtype=np.float64)
-        means = np.add.reduceat(np.where(known, values, 0), starts, axis=0) / np.maximum(counts, 1)
-        apart = np.where(known, values - means.repeat(sizes[looks], axis=0), 0)
-        cells[looks, :, COUNT], cells[looks, :, MEAN] = counts, means
-        cells[looks, :, SPREAD] = np.sqrt(
-            np.add.reduceat(apart**2, starts, axis=0) / np.maximum(counts - 1, 1)
-        )
-    return cells
-
-
-def _latest(
-    state: AssetState,
-    names: Sequence[str],
-    times: Floats,
-    values: Floats,
-    ends: NDArray[np.intp],
-    oldest: Floats,
-) -> Floats:
-    """Looks by readings: the last value at each look. The last of all are left in `state`."""
-    before = np.array([state.numbers.get(name, (-inf, nan)) for name in names]).reshape(-1, 2)
-    when = np.vstack([before[:, 0], np.broadcast_to(times[:, None], values.shape)])
-    values, columns = np.vstack([before[:, 1], values]), np.arange(len(names))
-    rows = np.maximum.accumulate(~np.isnan(values) * np.arange(len(values))[:, None], axis=0)
-    last = zip(names, when[rows[-1], columns].tolist(), values[rows[-1], columns].tolist(), strict=True)
-    state.numbers = {name: (time, value) for name, time, value in last if time > -inf}
-    return np.where(when[rows[ends], columns] > oldest[:, None], values[rows[ends], columns], nan)
-
-
-def _marked(
-    state: AssetState, events: Sequence[Signal], ends: Sequence[int], look_times: Sequence[float], pace: Pace
-) -> tuple[list[Marks], list[Present]]:
-    marks: list[Marks] = []
-    present: list[Present] = []
-    standing = None  # what a look with no events of its own finds
-    for (start, end), time in zip(pairwise([0, *ends]), look_times, strict=True):
-        if start == end and standing:
-            marks.append(())
-            present.append(standing)
-            continue
-        codes, labelled = _apply(state, events[start:end])
-        labels = {name: label for name, (_, label) in state.labels.items()}
-        active = {
-            code: seen
-            for code, seen in state.seen.items()
-            if seen > time - pace.horizon and seen >= state.listed_at and seen > state.cleared.get(code, -inf)
-        }
-        standing = Present(labels, active)
-        marks.append((*sorted(codes), *(label_mark(name, labels[name]) for name in sorted(labelled))))
-        present.append(Present(labels, active | {code: state.seen.get(code, time) for code in codes}))
-    return marks, present
-
-
-def _apply(state: AssetState, events: Sequence[Signal]) -> tuple[set[str], set[str]]:
-    """Returns the codes and the labelled readings of which these events bring news."""
-    codes, labelled = set[str](), set[str]()
-    for event in events:
-        time = event.time
-        codes.update(code for code in _sighted(event) if _remember(state.seen, code, time))
-        for code in event.cleared:
-            _remember(state.cleared, code, time)
-        if event.codes is not None:
-            state.listed_at = max(time, state.listed_at)
-        for name, label in event.readings.items():
-            room = name in state.labels or len(state.labels) < READINGS_PER_ASSET
-            if room and time >= state.labels.get(name, (-inf,))[0]:
-                state.labels[name] = time, str(label)
-                labelled.add(name)
-    return codes, labelled
-
-
-def _remember(times: dict[str, float], code: str, time: float) -> bool:
-    """Returns whether it is news. Past the limit, the code that has been quiet longest makes room."""
-    if time <= times.get(code, -inf):
-        return False
-    times.pop(code, None)
-    times[code] = time
-    if len(times) > CODES_PER_ASSET:
-        del times[next(iter(times))]
-    return True
-
-
-def _forget(state: AssetState, pace: Pace) -> None:
-    """What is older than a horizon is refused for its age, so it need not be known for a replay."""
-    oldest = state.last_look - pace.horizon
-    state.numbers = {name: last for name, last in state.numbers.items() if last[0] > oldest}
-    state.seen = {code: time for code, time in state.seen.items() if time > oldest}
-    state.cleared = {code: time for code, time in state.cleared.items() if time > oldest}

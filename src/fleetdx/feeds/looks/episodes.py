@@ -1,6 +1,7 @@
 """One trouble, one case: which looks open a case or revise it, which case an order confirms, and the cost."""
 
 from collections.abc import Callable, Iterable, Sequence
+from math import inf
 from typing import NamedTuple
 
 from fleetdx.domain.costs import Bill, Costs
@@ -50,7 +51,13 @@ def follow(
 
 
 def _lasts(trouble: Trouble, time: float, visits: Sequence[Visit], horizon: float) -> bool:
-    """Until its order closes, or the asset has been quiet for a horizon with no order open."""
+    """Until its order closes, or the asset has been quiet for a horizon with no order open.
+
+    One that was only escalated ends in any case once the escalation is as old as anything that is remembered,
+    so that a chronic trouble goes to a person again.
+    """
+    if not trouble.named and time - (trouble.escalated_at or inf) > REMEMBERED_HORIZONS * horizon:
+        return False
     awaited = False
     for visit in visits:
         if visit.closed >= trouble.started and visit.opened <= time:
@@ -85,7 +92,7 @@ def trouble_before(
 def first_action(trouble: Trouble) -> float:
     """When it was first escalated or had a repair ordered; infinite if never."""
     escalated = () if trouble.escalated_at is None else (trouble.escalated_at,)
-    return min((*trouble.named.values(), *escalated), default=float("inf"))
+    return min((*trouble.named.values(), *escalated), default=inf)
 
 
 def warned_at(trouble: Trouble | None, fault: str, opened: float, horizon: float) -> float | None:

@@ -1,27 +1,30 @@
 """An asset's looks in columns: all that is kept of its signals."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 
 import msgspec
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from fleetdx.domain.batch import Floats
+from fleetdx.domain.limits import READINGS_PER_ASSET
 
 Marks = tuple[str, ...]
 """The codes seen for one look, and each label as `reading = label`."""
 
-_Stored = tuple[list[str], bytes, bytes, dict[int, Marks]]
-_STORED = msgspec.msgpack.Decoder(_Stored)
 COUNT, MEAN, SPREAD = range(3)
+MOST_NAMES = 2 * READINGS_PER_ASSET  # in one log; those that were sent longest ago make room
+
+_load = msgspec.msgpack.Decoder(tuple[tuple[str, ...], memoryview, memoryview, dict[int, Marks]]).decode
+_dump = msgspec.msgpack.Encoder().encode
 
 
-@dataclass(frozen=True)
-class LookLog:
+class LookLog(Struct, frozen=True, gc=False):
     """Each look holds what the asset sent since the look before. Its time is that of the last of it."""
 
-    names: Sequence[str]
+    names: tuple[str, ...]
     times: Floats
     cells: NDArray[np.float32]  # looks by readings by `COUNT`, `MEAN` and `SPREAD`; all 0 without a sample
     marks: Sequence[Marks]
@@ -34,7 +37,7 @@ class LookLog:
 
     def cells_of(self, names: Sequence[str]) -> NDArray[np.float32]:
         """The cells of these readings, in their order."""
-        if list(names) == list(self.names):
+        if tuple(names) == self.names:
             return self.cells
         cells = np.zeros((len(self), len(names), 3), np.float32)
         column_of = {name: column for column, name in enumerate(self.names)}
@@ -47,31 +50,62 @@ class LookLog:
         """One after another, with readings matched by name."""
         if len(logs) == 1:
             return logs[0]
-        names = sorted({name for log in logs for name in log.names})
-        return cls(
-            names,
-            np.concatenate([np.empty(0), *(log.times for log in logs)]),
-            np.concatenate(
-                [np.empty((0, len(names), 3), np.float32), *(log.cells_of(names) for log in logs)]
-            ),
-            [marks for log in logs for marks in log.marks],
-        )
+        names = logs[0].names if logs else ()
+        if any(log.names != names for log in logs):
+            latest_first = dict.fromkeys(chain.from_iterable(log.names for log in reversed(logs)))
+            names = tuple(sorted(islice(latest_first, MOST_NAMES)))
+        times, cells, marks = bytearray(), bytearray(), list[Marks]()
+        for log in logs:
+            times += log.times.data
+            cells += log.cells_of(names).data
+            marks += log.marks
+        return cls._of_bytes(names, times, cells, marks)
+
+    def take(self, looks: Sequence[int]) -> "LookLog":
+        return LookLog(self.names, self.times[looks], self.cells[looks], [self.marks[at] for at in looks])
 
     def dump(self) -> bytes:
         """Without the readings that it has no sample of, so that equal looks give equal bytes."""
-        sent = np.flatnonzero(self.cells[:, :, COUNT].any(axis=0)).tolist()
-        marks = {at: marks for at, marks in enumerate(self.marks) if marks}
-        times, cells = self.times.astype("<f8").tobytes(), self.cells[:, sent].astype("<f4").tobytes()
-        return msgspec.msgpack.encode(([self.names[at] for at in sent], times, cells, marks))
+        names, cells = self.names, self.cells
+        if not (len(cells) and all(cells[-1, :, COUNT].tolist())):
+            sent = np.flatnonzero(cells[:, :, COUNT].any(axis=0)).tolist()
+            names, cells = tuple(names[at] for at in sent), cells[:, sent]
+        marks = {at: marks for at, marks in enumerate(self.marks) if marks} if any(self.marks) else {}
+        return _dump((names, self.times.tobytes(), cells.tobytes(), marks))
 
     @classmethod
-    def load(cls, stored: bytes) -> "LookLog":
-        names, packed_times, cells, marked = _STORED.decode(stored)
-        times = np.frombuffer(packed_times, "<f8")
-        marks: list[Marks] = [()] * len(times)
-        for at, seen in marked.items():
-            marks[at] = seen
-        return cls(names, times, np.frombuffer(cells, "<f4").reshape(len(times), len(names), 3), marks)
+    def load(cls, pages: Iterable[bytes], then: "LookLog | None" = None) -> "LookLog":
+        """The looks of these pages, and `then` some more. Like pages are copied only once."""
+        logs: list[LookLog] = []
+        names: tuple[str, ...] | None = None
+        times, cells, marks = list[memoryview](), list[memoryview](), list[Marks]()
+
+        def finish() -> None:
+            if names is not None:
+                logs.append(cls._of_bytes(names, bytearray().join(times), bytearray().join(cells), marks))
+
+        parts = list(map(_load, pages))
+        if then:
+            parts.append((then.names, then.times.data, then.cells.data, dict(enumerate(then.marks))))
+        for its_names, its_times, its_cells, marked in parts:
+            if its_names != names:
+                finish()
+                names, times, cells, marks = its_names, [], [], []
+            first = len(marks)
+            marks += [()] * (its_times.nbytes // 8)
+            for at, seen in marked.items():
+                marks[first + at] = seen
+            times.append(its_times)
+            cells.append(its_cells)
+        finish()
+        return cls.join(logs)
+
+    @classmethod
+    def _of_bytes(
+        cls, names: tuple[str, ...], times: bytearray, cells: bytearray, marks: list[Marks]
+    ) -> "LookLog":
+        shape = len(marks), len(names), 3
+        return cls(names, np.frombuffer(times), np.ndarray(shape, np.float32, cells), marks)
 
 
 def label_mark(reading: str, label: str) -> str:

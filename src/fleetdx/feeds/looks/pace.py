@@ -7,6 +7,7 @@ from fleetdx.domain.errors import InputError
 HOUR, DAY = 3600.0, 86_400.0
 TOGETHER = 300.0  # signals that come this soon after the one that prompts a look are part of it
 REMEMBERED_HORIZONS = 6  # how far back a summary reads
+KEPT_LOOKS = 3 * 366 * DAY  # before an asset's last look
 _LOOKS_A_HORIZON = 42
 _HORIZONS = (HOUR, 366 * DAY)
 

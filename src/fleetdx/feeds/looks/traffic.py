@@ -1,73 +1,111 @@
-"""Signals of any form, gathered by asset into columns."""
+"""Signals that no look has taken yet, by asset, packed as they wait in the ledger.
 
+Numbers are packed in pieces, which can be put one after another. A piece is a whole number of 8-byte words: a
+heading, the readings' names, and then rows of doubles that each hold a time and those readings' values. The
+heading's lowest byte is 0, its next four count the words of the rows, and its last three those of the names.
+
+What else a signal holds makes an event, and events are stored as a MessagePack list of signals.
+"""
+
+import struct
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import repeat
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import lru_cache, partial
 from math import isnan, nan
-from typing import Any
 
+import msgspec
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.domain.fillers import are_unmistakable
-from fleetdx.domain.limits import NAME_CHARACTERS, READINGS_PER_ASSET
-from fleetdx.domain.names import key
+from fleetdx.domain.limits import NAME_CHARACTERS
 from fleetdx.domain.signals import Measured, Signal, SignalBatch
 from fleetdx.domain.values import number_or_label
 
-_LARGEST = 1e18  # past this, a number is no measurement, and its square would overflow a look's cell
+BETWEEN_NAMES = "\0"  # no name holds it
+WORD, ROWS_SHIFT, NAMES_SHIFT = 8, 8, 40
+_PADDING = b"\xff"  # ends the names, since no text holds it
+_EVENT_BYTES = 64
+
+_load_signals = msgspec.msgpack.Decoder(list[Signal]).decode
+_dump_signals = msgspec.msgpack.Encoder().encode
 
 
-@dataclass
 class Traffic:
-    """One asset's signals that no look has taken yet, in any order, and with any duplicates."""
+    """In any order, and with any duplicates."""
 
-    blocks: list[tuple[Sequence[str], Floats, Floats]] = field(default_factory=list)  # names, times, values
-    signals: list[Signal] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.numbers: dict[str, bytearray] = defaultdict(bytearray)
+        self.events: dict[str, list[Signal]] = defaultdict(list)
 
-    def columns(self, known: Sequence[str]) -> tuple[list[str], Floats, Floats, list[Signal]]:
-        """The numbers' names, distinct times in order, and values; and the signals that hold anything else.
+    @classmethod
+    def of(cls, batch: SignalBatch, asset_of: Callable[[str], str]) -> "Traffic":
+        """`asset_of` gives the one key for all of an asset's names."""
+        traffic = cls()
+        for samples in batch.samples:
+            order, names = np.argsort(samples.asset_of, kind="stable"), packed_names(samples.names)
+            table = np.column_stack([samples.times, samples.values]).astype(np.float64)[order]
+            ends = np.bincount(samples.asset_of, minlength=len(samples.assets)).cumsum()
+            for asset, rows in zip(samples.assets, np.split(table, ends[:-1]), strict=True):
+                if len(rows) and samples.names:
+                    traffic.numbers[asset_of(asset)] += piece_of(names, rows)
+        for signal in batch.signals:
+            traffic.add(asset_of(signal.asset), signal)
+        return traffic
 
-        A reading keeps the spelling that it has in `known`. Of two values for one time, the larger counts.
-        """
-        numeric, events = _split(self.signals)
-        blocks = self.blocks + numeric
-        spelled = {key(name): name for name in known}
-        for name in sorted({name for names, _, _ in blocks for name in names}.difference(known)):
-            if len(spelled) < READINGS_PER_ASSET:
-                spelled.setdefault(key(name), name)
-        names = sorted(spelled.values())
-        column_of = {name: column for column, name in enumerate(names)}
-        times = np.concatenate([np.empty(0), *(block_times for _, block_times, _ in blocks)])
-        values, start = np.full((len(times), len(names) + 1), nan), 0  # the last takes those past the limit
-        for block_names, _, block in blocks:
-            columns = [
-                column_of.get(n if n in column_of else spelled.get(key(n), ""), -1) for n in block_names
-            ]
-            values[start : (start := start + len(block)), columns] = block
-        order = np.argsort(times, kind="stable")
-        times, values = times[order], values[order, :-1]
-        values[(np.abs(values) > _LARGEST) | are_unmistakable(values)] = nan
-        if len(firsts := np.flatnonzero(np.diff(times, prepend=-np.inf))) < len(times):
-            times, values = times[firsts], np.fmax.reduceat(values, firsts, axis=0)
-        return names, times, values, events
+    def add(self, asset: str, signal: Signal) -> None:
+        labels = None
+        if readings := signal.readings:
+            try:
+                piece = _packer(*readings)(signal.time, *readings.values())
+            except struct.error:  # a text or a null is among them
+                readings, labels = _numbers_and_labels(readings)
+                piece = _packer(*readings)(signal.time, *readings.values()) if readings else b""
+            self.numbers[asset] += piece
+        if labels or signal.raised or signal.cleared or signal.codes is not None:
+            event = Signal("", signal.time, labels or {}, signal.raised, signal.cleared, signal.codes)
+            self.events[asset].append(event)
+
+    def add_rows(self, rows: Sequence[tuple[str, bytes]]) -> None:
+        """As `rows` gave them."""
+        numbers = self.numbers
+        for asset, stored in rows:
+            if stored[0]:
+                for signal in _load_signals(stored):
+                    self.add(asset, signal)
+            else:
+                numbers[asset] += stored
+
+    def rows(self, but: Container[str] = ()) -> list[tuple[str, bytes | bytearray]]:
+        """To be stored."""
+        events = [(asset, _dump_signals(some)) for asset, some in self.events.items() if asset not in but]
+        return [*(row for row in self.numbers.items() if row[1] and row[0] not in but), *events]
+
+    def size(self, asset: str) -> int:
+        """Roughly, in bytes."""
+        return len(self.numbers.get(asset, b"")) + _EVENT_BYTES * len(self.events.get(asset, ()))
 
 
-def by_asset(batch: SignalBatch, asset_of: Callable[[str], str]) -> dict[str, Traffic]:
-    """`asset_of` gives the one key for all of an asset's names."""
-    traffic: dict[str, Traffic] = defaultdict(Traffic)
-    for samples in batch.samples:
-        order = np.argsort(samples.asset_of, kind="stable")
-        ends = np.bincount(samples.asset_of, minlength=len(samples.assets)).cumsum()
-        for asset, rows in zip(samples.assets, np.split(order, ends[:-1]), strict=True):
-            if len(rows):
-                traffic[asset_of(asset)].blocks.append(
-                    (samples.names, samples.times[rows], samples.values[rows])
-                )
-    for signal in batch.signals:
-        traffic[asset_of(signal.asset)].signals.append(signal)
-    return traffic
+def packed_names(names: Sequence[str]) -> bytes:
+    text = BETWEEN_NAMES.join(name.replace(BETWEEN_NAMES, "") for name in names).encode()
+    return text + _PADDING * (WORD - len(text) % WORD)
+
+
+def unpacked_names(packed: bytes) -> list[list[str]]:
+    """Of several pieces, one after another.
+
+    >>> unpacked_names(packed_names(["oil_kpa", "rpm"]) + packed_names([""]) + packed_names(["egt"]))
+    [['oil_kpa', 'rpm'], [''], ['egt']]
+    """
+    found, start = [], 0
+    while start < len(packed):
+        end = packed.index(_PADDING, start)
+        found.append(packed[start:end].decode().split(BETWEEN_NAMES))
+        start = end + WORD - end % WORD
+    return found
+
+
+def piece_of(names: bytes, rows: Floats) -> bytes:
+    return _heading(names, rows.size) + rows.tobytes()
 
 
 def as_signals(names: Sequence[str], times: Floats, values: Floats) -> Iterator[Signal]:
@@ -75,20 +113,15 @@ def as_signals(names: Sequence[str], times: Floats, values: Floats) -> Iterator[
         yield Signal("", time, {name: v for name, v in zip(names, row, strict=True) if not isnan(v)})
 
 
-def _split(signals: Sequence[Signal]) -> tuple[list[tuple[Sequence[str], Floats, Floats]], list[Signal]]:
-    """The signals' numbers, in a block for each set of names, and what is left of the signals."""
-    rows: dict[tuple[str, ...], list[tuple[Any, ...]]] = defaultdict(list)
-    events = []
-    for signal in signals:
-        readings, labels = signal.readings, dict[str, Measured]()
-        if any(map(isinstance, readings.values(), repeat(str))):
-            readings, labels = _numbers_and_labels(readings)
-        if readings:
-            rows[tuple(readings)].append((signal.time, *readings.values()))
-        if labels or signal.raised or signal.cleared or signal.codes is not None:
-            events.append(Signal("", signal.time, labels, signal.raised, signal.cleared, signal.codes))
-    tables = {names: np.array(table, np.float64) for names, table in rows.items()}
-    return [(names, table[:, 0], table[:, 1:]) for names, table in tables.items()], events
+def _heading(names: bytes, words: int) -> bytes:
+    return (words << ROWS_SHIFT | len(names) // WORD << NAMES_SHIFT).to_bytes(WORD, "little") + names
+
+
+@lru_cache(maxsize=512)
+def _packer(*names: str) -> Callable[..., bytes]:
+    """It makes a piece of one row."""
+    heading = _heading(packed_names(names), 1 + len(names))
+    return partial(struct.Struct(f"<{len(heading)}s{1 + len(names)}d").pack, heading)
 
 
 def _numbers_and_labels(readings: dict[str, Measured]) -> tuple[dict[str, Measured], dict[str, Measured]]:
@@ -96,5 +129,5 @@ def _numbers_and_labels(readings: dict[str, Measured]) -> tuple[dict[str, Measur
     labels: dict[str, Measured] = {}
     for name, value in readings.items():
         meant = number_or_label(value[:NAME_CHARACTERS], name) if isinstance(value, str) else value
-        (labels if isinstance(meant, str) else numbers)[name] = meant
+        (labels if isinstance(meant, str) else numbers)[name] = nan if meant is None else meant
     return numbers, labels

@@ -66,14 +66,15 @@ def in_workshop(times: Floats, visits: Sequence[Visit], horizon: float) -> NDArr
     return inside
 
 
-def faulty_from(times: Floats, visits: Sequence[Visit], horizon: float) -> Floats:
-    """By look: from when it is known that the asset may have been faulty then, and so was not as usual."""
-    known = np.full(len(times), inf)
-    for visit in reversed(visits):
+def faulty_spans(visits: Sequence[Visit], horizon: float) -> Floats:
+    """Each three are the start and end of a span in which the asset may not have been as usual, and the time
+    from which that is known.
+    """
+    spans: list[float] = []
+    for visit in visits:
         if not visit.planned:
-            span = times.searchsorted([visit.opened - EARLY_SIGNS * horizon, visit.leaves(horizon)], "right")
-            known[span[0] : span[1]] = visit.opened
-    return known
+            spans += visit.opened - EARLY_SIGNS * horizon, visit.leaves(horizon), visit.opened
+    return np.array(spans, np.float64)
 
 
 def renewed_at(times: Floats, visits: Iterable[Visit]) -> Floats:

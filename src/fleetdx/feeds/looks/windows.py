@@ -3,16 +3,21 @@
 A window weighs its looks by a ramp that rises to the present, as the signs of a growing fault do.
 """
 
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Ints, compiled
+from fleetdx.engine.compiled import Float32s, Ints, compiled
+from fleetdx.feeds.looks.conditions import residuals_of
 from fleetdx.feeds.looks.pace import REMEMBERED_HORIZONS
 
 WINDOWS = (0.3, 1.0)  # in horizons
+# What a window gives for a reading, in units of noise. NaN is unknown.
+SHIFT = 0  # the mean less the usual, shrunk toward 0 as far as either is in doubt
+LEVEL = 1  # the mean
+SCATTER = 2  # how far the squares about the usual exceed the asset's noise, in standard errors
+JITTER = 3  # the standard deviation within a look
 _FLEETS_SAY = 30.0  # the looks that the fleet's noise counts for, beside the asset's own
 _RECENT_SAY = 0.02  # in what is usual, of the last horizon: enough for an asset that has no other past
 _FARTHEST = 8.0  # deviations that one look can count for, so that a glitch is not a shift
@@ -21,7 +26,7 @@ _FARTHEST = 8.0  # deviations that one look can count for, so that a glitch is n
 class Series(NamedTuple):
     times: Floats  # by look, in horizons
     faulty_from: Floats  # by look, in horizons
-    values: Floats  # looks by readings: the residuals
+    values: Floats  # readings by looks: the residuals
     weights: Floats  # the same shape
     spreads: Floats  # the same shape: the variance within the look, or -1
 
@@ -34,107 +39,132 @@ class Usual(NamedTuple):
     noises: Floats  # as a multiple of the fleet's
 
 
-class Window(NamedTuple):
-    """Wanted looks by readings, in units of noise. NaN is unknown."""
+@compiled
+def sum_windows(
+    times: Floats,
+    cells: Float32s,
+    columns: Ints,
+    terms: Floats,
+    drivers: Ints,
+    most: float,
+    faulty: Floats,
+    horizon: float,
+    wanted: Ints,
+    renewed: Floats,
+    start: int,
+    sums: Floats,
+) -> None:
+    """Fill the rows of `sums` from `start` on: wanted looks by windows by what a window gives by readings.
 
-    shifts: Floats  # the mean less the usual, shrunk toward 0 as far as either is in doubt
-    levels: Floats  # the mean
-    scatters: Floats  # how far the squares about the usual exceed the asset's noise, in standard errors
-    jitters: Floats  # the standard deviation within a look
+    `renewed` has the same rows. What came before it may be the sign of a fault that has been put right.
+    """
+    values, weights, spreads = residuals_of(cells, columns, terms, drivers, most)
+    series = Series(times / horizon, faulty_times(times, faulty) / horizon, values, weights, spreads)
+    means, doubts, noises = usual_of(series, wanted)
+    ramps = np.empty(len(times))
+    for entry, look in enumerate(wanted):
+        # The first look after an order closes also holds the samples that came just before it did.
+        fresh = np.searchsorted(times, renewed[start + entry], "right") + (renewed[start + entry] > -np.inf)
+        for window, span in enumerate(WINDOWS):
+            first = look + 1
+            while first > 0 and series.times[look] - series.times[first - 1] < span:
+                first -= 1
+                ramps[first] = (1 - (series.times[look] - series.times[first]) / span) * (first >= fresh)
+            for reading in range(len(columns)):
+                usual = means[entry, reading], doubts[entry, reading], noises[entry, reading]
+                found = _window(values, weights, spreads, ramps, reading, first, look + 1, usual)
+                for at in range(len(found)):
+                    sums[start + entry, window, at, reading] = found[at]
+
+
+@compiled
+def faulty_times(times: Floats, spans: Floats) -> Floats:
+    """By look: from when it is known that the asset may have been faulty then. See `faulty_spans`."""
+    known = np.full(len(times), np.inf)
+    for at in range(len(spans) - 3, -1, -3):
+        start, end = (
+            np.searchsorted(times, spans[at], "right"),
+            np.searchsorted(times, spans[at + 1], "right"),
+        )
+        known[start:end] = spans[at + 2]
+    return known
 
 
 @compiled
 def usual_of(series: Series, wanted: Ints) -> Usual:
     times, faulty_from, values, weights = series.times, series.faulty_from, series.values, series.weights
-    shape = len(wanted), values.shape[1]
-    means, doubts, noises = np.empty(shape), np.empty(shape), np.empty(shape)
-    totals, sums, squares, counts = (
-        np.empty(shape[1]),
-        np.empty(shape[1]),
-        np.empty(shape[1]),
-        np.empty(shape[1]),
-    )
+    shape = len(wanted), len(values)
+    means, doubts, noises, says = np.empty(shape), np.empty(shape), np.empty(shape), np.empty(len(times))
     for entry, look in enumerate(wanted):
-        totals[:], sums[:], squares[:], counts[:] = 0.0, 0.0, 0.0, 0.0
-        for at in range(look, -1, -1):
-            age = times[look] - times[at]
-            if age >= REMEMBERED_HORIZONS:
-                break
-            if faulty_from[at] > times[look]:
-                say = (REMEMBERED_HORIZONS - age) / (REMEMBERED_HORIZONS - 1) if age > 1 else _RECENT_SAY
-                for reading in range(shape[1]):
-                    weight, value = say * weights[at, reading], values[at, reading]
-                    totals[reading] += weight
-                    sums[reading] += weight * value
-                    squares[reading] += weight * value * value
-                    counts[reading] += say * (weight > 0)
+        now = times[look]
+        first, end = (
+            np.uint64(np.searchsorted(times, now - REMEMBERED_HORIZONS, "right")),
+            np.uint64(look + 1),
+        )
+        for at in range(first, end):
+            age = now - times[at]
+            say = (REMEMBERED_HORIZONS - age) * (1 / (REMEMBERED_HORIZONS - 1)) if age > 1 else _RECENT_SAY
+            says[at] = say if faulty_from[at] > now else 0.0
         for reading in range(shape[1]):
-            doubts[entry, reading] = 1 / (totals[reading] + 1e-6)
-            means[entry, reading] = sums[reading] * doubts[entry, reading]
-            left = max(squares[reading] - sums[reading] * means[entry, reading], 0.0)
-            noises[entry, reading] = np.sqrt((left + _FLEETS_SAY) / (counts[reading] + _FLEETS_SAY))
+            total = moment = squares = count = 0.0
+            for at in range(first, end):
+                weight, value = says[at] * weights[reading, at], values[reading, at]
+                total += weight
+                moment += weight * value
+                squares += weight * value * value
+                count += says[at] * (weights[reading, at] > 0)
+            doubts[entry, reading] = 1 / (total + 1e-6)
+            means[entry, reading] = moment * doubts[entry, reading]
+            left = max(squares - moment * means[entry, reading], 0.0)
+            noises[entry, reading] = np.sqrt((left + _FLEETS_SAY) / (count + _FLEETS_SAY))
     return Usual(means, doubts, noises)
 
 
 @compiled
-def window_of(series: Series, wanted: Ints, usual: Usual, fresh: Floats, span: float) -> Window:
-    """Only the looks after `fresh` count.
+def _window(
+    values: Floats,
+    weights: Floats,
+    spreads: Floats,
+    ramps: Floats,
+    reading: int,
+    first: int,
+    end: int,
+    usual: tuple[float, float, float],
+) -> tuple[float, float, float, float]:
+    """A sensor with no look that has a ramp shows no sign, unless it is silent."""
+    mean, doubt, noise = usual
+    heard = total = moment = excess = ramp_squares = spread_ramps = spread_sum = 0.0
+    for at in range(np.uint64(first), np.uint64(end)):
+        ramp, weight, spread = ramps[at], weights[reading, at], spreads[reading, at]
+        apart = min(max((values[reading, at] - mean) / noise, -_FARTHEST), _FARTHEST)
+        known = ramp * (weight > 0)
+        heard += weight
+        total += ramp * weight
+        moment += ramp * weight * apart
+        excess += known * (weight * apart * apart / (1 + weight * doubt) - 1)
+        ramp_squares += known * known
+        spread_ramps += ramp * (spread >= 0)
+        spread_sum += ramp * max(spread, 0.0)
+    jitter = np.sqrt(spread_sum / spread_ramps) if spread_ramps > 0 else np.nan
+    if total > 0:
+        shift, variance = noise * moment / total, noise**2 * (1 / total + doubt)
+        return shift / (1 + variance), mean + shift, excess / np.sqrt(2 * ramp_squares), jitter
+    return (0.0, mean, 0.0, jitter) if heard > 0 else (np.nan, np.nan, np.nan, jitter)
 
-    A sensor with none since then shows no sign, unless it is silent.
+
+@compiled
+def last_renewals(renewals: Floats, now: Floats, columns: int) -> Floats:
+    """Columns by looks: the last renewal before each look, or minus infinity.
+
+    Each four of `renewals` are the first of an asset's looks and their end, a column, and a time.
     """
-    times, values, weights, spreads = series.times, series.values, series.weights, series.spreads
-    means, doubts, noises = usual.means, usual.doubts, usual.noises
-    shape, width = means.shape, means.shape[1]
-    shifts, levels = np.full(shape, np.nan), np.full(shape, np.nan)
-    scatters, jitters = np.full(shape, np.nan), np.full(shape, np.nan)
-    heard, totals, sums, excess = np.empty(width), np.empty(width), np.empty(width), np.empty(width)
-    ramps, spread_ramps, spread_sums = np.empty(width), np.empty(width), np.empty(width)
-    for entry, look in enumerate(wanted):
-        heard[:], totals[:], sums[:], excess[:], ramps[:], spread_ramps[:], spread_sums[:] = (
-            0,
-            0,
-            0,
-            0,
-            0,
-            0,
-            0,
-        )
-        for at in range(look, -1, -1):
-            ramp = 1 - (times[look] - times[at]) / span
-            if ramp <= 0:
-                break
-            ramp *= times[at] > fresh[entry]
-            for reading in range(width):
-                weight, spread = weights[at, reading], spreads[at, reading]
-                apart = (values[at, reading] - means[entry, reading]) / noises[entry, reading]
-                apart, known = min(max(apart, -_FARTHEST), _FARTHEST), ramp * (weight > 0)
-                heard[reading] += weight
-                totals[reading] += ramp * weight
-                sums[reading] += ramp * weight * apart
-                excess[reading] += known * (
-                    weight * apart * apart / (1 + weight * doubts[entry, reading]) - 1
-                )
-                ramps[reading] += known * known
-                spread_ramps[reading] += ramp * (spread >= 0)
-                spread_sums[reading] += ramp * max(spread, 0.0)
-        for reading in range(width):
-            if totals[reading] > 0:
-                mean = noises[entry, reading] * sums[reading] / totals[reading]
-                variance = noises[entry, reading] ** 2 * (1 / totals[reading] + doubts[entry, reading])
-                shifts[entry, reading], levels[entry, reading] = (
-                    mean / (1 + variance),
-                    means[entry, reading] + mean,
-                )
-                scatters[entry, reading] = excess[reading] / np.sqrt(2 * ramps[reading])
-            elif heard[reading] > 0:
-                shifts[entry, reading], levels[entry, reading], scatters[entry, reading] = (
-                    0,
-                    means[entry, reading],
-                    0,
-                )
-            if spread_ramps[reading] > 0:
-                jitters[entry, reading] = np.sqrt(spread_sums[reading] / spread_ramps[reading])
-    return Window(shifts, levels, scatters, jitters)
+    last = np.full((columns, len(now)), -np.inf)
+    for at in range(0, len(renewals), 4):
+        column, time = int(renewals[at + 2]), renewals[at + 3]
+        for look in range(int(renewals[at]), int(renewals[at + 1])):
+            if last[column, look] < time < now[look]:
+                last[column, look] = time
+    return last
 
 
 @compiled
@@ -154,12 +184,3 @@ def count_marks(
                     ramp = 1 - (now[look] - times[at]) / (horizon * WINDOWS[window])
                     counts[look, window, columns[at]] += max(ramp, 0.0)
     return counts
-
-
-@cache
-def warm_up() -> None:
-    """Compile the kernels, or load them, before a transaction waits on it."""
-    times, cells, first = np.zeros(1), np.zeros((1, 1)), np.zeros(1, np.int64)
-    series = Series(times, times, cells, cells, cells)
-    window_of(series, first, usual_of(series, first), times, WINDOWS[0])
-    count_marks(times, first, 1, times, times, 1.0)

@@ -10,11 +10,11 @@ from fleetdx.domain.names import Faults
 from fleetdx.engine.model.looks import LookRecipe
 from fleetdx.engine.model.order_texts import LearnedTexts
 from fleetdx.feeds.looks.cases import moment
-from fleetdx.feeds.looks.log import codes_among
+from fleetdx.feeds.looks.log import LookLog, codes_among
 from fleetdx.feeds.looks.visits import Visit, visits_of
 from fleetdx.feeds.overview.traces import Trace, traces_of
 from fleetdx.feeds.texts.meanings import OrderTextReader
-from fleetdx.feeds.watched import load_log, pace_of
+from fleetdx.feeds.watched import pace_of
 from fleetdx.ledger import faults
 from fleetdx.ledger.faults import FaultNames
 from fleetdx.ledger.feed import assets, looks, order_texts, orders
@@ -99,7 +99,7 @@ def timeline_of(
     end = latest if until is None else min(until, max(times))
     start = end - span
     pages = looks.between(db, clock.asset, start - pace.memory, end)
-    log = load_log(pages)
+    log = LookLog.load(pages)
     log = log.part(0, int(log.times.searchsorted(end, "right")))
     first, codes = int(log.times.searchsorted(start)), defaultdict(list)
     for time, marks in zip(log.times[first:].tolist(), log.marks[first:], strict=True):

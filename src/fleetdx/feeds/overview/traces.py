@@ -14,8 +14,8 @@ from fleetdx.feeds.looks.cases import moment
 from fleetdx.feeds.looks.conditions import expected, fit_conditions
 from fleetdx.feeds.looks.log import COUNT, LookLog
 from fleetdx.feeds.looks.summaries import in_units, series_of
-from fleetdx.feeds.looks.visits import Visit, faulty_from, renewed_at
-from fleetdx.feeds.looks.windows import usual_of
+from fleetdx.feeds.looks.visits import Visit, faulty_spans, renewed_at
+from fleetdx.feeds.looks.windows import faulty_times, usual_of
 
 MOST_POINTS = 90
 _BAND = 3.0  # standard errors, which a sound reading leaves at one point in several charts
@@ -66,7 +66,7 @@ def traces_of(
     first = int(log.times.searchsorted(start))
     sent = [log.names[at] for at in np.flatnonzero(log.cells[first:, :, COUNT].any(axis=0)).tolist()]
     recipes = [recipe] if recipe and sent else []
-    sound = np.isinf(faulty_from(log.times, visits, horizon))
+    sound = np.isinf(faulty_times(log.times, faulty_spans(visits, horizon)))
     for name in sent:
         if not recipe or name not in recipe.readings:
             cells = log.cells_of([name])
@@ -86,9 +86,9 @@ def _traces(
     firsts = np.arange(len(log) - step, first - 1, -step)[::-1]
     lasts = firsts + step - 1
     usual = usual_of(series, lasts)
-    totals = np.add.reduceat(series.weights, firsts)
+    totals = np.add.reduceat(series.weights.T, firsts)
     totals[totals == 0] = np.nan
-    means = np.add.reduceat(series.weights * series.values, firsts) / totals
+    means = np.add.reduceat((series.weights * series.values).T, firsts) / totals
     errors = np.where(usual.doubts <= _MOST_DOUBT, usual.noises * np.sqrt(1 / totals + usual.doubts), np.nan)
     beyond = np.maximum(np.abs(means - usual.means) / errors - _BAND, 0)
     if focus is not None:

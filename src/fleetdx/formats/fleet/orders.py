@@ -1,5 +1,6 @@
 """Work orders, from rows that may each be one line of an order."""
 
+import time
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -70,7 +71,7 @@ def _lines(source: OrderSource, reader: SourceReader, run: SourceRows) -> Iterat
     faults = [run.each(run.column("fault", name), read_faults) for name in listed(source.fault)]
     texts = [run.each(run.column("text", name), text_of) for name in listed(source.text)]
     costs = [None] * len(planned) if source.cost is None else _costs(run, reader.summary.columns)
-    lines = []
+    lines, now = [], time.time()
     for row in np.flatnonzero(run.good).tolist():
         name = names[1][names[0][row]] or ""
         try:
@@ -84,6 +85,7 @@ def _lines(source: OrderSource, reader: SourceReader, run: SourceRows) -> Iterat
                     _all_texts([column[row] for column in texts]),
                     planned=planned[row],
                     cost=costs[row],
+                    now=now,
                 )
             )
         except InputError as error:

@@ -10,7 +10,7 @@ from tempfile import TemporaryFile
 
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.progress import OpenEndedProgress
-from fleetdx.domain.signals import Asset, Order, SignalBatch
+from fleetdx.domain.signals import AHEAD, Asset, Order, SignalBatch
 from fleetdx.formats.fleet.asset_list import read_assets
 from fleetdx.formats.fleet.asset_names import AssetNames
 from fleetdx.formats.fleet.codes import read_code_records
@@ -31,7 +31,6 @@ __all__ = ["FleetExport", "FleetSummary", "open_fleet", "parse_duration", "summa
 
 BATCH_ROWS = 200_000
 BATCH_CELLS = 4_000_000
-_CLOCK_SLACK = 86_400  # seconds by which a signal may be ahead of this machine's clock
 _EXAMPLES = 5
 
 
@@ -48,7 +47,7 @@ class FleetExport:
         assets: dict[int, Asset] = {}
         orders: list[Order] = []
         readers = [SourceReader(entry, self._names, progress) for entry in file.entries]
-        latest = time.time() + _CLOCK_SLACK
+        latest = time.time() + AHEAD
         translated = TranslatedSources(spill, latest)
         for reader in readers:  # every alias is known before any signal is read
             if isinstance(source := reader.entry.source, AssetSource) and not source.format:

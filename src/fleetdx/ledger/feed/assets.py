@@ -1,7 +1,6 @@
 """Assets: their names, their clocks, their states, and the signals that wait for a look."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import starmap
 
 from msgspec import Struct
@@ -19,7 +18,7 @@ from fleetdx.ledger.schema.feeds import (
     troubles,
     waiting_signals,
 )
-from fleetdx.ledger.sql import bulk
+from fleetdx.ledger.sql import arrays, bulk
 from fleetdx.ledger.sql.bulk import among
 
 _WANTED = bulk.texts("assets")
@@ -67,7 +66,7 @@ def edition(db: Connection) -> int:
 def keys_of(db: Connection, names: Iterable[str]) -> dict[str, str]:
     """For each of these names or aliases, the key of the asset that it means."""
     keys = {name: folded(name) for name in names}
-    aliased: dict[str, str] = dict(db.execute(_ALIASES, {"assets": keys.values()}).all()) if keys else {}
+    aliased: dict[str, str] = dict(arrays.fetch(db, _ALIASES, keys.values()))
     return {name: aliased.get(spelled, spelled) for name, spelled in keys.items()} if aliased else keys
 
 
@@ -94,22 +93,32 @@ def add_aliases(db: Connection, aliases: Mapping[str, str]) -> None:
 
 
 def clocks(db: Connection, wanted: Collection[str]) -> dict[str, AssetClock]:
-    return {c.asset: c for c in starmap(AssetClock, db.execute(_CLOCKS, {"assets": wanted}).all())}
+    return {c.asset: c for c in starmap(AssetClock, arrays.fetch(db, _CLOCKS, wanted))}
 
 
 def lock(db: Connection, names: Mapping[str, str]) -> dict[str, AssetClock]:
-    """The clocks of these keys.
+    """The clocks of these keys. A new asset is made, with its name."""
+    found = lock_known(db, names)
+    return found | add(db, {asset: name for asset, name in names.items() if asset not in found})
 
-    A new asset is made, with its name; `RaceError` if another process does so.
-    """
-    found = {c.asset: c for c in starmap(AssetClock, db.execute(_LOCKING, {"assets": names}).all())}
-    new = {asset: AssetClock(asset, names[asset]) for asset in sorted(names.keys() - found.keys())}
+
+def lock_known(db: Connection, wanted: Collection[str]) -> dict[str, AssetClock]:
+    return {c.asset: c for c in starmap(AssetClock, arrays.fetch(db, _LOCKING, wanted))}
+
+
+def add(db: Connection, names: Mapping[str, str]) -> dict[str, AssetClock]:
+    """`RaceError` if another process adds one of them too."""
+    new = {asset: AssetClock(asset, names[asset]) for asset in sorted(names)}
     bulk.insert(db, assets, list(map(astuple, new.values())))
-    return found | new
+    return new
+
+
+def count(db: Connection) -> int:
+    return db.scalar(select(func.count()).select_from(assets)) or 0
 
 
 def store_clocks(db: Connection, changed: Iterable[AssetClock]) -> None:
-    bulk.upsert(db, assets, list(map(astuple, changed)))
+    arrays.upsert(db, assets, list(map(astuple, changed)))
 
 
 def to_wake(db: Connection, now: float, after: str, limit: int) -> dict[str, str]:
@@ -140,20 +149,18 @@ def last_look(db: Connection) -> float | None:
 
 
 def states(db: Connection, wanted: Collection[str]) -> dict[str, bytes]:
-    return dict(db.execute(_STATES, {"assets": wanted}).all())
+    return dict(arrays.fetch(db, _STATES, wanted))
 
 
 def store_states(db: Connection, changed: Mapping[str, bytes]) -> None:
-    bulk.upsert(db, asset_states, list(changed.items()))
+    arrays.upsert(db, asset_states, list(changed.items()))
 
 
-def keep_waiting(db: Connection, signals: Mapping[str, bytes]) -> None:
-    bulk.insert(db, waiting_signals, list(signals.items()))
+def keep_waiting(db: Connection, rows: Sequence[tuple[str, bytes | bytearray]]) -> None:
+    """Each row has an asset, and some of its signals."""
+    bulk.insert(db, waiting_signals, rows)
 
 
-def take_waiting(db: Connection, wanted: Collection[str]) -> dict[str, list[bytes]]:
-    """Remove and return the waiting signals of locked assets."""
-    taken = defaultdict(list)
-    for asset, signals in db.execute(_TAKING, {"assets": wanted}).all():
-        taken[asset].append(signals)
-    return taken
+def take_waiting(db: Connection, wanted: Collection[str]) -> Sequence[tuple[str, bytes]]:
+    """Remove and return the rows of locked assets."""
+    return arrays.fetch(db, _TAKING, wanted)

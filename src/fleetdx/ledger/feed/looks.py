@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, exists, select
 
 from fleetdx.ledger.schema.feeds import assets, looks
-from fleetdx.ledger.sql import bulk
+from fleetdx.ledger.sql import arrays, bulk
 from fleetdx.ledger.sql.bulk import among
 
 _RECENT = (
-    select(looks)
+    select(*looks.c["asset", "page", "log"])
     .join(assets, assets.c.asset == looks.c.asset)
     .where(
         among(assets.c.asset, bulk.texts("assets")),
@@ -29,19 +30,19 @@ class LookPage(NamedTuple):
     log: bytes
 
 
-def recent(db: Connection, wanted: Collection[str], span: float) -> dict[str, list[LookPage]]:
-    """Each asset's pages, in order, that reach within `span` of its last look."""
+def recent(db: Connection, wanted: Collection[str], span: float) -> dict[str, list[bytes]]:
+    """The logs of each asset's pages, in order, that reach within `span` of its last look."""
     found = defaultdict(list)
-    for page in sorted(map(LookPage._make, db.execute(_RECENT, {"assets": wanted, "span": span}).all())):
-        found[page.asset].append(page)
+    for asset, _, log in sorted(arrays.fetch(db, _RECENT, wanted, span=span), key=itemgetter(1)):
+        found[asset].append(log)
     return found
 
 
-def between(db: Connection, asset: str, start: float, end: float) -> list[LookPage]:
-    """The asset's pages, in order, that hold its looks from `start` to `end`."""
-    query = select(looks).where(looks.c.asset == asset).order_by(looks.c.last_time)
-    within = db.execute(query.where(looks.c.last_time >= start, looks.c.last_time < end)).all()
-    return list(map(LookPage._make, [*within, *db.execute(query.where(looks.c.last_time >= end).limit(1))]))
+def between(db: Connection, asset: str, start: float, end: float) -> list[bytes]:
+    """The logs of the asset's pages, in order, that hold its looks from `start` to `end`."""
+    query = select(looks.c.log).where(looks.c.asset == asset).order_by(looks.c.last_time)
+    within = db.scalars(query.where(looks.c.last_time >= start, looks.c.last_time < end)).all()
+    return [*within, *db.scalars(query.where(looks.c.last_time >= end).limit(1))]
 
 
 def any_before(db: Connection, asset: str, time: float) -> bool:
@@ -50,7 +51,7 @@ def any_before(db: Connection, asset: str, time: float) -> bool:
 
 
 def store(db: Connection, pages: Sequence[LookPage]) -> None:
-    bulk.upsert(db, looks, pages)
+    arrays.upsert(db, looks, pages)
 
 
 def prune(db: Connection, wanted: Collection[str], span: float) -> int:

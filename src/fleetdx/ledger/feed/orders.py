@@ -1,13 +1,15 @@
 """Work orders, and the case that each is joined to."""
 
+import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from math import inf
+from operator import itemgetter
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, Row, exists, select
+from sqlalchemy import Connection, exists, select
 
 from fleetdx.domain.names import Faults
 from fleetdx.domain.signals import Order
@@ -15,7 +17,7 @@ from fleetdx.ledger.cases import is_published
 from fleetdx.ledger.outcomes import split
 from fleetdx.ledger.schema.cases import cases
 from fleetdx.ledger.schema.feeds import orders, troubles
-from fleetdx.ledger.sql import bulk
+from fleetdx.ledger.sql import arrays, bulk
 from fleetdx.ledger.sql.bulk import among
 
 Joining = Literal[
@@ -29,6 +31,7 @@ Joining = Literal[
 ]
 
 _OF_ASSETS = select(orders).where(among(orders.c.asset, bulk.texts("assets")))
+_OPENED_AND_ID = itemgetter(2, 0)
 _ORDERS = msgspec.json.Decoder(Order)
 
 
@@ -53,9 +56,8 @@ def with_ids(db: Connection, order_ids: Collection[str]) -> dict[str, StoredOrde
 def of_assets(db: Connection, wanted: Collection[str]) -> dict[str, list[StoredOrder]]:
     """Each asset's orders, by when they opened."""
     found = defaultdict(list)
-    rows = db.execute(_OF_ASSETS, {"assets": wanted}).all()
-    for row in sorted(rows, key=lambda row: (row.opened, row.order_id)):
-        found[row.asset].append(_stored(row))
+    for stored in map(_stored, sorted(arrays.fetch(db, _OF_ASSETS, wanted), key=_OPENED_AND_ID)):
+        found[stored.asset].append(stored)
     return found
 
 
@@ -73,9 +75,10 @@ def with_sent_cases(db: Connection, names: Collection[str]) -> set[str]:
 
 def known_until(db: Connection) -> float:
     """The time up to which orders are taken to be in: the opening of the last but one, lest the last be
-    misdated.
+    misdated. Those that are booked ahead say nothing of that.
     """
-    times = db.scalars(select(orders.c.opened).order_by(orders.c.opened.desc()).limit(2)).all()
+    opened = select(orders.c.opened).where(orders.c.opened <= time.time())
+    times = db.scalars(opened.order_by(orders.c.opened.desc()).limit(2)).all()
     return float(times[-1]) if times else -inf
 
 
@@ -92,7 +95,7 @@ def store(db: Connection, changed: Iterable[StoredOrder]) -> None:
     bulk.upsert(db, orders, sorted(rows))
 
 
-def _stored(row: Row[*tuple[Any, ...]]) -> StoredOrder:
+def _stored(row: Sequence[Any]) -> StoredOrder:
     _, asset, _, content, joining, case_id, revision, faults, after_code, final = row
     found = None if faults is None else split(faults)
     return StoredOrder(_ORDERS.decode(content), asset, joining, case_id, revision, found, after_code, final)

@@ -1,20 +1,20 @@
 """Troubles: the run of looks that each of a feed's cases stands for."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple, replace
-from sqlalchemy import Connection, Row, bindparam, delete, select
+from sqlalchemy import Connection, bindparam, delete, select
 
 from fleetdx.domain.names import Faults
 from fleetdx.ledger.faults import FaultNames
 from fleetdx.ledger.outcomes import split
 from fleetdx.ledger.schema.feeds import assets, orders, troubles
 from fleetdx.ledger.schema.money import confirmations
-from fleetdx.ledger.sql import bulk
+from fleetdx.ledger.sql import arrays, bulk
 from fleetdx.ledger.sql.bulk import among
 
 _RECENT = (
@@ -52,7 +52,7 @@ class Trouble(Struct):
 def recent(db: Connection, wanted: Collection[str], span: float) -> dict[str, list[Trouble]]:
     """Each asset's troubles, in order, that showed within `span` of its last look."""
     found = defaultdict(list)
-    rows = db.execute(_RECENT, {"assets": wanted, "span": span}).all()
+    rows = arrays.fetch(db, _RECENT, wanted, span=span)
     for trouble in sorted(map(_trouble, rows), key=lambda trouble: trouble.started):
         found[trouble.asset].append(trouble)
     return found
@@ -92,6 +92,6 @@ def prune(db: Connection, wanted: Collection[str], span: float) -> None:
     )
 
 
-def _trouble(row: Row[*tuple[Any, ...]]) -> Trouble:
+def _trouble(row: Sequence[Any]) -> Trouble:
     *plain, named = row
     return Trouble(*plain, named=_NAMED.decode(named))  # type: ignore[misc]
