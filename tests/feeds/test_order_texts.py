@@ -9,7 +9,7 @@ from fleetdx.domain.errors import InputError
 from fleetdx.domain.signals import Order
 from fleetdx.engine.model.order_texts import LearnedTexts
 from fleetdx.feeds.learning.fleet_past import read_past
-from fleetdx.feeds.texts.learning import learn_texts
+from fleetdx.feeds.texts.learning import ClassifierKeeper, learn_texts
 from fleetdx.feeds.texts.lines import OrderLine, unsure_groups
 from fleetdx.feeds.texts.meanings import OrderTextReader
 from fleetdx.formats.text_map import read_text_map
@@ -127,3 +127,17 @@ def test_real_work_orders_are_mostly_mapped_and_nearly_all_rightly(shared):
     right = [reader.read(text).meaning == real for text, real in newer if reader.read(text).by]
     assert len(right) >= 0.85 * len(newer)
     assert sum(right) >= 0.95 * len(right)
+
+
+def test_a_classifier_is_kept_through_one_more_order_and_fitted_again_when_a_meaning_changes():
+    texts = product(PARTS.items(), WORDINGS, ["", "again", "urgent"])
+    said = {f"{wording.format(words)} {side}": (fault,) for (fault, words), wording, side in texts}
+    keeper = ClassifierKeeper()
+
+    def classifier(lines):
+        orders = [Order("", "T-7", 0, 0, faults, text) for text, faults in lines.items()]
+        return learn_texts(orders, {}, FaultNames({}), keeper).classifier
+
+    first = classifier(said)
+    assert classifier(said | {"turbo swapped": ("turbo",)}) is first
+    assert ("fan",) in classifier(said | {"battery faulty again": ("fan",)}).meanings

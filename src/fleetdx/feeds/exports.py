@@ -19,7 +19,7 @@ from fleetdx.feeds.texts.lines import fresh_reader, lines_of
 from fleetdx.feeds.watched import pace_of
 from fleetdx.formats.fleet.reading import FleetExport, FleetSummary, summary_lines
 from fleetdx.ledger import Ledger, faults
-from fleetdx.ledger.feed import assets, orders
+from fleetdx.ledger.feed import assets, orders, vendor_definitions
 
 _ORDERS_AT_ONCE = 5000
 _FAULTS_SHOWN = 30
@@ -66,6 +66,7 @@ class ExportLoader:
             export.horizon or stored.horizon, stored.lateness if export.lateness is None else export.lateness
         )
         ledger.transact(lambda db: assets.set_pace(db, self.pace.horizon, self.pace.lateness))
+        ledger.transact(lambda db: vendor_definitions.store(db, export.definitions))
         intake.load_assets(export.assets)
         intake.map_texts(export.text_map)
 

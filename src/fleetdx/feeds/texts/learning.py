@@ -20,9 +20,37 @@ _RIGHT = 0.96  # of the held-out texts that are mapped
 _FEWEST_TEXTS, _MOST_TEXTS, _MOST_FEATURES = 40, 10_000, 8000
 _LEAST_SURE = 0.6  # however well the held-out texts do: a new text may mean something that none of them did
 _FOLDS = 4
+_FEW_NEW = 0.02  # of the texts that a classifier learned from
 
 
-def learn_texts(orders: Iterable[Order], mapped: Mapping[str, Meaning], names: FaultNames) -> LearnedTexts:
+class ClassifierKeeper:
+    """Fitting takes a second or so, and a few more texts hardly change it. So this keeps the last classifier
+    until a text that it learned from changes its meaning, a new meaning comes, or there are many new texts.
+    """
+
+    def __init__(self) -> None:
+        self._kept: tuple[Mapping[str, Meaning], TextClassifier | None] = {}, None
+
+    def fitted(self, taught: Mapping[str, Meaning]) -> TextClassifier | None:
+        before, classifier = self._kept
+        new = taught.keys() - before.keys()
+        if (
+            classifier is None
+            or len(new) > _FEW_NEW * len(before)
+            or any(taught.get(text, meaning) != meaning for text, meaning in before.items())
+            or len(before.keys() - taught.keys()) > len(new)
+            or any(taught[text] not in classifier.meanings for text in new)
+        ):
+            self._kept = taught, (classifier := _classifier(sorted(taught, key=digest), taught))
+        return classifier
+
+
+def learn_texts(
+    orders: Iterable[Order],
+    mapped: Mapping[str, Meaning],
+    names: FaultNames,
+    keeper: ClassifierKeeper | None = None,
+) -> LearnedTexts:
     """A text that has stood for several things teaches nothing.
 
     >>> said = [("R&R pump", ("pump",)), ("r&r pump", ("pump",)), ("noise", ("pump",)), ("noise", ("fan",))]
@@ -47,9 +75,8 @@ def learn_texts(orders: Iterable[Order], mapped: Mapping[str, Meaning], names: F
     }
     exact = {digest(text): meaning for text, (meaning, count) in agreed.items() if count >= _FEWEST}
     commonest = sorted(agreed, key=lambda text: (-agreed[text][1], digest(text)))[:_MOST_TEXTS]
-    return LearnedTexts(
-        exact, _classifier(sorted(commonest, key=digest), {t: m for t, (m, _) in agreed.items()})
-    )
+    taught = {text: agreed[text][0] for text in commonest}
+    return LearnedTexts(exact, (keeper or ClassifierKeeper()).fitted(taught))
 
 
 def matrix_of(texts: Sequence[str], most: int = _MOST_FEATURES) -> tuple[Any, list[int]]:

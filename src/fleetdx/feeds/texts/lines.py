@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 
 from fleetdx.domain.signals import Order
 from fleetdx.engine.model.order_texts import Meaning
-from fleetdx.feeds.texts.learning import learn_texts, matrix_of
+from fleetdx.feeds.texts.learning import ClassifierKeeper, learn_texts, matrix_of
 from fleetdx.feeds.texts.meanings import MappedBy, OrderTextReader
 from fleetdx.feeds.texts.words import plain
 from fleetdx.ledger import faults
@@ -31,10 +31,12 @@ class OrderLine(Struct):
     mapped_by: MappedBy | None
 
 
-def fresh_reader(db: Connection) -> tuple[OrderTextReader, list[Order]]:
+def fresh_reader(
+    db: Connection, keeper: ClassifierKeeper | None = None
+) -> tuple[OrderTextReader, list[Order]]:
     """One that has learned from all of the ledger's orders; and those orders."""
     every, mapped = [stored.order for stored in orders.opened_within(db, -inf, inf)], order_texts.every(db)
-    return OrderTextReader(mapped, learn_texts(every, mapped, faults.every(db))), every
+    return OrderTextReader(mapped, learn_texts(every, mapped, faults.every(db), keeper)), every
 
 
 def lines_of(every: Sequence[Order], reader: OrderTextReader) -> list[OrderLine]:

@@ -66,6 +66,7 @@ class FleetExport:
         spill.flush()
         _match_assets(readers, self._names)
         self.assets, self.orders = list(assets.values()), with_distinct_ids(orders)
+        self.definitions = translated.definitions  # of a vendor's ids for codes
         self.first, self.last = self.time_at(0), self.time_at(1)
         self.summary = FleetSummary(
             [reader.summary for reader in readers],

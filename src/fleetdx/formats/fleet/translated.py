@@ -37,6 +37,7 @@ class TranslatedSources:
     def __init__(self, spill: Spill[SignalKind], latest: float) -> None:
         self._spill, self._latest, self._translator = spill, latest, Translator()
         self._codes, self._done = CodeRows(), set[Path]()
+        self.definitions = self._translator.definitions
 
     def read_vehicles(self, reader: SourceReader, assets: dict[int, Asset]) -> None:
         """A vehicle's names become aliases of the asset that has one of them already, or of a new one."""

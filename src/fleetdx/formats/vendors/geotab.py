@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 
 from fleetdx.domain.errors import InputError
+from fleetdx.domain.limits import NAME_CHARACTERS
+from fleetdx.domain.names import checked
 from fleetdx.formats.vendors.records import Record, SignalFields, as_record, as_records, names_among
 
 _KNOWN_ID = re.compile(r"Diagnostic(\w+)Id")
@@ -30,19 +32,24 @@ class Geotab:
     """Remembers the Diagnostic and FailureMode records, which hold the numbers of a fault's code."""
 
     def __init__(self) -> None:
-        self._definitions: dict[str, Record] = {}
+        self.definitions: dict[str, Record] = {}
 
     def learn(self, reply: object) -> list[list[str]]:
         """Returns each Device's names."""
         devices = []
         for record in _records(reply):
             if _is_definition(record):
-                kept = ("code", "source", "controller", "diagnosticType")
-                self._definitions[_id(record)] = {field: record[field] for field in kept if field in record}
+                self.definitions[checked(_id(record), "an id")] = _definition(record)
             elif _is_device(record):
                 vin = _VIN.fullmatch(str(record.get("vehicleIdentificationNumber")))
                 devices.append(names_among(record.get("name"), record.get("id"), vin and vin[0]))
         return list(filter(None, devices))
+
+    def undefined(self, reply: object) -> set[str]:
+        """The ids that its faults refer to, and that no definition has explained."""
+        faults = (record for record in _records(reply) if "diagnostic" in record and "data" not in record)
+        ids = {_id(fault.get(field)) for fault in faults for field in ("diagnostic", "failureMode")}
+        return ids.difference(self.definitions)
 
     def signals(self, reply: object) -> Iterator[SignalFields]:
         for record in _records(reply):
@@ -77,7 +84,7 @@ class Geotab:
 
     def _defined(self, reference: object) -> Record:
         given = reference if isinstance(reference, dict) else {"id": reference}
-        return self._definitions.get(_id(given), {}) | given
+        return self.definitions.get(_id(given), {}) | given
 
 
 def _records(reply: object, depth: int = 0) -> Iterator[Record]:
@@ -105,6 +112,13 @@ def _is_device(record: Record) -> bool:
 def _is_definition(record: Record) -> bool:
     has_source = "diagnosticType" in record or _id(record.get("source")).startswith("Source")
     return has_source and {"id", "code"} <= record.keys()
+
+
+def _definition(record: Record) -> Record:
+    """Only what a code is made of."""
+    named = (field for field in ("source", "controller", "diagnosticType") if record.get(field) is not None)
+    code = record["code"] if isinstance(record["code"], int) and 0 <= record["code"] < 2**32 else None
+    return {"code": code} | {field: _id(record[field])[:NAME_CHARACTERS] for field in named}
 
 
 def _id(reference: object) -> str:

@@ -59,6 +59,7 @@ class Translator:
 
     def __init__(self) -> None:
         self._geotab = Geotab()
+        self.definitions = self._geotab.definitions  # by id
 
     def learn(self, vendor: str, replies: list[Any]) -> list[list[str]]:
         """Returns the names of each vehicle that the replies list."""
@@ -67,6 +68,10 @@ class Translator:
         if vendor == "geotab":
             return self._geotab.learn(replies)
         return [names for reply in _of_samsara(replies) for names in samsara.vehicles(reply)]
+
+    def undefined(self, vendor: str, replies: list[Any]) -> set[str]:
+        """The ids in the replies that `definitions` lacks."""
+        return self._geotab.undefined(replies) if vendor == "geotab" else set()
 
     def signals(self, vendor: str, replies: list[Any]) -> list[SignalFields]:
         """In order of time, with the readings of one asset and time together."""

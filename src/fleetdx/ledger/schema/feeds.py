@@ -91,6 +91,14 @@ order_texts = Table(
     Column("faults", Text),  # empty is nothing found, and null is routine work
 )
 
+# The numbers behind a vendor's ids for codes: Geotab's Diagnostic and FailureMode records.
+vendor_definitions = Table(
+    "vendor_definitions",
+    metadata,
+    Column("id", Name, primary_key=True),
+    Column("record", LargeBinary, nullable=False),  # JSON
+)
+
 UNFORESEEN = "joining = 'unforeseen'"
 
 orders = Table(

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from fleetdx.domain.limits import NOTE_CHARACTERS
 from fleetdx.domain.names import checked
+from fleetdx.feeds.texts.learning import ClassifierKeeper
 from fleetdx.feeds.texts.lines import OrderLine, count_orders, fresh_reader, lines_of, unsure_groups
 from fleetdx.formats.text_map import parse_meaning
 from fleetdx.ledger import Ledger
@@ -62,9 +63,14 @@ def order_texts(site: Site) -> OrderTexts:
     return _order_texts(site.service.ledger, confirmed.mark(site.service.ledger))
 
 
-@lru_cache(maxsize=1)  # learning takes a second or so, and only an order or a mapping changes what it gives
+@lru_cache(maxsize=1)  # only an order or a mapping changes what it gives
 def _order_texts(ledger: Ledger, mark: str) -> OrderTexts:
     with ledger.read() as db:
-        reader, orders = fresh_reader(db)
+        reader, orders = fresh_reader(db, _keeper(ledger))
     lines = lines_of(orders, reader)
     return OrderTexts(*count_orders(lines), unsure_groups(lines))
+
+
+@lru_cache(maxsize=1)
+def _keeper(_: Ledger) -> ClassifierKeeper:
+    return ClassifierKeeper()
