@@ -8,4 +8,6 @@ import os
 def start_quickly() -> None:
     gc.set_threshold(100_000)  # imports make many lasting objects and no garbage
     atexit.register(gc.freeze)  # and the system frees them sooner than the collector does
+    # Our matrices are small, and on a busy host BLAS's threads spin for longer than they work.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or Typer reads every package's metadata
