@@ -86,6 +86,7 @@ def test_subtraction_finds_two_faults_in_numbers():
 def test_a_fault_never_seen_is_escalated_as_a_poor_fit(flag_model):
     assert diagnose(flag_model, flags()).verdict == "ok"
     assert diagnose(flag_model, flags("fan")).reason == "poor_fit"
+    assert diagnose(flag_model, flags("fan", "pump")).reason == "poor_fit"
 
 
 def test_the_dearer_a_miss_the_fewer_unexplained_symptoms_send_a_case_to_a_person(flag_model):

@@ -33,18 +33,22 @@ class Target(NamedTuple):
 
 
 def calibrated(shares: Sequence[Floats], target: Target, usual: Floats) -> Calibration:
-    """A weight for each kind's log share and one for the log prior, and how each changes with gaps."""
+    """Weights for each kind's log share and share, and for the log prior; and how each changes with gaps."""
     log_priors, shape, kinds = np.log(target.learned_priors), shares[0].shape, len(shares)
     offsets, each = np.log(target.priors) - log_priors, target.truth[0].size
-    logs = [*(np.log(share + Blending.floor) for share in shares), np.broadcast_to(log_priors, shape)]
-    plain = np.array(logs, np.float32).reshape(kinds + 1, -1, shape[-1])
+    features = [feature for share in shares for feature in (np.log(share + Blending.floor), share)]
+    plain = np.array([*features, np.broadcast_to(log_priors, shape)], np.float32).reshape(
+        2 * kinds + 1, -1, shape[-1]
+    )
     inputs = np.concatenate([plain, plain * np.repeat(target.missing, each)[:, None]], dtype=np.float32)
-    mean, precision = (np.arange(len(inputs)) < kinds) / kinds, Blending.toward_plain * np.eye(len(inputs))
-    precision[:kinds, :kinds] += Blending.toward_equal * (np.eye(kinds) - 1 / kinds)
+    mean, precision = np.zeros(len(inputs)), Blending.toward_plain * np.eye(len(inputs))
+    mean[: 2 * kinds : 2] = 1 / kinds
+    precision[: 2 * kinds, : 2 * kinds] += Blending.toward_equal * np.kron(
+        np.eye(kinds) - 1 / kinds, np.eye(2)
+    )
     fixed, weights = np.broadcast_to(offsets, shape).reshape(-1, shape[-1]), np.repeat(target.weights, each)
-    slopes = np.zeros((2 * kinds + 1, 2))  # the odd lines are for the plain shares, which are not used
-    slopes[::2] = (
-        fit_softmax(inputs, fixed, target.truth.ravel(), weights, (mean, precision)).reshape(2, -1).T
+    slopes = (
+        fit_softmax(inputs, fixed, target.truth.ravel(), weights, (mean, precision)).reshape(2, -1).T.copy()
     )
     return Calibration(slopes, offsets, log_priors, usual, Blending.floor)
 

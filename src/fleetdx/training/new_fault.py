@@ -1,6 +1,8 @@
 """The hypothesis of a fault that the history does not hold, learned by hiding faults that it does."""
 
 from collections.abc import Callable
+from functools import partial
+from statistics import fmean
 
 import numpy as np
 from msgspec.structs import replace
@@ -8,7 +10,7 @@ from msgspec.structs import replace
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Flags, Ints
 from fleetdx.engine.model.model import Model
-from fleetdx.engine.verdict.new_fault import NO_NEW_FAULT, signs_of
+from fleetdx.engine.verdict.new_fault import signs_of
 from fleetdx.training.softmax import fit_softmax
 from fleetdx.training.trial import Cases, Tried
 from fleetdx.training.tuning import Choosing, Expecting
@@ -16,47 +18,46 @@ from fleetdx.training.tuning import Choosing, Expecting
 Run = Callable[[Cases, Callable[[Model], Model]], Tried]  # held-out cases, by their folds' models so changed
 
 
-def new_fault_odds(run: Run, cases: Cases, truth: Ints, model: Model) -> Floats:
-    """A logistic regression for `ok` and one for repairs, as `Fit.new_fault` holds them.
+def new_fault_odds(run: Run, cases: Cases, model: Model) -> Floats | None:
+    """A logistic regression, with an intercept for `ok` and one for repairs, as `Fit.new_fault` holds it.
 
-    It tells the held-out cases from the faulty ones among them, diagnosed again with their fault ruled out.
-    A share of the faults is ruled out at a time.
+    It tells the held-out cases from the faulty ones among them, diagnosed again with a fault of theirs
+    ruled out. A share of the faults is ruled out at a time.
     """
-    named, group = model.named.naming[truth, :-1], np.arange(len(model.faults)) % Choosing.folds
+    group = {fault: at % Choosing.folds for at, fault in enumerate(model.faults)}
     tried, weights, is_new = (
         [run(cases, lambda same: same)],
         [cases.weights],
-        [np.zeros(len(truth), np.int64)],
+        [np.zeros(len(cases.faults), int)],
     )
-    for hidden in (group == at for at in np.unique(group)):
-        if len(rows := np.flatnonzero(named @ hidden)):
-            tried.append(run(cases.take(rows), lambda whole: _without(whole, hidden)))  # noqa: B023
-            weights.append(cases.weights[rows] / named[rows].sum(axis=1))
-            is_new.append(np.ones(len(rows), np.int64))
+    for turn in set(group.values()):
+        shares = np.array([fmean([group[f] == turn for f in faults] or [0]) for faults in cases.faults])
+        if len(rows := np.flatnonzero(shares)):
+            hidden = np.array([at == turn for at in group.values()])
+            tried.append(run(cases.take(rows), partial(_without, hidden)))
+            weights.append((cases.weights * shares)[rows])
+            is_new.append(np.ones(len(rows), int))
     verdicts = np.array([verdict for one in tried for verdict, _ in one.verdicts])
     signs = np.vstack([signs_of(one.surprise, one.doubt) for one in tried])
-    weight, new = np.concatenate(weights) * len(truth), np.concatenate(is_new)
-    return np.array(
-        [
-            _regression(signs[acted], new[acted], weight[acted])
-            for acted in (verdicts == "ok", verdicts == "repair")
-        ]
-    )
+    acted, new = verdicts != "escalate", np.concatenate(is_new)
+    if not new[acted].any():
+        return None
+    inputs = np.column_stack([signs, verdicts == "repair"])[acted]
+    *for_ok, of_repair = _regression(inputs, new[acted], np.concatenate(weights)[acted] * len(cases.faults))
+    return np.array([for_ok, np.add(for_ok, [of_repair, 0, 0])])
 
 
-def _regression(signs: Floats, is_new: Ints, weights: Floats) -> Floats:
+def _regression(inputs: Floats, is_new: Ints, weights: Floats) -> Floats:
     """No sign may make a new fault less likely. The stand-ins are then made as rare as new faults are."""
-    if not is_new.any():
-        return np.array(NO_NEW_FAULT[0])
-    centres = np.append(0, weights @ signs[:, 1:] / weights.sum())
-    inputs = np.stack([0 * signs.T, (signs - centres).T], axis=-1)
-    prior = np.zeros(len(centres)), np.eye(len(centres))
-    slopes = fit_softmax(inputs, 0.0, is_new, weights, prior, least=NO_NEW_FAULT[0])
+    centres = np.append(0, weights @ inputs[:, 1:] / weights.sum())
+    both = np.stack([0 * inputs.T, (inputs - centres).T], axis=-1)
+    prior, least = (np.zeros(len(centres)), np.eye(len(centres))), np.array([-np.inf, 0, 0, -np.inf])
+    slopes = fit_softmax(both, 0.0, is_new, weights, prior, least)
     slopes[0] += np.log(Expecting.new_faults) - slopes @ centres
     return slopes
 
 
-def _without(model: Model, faults: Flags) -> Model:
+def _without(faults: Flags, model: Model) -> Model:
     """The same model, to which these faults are all but impossible."""
     assert model.calibration
     never, calibration = -1000.0 * faults, model.calibration

@@ -19,7 +19,7 @@ from fleetdx.engine.tables.flat import FlatTable
 from fleetdx.engine.tables.symptoms import symptom_table
 from fleetdx.evaluation.difference import FEWEST_CASES, Difference
 from fleetdx.training.calibration import Target, calibrated, shows_skill
-from fleetdx.training.doubles import doubles
+from fleetdx.training.doubles import with_doubles
 from fleetdx.training.learners.kinds import Mix
 from fleetdx.training.new_fault import new_fault_odds
 from fleetdx.training.samples.sample import blanked, spread_over_folds
@@ -66,23 +66,22 @@ class Selector:
 
     def __init__(self, trial: Trial, cases: Cases, whole: Model, rng: np.random.Generator) -> None:
         self._trial, self._cases, self._whole, self._rng = trial, cases, whole, rng
-        self._faulty = np.array(list(map(bool, cases.faults)))
         position = {outcome: at for at, outcome in enumerate(whole.outcomes)}
         self._truth = np.array([position[faults] for faults in cases.faults])
 
     def choose(self, mixes: list[Mix], learned_priors: Floats) -> Choice:
-        choice = self._cheapest(self._calibrated(mixes, learned_priors))
+        choice = self._cheapest(self._calibrated(mixes, learned_priors), self._cases)
         if choice.skill == "none":
             return replace(choice, rows=())
+        cases = with_doubles(self._cases, self._whole, self._rng)
         methods = [
-            replace(choice, method=method, trust=trust)
+            self._cheapest([replace(choice, method=method, trust=trust) for trust in _trusts(method)], cases)
             for method in _methods(self._whole)
-            for trust in (Choosing.trusts if method == "sets" else [1.0])
         ]
-        choice = self._cheapest(methods, doubles(self._cases, self._whole, self._rng))
+        choice = self._cheapest(methods, cases)
         if choice.method == "sets" and self._whole.settings.rows == "auto":
             choice = replace(choice, rows=())
-        odds = new_fault_odds(partial(self._run, choice), self._cases, self._truth, self._whole)
+        odds = new_fault_odds(partial(self._run, choice), cases, self._whole)
         return replace(choice, new_fault=odds)
 
     def _calibrated(self, mixes: list[Mix], learned_priors: Floats) -> list[Choice]:
@@ -114,20 +113,20 @@ class Selector:
                 choices.append(Choice(mix, calibration, "untested" if too_few else "none"))
         return choices
 
-    def _cheapest(self, choices: list[Choice], both: Cases | None = None) -> Choice:
-        """The first, unless another costs less beyond noise. `both` are made-up cases of two faults."""
+    def _cheapest(self, choices: list[Choice], cases: Cases) -> Choice:
+        """The first, unless another costs less beyond noise."""
         if len(choices) == 1:
             return choices[0]
-        tried, weights = [self._cases], self._cases.weights
-        if both:
-            share = Expecting.doubles * float(weights @ self._faulty)
-            tried, weights = [self._cases, both], np.append(weights, share * both.weights)
-        excess = [np.concatenate([self._run(choice, cases).excess for cases in tried]) for choice in choices]
-        savings = [Difference.of(excess[0] - cost, weights) for cost in excess]
+        excess = [self._run(choice, cases).excess for choice in choices]
+        savings = [Difference.of(excess[0] - cost, cases.weights) for cost in excess]
         return choices[int(np.argmax([saving.total * saving.beyond_noise for saving in savings]))]
 
     def _run(self, choice: Choice, cases: Cases, changed: Callable[[Model], Model] = lambda m: m) -> Tried:
         return self._trial.run(cases, choice.rows, lambda model: changed(choice.settled(model)))
+
+
+def _trusts(method: Method) -> tuple[float, ...]:
+    return Choosing.trusts if method == "sets" else (1.0,)
 
 
 def _methods(model: Model) -> list[Method]:

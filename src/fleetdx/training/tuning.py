@@ -58,7 +58,7 @@ class Expecting:
 
     gaps = 0.4  # a case may lack up to this share of its readings
     doubles = 0.015  # of the faulty cases have a second fault
-    new_faults = 0.03  # of the faulty cases have a fault that the history does not
+    new_faults = 0.02  # of the faulty cases have a fault that the history does not
 
 
 class Choosing:
@@ -83,7 +83,7 @@ class Relating:
     """The search for relations among numbers."""
 
     most, most_numbers = 32, 4  # relations, and numbers in one
-    adds = 0.1  # the least that a further number adds to the fit
+    adds = 0.2  # the least that a further number adds to the fit
     searched, fewest_cuts, most_blank = 512, 10, 0.25  # which numbers may take part
     quantiles = 32  # at which a relation is cut to see what it says
 
