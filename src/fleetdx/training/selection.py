@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -75,8 +75,9 @@ class Selector:
             return replace(choice, rows=())
         cases = with_doubles(self._cases, self._whole, self._rng)
         methods = [
-            self._cheapest([replace(choice, method=method, trust=trust) for trust in _trusts(method)], cases)
+            replace(choice, method=method, trust=trust)
             for method in _methods(self._whole)
+            for trust in (Choosing.trusts if method == "sets" else [1.0])
         ]
         choice = self._cheapest(methods, cases)
         if choice.method == "sets" and self._whole.settings.rows == "auto":
@@ -114,19 +115,15 @@ class Selector:
         return choices
 
     def _cheapest(self, choices: list[Choice], cases: Cases) -> Choice:
-        """The first, unless another costs less beyond noise."""
-        if len(choices) == 1:
-            return choices[0]
-        excess = [self._run(choice, cases).excess for choice in choices]
-        savings = [Difference.of(excess[0] - cost, cases.weights) for cost in excess]
-        return choices[int(np.argmax([saving.total * saving.beyond_noise for saving in savings]))]
+        """Each in turn takes the place of the best so far, if it costs less beyond noise."""
+        excess, best = cache(lambda choice: self._run(choice, cases).excess), choices[0]
+        for other in choices[1:]:
+            if Difference.of(excess(best) - excess(other), cases.weights).beyond_noise:
+                best = other
+        return best
 
     def _run(self, choice: Choice, cases: Cases, changed: Callable[[Model], Model] = lambda m: m) -> Tried:
         return self._trial.run(cases, choice.rows, lambda model: changed(choice.settled(model)))
-
-
-def _trusts(method: Method) -> tuple[float, ...]:
-    return Choosing.trusts if method == "sets" else (1.0,)
 
 
 def _methods(model: Model) -> list[Method]:

@@ -1,11 +1,13 @@
 """Training: learn on folds, choose by held-out cost, then learn on everything."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
+from threadpoolctl import threadpool_limits
 
 from fleetdx.domain.batch import Floats, History
 from fleetdx.domain.costs import DEFAULT_COSTS, Bill, Costs
@@ -47,6 +49,14 @@ class Training:
     fold_models: dict[int, Model]  # by fold: the model that did not see its cases
 
 
+@contextmanager
+def _on_one_thread() -> Iterator[None]:
+    """The matrices are small, and on a busy host the idle threads of BLAS would spin."""
+    with threadpool_limits(1):
+        yield
+
+
+@_on_one_thread()
 def train(
     history: History,
     costs: Costs = DEFAULT_COSTS,
