@@ -1,11 +1,13 @@
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from fleetdx.domain.batch import History
+from fleetdx.domain.batch import Batch, History
 from fleetdx.domain.costs import DEFAULT_COSTS
 from fleetdx.domain.errors import InputError
+from fleetdx.domain.messages import Case
 from fleetdx.runtime.service_settings import ServiceSettings
+from fleetdx.simulation import playback
 from fleetdx.simulation.backtest import BacktestPlan, Sandbox, backtest
 from fleetdx.simulation.playback import Playback, in_time_order
 from tests.rebuilds.rebuilding import KNOWN, history_of, labelled, table_model
@@ -63,3 +65,15 @@ def test_cases_are_replayed_by_time_and_unconfirmed_ones_are_left_out():
 def test_a_history_without_a_confirmed_case_is_refused():
     with pytest.raises(InputError, match="no confirmed case"):
         run([(case, None) for case, _ in YEAR[:3]])
+
+
+def test_a_file_that_is_sorted_by_fault_is_interleaved_and_a_wrong_clock_gives_no_order():
+    cases = [Case(str(n), time=datetime(9999 if n else 2026, 12, 31, tzinfo=UTC)) for n in range(6)]
+    played = in_time_order(History(Batch.of(cases), [("pump",)] * 4 + [()] * 2))
+    assert played.batch.ids == list("041253")
+    assert max(case.time for case, _ in playback.labelled(played)) < datetime.now(UTC)
+
+
+def test_by_default_no_rebuild_is_spent_on_a_handful_of_outcomes():
+    done = run(YEAR[:60], imported=0, delay_days=0)
+    assert [at for at, period in enumerate(done.periods) if period.rebuild] == [7]

@@ -17,6 +17,7 @@ from fleetdx.domain.costs import Costs
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Case, Diagnosis, Outcome, encode
 from fleetdx.domain.progress import Progress
+from fleetdx.evaluation.difference import FEWEST_CASES
 from fleetdx.feeds.rebuilding import rebuild
 from fleetdx.ledger import column_choices
 from fleetdx.ledger.rebuilds import Rebuild
@@ -37,10 +38,13 @@ from fleetdx.simulation.playback import (
     sizes,
 )
 
+_PERIODS = 12
+_WORTH_A_REBUILD = 2 * FEWEST_CASES  # new outcomes; training takes nearly all of a backtest's time
+
 
 class BacktestPlan(Struct, frozen=True):
     imported: float = 0.2  # the share of the history, oldest first, that the first model is trained on
-    periods: int = 12  # a rebuild comes between two
+    periods: int | None = None  # a rebuild comes between two; with None, only once there is enough to learn
     delay_days: float = 7
     comebacks: float = 0.0
     seed: int = 0
@@ -130,8 +134,8 @@ def backtest(
             first = sandbox.rebuild()
         playback = Playback(sandbox, costs, timedelta(plan.delay_days), plan.comebacks, plan.seed)
         played = imported
-        for size in sizes(len(history) - imported, plan.periods):
-            if playback.periods:
+        for size in sizes(len(history) - imported, plan.periods or _PERIODS):
+            if playback.periods and (plan.periods or playback.unlearned >= _WORTH_A_REBUILD):
                 progress(played / len(history), "Rebuilding")
                 playback.rebuild()
             for step in playback.period(islice(cases, size)):

@@ -7,7 +7,7 @@ import hashlib
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from itertools import islice
+from itertools import groupby, islice
 from random import Random
 from typing import NamedTuple, Protocol
 
@@ -20,6 +20,7 @@ from fleetdx.domain.costs import Bill, Costs
 from fleetdx.domain.messages import Case, Diagnosis, Outcome
 from fleetdx.domain.names import Faults
 from fleetdx.domain.sums import Sums
+from fleetdx.domain.times import is_impossible
 from fleetdx.ledger import Ledger, schema
 from fleetdx.ledger.rebuilds import Rebuild
 
@@ -98,6 +99,7 @@ class Playback:
         self, entrance: Entrance, costs: Costs, delay: timedelta, comebacks: float = 0.0, seed: int = 0
     ) -> None:
         self.periods: list[PlayedPeriod] = []
+        self.unlearned = 0  # outcomes sent since the last rebuild
         self._entrance, self._costs, self._delay, self._comebacks = entrance, costs, delay, comebacks
         self._random = Random(seed)
         self._answers: deque[tuple[datetime, Outcome]] = deque()
@@ -129,9 +131,11 @@ class Playback:
             due.append(self._answers.popleft()[1])
         if due:
             self._entrance.confirm(due)
+            self.unlearned += len(due)
 
     def rebuild(self) -> Rebuild:
         done = self.periods[-1].rebuild = self._entrance.rebuild()
+        self.unlearned = 0
         return done
 
     def _answers_to(self, judged: PlayedCase) -> Iterator[tuple[datetime, Outcome]]:
@@ -158,13 +162,25 @@ def in_time_order(history: History) -> History:
     """Its confirmed cases, oldest first. Unless every case has a time, the file's order stands."""
     confirmed = history.confirmed()
     if not has_times(confirmed):
-        return confirmed
+        return _interleaved(confirmed) if _is_sorted_by_outcome(confirmed) else confirmed
     times = [time.timestamp() for time in confirmed.batch.times or () if time]
     return confirmed.take(sorted(range(len(confirmed)), key=times.__getitem__))
 
 
 def has_times(history: History) -> bool:
-    return bool(history.batch.times) and all(history.batch.times or ())
+    """Whether every case has a time that can be right."""
+    times, now = history.batch.times or [None], datetime.now(UTC).timestamp()
+    return all(time and not is_impossible(time, now) for time in times)
+
+
+def _is_sorted_by_outcome(history: History) -> bool:
+    return len(list(groupby(history.faults))) == len(set(history.faults))
+
+
+def _interleaved(history: History) -> History:
+    """Each outcome's cases spread over the whole, in their own order. Else every fault would seem new."""
+    shares = [(at + 0.5) / count for count in Counter(history.faults).values() for at in range(count)]
+    return history.take(sorted(range(len(history)), key=shares.__getitem__))
 
 
 def labelled(history: History) -> Iterator[Labelled]:

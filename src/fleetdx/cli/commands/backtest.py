@@ -106,9 +106,7 @@ def backtest(
     from fleetdx.training.leaks.choices import choices_of, with_choices
 
     settings, prices = ServiceSettings.load(audit_rate=audit_rate), read_costs(costs)
-    plan = BacktestPlan(
-        imported, periods or 12, delay_days, comebacks, seed, choices=choices_of(ignore, keep)
-    )
+    plan = BacktestPlan(imported, periods, delay_days, comebacks, seed, choices=choices_of(ignore, keep))
     with progress("Reading") as report:
         cases = ready_to_learn(
             read_history(history, columns), columns, with_choices(TrainSettings(), plan.choices)
