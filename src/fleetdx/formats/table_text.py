@@ -55,10 +55,14 @@ def write_table(table: Table) -> str:
     writer.writerow(["!", "", *map(_spell_event, table.events)])
     for faults, weight, cells in table.rows:
         name = escaped(spell_faults(faults))
-        spelled = (_spell_cell(cells.get(event)) for event in range(len(table.events)))
+        spelled = ["-"] * len(table.events)
+        for event, cell in cells.items():
+            spelled[event] = _spell_cell(cell)
         writer.writerow(
-            [f"'{name}" if name.lstrip("'").startswith(("#", "!")) else name, spell_number(weight), *spelled]
+            [f"'{name}" if name.lstrip("'").startswith(("#", "!")) else name, spell_number(weight)]
         )
+        text.seek(text.tell() - 1)  # the cells need no quoting, and there may be thousands
+        text.write(f",{','.join(spelled)}\n")
     return text.getvalue()
 
 
@@ -171,7 +175,5 @@ def _spell_event(event: Event) -> str:
     return escaped(" ".join(str(event.renamed(quoted)).split()))
 
 
-def _spell_cell(cell: Cell | None) -> str:
-    if cell is None:
-        return "-"
+def _spell_cell(cell: Cell) -> str:
     return spell_number(cell.confidence) + ("" if cell.relevance == 1 else f"/{spell_number(cell.relevance)}")
