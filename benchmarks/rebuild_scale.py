@@ -1,16 +1,14 @@
 """CPU time and peak memory of `fleetdx rebuild` as the ledger grows: a first model, and then a challenger."""
 
 import argparse
-import json
-import os
-import subprocess
-import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.tables import Table
+from benchmarks.timing import FLEETDX, command
 from fleetdx.domain.batch import Batch, History
 from fleetdx.pipeline.imports import import_history
 from fleetdx.runtime.service import Service
@@ -43,24 +41,24 @@ def fill(url: str, first: int, end: int) -> None:
             import_history(service.recorder, history(start, min(PAGE, end - start)))
 
 
-def measured(url: str) -> str:
-    command = [sys.executable, "-m", "fleetdx", "rebuild", "--database-url", url]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
-        decision = json.loads(child.stdout.read())["decision"]
-        *_, usage = os.wait4(child.pid, 0)
-    return f"{usage.ru_utime + usage.ru_stime:.0f} CPU s, {usage.ru_maxrss / 2**20:.2f} GB, {decision}"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, nargs="+", default=[50_000, 500_000])
-    for cases in parser.parse_args().cases:
+    parser.add_argument("--cases", type=int, nargs="+", default=[20_000, 200_000])
+    sizes = parser.parse_args().cases
+    table = Table(
+        f"A rebuild on cases of {READINGS} readings",
+        "confirmed cases",
+        "model".ljust(10),
+        "CPU s",
+        "clock s",
+        "MB",
+    )
+    for cases in sizes:
         with TemporaryDirectory() as folder:
             url = f"sqlite:///{Path(folder, 'ledger.db')}"
-            fill(url, 0, cases)
-            print(f"{cases:,} cases, first model: {measured(url)}", flush=True)
-            fill(url, cases, cases + cases // 50)
-            print(f"{cases:,} cases and 2% more, challenger: {measured(url)}", flush=True)
+            for model, first, end in (("first", 0, cases), ("challenger", cases, cases + cases // 50)):
+                fill(url, first, end)
+                table.add(end, model, *command(*FLEETDX, "rebuild", "--database-url", url))
 
 
 if __name__ == "__main__":
