@@ -137,7 +137,12 @@ def found_counts(db: Connection) -> dict[Faults, int]:
 
 
 def mentioning(db: Connection, faults: Collection[str]) -> list[str]:
-    """The confirmed cases in which one of the `faults` may have been found or named."""
+    """The confirmed cases in which one of the `faults` may have been found or named.
+
+    They are in order of time, so that a page of them touches few days' totals.
+    """
     columns = confirmations.c["faults", "named"]
     mentions = (column.contains(fault, autoescape=True) for column in columns for fault in faults)
-    return list(db.scalars(select(confirmations.c.case_id).where(or_(*mentions))))
+    return list(
+        db.scalars(select(confirmations.c.case_id).where(or_(*mentions)).order_by(confirmations.c.time))
+    )
