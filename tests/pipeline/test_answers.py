@@ -98,6 +98,14 @@ def test_an_answer_can_be_given_again_after_its_withdrawal_and_replays_change_no
     assert len(shop.record("c1").outcomes) == 4
 
 
+def test_an_outcome_that_a_diagnostician_withdrew_does_not_come_back_with_its_redelivery(shop):
+    shop.case("c1", UNSURE)
+    shop.outcome("c1", ["turbo"], by="workshop-3")
+    shop.answers.withdraw("c1", "north", ANYTHING)
+    shop.outcome("c1", ["turbo"], by="workshop-3")
+    assert shop.waiting() == {"c1": "unsure"}
+
+
 def test_withdrawing_a_correction_brings_back_the_answer_before_it(shop):
     shop.case("c1", UNSURE)
     shop.outcome("c1", ["turbo"], by="work order", note="wo-1")

@@ -15,6 +15,7 @@ from fleetdx.domain.times import is_ahead, is_impossible
 
 _Message = TypeVar("_Message", Case, Outcome)
 BY_ORDER = "work order"  # the `by` of the outcomes that orders give
+WITHDRAWN_BY = "Withdrawn by "  # opens the note of a withdrawal that a diagnostician made
 _DAWN = datetime.min.replace(tzinfo=UTC)
 
 
@@ -114,9 +115,12 @@ def awaits_a_person(said: Sequence[ReceivedOutcome]) -> bool:
 
 
 def is_replay(message: Outcome, earlier: Sequence[ReceivedOutcome]) -> bool:
-    """Whether `message` has come before, and is not said anew after a withdrawal."""
+    """Whether `message` has come before, and is not said anew after its sender withdrew it."""
     if not (first := next((one for one in earlier if one.outcome == message), None)):
         return False
+    withdrawals = (one.outcome for one in earlier if one.outcome.withdrawn and one.outcome.by == message.by)
+    if not message.withdrawn and any((one.note or "").startswith(WITHDRAWN_BY) for one in withdrawals):
+        return True
     standing = [one.outcome for one in _standing(earlier)]
     return message in standing or [one.outcome for one in _standing([*earlier, first])] == standing
 

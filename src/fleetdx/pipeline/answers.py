@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from fleetdx.accounting.transaction import Transaction
 from fleetdx.domain.errors import ConflictError, InputError, NotFoundError
-from fleetdx.domain.merging import merged_outcome
+from fleetdx.domain.merging import WITHDRAWN_BY, merged_outcome
 from fleetdx.domain.messages import Case, Diagnosis, Outcome, Value, decode_case, decode_outcome, encode
 from fleetdx.domain.names import Faults, key
 from fleetdx.domain.times import is_ahead
@@ -118,7 +118,7 @@ class Answering:
 
 def withdrawal_note(by: str) -> str:
     """A withdrawal is sent in the name of whoever gave the answer, so its note says who sent it."""
-    return f"Withdrawn by {by}"
+    return WITHDRAWN_BY + by
 
 
 def _time(transaction: Transaction) -> datetime:
