@@ -92,6 +92,7 @@ class SentOrder(Struct, forbid_unknown_fields=True):
     withdrawn: bool = False
 
 
+_FIRST, _END = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1900, 2200))
 _SIGNALS = msgspec.json.Decoder(SentSignal)
 _ORDERS = msgspec.json.Decoder(SentOrder)
 
@@ -186,14 +187,14 @@ def _asset(sent: str | int) -> str:
 
 def _seconds(sent: SentTime) -> float:
     try:  # the usual spelling, found sooner
-        time = datetime.fromisoformat(sent) if isinstance(sent, str) and sent[4:5] == "-" else None
-    except ValueError:
+        time = datetime.fromisoformat(sent) if sent[4] == "-" else None  # type: ignore[arg-type,index]
+    except (ValueError, TypeError, IndexError):
         time = None
-    if not (time and time.tzinfo):
+    if time is None or time.tzinfo is None:
         time = sent_time(sent)
-    if time is None or not 1900 <= time.year < 2200:
+    if time is None or not _FIRST <= (seconds := time.timestamp()) < _END:
         raise InputError(f"time {sent!r} is not between 1900 and 2200")
-    return time.timestamp()
+    return seconds
 
 
 def _spelled(seconds: float) -> str:

@@ -126,8 +126,7 @@ class FeedIntake:
                 return 0
             faults.register(db, [fault for meaning in mapped.values() for fault in meaning or ()])
             was, now = (OrderTextReader(one, LearnedTexts()).read for one in (before, after))
-            every = (stored.order for stored in orders.opened_within(db, -inf, inf))
-            changed = [o for o in every if o.text and o.faults is None and was(o.text) != now(o.text)]
+            changed = [o for o in orders.with_only_a_text(db) if o.text and was(o.text) != now(o.text)]
             transaction.books.history_changed()
             return self._store_orders(transaction, changed, join=True, anew=True)
 

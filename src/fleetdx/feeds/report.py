@@ -22,7 +22,7 @@ from fleetdx.ledger.feed import orders, troubles
 from fleetdx.ledger.totals import ALL_DAYS
 
 
-class Failure(Struct):
+class Failure(Struct, gc=False):
     """One fault of an unplanned order. `warning_days` is None if it was not caught."""
 
     asset: str
@@ -120,7 +120,7 @@ def feed_report(db: Connection, costs: Costs, start: float = -inf, end: float = 
     acted_on = {trouble.case_id: trouble.renamed(names) for trouble in troubles.acted_on(db)}
 
     failures, explained = [], set()
-    for stored in orders.opened_within(db, start, inf):
+    for stored in orders.bearing_on_verdicts(db, start):
         order = stored.order
         if stored.faults is None:
             explained.add(
@@ -153,9 +153,11 @@ def feed_report(db: Connection, costs: Costs, start: float = -inf, end: float = 
         if found is None and trouble.case_id not in explained and trouble.last_sign + horizon <= known_until:
             found = ()
         awaited += found is None and trouble.case_id not in explained and bool(trouble.named)
-        actions += bill_of_actions(trouble, trouble.named if found is None else found, costs)
+        if found != tuple(trouble.named) or trouble.escalated_at is not None:  # else it was simply right
+            actions += bill_of_actions(trouble, trouble.named if found is None else found, costs)
 
-    misses = [(failure, bill_of_miss(failure.fault, costs).excess) for failure in failures]
+    miss = {fault: bill_of_miss(fault, costs).excess for fault in {failure.fault for failure in failures}}
+    misses = [(failure, miss[failure.fault]) for failure in failures]
     return FeedReport(
         looks=round(looked.looks),
         new_codes=round(looked.new_codes),
