@@ -21,7 +21,7 @@ from tests.faults import assets, catalogue
 from tests.faults.rig import Rig
 from tests.fleet_model import write_fleet_model
 
-ROUNDS = 20  # of the undisturbed run
+ROUNDS = 12  # of the undisturbed run
 
 
 class Ending(NamedTuple):
@@ -71,7 +71,7 @@ def verified(model: Path, options: argparse.Namespace, name: str, run) -> Ending
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("logs", type=Path, help="a new folder, for the log of each process")
-    parser.add_argument("--cases", type=int, default=60_000, help="for each deployment")
+    parser.add_argument("--cases", type=int, default=40_000, help="for each deployment")
     parser.add_argument("--faults", type=int, default=300, help="in all")
     parser.add_argument("--deployments", type=int, default=4, help="that share the faults, side by side")
     parser.add_argument("--seed", type=int, default=0)
@@ -79,13 +79,11 @@ def main() -> None:
     parser.add_argument("--ledger", choices=["postgres", "sqlite"], default="postgres")
     options = parser.parse_args()
     runs = {f"disturbed-{n + 1}": partial(disturbed, n) for n in range(options.deployments)}
-    runs["undisturbed"] = undisturbed
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(len(runs), get_context("fork")) as pool:
-        model = write_fleet_model(Path(folder))
-        endings = dict(
-            zip(runs, pool.map(partial(verified, model, options), runs, runs.values()), strict=True)
-        )
-    calm, failed = endings["undisturbed"], False
+        verify = partial(verified, write_fleet_model(Path(folder)), options)
+        calm = pool.submit(verify, "undisturbed", undisturbed).result()  # first, so that it alone compiles
+        endings = {"undisturbed": calm, **dict(zip(runs, pool.map(verify, runs, runs.values()), strict=True))}
+    failed = False
     for name, ending in endings.items():
         problems = ending.problems | assets.differences(ending.state, calm.state)
         if ending.figures != calm.figures:

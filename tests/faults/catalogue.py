@@ -47,7 +47,8 @@ def killed_once(*steps):
             time.sleep(0.1)
             if not any(one.running for one in doomed):
                 break
-            if tries % 10 == 0:
+            if tries % 15 == 0:
+                rig.wait_for_senders()
                 rig.send(100)
         for one in doomed:
             assert one.popen.poll() == -signal.SIGKILL, one.output
