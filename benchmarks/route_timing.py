@@ -21,7 +21,7 @@ from fleetdx.ledger.rebuilds import Rebuilds
 from tests.commands import Commands
 
 ROUNDS = 5
-ENOUGH_SECONDS = 0.5
+ENOUGH_SECONDS = 1.0
 Values = Mapping[str, Callable[[], object]]
 """Each is asked for once in a round."""
 
