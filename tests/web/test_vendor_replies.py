@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 from fleetdx.domain import limits
@@ -21,14 +22,16 @@ def test_replies_are_posted_as_they_came(garage):
     assert "Invalid token" in refused["error"]
 
 
-def test_geotab_s_lists_in_the_same_body_give_standard_codes():
-    body = lines(sent.GEOTAB_LISTS, sent.GEOTAB_FAULTS).strip().encode()
-    assert json.loads(signals_in(body)[0]) == {"asset": "b7", "time": sent.T0, "raised": ["SPN100-FMI1"]}
+def test_geotab_s_lists_give_standard_codes_in_the_same_body_and_in_later_ones(sqlite_workshops):
+    ledger = sqlite_workshops.open().ledger
+    for replies in ((sent.GEOTAB_LISTS, sent.GEOTAB_FAULTS), (sent.GEOTAB_FAULTS,)):
+        first, *_ = asyncio.run(signals_in(ledger, lines(*replies).strip().encode()))
+        assert json.loads(first) == {"asset": "b7", "time": sent.T0, "raised": ["SPN100-FMI1"]}
 
 
 def test_a_signal_with_a_vendor_s_word_in_it_is_still_a_signal():
     body = b'{"readings": {"data": 1}, "time": "2026-03-01"}'
-    assert signals_in(body) == [body]
+    assert asyncio.run(signals_in(None, body)) == [body]
 
 
 def test_a_case_s_page_says_what_a_code_means(garage):

@@ -2,7 +2,7 @@
 
 import time
 from codecs import BOM_UTF8
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Protocol
 
@@ -15,7 +15,7 @@ from fleetdx.web.bodies import messages_in, within
 from fleetdx.web.gatherer import Gatherer, UnpublishedError
 
 Store = Callable[[Sequence[bytes]], Sequence[Result]]
-Splitter = Callable[[bytes], list[bytes]]
+Splitter = Callable[[bytes], list[bytes] | Awaitable[list[bytes]]]
 
 HELD_BYTES = 4 * limits.REQUEST_BYTES  # with this much of others' in hand, a large request must come again
 _SMALL_BYTES = 64 * 1024
@@ -86,7 +86,7 @@ class Intake:
                 within(held + len(chunk), limits.REQUEST_BYTES, "bytes")
                 hold(len(chunk))
                 chunks.append(chunk)
-            lines = _lines(chunks, split)
+            lines = await _lines(chunks, split)
             hold(len(lines) * _ANSWER_BYTES)
             yield lines
         finally:
@@ -94,10 +94,11 @@ class Intake:
             self._held -= held
 
 
-def _lines(chunks: list[bytes], split: Splitter) -> list[bytes]:
+async def _lines(chunks: list[bytes], split: Splitter) -> list[bytes]:
     """Empties `chunks`, so that no more than two copies of the body are held."""
     body = b"".join(chunks)
     chunks.clear()
     body = body.removeprefix(BOM_UTF8)
     body = body.rstrip()
-    return split(body)
+    lines = split(body)
+    return lines if isinstance(lines, list) else await lines

@@ -1,5 +1,6 @@
 """A body of signals may be a vendor's reply as it came."""
 
+import asyncio
 import re
 
 import msgspec
@@ -7,7 +8,9 @@ from fastapi import HTTPException
 
 from fleetdx.domain import limits
 from fleetdx.domain.errors import InputError
-from fleetdx.formats.vendors.replies import Translator, pages, replies_in, vendor_of
+from fleetdx.feeds.vendor_replies import signals_of
+from fleetdx.formats.vendors.replies import pages, replies_in, vendor_of
+from fleetdx.ledger import Ledger
 from fleetdx.web.bodies import DOCUMENT_BYTES, MalformedBodyError, messages_in, within
 
 _OPENING_BYTES = 4096
@@ -15,7 +18,7 @@ _ASSET_KEY = re.compile(rb'"asset"\s*:')
 _VENDORS_KEY = re.compile(rb'"(data|pagination|requestId|result|jsonrpc|device|deviceType|source)"\s*:')
 
 
-def signals_in(body: bytes) -> list[bytes]:
+async def signals_in(ledger: Ledger, body: bytes) -> list[bytes]:
     """As `messages_in`, which also gets whatever turns out to be no vendor's reply."""
     if _ASSET_KEY.search(body, 0, _OPENING_BYTES) or not _VENDORS_KEY.search(body, 0, _OPENING_BYTES):
         return messages_in(body)
@@ -27,10 +30,8 @@ def signals_in(body: bytes) -> list[bytes]:
         return messages_in(body)
     if not (vendor := next(filter(None, map(vendor_of, replies)), None)):
         return messages_in(body)
-    translator = Translator()
     try:
-        translator.learn(vendor, replies)
-        signals = translator.signals(vendor, replies)
+        signals = await asyncio.to_thread(signals_of, ledger, vendor, replies)
     except InputError as error:
         raise MalformedBodyError(f"{error}; nothing was stored", 1) from None
     within(len(signals), limits.LINES_PER_REQUEST, "signals")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator
+from functools import partial
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
@@ -85,7 +86,7 @@ async def send_signals(request: Request) -> Response:
     """
     authorised(request, "send")
     site = await site_of(request)
-    return await _answer(request, site, site.intake.signals, signals_in)
+    return await _answer(request, site, site.intake.signals, partial(signals_in, site.service.ledger))
 
 
 @router.post(
