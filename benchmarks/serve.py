@@ -148,10 +148,25 @@ async def _through_a_rebuild(server: Server, rate: float) -> tuple[list, float]:
 
 
 _TIMES = [f"/ {peer}{by}" for by in ("", ", clock") for peer in ("fastapi", "gathered")]
-PARTS = {
-    "batches": (batches, 2, ["serve", "clock", "worker", "/ worker", "/ worker, clock"]),
-    "singles": (singles, 4, ["fleetdx", "clock", "fastapi", "gathered", *_TIMES]),
-    "latency": (latency, 1, ["requests/s", "rebuild, s", "p99, ms", "in a rebuild", "ratio"]),
+PARTS = {  # each with its title, how many of its last columns are ratios, their worst, and its headings
+    "batches": (
+        batches,
+        f"Cases per CPU second in batches of {BATCH:,}",
+        (2, min),
+        ["serve", "clock", "worker", "/ worker", "/ worker, clock"],
+    ),
+    "singles": (
+        singles,
+        f"Cases per CPU second in single requests from {CLIENTS} clients",
+        (4, min),
+        ["fleetdx", "clock", "fastapi", "gathered", *_TIMES],
+    ),
+    "latency": (
+        latency,
+        "Latency before and during a rebuild",
+        (1, max),
+        ["requests/s", "rebuild, s", "p99, ms", "in a rebuild", "ratio"],
+    ),
 }
 
 
@@ -161,11 +176,11 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
     for part in options.parts:
-        measure, ratios, headings = PARTS[part]
-        table = Table(f"{part}, on {options.ledger}", "set", *headings)
+        measure, title, (ratios, worst), headings = PARTS[part]
+        table = Table(f"{title}, on {options.ledger}", "set", *headings)
         for contest in contests.chosen(options):
             table.add(contest.name, *measure(contest, options.ledger))
-        table.close(last=ratios)
+        table.close(last=ratios, worst=worst)
 
 
 if __name__ == "__main__":

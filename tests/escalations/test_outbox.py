@@ -1,8 +1,13 @@
 """No message about an escalation is dropped for want of a process to deliver it."""
 
+import gzip
+import sqlite3
+from contextlib import closing
+
 from fleetdx.ledger import jobs
 from tests.escalations.test_queue import pending
-from tests.workshop import DAY, TURBO, UNSURE
+from tests.ledger.test_kept import KEPT
+from tests.workshop import DAY, TURBO, UNSURE, Workshops
 
 
 def told(workshop, channel="escalations"):
@@ -62,3 +67,12 @@ def test_a_finding_and_its_correction_are_told_to_kafka_and_the_webhook(sqlite_w
     assert (first["faults"], corrected["faults"]) == (["turbo"], ["injector"])
     assert first["closed_at"] < corrected["closed_at"]
     assert [call["data"] for call in pending(workshop, "webhook")] == resolutions
+
+
+def test_a_channel_that_an_older_version_let_lapse_is_told_of_the_whole_queue(tmp_path):
+    (path := tmp_path / "kept.db").write_bytes(gzip.decompress((KEPT / "0001.db.gz").read_bytes()))
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE channels SET seen_at = seen_at - ?", [30 * DAY])
+        db.execute("DELETE FROM outbox")
+    with Workshops(f"sqlite:///{path}") as workshops:
+        assert [message["case_id"] for message in told(workshops.open())] == ["lead"]

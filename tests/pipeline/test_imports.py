@@ -105,6 +105,21 @@ def test_an_import_that_is_interrupted_while_it_is_checked_leaves_nothing(worksh
         assert db.execute(select(schema.operation.steps)).all() == []
 
 
+def test_the_rows_of_an_import_that_was_killed_while_it_was_checked_have_no_effect_and_are_pruned(
+    workshop, monkeypatch
+):
+    monkeypatch.setattr(jobs, "forget", lambda *_: None)  # a killed process tidies nothing
+    interrupted(workshop, monkeypatch, "checking")
+    workshop.service.jobs.finish()
+    left = []
+    for kept_seconds in (3600, -1):
+        monkeypatch.setattr(jobs, "_KEPT_SECONDS", kept_seconds)
+        list(workshop.service.prune())
+        with workshop.ledger.read() as db:
+            left.append(len(db.execute(select(schema.operation.steps)).all()))
+    assert (left, held(workshop)) == ([1, 0], {})
+
+
 def test_an_import_that_is_interrupted_later_teaches_nothing_until_a_server_has_finished_it(
     workshops, workshop, monkeypatch
 ):
