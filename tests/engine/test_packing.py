@@ -36,8 +36,11 @@ def test_packed_cases_give_the_evidence_that_their_batch_gives(cases):
 
 
 @settings(max_examples=50, derandomize=True, deadline=None)
-@given(st.sets(st.integers(0, 40)), st.lists(st.integers(-1, 41), max_size=70))
-def test_a_numbers_bin_is_the_count_of_the_cuts_below_it(cuts, numbers):
+@given(
+    st.sampled_from([0, 1, 2, 15, 16, 17, 255, 256, 257, 600]), st.lists(st.integers(-1, 1201), max_size=70)
+)
+def test_a_numbers_bin_is_the_count_of_the_cuts_below_it(count, numbers):
+    cuts, numbers = range(0, 2 * count, 2), [*numbers, 2 * count - 2, 2 * count]
     reader = Reader([Reading("x", "number", tuple(map(float, sorted(cuts))))])
     bins = reader.answers(reader.evidence_of([Case("c", {"x": number}) for number in numbers])).bins
     assert bins[:, 0].tolist() == [sum(cut < number for cut in cuts) for number in numbers]

@@ -1,7 +1,6 @@
 """A model and prices, ready to diagnose."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +20,8 @@ from fleetdx.engine.readings.reading import UNKNOWN
 from fleetdx.engine.tables.flat import FlatTable, FlatWeigher
 from fleetdx.engine.tables.parts import weigher
 from fleetdx.engine.verdict.stage import Circumstances, VerdictStage
-from fleetdx.engine.why.explainer import DECIMALS, Explainer
+from fleetdx.engine.why.explainer import Explainer
+from fleetdx.engine.why.leading import UNIT, WHY, units
 from fleetdx.engine.why.unexplained import Leftovers
 
 
@@ -62,10 +62,10 @@ class Diagnoser:
         if not (self._features or feed or isinstance(cases, Batch)):
             return self.reader.evidence_of(cases, self._critical)
         batch = cases if isinstance(cases, Batch) else Batch.of(cases, self.reader.knows)
-        evidence = self.reader.evidence(
-            self._features.expanded(batch) if self._features else batch, self._critical
-        )
-        return replace(evidence, context=feed.context_of(batch)) if feed else evidence
+        expanded = self._features.expanded(batch) if self._features else batch
+        evidence = self.reader.evidence(expanded, self._critical)
+        evidence.context = feed.context_of(batch) if feed else None
+        return evidence
 
     def judge(
         self, evidence: Evidence, answers: Answers | None = None, circumstances: Circumstances | None = None
@@ -74,29 +74,24 @@ class Diagnoser:
         answers = answers or self.reader.answers(evidence)
         beliefs = self._weighing.believe(answers)
         judged = self._stage.verdicts(evidence, answers, beliefs, circumstances)
-        return DiagnosedBatch(
-            self.model,
-            self.costs,
-            self.name,
-            evidence,
-            answers,
-            beliefs,
-            judged,
-            self._explainer,
-            self._leftovers,
-        )
+        found = evidence, answers, beliefs, judged
+        return DiagnosedBatch(self.model, self.costs, self.name, *found, self._explainer, self._leftovers)
 
     def why(self, case: Case, hypothesis: str) -> tuple[float, Why]:
         """The probability of any fault, or of `ok`, and how it came about."""
         known = [key(name) for name in (*self.model.faults, OK)]
         if key(hypothesis) not in known:
             raise NotFoundError(f"the model has never seen the fault `{hypothesis}`")
-        judged, asked = self.judge(self.evidence([case])), np.array([known.index(key(hypothesis))])
-        explained = self._explainer.explain(
-            judged.evidence.values, judged.answers, judged.probabilities, np.array([0]), asked
-        )
-        (why,) = self._explainer.whys(explained, judged.evidence, judged.answers)
-        return float(explained.probabilities.round(DECIMALS)[0]), why
+        judged, at = self.judge(self.evidence([case])), known.index(key(hypothesis))
+        (why,) = self._whys(judged, [at])
+        return units(judged.probabilities[0, at]) / UNIT, why
+
+    def _whys(self, judged: DiagnosedBatch, hypotheses: Sequence[int]) -> list[Why]:
+        """Those of the first case."""
+        whys = np.zeros(len(hypotheses), WHY)
+        whys["hypothesis"] = hypotheses
+        self._explainer.explain(judged.answers, judged.judged.residuals, judged.probabilities, whys)
+        return list(self._explainer.whys(whys, judged.evidence, judged.answers.bins))
 
     def table_probabilities(self, evidence: Evidence, table: int = 0) -> Floats:
         """Cases by hypotheses: what one table gives by the formula alone, before any calibration."""
@@ -122,10 +117,7 @@ class Diagnoser:
     def warm_up(self) -> None:
         """Compile the kernels, or load them, and prepare each hypothesis's why, before a case waits on it."""
         judged = self.judge(self.evidence([Case("")]))
-        hypotheses = np.arange(len(self.model.faults) + 1)
-        self._explainer.explain(
-            judged.evidence.values, judged.answers, judged.probabilities, hypotheses * 0, hypotheses
-        )
+        self._whys(judged, range(len(self.model.faults) + 1))
         list(judged)
 
 

@@ -12,19 +12,21 @@ from fleetdx.domain.costs import Costs
 from fleetdx.domain.messages import Diagnosis, Reason, Verdict
 from fleetdx.domain.names import OK, Faults
 from fleetdx.domain.wording import SURE, SUSPECTED
-from fleetdx.engine.compiled import Flags, Ints, UInt8s, compiled
+from fleetdx.engine.compiled import Flags, Ints, Records, UInt8s, compiled
 from fleetdx.engine.methods.beliefs import Beliefs
 from fleetdx.engine.model.model import Model
+from fleetdx.engine.ranking import largest
 from fleetdx.engine.readings.evidence import Answers, Evidence
 from fleetdx.engine.verdict.stage import Verdicts
-from fleetdx.engine.why.explainer import UNIT, Explainer, Explanations, runs_of, units
+from fleetdx.engine.why.explainer import Explainer, runs_of
+from fleetdx.engine.why.leading import UNIT, WHY, units
 from fleetdx.engine.why.unexplained import Leftovers
 
 _LEADING = 5  # hypotheses that a diagnosis always lists
 _NOTABLE = 0.01  # and any other from this probability up
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(repr=False, eq=False)
 class DiagnosedBatch(Sequence[Diagnosis]):
     """Each iteration makes the messages afresh, one at a time.
 
@@ -63,21 +65,20 @@ class DiagnosedBatch(Sequence[Diagnosis]):
         return self.beliefs.probabilities
 
     @cached_property
-    def explanations(self) -> Explanations:
-        """The why of each fault to repair, else of the leading hypothesis and an escalation's suspects."""
-        cases, hypotheses = _to_explain(self.probabilities, self.judged.suspected, self.judged.escalations)
-        return self.explainer.explain(
-            self.evidence.values, self.answers, self.probabilities, cases, hypotheses
-        )
+    def explanations(self) -> Records:
+        """The `WHY` of each fault to repair, else of the leading hypothesis and an escalation's suspects."""
+        whys = _to_explain(self.probabilities, self.judged.suspected, self.judged.escalations)
+        return self.explainer.explain(self.answers, self.judged.residuals, self.probabilities, whys)
 
     def __len__(self) -> int:
         return len(self.evidence)
 
     def __iter__(self) -> Iterator[Diagnosis]:
-        hypotheses, size = [*self.model.faults, OK], len(self)
+        name_of, size = [*self.model.faults, OK].__getitem__, len(self)
         explained, strangers = self.explanations, self.evidence.strangers
-        whys = self.explainer.whys(explained, self.evidence, self.answers)
-        named = zip(map(hypotheses.__getitem__, explained.hypotheses.tolist()), whys, strict=True)
+        whys = self.explainer.whys(explained, self.evidence, self.answers.bins)
+        named = zip(map(name_of, explained["hypothesis"].tolist()), whys, strict=True)
+        sizes, listed, leading, costs = _to_list(self.probabilities, explained, self.expected_costs)
         unexplained = self.leftovers.of(self.evidence, self.answers, self.probabilities, self.judged)
         return map(
             Diagnosis,
@@ -87,10 +88,10 @@ class DiagnosedBatch(Sequence[Diagnosis]):
             self.verdicts,
             map(list, self.faults),
             self.reasons,
-            _rounded(self.expected_costs).tolist(),
-            self._leading(hypotheses),
+            costs.tolist(),
+            map(dict, runs_of(zip(map(name_of, listed.tolist()), leading.tolist(), strict=True), sizes[0])),
             self.judged.audits,
-            map(dict, runs_of(named, np.bincount(explained.cases, minlength=size))),
+            map(dict, runs_of(named, sizes[1])),
             (list(strangers.get(case, ())) for case in range(size)),
             self.evidence.assets or [None] * size,
             self.evidence.times or [None] * size,
@@ -108,69 +109,57 @@ class DiagnosedBatch(Sequence[Diagnosis]):
     def _messages(self) -> list[Diagnosis]:
         return list(self)
 
-    def _leading(self, hypotheses: list[str]) -> Iterator[dict[str, float]]:
-        explained = self.explanations
-        sizes, listed, probabilities = _to_list(self.probabilities, explained.cases, explained.hypotheses)
-        pairs = zip(map(hypotheses.__getitem__, listed.tolist()), probabilities.tolist(), strict=True)
-        return map(dict, runs_of(pairs, sizes))
-
 
 @compiled
-def _rounded(costs: Floats) -> Floats:
-    rounded: Floats = np.rint(costs * UNIT) / UNIT
-    return rounded
-
-
-@compiled
-def _to_explain(probabilities: Floats, repairs: Flags, escalations: UInt8s) -> tuple[Ints, Ints]:
-    """Pairs of a case and a hypothesis. An escalation has its sure faults, and the likeliest in doubt."""
-    size, faults = 2 * len(repairs) + repairs.sum() + (probabilities >= SURE).sum(), repairs.shape[1]
-    cases, hypotheses, count = np.empty(size, np.int64), np.empty(size, np.int64), 0
+def _to_explain(probabilities: Floats, repairs: Flags, escalations: UInt8s) -> Records:
+    """A `WHY` for each pair of a case and a hypothesis. An escalation's are its sure faults and the next."""
+    faults, pairs = repairs.shape[1], [(0, 0)][:0]
+    sizes, order = np.empty(faults + 1), np.zeros(faults + 1, np.int64)
     for case in range(len(repairs)):
-        first = count
+        first, order[0] = len(pairs), 0
         for fault in range(faults):
             if repairs[case, fault]:
-                cases[count], hypotheses[count], count = case, fault, count + 1
-        if count > first:
+                pairs.append((case, fault))
+        if len(pairs) > first:
             continue
-        leader = probabilities[case].argmax()
-        if escalations[case] and faults:
-            left = probabilities[case, :faults].copy()
-            fault = int(left.argmax())
-            while left[fault] >= (SUSPECTED if count > first else 1 / UNIT):
-                cases[count], hypotheses[count], count = case, fault, count + 1
-                if left[fault] < SURE:
+        for at in range(faults + 1):
+            sizes[at] = probabilities[case, at]
+        wanted = (sizes >= SURE).sum() + 2 if escalations[case] else 1
+        for fault in order[: largest(sizes, faults + 1, order[:wanted])]:
+            if fault < faults and escalations[case]:
+                if probabilities[case, fault] >= (SUSPECTED if len(pairs) > first else 1 / UNIT):
+                    pairs.append((case, fault))
+                if probabilities[case, fault] < SURE:
                     break
-                left[fault] = 0.0
-                fault = int(left.argmax())
-        if count == first or leader == faults:
-            cases[count], hypotheses[count], count = case, leader, count + 1
-    return cases[:count], hypotheses[:count]
+        if len(pairs) == first or order[0] == faults:
+            pairs.append((case, order[0]))
+    whys = np.empty(len(pairs), WHY)
+    for entry, (case, hypothesis) in enumerate(pairs):
+        whys[entry]["case"], whys[entry]["hypothesis"] = case, hypothesis
+    return whys
 
 
 @compiled
-def _to_list(probabilities: Floats, cases: Ints, hypotheses: Ints) -> tuple[Ints, Ints, Floats]:
-    """The hypotheses that each case lists, likeliest first: how many, which, and their probabilities."""
-    explained = np.zeros(probabilities.shape, np.bool_)
-    for entry in range(len(cases)):
-        explained[cases[entry], hypotheses[entry]] = True
-    sizes, unlisted = np.zeros(len(probabilities), np.int64), np.empty(probabilities.shape[1], np.int64)
-    listed, rounded, count = np.empty(probabilities.size, np.int64), np.empty(probabilities.size), 0
+def _to_list(probabilities: Floats, whys: Records, costs: Floats) -> tuple[Ints, Ints, Floats, Floats]:
+    """How many hypotheses each case lists, over how many it explains; then those listed, likeliest first.
+
+    Last come their probabilities and the cases' costs, both rounded.
+    """
+    sizes, width = np.zeros((2, len(probabilities)), np.int64), probabilities.shape[1]
+    listed, rounded = np.empty(probabilities.size + 1, np.int64), np.empty(probabilities.size)
+    unlisted, owed, count, entry = np.empty(width), np.zeros(width, np.bool_), 0, 0
     for case in range(len(probabilities)):
-        owed = explained[case].sum()
-        for hypothesis in range(len(unlisted)):
-            unlisted[hypothesis] = units(probabilities[case, hypothesis])
-        for rank in range(len(unlisted)):
-            top = unlisted.argmax()
-            if (
-                unlisted[top] >= units(_NOTABLE)
-                or (rank < _LEADING and unlisted[top] > 0)
-                or explained[case, top]
-            ):
-                listed[count], rounded[count], count = top, unlisted[top] / UNIT, count + 1
-                sizes[case] += 1
-                owed -= explained[case, top]
-            elif not owed:
-                break
-            unlisted[top] = -1
-    return sizes, listed[:count], rounded[:count]
+        notable, owed[:] = 0, False
+        while entry < len(whys) and whys[entry]["case"] == case:
+            owed[whys[entry]["hypothesis"]], sizes[1, case], entry = True, sizes[1, case] + 1, entry + 1
+        for at in range(width):
+            unlisted[at] = np.rint(probabilities[case, at] * UNIT)
+            notable += unlisted[at] >= _NOTABLE * UNIT
+        found = largest(unlisted, width, listed[count : count + min(max(notable, _LEADING), width)])
+        owed[listed[count : count + found]] = False
+        for at in range(width if owed.any() else 0):  # a hypothesis with a why is listed, however unlikely
+            listed[count + found], found = at, found + owed[at]
+        for at in range(count, count + found):
+            rounded[at] = units(probabilities[case, listed[at]]) / UNIT
+        sizes[0, case], count = found, count + found
+    return sizes, listed[:count], rounded[:count], np.rint(costs * UNIT) / UNIT

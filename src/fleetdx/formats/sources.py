@@ -1,5 +1,6 @@
 """The rows of a file, a frame or dicts. A record with `readings` is a case message, and not a flat row."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, groupby
@@ -102,13 +103,28 @@ def _pandas_block(frame: Any, origin: Origin) -> Block:
     """A pandas column may mix types, as Arrow's cannot."""
     if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(named)
-    columns = [
-        cells.to_numpy()
-        if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf"
-        else np.where(cells.array.isna(), np.array(None), np.array(cells.array, object)).tolist()
-        for _, cells in frame.items()
-    ]
-    return Block(origin, frame.columns.tolist(), range(1, len(frame) + 1), columns)
+    by_dtype, columns = defaultdict(list), dict[int, Any]()
+    for at, dtype in enumerate(frame.dtypes.tolist()):
+        by_dtype[dtype].append(at)
+    for dtype, positions in by_dtype.items():
+        alike = frame.iloc[:, positions]
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            columns.update(zip(positions, alike.to_numpy().T, strict=True))
+        else:
+            columns.update(
+                zip(positions, (_pandas_cells(cells.array) for _, cells in alike.items()), strict=True)
+            )
+    return Block(
+        origin, frame.columns.tolist(), range(1, len(frame) + 1), list(map(columns.get, range(len(columns))))
+    )
+
+
+def _pandas_cells(cells: Any) -> Any:
+    if cells.dtype.type is str and getattr(cells.dtype, "storage", "") == "pyarrow":
+        import pyarrow as pa
+
+        return pa.chunked_array(cells.__arrow_array__()).combine_chunks().cast(pa.string())
+    return np.where(cells.isna(), np.array(None), np.array(cells, object)).tolist()
 
 
 def _records(records: RecordRun, roles: Roles) -> Iterator[FlatRows | MessageRows]:

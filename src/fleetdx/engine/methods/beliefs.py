@@ -1,5 +1,8 @@
 """What a method makes of some cases, and what every method offers."""
 
+from collections.abc import Callable
+from functools import cache
+from itertools import groupby
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -9,6 +12,7 @@ from fleetdx.engine.compiled import Flags, Int32s, Ints
 from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.tables.credits import Credits
 from fleetdx.engine.tables.outcomes import Outcomes
+from fleetdx.engine.tables.parts import Creditor
 
 
 class Beliefs(NamedTuple):
@@ -47,6 +51,24 @@ class Weighing(Protocol):
 
     def believe(self, answers: Answers) -> Beliefs: ...
 
-    def credit(self, answers: Answers, hypothesis: int) -> Credits:
-        """How far each reading moved the hypothesis from its prior."""
+    def credit(self, answers: Answers, hypotheses: Ints, believed: Floats) -> Credits:
+        """How far each reading moved each case's hypothesis from its prior.
+
+        `believed` is the probabilities that `believe` gave. It is quickest if the hypotheses are sorted.
+        """
         ...
+
+
+class ByHypothesis:
+    """A method whose why of each hypothesis is the sum of what some `Creditor`s give."""
+
+    def __init__(self, creditors: Callable[[int], list[Creditor]]) -> None:
+        self._creditors = cache(creditors)
+
+    def credit(self, answers: Answers, hypotheses: Ints, believed: Floats) -> Credits:
+        credits, start = Credits.zeros(answers.bins.shape), 0
+        for hypothesis, run in groupby(hypotheses.tolist()):
+            rows = slice(start, start := start + len(list(run)))
+            for creditor in self._creditors(hypothesis):
+                creditor.add(answers.take(rows), Credits(credits.changes[rows], credits.events[rows]))
+        return credits

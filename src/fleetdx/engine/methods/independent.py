@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fleetdx.engine.methods.beliefs import Beliefs, Weighing
+from fleetdx.domain.batch import Floats
+from fleetdx.engine.compiled import Ints
+from fleetdx.engine.methods.beliefs import Beliefs, ByHypothesis, Weighing
 from fleetdx.engine.methods.per_fault import PRESENT
 from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.readings.reading import Reading
@@ -12,9 +14,10 @@ from fleetdx.engine.tables.credits import Credits
 from fleetdx.engine.tables.flat import FlatTable, FlatWeigher
 from fleetdx.engine.tables.folding import averaged
 from fleetdx.engine.tables.outcomes import Outcomes
+from fleetdx.engine.tables.parts import Creditor
 
 
-class Independent:
+class Independent(ByHypothesis):
     """A table of two rows for each fault: the mean of the rows that name it, and of those that do not."""
 
     def __init__(self, table: FlatTable, readings: Sequence[Reading], outcomes: Outcomes, cap: float) -> None:
@@ -23,17 +26,13 @@ class Independent:
             FlatWeigher(averaged(table, np.column_stack([names, ~names]).astype(float)), readings, cap)
             for names in outcomes.naming[table.outcomes].T
         ]
+        super().__init__(lambda at: [Creditor([self._pairs[at]], [1.0], PRESENT)])
 
     def believe(self, answers: Answers) -> Beliefs:
         faults = np.empty((len(answers.bins), len(self._outcomes.faults)))
         for fault, pair in enumerate(self._pairs[:-1]):
             faults[:, fault] = pair.shares(answers)[:, 0]
         return Beliefs.of_independent(faults, self._outcomes.may_be_ok)
-
-    def credit(self, answers: Answers, hypothesis: int) -> Credits:
-        credits = Credits.zeros(answers.bins.shape)
-        self._pairs[hypothesis].credit(answers, PRESENT, 1.0, credits)
-        return credits
 
 
 class Combined:
@@ -47,13 +46,10 @@ class Combined:
         runs = exclusive.probabilities, independent.probabilities
         return independent._replace(probabilities=np.minimum(*runs), runs=runs)
 
-    def credit(self, answers: Answers, hypothesis: int) -> Credits:
+    def credit(self, answers: Answers, hypotheses: Ints, believed: Floats) -> Credits:
         exclusive, independent = (
             run.believe(answers).probabilities for run in (self._exclusive, self._independent)
         )
-        doubts = (independent[:, hypothesis] < exclusive[:, hypothesis])[:, None]
-        apart = self._independent.credit(answers, hypothesis)
-        together = self._exclusive.credit(answers, hypothesis)
-        return Credits(
-            np.where(doubts, apart.changes, together.changes), np.where(doubts, apart.events, together.events)
-        )
+        doubts = np.take_along_axis(independent < exclusive, hypotheses[:, None], axis=1)
+        both = (run.credit(answers, hypotheses, believed) for run in (self._independent, self._exclusive))
+        return Credits(*(np.where(doubts, apart, together) for apart, together in zip(*both, strict=True)))

@@ -9,18 +9,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.methods.beliefs import Beliefs
-from fleetdx.engine.methods.exclusive import add_credits, missing, says_of
+from fleetdx.engine.methods.beliefs import Beliefs, ByHypothesis
+from fleetdx.engine.methods.exclusive import missing, says_of
 from fleetdx.engine.model.calibration import Calibration
 from fleetdx.engine.readings.evidence import Answers
-from fleetdx.engine.tables.credits import Credits
 from fleetdx.engine.tables.outcomes import Outcomes
-from fleetdx.engine.tables.parts import Weigher
+from fleetdx.engine.tables.parts import Creditor, Weigher
 
 PRESENT = np.array([True, False])  # the two outcomes of such a table
 
 
-class PerFault:
+class PerFault(ByHypothesis):
     """Every fault has as many weighers, and they come fault by fault."""
 
     def __init__(
@@ -31,7 +30,7 @@ class PerFault:
         pooling: Floats | None = None,
     ) -> None:
         self._weighers, self._outcomes, self._calibration = weighers, outcomes, calibration
-        self._says = says_of(calibration)
+        super().__init__(self._of_hypothesis)
         self._pooling = np.eye(len(outcomes.faults)) if pooling is None else pooling
 
     def believe(self, answers: Answers) -> Beliefs:
@@ -40,14 +39,12 @@ class PerFault:
         pooled = np.minimum(calibrated[:, :, 0] @ self._pooling, 1.0)
         return Beliefs.of_independent(pooled, self._outcomes.may_be_ok)
 
-    def credit(self, answers: Answers, hypothesis: int) -> Credits:
+    def _of_hypothesis(self, hypothesis: int) -> list[Creditor]:
         """What speaks for `ok` is what speaks against each fault."""
-        credits, for_ok = Credits.zeros(answers.bins.shape), hypothesis == len(self._outcomes.faults)
+        for_ok, says = hypothesis == len(self._outcomes.faults), says_of(self._calibration)
         counted = self._pooling.any(axis=1) if for_ok else self._pooling[:, hypothesis]
-        for fault in np.flatnonzero(counted).tolist():
-            weighers = self._weighers[fault * len(self._says) :][: len(self._says)]
-            add_credits(weighers, self._says, answers, PRESENT ^ for_ok, credits)
-        return credits
+        of_faults = (self._weighers[at * len(says) :][: len(says)] for at in np.flatnonzero(counted).tolist())
+        return [Creditor(weighers, says, PRESENT ^ for_ok) for weighers in of_faults]
 
 
 def by_fault(shares: Sequence[Floats], faults: int) -> list[Floats]:

@@ -44,18 +44,15 @@ class PerModel:
             beliefs.apart[cases] = True
         return beliefs._replace(runs=None)
 
-    def credit(self, answers: Answers, hypothesis: int) -> Credits:
-        credits, common = (
-            self._common.credit(answers, hypothesis),
-            self._common.believe(answers).probabilities,
-        )
+    def credit(self, answers: Answers, hypotheses: Ints, believed: Floats) -> Credits:
+        common = self._common.believe(answers).probabilities
+        credits = self._common.credit(answers, hypotheses, common)
         for weighing, faults, cases, left in self._remainders(answers, common):
-            if hypothesis in faults:
-                by_submodel = weighing.credit(left, faults.index(hypothesis))
-                credits.changes[cases] += _SUBMODEL_SAY * (by_submodel.changes - credits.changes[cases])
-                credits.events[cases] = np.where(
-                    by_submodel.changes != 0, by_submodel.events, credits.events[cases]
-                )
+            known, theirs = np.nonzero(hypotheses[cases, None] == faults)
+            cases, left = cases[known], left.take(known)
+            changes, events = weighing.credit(left, theirs.copy(), weighing.believe(left).probabilities)
+            credits.changes[cases] += _SUBMODEL_SAY * (changes - credits.changes[cases])
+            credits.events[cases] = np.where(changes != 0, events, credits.events[cases])
         return credits
 
     def _remainders(

@@ -1,30 +1,41 @@
-"""Scoring sets of faults as a noisy OR of their symptoms, so that faults never seen together are found."""
+"""Scoring sets of faults as a noisy OR of their symptoms, so that faults never seen together are found.
 
-from typing import NamedTuple
+Only the faults whose symptoms a case touches are scored afresh, so time follows the active codes.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Ints, compiled
+from fleetdx.engine.compiled import Bins, Flags, Ints, Records, compiled, records
+from fleetdx.engine.lanes import count
 from fleetdx.engine.methods.beliefs import Beliefs
 from fleetdx.engine.model.set_priors import MOST_TOGETHER, SetPriors
+from fleetdx.engine.ranking import largest
 from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
-from fleetdx.engine.tables.credits import Credits
-from fleetdx.engine.tables.symptoms import Symptoms
+from fleetdx.engine.tables.credits import Credits, ranked
+from fleetdx.engine.tables.flat_kernels import FAR_BEHIND
+from fleetdx.engine.tables.symptoms import Symptoms, departures
 
 _CANDIDATES = 10  # faults that are tried in sets, best alone first
-_KEPT = 48  # sets that a verdict weighs
+_LEAST_GAIN = -7.0  # in log odds, of a fault that is tried in a set
+_KEPT = 48  # sets that a verdict weighs, at most
 _SUREST = 0.999  # no symptom is certain
+# A link joins a fault to a symptom. `quiet` is the chance that the symptom does not show by itself, `spared`
+# that the fault does not bring it about, and `asked` the last bin of the event that asks about it.
+_FIELDS = ["quiet", "spared", "symptom", "reading", "low", "high", "asked"]
+_LINK = np.dtype({"names": _FIELDS, "formats": [*"ddIIIII"]})
 
 
 class _NoisyOr(NamedTuple):
-    """A link joins a fault to one of its symptoms. Fault f's links are `starts[f]` to `starts[f + 1]`."""
-
-    starts: Ints  # by fault, and one more
-    symptoms: Ints  # by link
-    spared: Floats  # by link: the chance that the fault does not bring the symptom about
-    quiet: Floats  # by symptom: the chance that it does not show by itself
+    links: Records  # of `_LINK`
+    starts: Ints  # by fault, and one more: its first link
+    touching: Flags  # readings by faults: the fault has a symptom in it
+    tangled: Flags  # faults by faults: the two have symptoms in one reading
+    calm: Bins  # as in `Symptoms`
+    resting: Floats  # by fault: its log odds alone, in a case with every reading normal
     by_size: Floats  # this and the rest are the `SetPriors`
     by_fault: Floats
     trust: float
@@ -32,135 +43,164 @@ class _NoisyOr(NamedTuple):
 
 class Sets:
     def __init__(self, symptoms: Symptoms, priors: SetPriors, readings: list[Reading]) -> None:
-        self._symptoms = symptoms
         faults, linked = np.nonzero(symptoms.strengths)
-        self._noisy_or = _NoisyOr(
-            starts=np.searchsorted(faults, np.arange(len(symptoms.strengths) + 1)),
-            symptoms=linked,
-            spared=1 - np.minimum(symptoms.strengths[faults, linked], _SUREST),
-            quiet=1 - np.clip(symptoms.leaks, 1 - _SUREST, _SUREST),
-            by_size=priors.by_size,
-            by_fault=priors.by_fault,
-            trust=float(priors.trust),
-        )
-        events = symptoms.events
-        above = np.array([readings[at].kind == "number" for at in symptoms.readings], bool) & (
-            events["low"] > 0
-        )
-        self._asked = events["high"] * ~above + (events["low"] - 1) * above
+        asked, lows, highs = (symptoms.events[field][linked] for field in ("reading", "low", "high"))
+        above = np.array([readings[at].kind == "number" for at in asked], bool) & (lows > 0)
+        quiet = 1 - np.clip(symptoms.leaks[linked], 1 - _SUREST, _SUREST)
+        spared = 1 - np.minimum(symptoms.strengths[faults, linked], _SUREST)
+        numbers = np.unique(linked, return_inverse=True)[1]  # among the symptoms that have a link
+        links = records(_LINK, quiet, spared, numbers, asked, lows, highs, np.where(above, lows - 1, highs))
+        starts = np.searchsorted(faults, np.arange(len(priors.by_fault) + 1))
+        touching = np.zeros((len(symptoms.normal), len(priors.by_fault)), np.float32)
+        touching[asked, faults] = 1
+        gains = np.bincount(faults, np.log(spared), len(priors.by_fault))
+        known = touching > 0, touching.T @ touching > 0, symptoms.calm, priors.trust * gains + priors.by_fault
+        self._noisy_or = _NoisyOr(links, starts, *known, priors.by_size, priors.by_fault, float(priors.trust))
 
     def believe(self, answers: Answers) -> Beliefs:
         size = len(answers.bins)
-        probabilities, shares = np.zeros((size, len(self._noisy_or.starts))), np.zeros((size, _KEPT))
+        probabilities, shares = np.empty((size, len(self._noisy_or.starts))), np.zeros((size, _KEPT))
         members = np.full((size, _KEPT, MOST_TOGETHER), -1, np.int32)
         beliefs = Beliefs(probabilities, shares, members, np.zeros(size, bool))
-        _score(self._confidences(answers), self._noisy_or, beliefs)
+        _score(*answers, self._noisy_or, beliefs)
         return beliefs
 
-    def credit(self, answers: Answers, hypothesis: int) -> Credits:
-        """Each symptom's say for the fault, given the other likely ones; `ok` is set against its rivals."""
-        symptoms, seen = self._symptoms, self._confidences(answers)
-        others = self.believe(answers).probabilities[:, :-1]
-        strengths = np.minimum(symptoms.strengths, _SUREST)
-        quiet = self._noisy_or.quiet  # `if_so` and `if_not` are the chances that each symptom is absent
-        if hypothesis < len(strengths):
-            others[:, hypothesis] = 0
-            if_not = quiet * np.exp(others.round() @ np.log1p(-strengths))
-            if_so = if_not * (1 - strengths[hypothesis])
-        else:
-            rivals = others + 1e-12
-            if_so, if_not = quiet, quiet * (1 - rivals / rivals.sum(axis=1, keepdims=True) @ strengths)
-        says = np.log((seen * (1 - if_so) + (1 - seen) * if_so) / (seen * (1 - if_not) + (1 - seen) * if_not))
+    def credit(self, answers: Answers, hypotheses: Ints, believed: Floats) -> Credits:
         credits = Credits.zeros(answers.bins.shape)
-        says /= np.maximum(np.abs(says).sum(axis=1, keepdims=True), 1)
-        np.add.at(credits.changes.T, symptoms.readings, says.T)
-        cases, events = np.nonzero(says)
-        order = np.argsort(np.abs(says[cases, events]), kind="stable")
-        credits.events[cases[order], symptoms.readings[events[order]]] = self._asked[events[order]]
+        _credit(*answers, self._noisy_or, believed + 1e-12, hypotheses, credits)
         return credits
-
-    def _confidences(self, answers: Answers) -> Floats:
-        """Cases by symptoms. An unknown one is 0.5, which multiplies every set alike."""
-        readings, present = self._symptoms.readings, self._symptoms.present(answers.bins)
-        sure = answers.confidences[:, readings] if answers.confidences.size else 1.0
-        return np.ascontiguousarray(
-            np.where(answers.bins[:, readings] == UNKNOWN, 0.5, np.where(present, sure, 1 - sure))
-        )
 
 
 @compiled
-def _gain(seen: Floats, quiet: Floats, linked: Ints, spared: Floats, first: int, end: int) -> float:
-    """The log factor by which adding a fault changes the likelihood."""
+def _ratio(bins: Bins, confidences: Floats, case: int, link: Any, before: float, spared: float) -> float:
+    """How much likelier a symptom's state is, if the chance of its absence falls by `spared`."""
+    actual, after = bins[case, link["reading"]], before * spared
+    sure = confidences[case, link["reading"]] if confidences.size else 1.0
+    seen = sure if link["low"] <= actual <= link["high"] else 1 - sure
+    ratio = (seen * (1 - after) + (1 - seen) * after) / (seen * (1 - before) + (1 - seen) * before)
+    return 1.0 if actual == UNKNOWN else float(ratio)
+
+
+@compiled
+def _gain(bins: Bins, confidences: Floats, case: int, spared: Floats, links: Records, joined: Any) -> float:
+    """The log factor by which a fault with these links changes the likelihood, given what others spare."""
     ratio, gain = 1.0, 0.0
-    for at in range(first, end):
-        sure, before = seen[linked[at]], quiet[linked[at]]
-        after = before * spared[at]
-        ratio *= (sure * (1 - after) + (1 - sure) * after) / (sure * (1 - before) + (1 - sure) * before)
+    for at in joined:
+        before = links[at]["quiet"] * spared[links[at]["symptom"]]
+        ratio *= _ratio(bins, confidences, case, links[at], before, links[at]["spared"])
         if not 1e-100 < ratio < 1e100:
             ratio, gain = 1.0, gain + np.log(ratio)
     return float(gain + np.log(ratio))
 
 
 @compiled
-def _score(seen: Floats, noisy_or: _NoisyOr, beliefs: Beliefs) -> None:
-    """Fill in `beliefs` from `seen`, which is cases by symptoms."""
-    starts, linked, spared, leak_quiet = noisy_or.starts, noisy_or.symptoms, noisy_or.spared, noisy_or.quiet
-    by_size, by_fault, trust = noisy_or.by_size, noisy_or.by_fault, noisy_or.trust
-    probabilities, shares, members = beliefs.probabilities, beliefs.shares, beliefs.members
-    faults = len(by_fault)
-    alone, tried = np.empty(faults), np.empty(_CANDIDATES, np.int64)
-    room = faults + 2**_CANDIDATES
-    scores, sets = np.empty(room), np.empty((room, MOST_TOGETHER), np.int32)
-    quiet, path, sums = leak_quiet.copy(), np.empty(MOST_TOGETHER, np.int64), np.zeros(MOST_TOGETHER + 1)
-    for case in range(len(seen)):
-        sets[: faults + 1], scores[0] = -1, by_size[0]
+def _spare(spared: Floats, links: Records, starts: Ints, fault: int, present: bool) -> None:
+    """By symptom: multiply in what a fault that is present spares, or else start its symptoms again at 1."""
+    for at in range(starts[fault], starts[fault + 1]):
+        spared[links[at]["symptom"]] = spared[links[at]["symptom"]] * links[at]["spared"] if present else 1.0
+
+
+@compiled
+def _score(bins: Bins, confidences: Floats, noisy_or: _NoisyOr, beliefs: Beliefs) -> None:
+    """Fill in `beliefs`. The sets are each fault alone, then `ok`, and then those of several faults."""
+    links, starts, touching, tangled, calm, resting, by_size, by_fault, trust = noisy_or
+    (probabilities, shares, members, _, _), faults = beliefs, len(resting)
+    scores, sums = np.empty(faults + 2**_CANDIDATES), np.empty(faults + 2**_CANDIDATES)
+    chosen, tried = np.empty(len(scores), np.int64), np.empty(_CANDIDATES, np.int64)  # a bit for each tried
+    spared, abnormal = np.ones(len(links)), np.arange(calm.shape[1] + 1)
+    odds, touched = np.exp(resting), np.empty(faults, np.bool_)
+    for case in range(len(bins)):
+        top, found, departed = by_size[0], faults + 1, departures(bins, case, calm, abnormal)
+        touched[:] = all_touched = confidences.size > 0 or departed > faults
+        for at in range(0 if all_touched else departed):
+            for fault in range(faults):
+                touched[fault] |= touching[np.uint64(abnormal[at]), fault]
         for fault in range(faults):
-            gain = _gain(seen[case], leak_quiet, linked, spared, starts[fault], starts[fault + 1])
-            alone[fault] = trust * gain + by_fault[fault]
-            scores[fault + 1], sets[fault + 1, 0] = alone[fault] + by_size[1], fault
-        found, candidates = faults + 1, 0
-        while candidates < min(_CANDIDATES, faults):  # a fault never gains more in a set than alone
-            fault = int(np.argmax(alone))
-            if alone[fault] < -7:
-                break
-            tried[candidates], alone[fault] = fault, -np.inf
-            candidates += 1
-        size, following = 0, 0  # every subset of the candidates, depth first
-        while size or following < candidates:
-            if following < candidates and size < MOST_TOGETHER:
-                fault = tried[following]
-                gain = _gain(seen[case], quiet, linked, spared, starts[fault], starts[fault + 1])
-                gain = trust * gain + by_fault[fault]
-                following += 1
-                if gain < -7:
+            sums[fault] = resting[fault]
+            if touched[fault]:
+                gain = _gain(bins, confidences, case, spared, links, range(starts[fault], starts[fault + 1]))
+                sums[fault] = trust * gain + by_fault[fault]
+            scores[fault] = sums[fault] - _LEAST_GAIN  # a fault never gains more in a set than alone
+        candidates = largest(scores, faults, tried)
+        top = max(top, by_size[1] + (sums[tried[0]] if candidates else _LEAST_GAIN))
+        for new in range(candidates):  # each joins every set of those before it
+            fault, rivals = tried[new], 0
+            for earlier in range(new):
+                rivals |= tangled[fault, tried[earlier]] << earlier
+            for other in range(faults + 1, found):
+                size, gain, shared = int(count(chosen[other])) + 1, sums[fault], chosen[other] & rivals
+                if size > MOST_TOGETHER:
                     continue
-                for at in range(starts[fault], starts[fault + 1]):
-                    quiet[linked[at]] *= spared[at]
-                path[size], sums[size + 1] = following - 1, sums[size] + gain
-                size += 1
-                if size > 1:
-                    scores[found] = sums[size] + by_size[size]
-                    for member in range(MOST_TOGETHER):
-                        sets[found, member] = tried[path[member]] if member < size else -1
-                    found += 1
-            else:
-                size -= 1
-                fault, following = tried[path[size]], path[size] + 1
-                for at in range(starts[fault], starts[fault + 1]):
-                    quiet[linked[at]] = quiet[linked[at]] / spared[at] if size else leak_quiet[linked[at]]
-        top, total = scores[:found].max(), 0.0
-        for at in range(found):
+                for present in range(1 if shared else -1, -1, -1):  # with their symptoms, and then without
+                    for earlier in range(new):
+                        if shared >> earlier & 1:
+                            _spare(spared, links, starts, tried[earlier], present > 0)
+                    if present:
+                        joined = range(starts[fault], starts[fault + 1])
+                        gain = trust * _gain(bins, confidences, case, spared, links, joined) + by_fault[fault]
+                chosen[found], sums[found] = chosen[other] | 1 << new, sums[other] + gain
+                scores[found] = sums[found] + by_size[size]
+                if gain >= _LEAST_GAIN and (gain > 0 or scores[found] > top - FAR_BEHIND):
+                    top, found = max(top, scores[found]), found + 1
+            chosen[found], sums[found], scores[found], found = 1 << new, sums[fault], -np.inf, found + 1
+        single, scores[faults] = np.exp(by_size[1] - top), by_size[0]
+        for at in range(faults):
+            scores[at] = np.exp(sums[at] + by_size[1] - top) if touched[at] else odds[at] * single
+        for at in range(faults, found):
             scores[at] = np.exp(scores[at] - top)
-            total += scores[at]
-        probabilities[case, faults] = scores[0] / total
-        for at in range(1, found):
-            for fault in sets[at]:
-                if fault >= 0:
-                    probabilities[case, fault] += scores[at] / total
-        for kept in range(_KEPT):
-            at = int(np.argmax(scores[:found]))
-            if scores[at] < 1e-7:
-                break
-            shares[case, kept], scores[at] = scores[at] / total, 0.0
-            for member in range(MOST_TOGETHER):
-                members[case, kept, member] = sets[at, member]
+        total, least, kept = scores[:found].sum(), 1e-7, _KEPT
+        for at in range(faults + 1):
+            probabilities[case, at] = scores[at] / total
+        for new in range(candidates):
+            share = 0.0
+            for at in range(faults + 1, found):
+                share += scores[at] * (chosen[at] >> new & 1)
+            probabilities[case, tried[new]] += share / total
+        while kept >= _KEPT:
+            least, kept = least * 2, 0
+            for at in range(found):
+                kept += scores[at] > least
+        shares[case, 0], kept = scores[faults] / total, 1
+        for at in range(found):
+            if scores[at] > least and at != faults:
+                shares[case, kept], members[case, kept, 0], size = scores[at] / total, at, 0
+                for new in range(candidates if at > faults else 0):
+                    if chosen[at] >> new & 1:
+                        members[case, kept, size], size = tried[new], size + 1
+                kept += 1
+
+
+@compiled
+def _credit(
+    bins: Bins, confidences: Floats, noisy_or: _NoisyOr, believed: Floats, hypotheses: Ints, credits: Credits
+) -> None:
+    """Each symptom's say for the fault, given the other likely ones. `ok` is set against its chief rivals."""
+    (changes, events), links, starts, faults = credits, noisy_or.links, noisy_or.starts, len(noisy_or.resting)
+    spared, brought = np.ones(len(links)), np.zeros(len(links))
+    rivals, says, likely = np.empty(_CANDIDATES, np.int64), np.empty(len(links)), np.empty(faults)
+    for case, hypothesis in enumerate(hypotheses):
+        rivals[0], is_ok, total, said = hypothesis, hypothesis == faults, 0.0, 0.0
+        for fault in range(faults):
+            likely[fault] = believed[case, fault]
+        size = largest(likely, faults, rivals) if is_ok else 1
+        for fault in rivals[:size]:
+            total += believed[case, fault]
+            _spare(spared, links, starts, fault, False)
+        for fault in rivals[:size]:
+            for at in range(starts[fault], starts[fault + 1]):
+                brought[links[at]["symptom"]] += believed[case, fault] / total * (1 - links[at]["spared"])
+        for fault in range(0 if is_ok else faults):
+            if believed[case, fault] > 0.5 and fault != hypothesis:
+                _spare(spared, links, starts, fault, True)
+        for fault in rivals[:size]:
+            for at in range(starts[fault], starts[fault + 1]):
+                link, symptom = links[at], links[at]["symptom"]
+                before = link["quiet"] * spared[symptom]
+                ratio = _ratio(bins, confidences, case, link, before, 1 - brought[symptom])
+                says[at] = np.log(ratio) * (1 - 2 * is_ok) if brought[symptom] else 0.0
+                brought[symptom], said = 0.0, said + abs(says[at])
+        for fault in rivals[:size]:
+            for at in range(starts[fault], starts[fault + 1]):
+                cell = case, links[at]["reading"]
+                changes[cell] += says[at] / max(said, 1.0)
+                events[cell] = max(events[cell], ranked(says[at], links[at]["asked"]))

@@ -41,14 +41,14 @@ class Subtraction:
         probabilities[apart, -1] = np.prod(1 - probabilities[apart, :-1], axis=1) * self._outcomes.may_be_ok
         return first
 
-    def credit(self, answers: Answers, hypothesis: int) -> Credits:
-        if hypothesis == len(self._outcomes.faults):
-            return self._exclusive.credit(answers, hypothesis)
-        first = self._exclusive.believe(answers).probabilities
+    def credit(self, answers: Answers, hypotheses: Ints, believed: Floats) -> Credits:
+        if (is_ok := hypotheses == len(self._outcomes.faults)).all():
+            return self._exclusive.credit(answers, hypotheses, believed)
+        first, faults = self._exclusive.believe(answers).probabilities, hypotheses * ~is_ok
         top = self._top(answers, first)
-        top &= top[:, [hypothesis]] & (top.sum(axis=1, keepdims=True) > 1)
-        subtracted, _ = self._subtract(answers, top, first, np.full(len(top), hypothesis))
-        credits = self._exclusive.credit(subtracted, hypothesis)
+        top &= (top[np.arange(len(top)), faults] & ~is_ok & (top.sum(axis=1) > 1))[:, None]
+        subtracted, _ = self._subtract(answers, top, first, faults)
+        credits = self._exclusive.credit(subtracted, hypotheses, first)
         credits.events[subtracted.bins != answers.bins] = SUBTRACTED
         return credits
 

@@ -22,7 +22,8 @@ class _Coefficients(NamedTuple):
 
 
 class Calibration(Struct, frozen=True, dict=True):
-    """An outcome's log odds are `offsets` plus a weighted sum of its `features`.
+    """An outcome's log odds are `offsets` plus a weighted sum of its features: each kind of table's log
+    share and share, and then its log prior.
 
     `slopes` has a column for a case with every usual reading known and one for how they change with
     the share that is missing, since tables differ in how well they stand unknown readings.
@@ -40,9 +41,9 @@ class Calibration(Struct, frozen=True, dict=True):
         slopes = np.array([[1.0, 0], [0, 0], [0, 0]])
         return cls(slopes, np.zeros(outcomes), np.zeros(outcomes), usual, floor=1e-12)
 
-    def apply(self, shares: Sequence[Floats], missing: Floats) -> Floats:
+    def apply(self, shares: Sequence[Floats] | Floats, missing: Floats) -> Floats:
         """The shares are cases by outcomes or, per fault, cases by faults by two."""
-        stacked = np.array(shares)
+        stacked = np.asarray(shares)
         flat = stacked.reshape(len(shares), len(missing), self.offsets.size)
         return _apply(flat, missing, self._coefficients).reshape(stacked.shape[1:])
 
@@ -58,46 +59,24 @@ class Calibration(Struct, frozen=True, dict=True):
 
 
 @compiled
-def features(shares: Floats, log_priors: Floats, floor: float) -> Floats:
-    """Features by cases by outcomes: each kind's log share and share, then the log prior."""
-    stacked = np.empty((2 * len(shares) + 1, shares.shape[1], shares.shape[2]))
-    least = np.log(floor)
-    for case in range(shares.shape[1]):
-        for outcome in range(shares.shape[2]):
-            stacked[-1, case, outcome] = log_priors[outcome]
-            for kind in range(len(shares)):
-                share = shares[kind, case, outcome]
-                stacked[2 * kind, case, outcome] = np.log(share + floor) if share else least
-                stacked[2 * kind + 1, case, outcome] = share
-    return stacked
-
-
-@compiled
 def _apply(shares: Floats, missing: Floats, coefficients: _Coefficients) -> Floats:
-    """Cases by outcomes, from kinds by cases by outcomes."""
-    slopes, offsets, width = coefficients.slopes, coefficients.offsets, coefficients.width
-    inputs = features(shares, coefficients.log_priors, coefficients.floor)
-    scores = np.empty((len(missing), len(offsets)))
-    for case in range(len(scores)):
+    """Cases by outcomes, from kinds by cases by outcomes. Each run of `width` outcomes sums to 1."""
+    slopes, offsets, log_priors, width, floor = coefficients
+    scores, least = np.empty((len(missing), len(offsets))), np.log(floor)
+    for case, lacking in enumerate(missing):
         for at in range(len(offsets)):
-            score = offsets[at]
-            for feature in range(len(inputs)):
-                score += inputs[feature, case, at] * (slopes[feature, 0] + slopes[feature, 1] * missing[case])
-            scores[case, at] = score
-    softmax(scores, width)
+            scores[case, at] = offsets[at] + log_priors[at] * (slopes[-1, 0] + slopes[-1, 1] * lacking)
+        for kind in range(len(shares)):
+            of_log = slopes[2 * kind, 0] + slopes[2 * kind, 1] * lacking
+            of_share = slopes[2 * kind + 1, 0] + slopes[2 * kind + 1, 1] * lacking
+            for at in range(len(offsets)):
+                share = shares[kind, case, at]
+                scores[case, at] += of_log * (np.log(share + floor) if share else least) + of_share * share
+    for run in scores.reshape(-1, width):
+        top, total = run.max(), 0.0
+        for at in range(width):
+            run[at] = np.exp(run[at] - top)
+            total += run[at]
+        for at in range(width):
+            run[at] /= total
     return scores
-
-
-@compiled
-def softmax(scores: Floats, width: int) -> None:
-    """Turn log odds, cases by outcomes, into probabilities. Each run of `width` outcomes sums to 1."""
-    for case in range(len(scores)):
-        for first in range(0, scores.shape[1], width):
-            top, total = -np.inf, 0.0
-            for at in range(first, first + width):
-                top = max(top, scores[case, at])
-            for at in range(first, first + width):
-                scores[case, at] = np.exp(scores[case, at] - top)
-                total += scores[case, at]
-            for at in range(first, first + width):
-                scores[case, at] /= total

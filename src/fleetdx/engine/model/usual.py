@@ -7,12 +7,17 @@ import numpy as np
 from msgspec import Struct
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Flags, Ints, compiled
+from fleetdx.engine.compiled import Flags, Ints, Records, aligned, compiled, records
+from fleetdx.engine.lanes import full, load, store
 
 LOW, HIGH = 0, 1  # the two sides of a range, as positions
 NUMBER = -1  # in place of a label's position, for a condition that is a number
 _FOLLOWS = 0.1  # of a number's noise, in variance, is the least that a condition which it follows explains
 _FARTHEST_GUESS = 3.0  # standard deviations past a condition's healthy range that still widen a range
+_RUN = 32  # readings that are worked out at once
+_CONDITION = np.dtype(
+    {"names": ["reading", "label", "centre", "scale", "low", "high"], "formats": [*"qqdddd"]}
+)
 
 
 class OperatingConditions(Struct, frozen=True):
@@ -26,7 +31,7 @@ class OperatingConditions(Struct, frozen=True):
 
 
 class Regression(NamedTuple):
-    """What the kernels need to work out a case's expected readings."""
+    """How the readings follow the conditions, as it is fitted."""
 
     readings: Ints
     labels: Ints
@@ -37,6 +42,32 @@ class Regression(NamedTuple):
     slopes: Floats
     doubts: Floats
     intercepts: Floats
+
+
+class Predictor(NamedTuple):
+    """A regression as the kernels take it. No reading after the first `span` is a number."""
+
+    conditions: Records  # of `_CONDITION`
+    pairs: Ints  # as in `UsualRanges`, after one for the intercepts
+    table: (
+        Floats  # the slopes of each pair and then the doubts of each condition, by readings padded to `_RUN`
+    )
+    span: int
+
+    @classmethod
+    def of(cls, fitted: Regression) -> "Predictor":
+        span = 1 + int(
+            np.append(np.flatnonzero(~np.isnan(fitted.intercepts)), fitted.readings).max(initial=-1)
+        )
+        conditions = records(
+            _CONDITION, fitted.readings, fitted.labels, fitted.centres, fitted.scales, *fitted.spans.T
+        )
+        table = np.vstack([fitted.intercepts, fitted.slopes, fitted.doubts])[:, :span]
+        pairs = np.vstack([[len(conditions)] * 2, fitted.pairs])
+        return cls(conditions, pairs, aligned(np.pad(table, ((0, 0), (0, -span % _RUN)))), span)
+
+
+NO_PREDICTOR = Predictor(np.zeros(0, _CONDITION), np.zeros((1, 2), np.int64), np.zeros((1, 0)), 0)
 
 
 class UsualRanges(Struct, frozen=True, dict=True):
@@ -56,12 +87,16 @@ class UsualRanges(Struct, frozen=True, dict=True):
     moves: Flags  # faults by sides by readings: the fault often takes the reading out of its range
 
     @cached_property
-    def regression(self) -> Regression:
+    def predictor(self) -> Predictor:
         given = self.conditions
-        scaling = given.centres, given.scales, given.spans
-        return Regression(
-            given.readings, given.labels, *scaling, self.pairs, self.slopes, self.doubts, self.intercepts
-        )
+        scaling = given.readings, given.labels, given.centres, given.scales, given.spans
+        return Predictor.of(Regression(*scaling, self.pairs, self.slopes, self.doubts, self.intercepts))
+
+    @cached_property
+    def middles_and_scales(self) -> Floats:
+        """Two by readings. A residual's place is its distance from the middle, times the scale."""
+        with np.errstate(divide="ignore", over="ignore"):
+            return np.array([self.ranges.mean(axis=0), 2 / (self.ranges[HIGH] - self.ranges[LOW])])
 
     @cached_property
     def follows(self) -> Flags:
@@ -69,10 +104,20 @@ class UsualRanges(Struct, frozen=True, dict=True):
         follows: Flags = self.doubts > _FOLLOWS
         return follows
 
+    def given(self, names: list[str]) -> list[tuple[str, ...]]:
+        """By reading: the names of the main conditions that its range allows for."""
+        conditions, given = self.conditions.readings, list[tuple[str, ...]]([()] * len(names))
+        for reading in np.flatnonzero(self.follows.any(axis=0)).tolist():
+            order = [at for at in np.argsort(-self.doubts[:, reading]) if self.follows[at, reading]]
+            given[reading] = tuple(dict.fromkeys(names[conditions[at]] for at in order))[:2]
+        return given
+
     def places(self, values: Floats) -> Floats:
         """Cases by readings: -1 at the low end of the usual range, 1 at the high end, and 0 if unknown."""
-        places = np.empty(values.shape)
-        _place(self.regression, self.ranges, values, places)
+        found, places = residuals(self.predictor, values), np.zeros(values.shape)
+        middles, scales = self.middles_and_scales[:, : found.shape[1]]
+        with np.errstate(invalid="ignore", over="ignore"):
+            places[:, : found.shape[1]] = np.nan_to_num((found - middles) * scales)
         return places
 
     def fits(self, readings: int, faults: int) -> bool:
@@ -104,54 +149,46 @@ class Expected(NamedTuple):
 
 
 def expected(regression: Regression, values: Floats) -> Expected:
-    found = Expected(np.empty(values.shape), np.empty(values.shape))
-    expect(regression, values, found.values, found.widths)
+    terms, doubts = np.hsplit(factors_of(Predictor.of(regression), values), [1 + len(regression.pairs)])
+    means = regression.intercepts + np.einsum("ct,tr->cr", terms[:, 1:], regression.slopes)
+    return Expected(means, np.sqrt(1 + np.einsum("cd,dr->cr", doubts, regression.doubts)))
+
+
+@compiled
+def factors_of(predictor: Predictor, values: Floats) -> Floats:
+    """Cases by the rows of the table: each term, and how far each condition is guessed, squared."""
+    conditions, pairs = predictor.conditions, predictor.pairs
+    factors, levels = np.empty((len(values), len(predictor.table))), np.ones(len(conditions) + 1)
+    for case in range(len(values)):
+        for at in range(len(conditions)):
+            given, value = conditions[at], values[case, conditions[at]["reading"]]
+            cell = value if given["label"] == NUMBER else 1.0 * (value == given["label"])
+            level = (cell - given["centre"]) / given["scale"]
+            levels[at] = 0.0 if np.isnan(value) else min(max(level, given["low"]), given["high"])
+            error = 1.0 if np.isnan(value) else min(abs(level - levels[at]), _FARTHEST_GUESS)
+            factors[case, len(pairs) + at] = error * error
+        for term in range(len(pairs)):
+            factors[case, term] = levels[np.uint64(pairs[term, 0])] * levels[np.uint64(pairs[term, 1])]
+    return factors
+
+
+@compiled
+def residuals(predictor: Predictor, values: Floats) -> Floats:
+    """Cases by the first readings: how far each is from its expected value, over its `Expected.widths`."""
+    table, terms, factors = predictor.table, len(predictor.pairs), factors_of(predictor, values)
+    found, sums = np.empty((len(values), predictor.span)), np.empty((2, table.shape[1]))
+    for case in range(len(values)):
+        guessed = 0.0
+        for term in range(terms, len(table)):
+            guessed += factors[case, term]
+        for side, first, end in ((0, 0, terms), (1, terms, len(table) if guessed else 0)):
+            for start in range(0, table.shape[1] if end else 0, _RUN):
+                total = full(_RUN, 1.0 * side)
+                for term in range(first, end):
+                    total = total + load(table, (term, start), _RUN) * factors[case, np.uint64(term)]
+                store(sums, (side, start), total)
+        for reading in range(found.shape[1]):
+            found[case, reading] = values[case, reading] - sums[0, reading]
+        for reading in range(found.shape[1] if guessed else 0):
+            found[case, reading] *= np.float32(1) / np.sqrt(np.float32(sums[1, reading]))
     return found
-
-
-@compiled
-def expect(regression: Regression, values: Floats, means: Floats, widths: Floats) -> None:
-    """Fill in the two arrays of an `Expected`."""
-    readings, labels, spans = regression.readings, regression.labels, regression.spans
-    centres, scales, intercepts = regression.centres, regression.scales, regression.intercepts
-    pairs, slopes, doubts = regression.pairs, regression.slopes, regression.doubts
-    levels, count = np.ones(len(readings) + 1), len(intercepts)
-    for case in range(len(values)):
-        mean, width, widened = means[case], widths[case], False
-        for reading in range(count):
-            mean[reading], width[reading] = intercepts[reading], 1.0
-        for at in range(len(readings)):
-            value = values[case, readings[at]]
-            if np.isnan(value):
-                levels[at], error = 0.0, 1.0
-            else:
-                cell = value if labels[at] == NUMBER else 1.0 * (value == labels[at])
-                level = (cell - centres[at]) / scales[at]
-                levels[at] = min(max(level, spans[at, LOW]), spans[at, HIGH])
-                error = min(abs(level - levels[at]), _FARTHEST_GUESS)
-            if error > 0:
-                widened = True
-                for reading in range(count):
-                    width[reading] += error * error * doubts[at, reading]
-        if widened:
-            for reading in range(count):
-                width[reading] = np.sqrt(width[reading])
-        # Two terms at a time, which halves the writes. An odd last term is paired with nothing.
-        for term in range(0, len(pairs), 2):
-            other = min(term + 1, len(pairs) - 1)
-            first = levels[pairs[term, 0]] * levels[pairs[term, 1]]
-            second = levels[pairs[other, 0]] * levels[pairs[other, 1]] * (other - term)
-            for reading in range(count):
-                mean[reading] += first * slopes[term, reading] + second * slopes[other, reading]
-
-
-@compiled
-def _place(regression: Regression, ranges: Floats, values: Floats, places: Floats) -> None:
-    widths = np.empty(values.shape)
-    expect(regression, values, places, widths)
-    middles, halves = (ranges[HIGH] + ranges[LOW]) / 2, (ranges[HIGH] - ranges[LOW]) / 2
-    for case in range(len(values)):
-        for reading in range(values.shape[1]):
-            apart = values[case, reading] - places[case, reading] - widths[case, reading] * middles[reading]
-            place = apart / (widths[case, reading] * halves[reading])
-            places[case, reading] = place if place == place else 0.0

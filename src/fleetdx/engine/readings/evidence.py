@@ -17,6 +17,7 @@ from fleetdx.domain.messages import Case, Value
 from fleetdx.domain.names import folded, key, spell_number
 from fleetdx.domain.values import is_blank, means_no_data
 from fleetdx.engine.compiled import Bins, Flags, Int32s, Ints, compiled
+from fleetdx.engine.readings.binning import Cuts, find_bins
 from fleetdx.engine.readings.no_readings import NoReadings
 from fleetdx.engine.readings.packing import Packer
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
@@ -24,7 +25,6 @@ from fleetdx.engine.readings.relations import Relations
 
 CERTAIN = np.empty((0, 0))  # in place of confidences that are all 1
 _IGNORED, _STRANGER = -1, -2
-_BLOCK = 32
 
 
 class _ColumnLayout(NamedTuple):
@@ -35,7 +35,7 @@ class _ColumnLayout(NamedTuple):
     special: list[int]  # the columns of labels and of strangers
 
 
-@dataclass(frozen=True)
+@dataclass
 class Evidence:
     """Cases by a model's readings. NaN is unknown, and a label is its position."""
 
@@ -43,11 +43,11 @@ class Evidence:
     confidences: Floats = field(default_factory=lambda: CERTAIN)
     ids: Sequence[str] = ()
     strangers: dict[int, list[str]] = field(default_factory=dict)  # by case: what the model cannot use
-    unknown_code: Collection[int] = ()  # the cases with an active code that the model has never seen
-    critical_code: Collection[int] = ()
+    unknown_code: set[int] = field(default_factory=set)  # the cases with an active code never seen
+    critical_code: set[int] = field(default_factory=set)
     assets: Sequence[str | None] | None = None
     times: Sequence[datetime | None] | None = None
-    no_reading: Collection[int] = ()  # the cases with a value that no working sensor gives
+    no_reading: set[int] = field(default_factory=set)  # the cases with a value that no working sensor gives
     context: Floats | None = None  # cases by the readings of a feed that only its whys show
 
     @classmethod
@@ -73,6 +73,21 @@ class Evidence:
             {new for new, row in enumerate(old) if row in self.no_reading},
             None if self.context is None else self.context[at],
         )
+
+    def list_unread(self, rows: Flags, reading: Reading) -> None:
+        """A value was sent that says nothing of the machine, which rules out `ok` unless that is usual."""
+        self.list_stranger(rows, reading.name)
+        if not reading.often_unread:
+            self.no_reading.update(np.flatnonzero(rows).tolist())
+
+    def list_stranger(self, rows: Flags, name: str) -> None:
+        for row in np.flatnonzero(rows).tolist():
+            self.strangers.setdefault(row, []).append(name)
+
+    def set_confidence(self, at: int, rows: Flags, confidences: Floats) -> None:
+        if not self.confidences.size:
+            self.confidences = np.ones(self.values.shape)
+        self.confidences[rows, at] = confidences[rows]
 
 
 class Answers(NamedTuple):
@@ -107,6 +122,7 @@ class Reader:
         self._relations = relations or Relations(asked)
         readings = asked[: self._relations.first]
         self._readings, self._skip_other_labels = readings, skip_other_labels
+        self.width = len(readings)  # of a case's evidence
         self._by_key = dict.fromkeys(map(key, ignored), _IGNORED)
         self._by_key |= {key(reading.name): at for at, reading in enumerate(readings)}
         # A model from an earlier version may hold two readings that now have one key.
@@ -118,27 +134,19 @@ class Reader:
         self._answered_by = lru_cache(maxsize=65_536)(self._find_answered)
         self._critical_flags = lru_cache(maxsize=4)(self._find_critical)
         self._no_readings = NoReadings(readings) if from_sensors else None
-        self._codes = np.array([at for at, reading in enumerate(readings) if reading.code], np.intp)
+        # What a case reads before any reading is copied: without a list of codes, and with one.
+        self._blanks = np.array([[0.0 if r.code and listed else nan for r in readings] for listed in (0, 1)])
         self._labelled = {at for at, reading in enumerate(readings) if reading.kind == "label"}
         self._measured = {at for at, r in enumerate(readings) if r.kind == "number" and r.cuts}
         self._measured.update(self._relations.sources.ravel().tolist())
         self._plain = [at for at, reading in enumerate(readings) if reading.kind == "confidence"]
-        cuts = [np.arange(len(r.labels)) + 0.5 if r.labels else r.cuts for r in asked]
-        self._cuts = np.concatenate([*cuts, [np.inf]])
-        self._starts = np.cumsum([0, *map(len, cuts)])
+        self._cuts, self._relation_cuts = Cuts.of(readings), Cuts.of(asked[len(readings) :])
         self._yes_no = np.array([reading.is_yes_no for reading in asked])
         self._position = lru_cache(maxsize=65_536)(self._find_position)
         self._layout = lru_cache(maxsize=16)(self._find_layout)
         self.knows = lru_cache(maxsize=65_536)(lambda name: self._position(name) != _STRANGER)
         self._packer = Packer(readings, ignored)
-        self._packed_layout = _ColumnLayout(
-            self._packer.positions, np.array(self._packer.positions, np.int64), []
-        )
-
-    @property
-    def width(self) -> int:
-        """How many readings a case's evidence has."""
-        return len(self._readings)
+        self._packed_layout = _ColumnLayout(self._packer.positions, np.array(self._packer.positions, int), [])
 
     def evidence(self, batch: Batch, critical_codes: Collection[str] = ()) -> Evidence:
         return self._evidence(batch, self._layout(tuple(batch.names)), critical_codes)
@@ -149,9 +157,11 @@ class Reader:
         return self._evidence(batch, self._packed_layout, critical_codes)
 
     def _evidence(self, batch: Batch, layout: _ColumnLayout, critical_codes: Collection[str]) -> Evidence:
-        sheet = _Sheet(len(batch), len(self._readings), batch.left_out)
-        unknown_code, critical_code = self._read_codes(batch, sheet, critical_codes)
-        _copy_known(np.ascontiguousarray(batch.numbers), layout.copied_to, sheet.values)
+        sheet = Evidence(np.empty((len(batch), self.width)), CERTAIN, batch.ids)
+        sheet.assets, sheet.times, sheet.strangers = batch.assets, batch.times, defaultdict(list)
+        sheet.strangers.update((row, list(names)) for row, names in batch.left_out.items())
+        active = np.array(self._active_codes(batch, sheet, critical_codes), np.int64)
+        _fill(batch.numbers, layout.copied_to, self._blanks, active, sheet.values)
         for column in sorted({*layout.special, *batch.texts, *batch.confidences}):
             self._read_column(batch, column, layout.positions[column], sheet)
         for at in self._plain:
@@ -160,25 +170,15 @@ class Reader:
             sheet.values[rows, at] = nan
             sheet.list_unread(rows, self._readings[at])
         if critical_codes:
-            critical_code.update(self._critical_outside_codes(batch, layout, sheet, critical_codes))
-        strangers = {row: sorted(set(names)) for row, names in sheet.strangers.items()}
-        return Evidence(
-            sheet.values,
-            sheet.confidences,
-            batch.ids,
-            strangers,
-            unknown_code,
-            critical_code,
-            batch.assets,
-            batch.times,
-            sheet.no_reading,
-        )
+            sheet.critical_code.update(self._critical_outside_codes(batch, layout, sheet, critical_codes))
+        sheet.strangers = {row: sorted(set(names)) for row, names in sheet.strangers.items()}
+        return sheet
 
     def answers(self, evidence: Evidence) -> Answers:
         bins, relations = np.empty((len(evidence), len(self._yes_no)), np.uint16), self._relations
-        _find_bins(evidence.values, self._cuts, self._starts, 0, bins)
+        find_bins(evidence.values, self._cuts, 0, bins)
         if len(relations.sources):
-            _find_bins(relations.values(evidence.values), self._cuts, self._starts, relations.first, bins)
+            find_bins(relations.values(evidence.values), self._relation_cuts, self.width, bins)
         confidences = evidence.confidences
         if confidences.size:  # 0.2 that a flag is true is 0.8 that it is false
             confidences = relations.confidences(confidences)
@@ -189,9 +189,8 @@ class Reader:
 
     def relation_bins(self, evidence: Evidence) -> Bins:
         """Cases by relations: the last columns of `answers`, without the work of the others."""
-        relations = self._relations
-        bins = np.empty((len(evidence), len(relations.sources)), np.uint16)
-        _find_bins(relations.values(evidence.values), self._cuts, self._starts[relations.first :], 0, bins)
+        bins = np.empty((len(evidence), len(self._relations.sources)), np.uint16)
+        find_bins(self._relations.values(evidence.values), self._relation_cuts, 0, bins)
         return bins
 
     def _find_position(self, name: str) -> int:
@@ -204,25 +203,19 @@ class Reader:
         copied_to[special] = _IGNORED
         return _ColumnLayout(positions, copied_to, special)
 
-    def _read_codes(
-        self, batch: Batch, sheet: "_Sheet", critical_codes: Collection[str]
-    ) -> tuple[set[int], set[int]]:
-        unknown: set[int] = set()
-        critical: set[int] = set()
-        if not batch.codes:
-            return unknown, critical
-        listed = np.array([codes is not None for codes in batch.codes])
-        sheet.values[np.ix_(listed, self._codes)] = 0.0
-        for row, codes in enumerate(batch.codes):
+    def _active_codes(self, batch: Batch, sheet: Evidence, critical_codes: Collection[str]) -> list[int]:
+        """As `_fill` takes them. The sheet gains the cases with an unknown code or a critical one."""
+        active: list[int] = []
+        for row, codes in enumerate(batch.codes or ()):
             for code in codes or ():
                 if critical_codes and is_among(code, critical_codes):
-                    critical.add(row)
-                for at in (answered := self._answered_by(code)):
-                    sheet.values[row, at] = 1.0
+                    sheet.critical_code.add(row)
+                active += (answered := self._answered_by(code))
                 if not answered and self._position(code) != _IGNORED:
-                    unknown.add(row)
+                    sheet.unknown_code.add(row)
                     sheet.strangers[row].append(code)
-        return unknown, critical
+            active.append(-1 - (codes is not None))
+        return active
 
     def _find_answered(self, code: str) -> list[int]:
         """`SPN100-FMI1` makes its own reading true, and that of `SPN100`."""
@@ -233,7 +226,7 @@ class Reader:
         return [at for at, name in names if is_among(name, critical_codes)]
 
     def _critical_outside_codes(
-        self, batch: Batch, layout: _ColumnLayout, sheet: "_Sheet", critical_codes: Collection[str]
+        self, batch: Batch, layout: _ColumnLayout, sheet: Evidence, critical_codes: Collection[str]
     ) -> Iterator[int]:
         """The cases that have a critical code as a flag, or under a name that the model does not know."""
 
@@ -242,13 +235,14 @@ class Reader:
             return any(is_among(code, critical_codes) for code in found)
 
         for at in self._critical_flags(frozenset(critical_codes)):
-            yield from np.flatnonzero(sheet.is_true(at)).tolist()
+            sure = sheet.confidences[:, at] >= 0.5 if sheet.confidences.size else True
+            yield from np.flatnonzero((sheet.values[:, at] > 0.5) & sure).tolist()
         yield from (row for row, values in batch.left_out.items() if any(map(is_critical, values.values())))
         for column, (indices, spellings) in batch.texts.items():
             if layout.positions[column] != _IGNORED:
                 yield from np.flatnonzero(np.take([*map(is_critical, spellings), False], indices)).tolist()
 
-    def _read_column(self, batch: Batch, column: int, at: int, sheet: "_Sheet") -> None:
+    def _read_column(self, batch: Batch, column: int, at: int, sheet: Evidence) -> None:
         if at == _IGNORED:
             return
         name, numbers = batch.names[column], batch.numbers[:, column]
@@ -280,7 +274,7 @@ class Reader:
             sheet.set_confidence(at, ~np.isnan(confidences), confidences)
 
     def _label_values(
-        self, at: int, distinct: Sequence[str | float], which: Ints | Int32s, sheet: "_Sheet"
+        self, at: int, distinct: Sequence[str | float], which: Ints | Int32s, sheet: Evidence
     ) -> Floats:
         """The position of each case's label, which is one of `distinct` or -1."""
         reading, values = self._readings[at], np.full(len(distinct) + 1, nan)
@@ -296,7 +290,7 @@ class Reader:
             sheet.strangers[row].append(f"{reading.name} = {spelled}")
         return values[which]
 
-    def _measurements(self, at: int, texts: Texts, numbers: Floats, sheet: "_Sheet") -> Floats:
+    def _measurements(self, at: int, texts: Texts, numbers: Floats, sheet: Evidence) -> Floats:
         """The number in each case's text, else the one in `numbers`."""
         reading, (indices, spellings) = self._readings[at], texts
         read = [reading.number_in(text) for text in spellings]
@@ -311,7 +305,7 @@ class Reader:
             sheet.list_unread(unread & has_digits, reading)
         return values
 
-    def _read_as_confidence(self, at: int, sheet: "_Sheet") -> None:
+    def _read_as_confidence(self, at: int, sheet: Evidence) -> None:
         values = sheet.values[:, at]
         impossible = (values < 0) | (values > 1)
         sheet.list_stranger(impossible, self._readings[at].name)
@@ -321,59 +315,21 @@ class Reader:
             values[fuzzy] = 1.0
 
 
-class _Sheet:
-    """Evidence while it is being filled in."""
-
-    def __init__(self, cases: int, readings: int, left_out: dict[int, dict[str, Value]]) -> None:
-        self.values, self.confidences = np.empty((cases, readings)), CERTAIN
-        self.values.fill(nan)
-        self.strangers = defaultdict(list, {row: list(names) for row, names in left_out.items()})
-        self.no_reading: set[int] = set()
-
-    def list_unread(self, rows: Flags, reading: Reading) -> None:
-        """A value was sent that says nothing of the machine, which rules out `ok` unless that is usual."""
-        self.list_stranger(rows, reading.name)
-        if not reading.often_unread:
-            self.no_reading.update(np.flatnonzero(rows).tolist())
-
-    def list_stranger(self, rows: Flags, name: str) -> None:
-        for row in np.flatnonzero(rows).tolist():
-            self.strangers[row].append(name)
-
-    def set_confidence(self, at: int, rows: Flags, confidences: Floats) -> None:
-        if not self.confidences.size:
-            self.confidences = np.ones(self.values.shape)
-        self.confidences[rows, at] = confidences[rows]
-
-    def is_true(self, at: int) -> Flags:
-        true: Flags = self.values[:, at] > 0.5
-        return true & (self.confidences[:, at] >= 0.5) if self.confidences.size else true
-
-
 @compiled
-def _copy_known(numbers: Floats, copied_to: Ints, values: Floats) -> None:
-    for case in range(len(numbers)):
-        for column in range(len(copied_to)):
-            if copied_to[column] >= 0 and np.isfinite(numbers[case, column]):
-                values[case, copied_to[column]] = numbers[case, column]
-
-
-@compiled
-def _find_bins(values: Floats, cuts: Floats, starts: Ints, offset: int, bins: Bins) -> None:
-    # Binary searches without a branch, for a block of cases at once, so that their memory reads overlap.
-    numbers, found = np.empty(_BLOCK), np.empty(_BLOCK, np.uint64)
-    for start in range(0, len(values), _BLOCK):
-        block, answered = values[start : start + _BLOCK], bins[start : start + _BLOCK]
+def _fill(numbers: Floats, copied_to: Ints, blanks: Floats, active: Ints, values: Floats) -> None:
+    """`active` has each case's active readings in turn, and then -1 if it lists no codes, else -2."""
+    at = 0
+    for case in range(len(values)):
+        first = at
+        while at < len(active) and active[at] >= 0:
+            at += 1
+        listed = np.uint64(len(active) > 0 and active[at] == -2)
         for reading in range(values.shape[1]):
-            first = np.uint64(starts[offset + reading])
-            span = np.uint64(starts[offset + reading + 1]) - first
-            for case in range(len(block)):
-                numbers[case], found[case] = block[case, reading], first
-            while span > 0:
-                half = span >> np.uint64(1)
-                step = max(half, np.uint64(1))
-                for case in range(len(block)):
-                    found[case] += step * np.uint64(cuts[found[case] + half] < numbers[case])
-                span -= step
-            for case in range(len(block)):
-                answered[case, offset + reading] = UNKNOWN if np.isnan(numbers[case]) else found[case] - first
+            values[case, reading] = blanks[listed, reading]
+        for reading in active[first:at]:
+            values[case, reading] = 1.0
+        for column in range(len(copied_to)):
+            if copied_to[column] >= 0:
+                number, cell = numbers[case, column], (case, np.uint64(copied_to[column]))
+                values[cell] = number if number - number == 0 else values[cell]
+        at += 1

@@ -25,21 +25,21 @@ class Packer:
         self._usual = frozenset([*self._names, *ignored])
         self._pack = struct.Struct(f"{len(self._names)}d").pack
         self._labels: list[tuple[int, dict[Any, float]]] = [
-            (
-                column,
-                {None: nan} | {label: readings[at].label_bin(label) for label in readings[at].labels},
-            )
-            for column, at in enumerate(self.positions)
-            if readings[at].kind == "label"
+            (column, {None: nan} | {label: reading.label_bin(label) for label in reading.labels})
+            for column, reading in enumerate(map(readings.__getitem__, self.positions))
+            if reading.kind == "label"
         ]
 
     def packed(self, cases: Sequence[Case]) -> Batch | None:
         """A batch of numbers alone, in which a label is its position; None if any case is unusual."""
         packed = bytearray()
         for case in cases:
-            if not self._usual.issuperset(case.readings):
+            if list(case.readings) == self._names:  # as a frame's rows have them, which needs no look-up
+                values: list[Any] = list(case.readings.values())
+            elif self._usual.issuperset(case.readings):
+                values = list(map(case.readings.get, self._names, repeat(nan)))
+            else:
                 return None
-            values: list[Any] = list(map(case.readings.get, self._names, repeat(nan)))
             try:
                 for column, positions in self._labels:
                     values[column] = positions[label] if (label := values[column]) == label else nan
@@ -47,15 +47,9 @@ class Packer:
             except (KeyError, struct.error):
                 return None
         numbers, codes = np.frombuffer(packed).reshape(len(cases), len(self._names)), [c.codes for c in cases]
-        listed = codes.count(None) < len(codes)
-        return Batch(
-            [case.case_id for case in cases],
-            self._names,
-            numbers,
-            codes=codes if listed else None,
-            assets=[case.asset for case in cases],
-            times=[case.time for case in cases],
-        )
+        listed, ids = codes if codes.count(None) < len(codes) else None, [case.case_id for case in cases]
+        assets, times = [case.asset for case in cases], [case.time for case in cases]
+        return Batch(ids, self._names, numbers, {}, {}, listed, assets, times)
 
     def _numbers(self, values: list[Any]) -> bytes:
         try:

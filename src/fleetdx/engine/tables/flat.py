@@ -7,11 +7,10 @@ from msgspec import Struct
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.names import Faults, key
-from fleetdx.engine.compiled import Bins, Flags, Int32s, Records
+from fleetdx.engine.compiled import Flags, Int32s, Records, UInt32s, aligned
 from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.readings.reading import EVENT, UNKNOWN, Reading
 from fleetdx.engine.tables import flat_kernels as kernels
-from fleetdx.engine.tables.credits import Credits
 from fleetdx.engine.tables.table import Cell, Row, Table
 
 
@@ -59,81 +58,62 @@ class FlatWeigher:
 
     def __init__(self, table: FlatTable, readings: Sequence[Reading], cap: float) -> None:
         self._table = table
-        asked = np.array(list(dict.fromkeys(table.events["reading"].tolist())), np.int64)
-        column_of = np.zeros(len(readings), np.int64)
-        column_of[asked] = np.arange(len(asked))
-        columns = column_of[table.events["reading"]]
-        order = np.argsort(columns, kind="stable")
-        self._columns = kernels.EventColumns(
-            readings=asked,
-            enumerated=np.array([readings[at].kind == "label" for at in asked], bool),
-            starts=np.searchsorted(columns[order], np.arange(len(asked) + 1)),
-            low=table.events["low"][order].astype(np.int64),
-            high=table.events["high"][order].astype(np.int64),
-            confidence=table.confidence[order].astype(np.float64),
-            relevance=table.relevance[order].astype(np.float64),
+        by_reading: dict[int, list[int]] = {}
+        for event, reading in enumerate(table.events["reading"].tolist()):
+            by_reading.setdefault(reading, []).append(event)
+        order, columns, line_of_bin, asked = list[int](), [], list[int](), list[tuple[int, int]]()
+        for column, (at, of_reading) in enumerate(by_reading.items()):
+            size, events = readings[at].size, table.events[of_reading].tolist()
+            span = len(order), len(order) + len(events)
+            columns.append((at, len(line_of_bin), *span, readings[at].kind == "label"))
+            # Neighbouring bins that answer every event alike share a line.
+            firsts = sorted({0, *(edge for _, a, b in events for edge in (a, b + 1) if edge < size)})
+            line_of_bin += (len(asked) + np.array(firsts).searchsorted(np.arange(-1, size), "right")).tolist()
+            asked += [(column, actual) for actual in (UNKNOWN, *firsts)]
+            order += of_reading
+        rows = len(table.weights)
+        self.lines = kernels.Lines(
+            columns=np.array(columns, kernels.COLUMN),
+            events=table.events[order],
+            cells=np.stack([table.confidence[order], table.relevance[order]], axis=1, dtype=np.float64),
+            line_of_bin=np.array(line_of_bin, np.uint32),
+            logs=aligned(np.zeros((len(asked) + 1, rows + -rows % kernels.ROWS))),
+            outcomes=table.outcomes,
             cap=cap,
         )
-        self._lines = self._tabulate(readings)
-        self._sides: dict[bytes, kernels.NamedRows] = {}
+        kernels.tabulate(self.lines, np.array(asked, np.int64).reshape(-1, 2))
+        with np.errstate(divide="ignore"):
+            self.lines.logs[-1, :rows] = np.log(table.weights)
 
-    def shares(self, answers: Answers) -> Floats:
+    def shares(self, answers: Answers, out: Floats | None = None) -> Floats:
         """Cases by outcomes: the outcome's share of the table's weight."""
-        shares = np.zeros((len(answers.bins), self._table.width))
-        outcomes = self._table.outcomes
-        kernels.weigh(answers.bins, answers.confidences, self._columns, self._lines, outcomes, shares)
+        shares = np.empty((len(answers.bins), self._table.width)) if out is None else out
+        kernels.weigh(*answers, self.lines, shares)
         return shares
 
-    def credit(self, answers: Answers, named: Flags, share: float, credits: Credits) -> None:
-        """Add this share of how far each reading moves the outcomes that `named` marks."""
-        if (marked := named.tobytes()) not in self._sides:
-            rows, weights = named[self._table.outcomes].astype(np.int32), self._table.weights
-            prior = float(weights @ rows / weights.sum())
-            self._sides[marked] = kernels.NamedRows(rows, prior, self._decisive_events(rows))
-        side, columns, lines = self._sides[marked], self._columns, self._lines
-        credit = kernels.credit_in_order if self._table.in_order else kernels.credit_at_the_end
-        credit(answers.bins, answers.confidences, columns, lines, side, share, credits)
+    def named(self, named: Flags, say: float) -> kernels.NamedRows:
+        """The rows of the outcomes that `named` marks, ready for a why."""
+        rows, weights = named[self._table.outcomes].astype(np.int32), self._table.weights
+        prior = float(weights @ rows / weights.sum())
+        return kernels.NamedRows(rows, prior, self._decisive_events(rows), self._table.in_order, float(say))
 
     def steps(self, answers: Answers) -> Iterator[tuple[int, int, float, Floats]]:
         """For one case, each event that is applied: its reading, last bin, confidence and log factors."""
-        columns = self._columns
-        for column, reading in enumerate(columns.readings.tolist()):
+        for column, (reading, _, first, end, _) in enumerate(self.lines.columns.tolist()):
             actual = int(answers.bins[0, reading])
             confidence = float(answers.confidences[0, reading]) if answers.confidences.size else 1.0
-            for event in range(columns.starts[column], columns.starts[column + 1]):
+            for event in range(first, end):
                 logs = np.zeros(len(self._table.weights))
-                applied = kernels.apply_event(columns, column, event, actual, confidence, logs)
-                if applied >= 0:
-                    yield reading, int(columns.high[event]), applied, logs
+                if (applied := kernels.apply_event(self.lines, column, event, actual, confidence, logs)) >= 0:
+                    yield reading, int(self.lines.events[event]["high"]), applied, logs
 
-    def _tabulate(self, readings: Sequence[Reading]) -> kernels.BinFactors:
-        """Neighbouring bins that answer every event alike share a line."""
-        columns, line_of_bin, first_bin = self._columns, [], [0]
-        lines: list[tuple[int, int]] = []
-        for column, reading in enumerate(columns.readings.tolist()):
-            events = slice(columns.starts[column], columns.starts[column + 1])
-            edges = {0, *columns.low[events].tolist(), *(columns.high[events] + 1).tolist()}
-            size = readings[reading].size
-            firsts = sorted(edge for edge in edges if edge < size)
-            within = np.array(firsts).searchsorted(np.arange(-1, size), side="right")
-            line_of_bin += (len(lines) + within).tolist()
-            first_bin.append(len(line_of_bin))
-            lines += [(column, actual) for actual in (UNKNOWN, *firsts)]
-        logs = np.zeros((len(lines), len(self._table.weights)))
-        kernels.apply_lines(columns, np.array(lines, np.int64).reshape(-1, 2), logs)
-        with np.errstate(divide="ignore"):
-            start = np.log(self._table.weights)
-        return kernels.BinFactors(
-            first_bin=np.array(first_bin, np.int64),
-            line_of_bin=np.array(line_of_bin, np.int32),
-            logs=logs,
-            start=start,
-        )
+    def _decisive_events(self, rows: Int32s) -> UInt32s:
+        """For each column, the event on which these rows differ most from the others.
 
-    def _decisive_events(self, rows: Int32s) -> Bins:
-        """For each column, the last bin of the event on which these rows differ most from the others."""
-        columns = self._columns
+        It is ranked just above no event, so a forest's own event, which is of the very case, comes before it.
+        """
+        cells, highs = self.lines.cells, self.lines.events["high"].astype(np.uint32)
         contrast = rows / max(rows.sum(), 1) - (1 - rows) / max((1 - rows).sum(), 1)
-        gaps = np.abs((columns.relevance * (columns.confidence - 0.5)) @ contrast) - (columns.high == UNKNOWN)
-        spans = zip(columns.starts[:-1], columns.starts[1:], strict=True)
-        return np.array([columns.high[a + gaps[a:b].argmax()] for a, b in spans], np.uint16)
+        gaps = np.abs((cells[:, 1] * (cells[:, 0] - 0.5)) @ contrast) - (highs == UNKNOWN)
+        shown = highs[[a + gaps[a:b].argmax() for _, _, a, b, _ in self.lines.columns.tolist()]]
+        return np.array(shown | (shown != UNKNOWN) << 16, np.uint32)

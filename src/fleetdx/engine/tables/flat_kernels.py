@@ -8,74 +8,56 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Bins, Flags, Int32s, Ints, compiled
+from fleetdx.engine.compiled import Bins, Int32s, Ints, Records, UInt32s, compiled
+from fleetdx.engine.lanes import full, load, store, summed
 from fleetdx.engine.readings.reading import UNKNOWN
-from fleetdx.engine.tables.credits import Credits
+from fleetdx.engine.tables.credits import per_log_odds
 
-_FAR_BEHIND = 25  # a row this far under the top one, in log weight, is negligible
-_CASES = 64  # that share a column's lines while those are in the cache
+# A reading that the table asks about: where its bins start in `line_of_bin`, and which events are its.
+COLUMN = np.dtype([("reading", "<u4"), ("bins", "<u4"), ("first", "<u4"), ("end", "<u4"), ("label", "?")])
+ROWS = 8  # that are added at once
+FAR_BEHIND = 25  # a row this far under the top one, in log weight, is negligible
 
 
-class EventColumns(NamedTuple):
-    """A flat table's events, gathered by reading. Those of column c are `starts[c]` to `starts[c + 1]`."""
+class Lines(NamedTuple):
+    """A flat table, ready to weigh. A line is the log factors that a bin gives the rows, padded to `ROWS`."""
 
-    readings: Ints  # by column
-    enumerated: Flags  # by column: whether its reading is a label
-    starts: Ints  # by column, and one more
-    low: Ints  # by event: the first bin in which it holds
-    high: Ints  # by event: the last
-    confidence: Floats  # events by rows
-    relevance: Floats  # events by rows
+    columns: Records  # of `COLUMN`
+    events: Records  # of `EVENT`, column by column
+    cells: Floats  # events by confidence and relevance by rows
+    line_of_bin: UInt32s  # by bin of every column, whose unknown bin comes first
+    logs: Floats  # lines by rows; the last is the rows' own log weights
+    outcomes: Int32s  # by row
     cap: float
 
 
-class BinFactors(NamedTuple):
-    """Each bin's log factors. Column c's bins start at `first_bin[c]`, with the unknown one."""
-
-    first_bin: Ints  # by column, and one more
-    line_of_bin: Int32s  # by bin of every column
-    logs: Floats  # lines by rows
-    start: Floats  # by row: its log weight before any reading
-
-
-class NamedRows(NamedTuple):
-    """The rows that make one hypothesis true."""
-
-    named: Int32s  # by row: 1 if it is one of them, else 0
-    prior: float  # their share of the table's weight
-    events: Bins  # by column: the last bin of the event on which they differ most from the other rows
-
-
 @compiled
-def apply_event(
-    columns: EventColumns, column: int, event: int, actual: int, sure: float, logs: Floats
-) -> float:
+def apply_event(table: Lines, column: int, event: int, actual: int, sure: float, logs: Floats) -> float:
     """The formula. Adds each row's log factor and returns the capped confidence, or -1 if it was skipped."""
-    blank = columns.low[event] == UNKNOWN
+    events, cells, cap, asked = table.events, table.cells, table.cap, table.columns[column]
+    blank = events[event]["low"] == UNKNOWN
     if actual == UNKNOWN and not blank:
         return -1.0
-    labels = columns.enumerated[column] and not blank
-    first, end = columns.starts[column], columns.starts[column + 1]
+    labels = asked["label"] and not blank
     if labels:  # one reading's labels are one event, applied at the first of them
-        for earlier in range(first, event):
-            if columns.low[earlier] != UNKNOWN:
+        for earlier in range(asked["first"], event):
+            if events[earlier]["low"] != UNKNOWN:
                 return -1.0
     yes, no = (1.0, 0.0) if blank else (sure, 1.0 - sure)
-    if not labels and not columns.low[event] <= actual <= columns.high[event]:
+    if not labels and not events[event]["low"] <= actual <= events[event]["high"]:
         yes, no = no, yes
-    cap = columns.cap
     yes, no = min(max(yes, cap), 1 - cap), min(max(no, cap), 1 - cap)
-    for row in range(len(logs)):
-        confidence, relevance = columns.confidence[event, row], columns.relevance[event, row]
+    for row in range(cells.shape[2]):
+        confidence, relevance = cells[event, 0, row], cells[event, 1, row]
         if labels:  # a label without a cell has what the row's other labels leave
             confidence, relevance = 1.0, 0.0
-            for label in range(first, end):
-                if columns.low[label] != UNKNOWN and columns.relevance[label, row] > 0:
-                    if columns.low[label] == actual:
-                        confidence, relevance = columns.confidence[label, row], columns.relevance[label, row]
+            for label in range(asked["first"], asked["end"]):
+                if events[label]["low"] != UNKNOWN and cells[label, 1, row] > 0:
+                    if events[label]["low"] == actual:
+                        confidence, relevance = cells[label, 0, row], cells[label, 1, row]
                         break
-                    confidence = max(confidence - columns.confidence[label, row], 0.0)
-                    relevance = max(relevance, columns.relevance[label, row])
+                    confidence = max(confidence - cells[label, 0, row], 0.0)
+                    relevance = max(relevance, cells[label, 1, row])
         if relevance >= 1:  # said apart so that a tiny match is never added to 1 and lost
             logs[row] += np.log(confidence * yes + (1 - confidence) * no)
         elif relevance > 0:
@@ -84,187 +66,147 @@ def apply_event(
 
 
 @compiled
-def _apply_reading(columns: EventColumns, column: int, actual: int, sure: float, logs: Floats) -> None:
-    for event in range(columns.starts[column], columns.starts[column + 1]):
-        apply_event(columns, column, event, actual, sure, logs)
+def apply_reading(table: Lines, column: int, actual: int, sure: float, logs: Floats) -> None:
+    logs[:] = 0.0
+    for event in range(table.columns[column]["first"], table.columns[column]["end"]):
+        apply_event(table, column, event, actual, sure, logs)
 
 
 @compiled
-def apply_lines(columns: EventColumns, lines: Ints, logs: Floats) -> None:
-    for line in range(len(lines)):
-        _apply_reading(columns, lines[line, 0], lines[line, 1], 1.0, logs[line])
+def tabulate(table: Lines, asked: Ints) -> None:
+    """Fill in the lines. `asked` has the column and the bin of each."""
+    for line in range(len(asked)):
+        apply_reading(table, asked[line, 0], asked[line, 1], 1.0, table.logs[line])
 
 
 @compiled
-def _lines_of(bins: Bins, confidences: Floats, columns: EventColumns, lines: BinFactors) -> Int32s:
-    """Cases by columns: the line, or -1 where the reading is in doubt and the formula must be applied."""
-    found = np.empty((len(bins), len(columns.readings)), np.int32)
-    for column in range(len(columns.readings)):
-        reading, line_of_bin = (
-            np.uint64(columns.readings[column]),
-            lines.line_of_bin[lines.first_bin[column] :],
-        )
-        for case in range(len(bins)):
-            found[case, column] = line_of_bin[np.uint16(bins[case, reading] + 1)]
-        for case in range(len(confidences)):
-            if confidences[case, reading] < 1:
-                found[case, column] = -1
-    return found
+def _find(bins: Bins, case: int, columns: Records, line_of_bin: UInt32s, found: UInt32s) -> None:
+    """Fill in the line of each column."""
+    for at in range(len(columns)):
+        found[at] = line_of_bin[columns[at]["bins"] + np.uint16(bins[case, columns[at]["reading"]] + 1)]
 
 
 @compiled
-def _apply_doubted(
-    bins: Bins, confidences: Floats, case: int, columns: EventColumns, column: int, logs: Floats
-) -> None:
-    actual: Any = np.int64(bins[case, columns.readings[column]])
-    _apply_reading(columns, column, actual, confidences[case, columns.readings[column]], logs)
+def _doubt(table: Lines, bins: Bins, confidences: Floats, found: UInt32s, lines: Floats) -> None:
+    """Give one case `lines` of its own, a line a column, since no bin's line allows for a doubt."""
+    for at in range(len(found)):
+        reading = table.columns[at]["reading"]
+        if confidences[reading] < 1:
+            actual: Any = np.int64(bins[reading])
+            apply_reading(table, at, actual, confidences[reading], lines[at])
+        else:
+            for row in range(lines.shape[1]):
+                lines[at, row] = table.logs[found[at], row]
+        found[at] = at
 
 
 @compiled
-def weigh(
-    bins: Bins,
-    confidences: Floats,
-    columns: EventColumns,
-    lines: BinFactors,
-    outcomes: Int32s,
-    shares: Floats,
-) -> None:
-    """Fill in `shares`, cases by outcomes. `outcomes` is by row."""
-    found = _lines_of(bins, confidences, columns, lines)
-    _share_out(_log_weights(bins, confidences, columns, lines, found), outcomes, shares)
+def _add_up(logs: Floats, lines: Floats, found: UInt32s, weights: Floats) -> None:
+    for first in range(0, len(weights), ROWS):
+        total = load(logs, (len(logs) - 1, first), ROWS)
+        for at in range(len(found)):
+            total = total + load(lines, (found[at], first), ROWS)
+        store(weights, (first,), total)
 
 
 @compiled
-def _log_weights(
-    bins: Bins, confidences: Floats, columns: EventColumns, lines: BinFactors, found: Int32s
-) -> Floats:
-    """Cases by rows: the log weights once every reading is applied. `found` is from `_lines_of`."""
-    start, table = lines.start, lines.logs
-    logs = np.empty((len(bins), len(start)))
+def _share_out(weights: Floats, outcomes: Int32s, shares: Floats, case: int) -> None:
+    top, total = -np.inf, 0.0
+    for row in range(len(outcomes)):
+        top = max(top, weights[row])
+    for outcome in range(shares.shape[1]):
+        shares[case, outcome] = 0.0
+    for row in range(len(outcomes)):
+        if weights[row] > top - FAR_BEHIND:
+            weight = np.exp(weights[row] - top)
+            shares[case, np.uint32(outcomes[row])] += weight
+            total += weight
+    for outcome in range(shares.shape[1]):
+        shares[case, outcome] /= total
+
+
+@compiled
+def weigh(bins: Bins, confidences: Floats, table: Lines, shares: Floats) -> None:
+    """Fill in `shares`, cases by outcomes."""
+    columns, line_of_bin, logs, outcomes = table.columns, table.line_of_bin, table.logs, table.outcomes
+    found, weights = np.empty(len(columns), np.uint32), np.empty(logs.shape[1])
+    lines = np.empty((len(columns), len(weights))) if confidences.size else logs
     for case in range(len(bins)):
-        for row in range(len(start)):
-            logs[case, row] = start[row]
-    for first in range(0, found.shape[1], 4):  # four columns at a time, whose lines stay in the cache
-        for case in range(len(bins)):
-            if first + 4 <= found.shape[1] and not confidences.size:
-                a, b = np.uint32(found[case, first]), np.uint32(found[case, first + 1])
-                c, d = np.uint32(found[case, first + 2]), np.uint32(found[case, first + 3])
-                for row in range(logs.shape[1]):
-                    logs[case, row] += table[a, row] + table[b, row] + table[c, row] + table[d, row]
-                continue
-            for column in range(first, min(first + 4, found.shape[1])):
-                line = found[case, column]
-                if line < 0:
-                    _apply_doubted(bins, confidences, case, columns, column, logs[case])
-                else:
-                    for row in range(logs.shape[1]):
-                        logs[case, row] += table[line, row]
-    return logs
+        _find(bins, case, columns, line_of_bin, found)
+        if confidences.size:
+            _doubt(table, bins[case], confidences[case], found, lines)
+        _add_up(logs, lines, found, weights)
+        _share_out(weights, outcomes, shares, case)
+
+
+class NamedRows(NamedTuple):
+    """The rows that make one hypothesis true."""
+
+    named: Int32s  # by row: 1 if it is one of them, else 0
+    prior: float  # their share of the table's weight
+    events: UInt32s  # by column: the event on which they differ most from the other rows, `ranked`
+    in_order: bool
+    say: float
 
 
 @compiled
-def _mark(readings: Ints, events: Bins, shown: Bins) -> None:
-    for case in range(len(shown)):
-        for column in range(len(readings)):
-            shown[case, np.uint64(readings[column])] = events[column]
-
-
-@compiled
-def _share_out(logs: Floats, outcomes: Int32s, shares: Floats) -> None:
-    for case in range(len(logs)):
-        top, total = -np.inf, 0.0
-        for row in range(len(outcomes)):
-            top = max(top, logs[case, row])
-        for row in range(len(outcomes)):
-            if logs[case, row] > top - _FAR_BEHIND:
-                weight = np.exp(logs[case, row] - top)
-                shares[case, outcomes[row]] += weight
-                total += weight
-        for outcome in range(shares.shape[1]):
-            shares[case, outcome] /= total
-
-
-@compiled
-def credit_in_order(
-    bins: Bins,
-    confidences: Floats,
-    columns: EventColumns,
-    lines: BinFactors,
-    side: NamedRows,
-    share: float,
-    credits: Credits,
+def credit(
+    bins: Bins, confidences: Floats, table: Lines, side: NamedRows, changes: Floats, events: UInt32s
 ) -> None:
-    """Each reading gets the change in the named rows' probability as it is applied."""
-    _mark(columns.readings, side.events, credits.events)
-    start, named, changes = lines.start, side.named, credits.changes
-    every, logs = _lines_of(bins, confidences, columns, lines), np.empty((1, len(named)))
-    sides = np.empty((1, 2))
+    """Add to the two arrays of a `Credits`.
+
+    A reading gets the change in the named rows' probability as it is applied, if the table is `in_order`.
+    Else it gets what it adds to their log odds, given all the other readings.
+    """
+    (named, prior, shown, in_order, say), (columns, _, _, line_of_bin, logs, _, _) = side, table
+    found, weights, sides = np.empty(len(columns), np.uint32), np.empty(logs.shape[1]), np.empty((1, 2))
+    lines, pulling = np.empty((len(found), len(weights))) if confidences.size else logs, named.copy()
     for case in range(len(bins)):
-        found, before = every[case], 0.0
-        for column in range(-1, len(found)):
-            if column >= 0 and found[column] < 0:
-                _apply_doubted(bins, confidences, case, columns, column, logs[0])
-            else:
+        _find(bins, case, columns, line_of_bin, found)
+        if confidences.size:
+            _doubt(table, bins[case], confidences[case], found, lines)
+        if in_order:
+            before = prior
+            _add_up(logs, lines, found[:0], weights)
+            for at in range(len(found)):
                 for row in range(len(named)):
-                    logs[0, row] = start[row] if column < 0 else logs[0, row] + lines.logs[found[column], row]
-            sides[0, 0], sides[0, 1] = 0.0, 0.0
-            _share_out(logs, named, sides)
-            if column >= 0:
-                changes[case, columns.readings[column]] += share * (sides[0, 1] - before)
-            before = sides[0, 1]
+                    weights[row] += lines[found[at], row]
+                _share_out(weights, named, sides, 0)
+                changes[case, columns[at]["reading"]] += say * (sides[0, 1] - before)
+                before = sides[0, 1]
+        else:
+            _add_up(logs, lines, found, weights)
+            count = _pull(weights, named, prior, say, pulling)
+            for at in range(len(found)):
+                change = full(ROWS, 0.0)
+                for part in range(count):
+                    first = np.uint32(pulling[part])
+                    change = change + load(weights, (first,), ROWS) * load(lines, (found[at], first), ROWS)
+                changes[case, columns[at]["reading"]] += summed(change)
+        for at in range(len(found)):
+            events[case, columns[at]["reading"]] = max(events[case, columns[at]["reading"]], shown[at])
 
 
 @compiled
-def credit_at_the_end(
-    bins: Bins,
-    confidences: Floats,
-    columns: EventColumns,
-    lines: BinFactors,
-    side: NamedRows,
-    share: float,
-    credits: Credits,
-) -> None:
-    """Each reading gets what it adds to the log odds of the named rows, given all the other readings."""
-    _mark(columns.readings, side.events, credits.events)
-    named, prior, changes = side.named, side.prior, credits.changes
-    found, table, rows = _lines_of(bins, confidences, columns, lines), lines.logs, len(named)
-    logs = _log_weights(bins, confidences, columns, lines, found)
-    doubted, pulls = np.empty(rows), logs
-    for case in range(len(bins)):
-        _pull(logs, case, named, prior, share)
-    for start in range(0, len(bins), _CASES):
-        for column in range(found.shape[1]):
-            reading = np.uint64(columns.readings[column])
-            for case in range(start, min(start + _CASES, len(bins))):
-                unsigned_case, line, change = np.uint64(case), found[case, column], 0.0
-                if line < 0:
-                    doubted[:] = 0.0
-                    _apply_doubted(bins, confidences, case, columns, column, doubted)
-                    for row in range(rows):
-                        change += pulls[unsigned_case, row] * doubted[row]
-                else:
-                    for row in range(rows):
-                        change += pulls[unsigned_case, row] * table[np.uint32(line), row]
-                changes[unsigned_case, reading] += change
+def _pull(weights: Floats, named: Int32s, prior: float, say: float, pulling: Int32s) -> int:
+    """Replace each row's log weight with how far its log factors move the named rows' probability.
 
-
-@compiled
-def _pull(logs: Floats, case: int, named: Int32s, prior: float, share: float) -> None:
-    """Replace each row's log weight with how far its log factors move the named rows' probability."""
-    top, rival, total, rivals = -np.inf, -np.inf, 0.0, 0.0
+    Returns how many runs of `ROWS` have any pull, and leaves their first rows in `pulling`.
+    """
+    top, rival, total, rivals, count = -np.inf, -np.inf, 0.0, 0.0, 0
     for row in range(len(named)):
-        top = max(top, logs[case, row] if named[row] else -np.inf)
-        rival = max(rival, -np.inf if named[row] else logs[case, row])
+        top = max(top, weights[row] if named[row] else -np.inf)
+        rival = max(rival, -np.inf if named[row] else weights[row])
     for row in range(len(named)):
-        behind = (top if named[row] else rival) - logs[case, row]
-        logs[case, row] = np.exp(-behind) if behind < 8 else 0.0
-        total, rivals = total + logs[case, row] * named[row], rivals + logs[case, row] * (1 - named[row])
-    if total * rivals > 0:
-        odds = top - rival + np.log(total / rivals)
-        moved, reached = odds - np.log(prior / (1 - prior)), 1 / (1 + np.exp(-odds))
-        scale = share * ((reached - prior) / moved if abs(moved) > 1e-6 else prior * (1 - prior))
-        total, rivals = scale / total, -scale / rivals
-    else:
-        total, rivals = 0.0, 0.0
+        behind, weights[row] = (top if named[row] else rival) - weights[row], 0.0
+        if behind < FAR_BEHIND / 3:  # a why needs fewer digits
+            weights[row] = np.exp(-behind)
+            total, rivals = total + weights[row] * named[row], rivals + weights[row] * (1 - named[row])
+            if count == 0 or row >= pulling[count - 1] + ROWS:
+                pulling[count], count = row - row % ROWS, count + 1
+    if not total * rivals > 0:
+        return 0
+    scale = say * per_log_odds(top - rival + np.log(total / rivals * (1 - prior) / prior), prior)
     for row in range(len(named)):
-        logs[case, row] *= total if named[row] else rivals
+        weights[row] *= scale / total if named[row] else -scale / rivals
+    return count

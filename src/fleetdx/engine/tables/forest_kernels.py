@@ -1,9 +1,9 @@
 """The kernels that walk trees of rows.
 
-A lane is one case on one path of one tree. The lanes of a few cases and trees take several steps together,
-with no branch to mispredict, so the processor overlaps their memory reads. A lane waits at a leaf, and at a
-reading that is unknown or in doubt, where it may then fork. A case's lanes keep their order whatever the
-other cases are, so its sums do not depend on its batch.
+A block of cases walks a tree together, a lane for each. A node is visited once for all the cases that reach
+it, so it costs little that an unknown reading sends a case both ways. A few trees are walked at once, level
+by level, with no branch to mispredict. A case meets its nodes in the same order whatever the other cases are,
+so its sums do not depend on its batch.
 """
 
 from typing import Any, NamedTuple
@@ -11,338 +11,211 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Bins, Flags, Float32s, Int32s, Records, UInt32s, compiled
-from fleetdx.engine.readings.reading import UNKNOWN
+from fleetdx.engine.compiled import CACHE_LINE, Array, Bins, Masks, Records, UInt8s, UInt32s, compiled
+from fleetdx.engine.lanes import LANES, full, load, prefetch, store, where
 
 # A node asks whether a reading's bin is within `low` to `high`. Its "yes" child is at `child`, and
 # its "no" child next to it; children follow their parents. A leaf's `child` is 0.
 NODE = np.dtype([("child", "<u4"), ("reading", "<u4"), ("low", "<u2"), ("high", "<u2"), ("share", "<f4")])
 BLANK = 255  # the unknown bin, in a byte
-# The same in half the cache. The "yes" child is `jump` further on. A leaf holds for every bin, and jumps 0.
-_STEP = np.dtype([("jump", "<u4"), ("reading", "<u2"), ("low", "u1"), ("span", "u1")])
-_LANE = np.dtype([("node", "<u4"), ("row", "<u4"), ("path", "<u4")])  # `row` is where its case's bins start
-_CASES, TREES, _STEPS = 32, 8, 4  # that go together
-_FAINT = 0.002  # of one tree's say in a why: a branch with less is not followed
+# The kernels' nodes ask about a column: a reading, or whether a reading is blank.
+COLUMN = np.dtype([("blank", "?"), ("label", "?"), ("reading", "<u2")])
+TEST = [("column", "<u2"), ("low", "u1"), ("span", "u1")]
+STEP = np.dtype([("child", "<u4"), *TEST])
+# Of each node: its tree and its parent, or else -1; the weight under it; and where its rows are.
+PLACE = np.dtype([("tree", "<i4"), ("parent", "<i4"), ("weight", "<f8"), ("first", "<u4"), ("end", "<u4")])
+ROW = np.dtype([("weight", "<f8"), ("outcome", "<u4")])
+_TOGETHER = 8  # trees
 
 
 class Trees(NamedTuple):
-    """A forest, ready to weigh. Node n's rows are `first_row[n]` to `first_row[n + 1]`."""
+    """A forest, ready to weigh."""
 
     roots: UInt32s  # by tree
-    nodes: Records  # by node, as `compact` gives them
-    first_row: UInt32s  # by node, and one more
-    row_weights: Floats  # by row
-    outcomes: Int32s  # by row
-    node_weights: Floats  # by node: the weight of all the rows under it
-    parents: Int32s  # by node; -1 at a root
-    enumerated: Flags  # by reading: whether it is a label
-    most_paths: int  # that one case can have at once
+    steps: Records  # by node, of `STEP`
+    places: Records  # by node, of `PLACE`
+    rows: Records  # by row, of `ROW`
+    columns: Records  # by column, of `COLUMN`
+    often: Floats  # by column: the share of the nodes on a usual path that ask it
+    thinning: float  # as in `Forest`
+    largest: int  # the nodes of a tree, at most
     boosted: bool
-    cap: float
-    floor: float  # a branch whose factor falls under this is left
-
-
-class PrunedTrees(NamedTuple):
-    """A forest, cut off wherever one hypothesis is settled."""
-
-    roots: UInt32s  # by tree
-    nodes: Records  # by node, as `compact` gives them
-    shares: Float32s  # by node: the hypothesis's share of its weight
-    weights: Float32s  # by node
-    most_paths: int  # that one case can have at once
-
-
-def compact(nodes: Records) -> Records:
-    """Stored nodes as the kernels take them."""
-    inner, small = nodes["child"] > 0, np.empty(len(nodes), _STEP)
-    small["jump"], small["reading"] = (nodes["child"] - np.arange(len(nodes))) * inner, nodes["reading"]
-    small["low"] = np.minimum(nodes["low"], BLANK)
-    small["span"] = np.where(inner, nodes["high"] - nodes["low"], BLANK)
-    return small
+    cap: float  # 0 if a mismatch is negligible
 
 
 @compiled
-def sum_up(nodes: Records, first_row: UInt32s, row_weights: Floats, weights: Floats) -> None:
-    for node in range(len(nodes) - 1, -1, -1):
-        if nodes[node]["jump"]:
-            weights[node] = weights[node + nodes[node]["jump"]] + weights[node + nodes[node]["jump"] + 1]
-        for row in range(first_row[node], first_row[node + 1]):
-            weights[node] += row_weights[row]
+def sum_up(steps: Records, sums: Floats) -> Floats:
+    """Add each node's children to it."""
+    for node in range(len(steps) - 1, -1, -1):
+        child = steps[node]["child"]
+        sums[node] += sums[child] + sums[child + 1] if child else 0.0
+    return sums
 
 
 @compiled
-def prune(
-    roots: UInt32s, nodes: Records, named_weights: Floats, weights: Floats, kept: Records, sources: UInt32s
-) -> int:
-    """Copy the trees, each after the last, down to where a hypothesis is settled. `roots` move with them."""
-    at, size = 0, 0
-    for tree in range(len(roots)):
-        sources[size], roots[tree] = roots[tree], size
-        size += 1
-        while at < size:
-            source = sources[at]
-            kept[at] = nodes[source]
-            if nodes[source]["jump"] and 0 < named_weights[source] < weights[source]:
-                sources[size], sources[size + 1] = source + kept[at]["jump"], source + kept[at]["jump"] + 1
-                kept[at]["jump"] = size - at
-                size += 2
-            else:
-                kept[at]["jump"], kept[at]["span"] = 0, BLANK
-            at += 1
-    return size
+def hand_down(steps: Records, places: Records) -> None:
+    """Give each node its parent, and its parent's tree."""
+    for node in range(len(steps)):
+        child = np.int64(steps[node]["child"])
+        for below in range(child, child + 2 * (child > 0)):
+            places[below]["tree"], places[below]["parent"] = places[node]["tree"], node
 
 
 @compiled
-def _fails(actual: int, node: Any) -> np.uint32:
-    return np.uint32(np.uint8(actual - node["low"]) > node["span"])  # under `low`, it wraps round
+def lane_rows(rows: int, dtype: Any) -> Array:
+    """Room for so many rows of lanes, each of which starts a cache line."""
+    room = np.empty((rows + 1) * LANES, dtype)
+    start = -np.int64(room.ctypes.data) % CACHE_LINE // room.itemsize
+    return room[start : start + rows * LANES].reshape(rows, LANES)
 
 
 @compiled
-def _label_factors(
-    nodes: Records, parents: Int32s, at: int, actual: int, match: float, mismatch: float
-) -> tuple[float, float]:
-    """One reading's labels count once on a path: allow for those that were asked about above this node."""
-    above, factors = parents[at], (match, mismatch)
-    while above >= 0:
-        if nodes[above]["reading"] == nodes[at]["reading"] and nodes[above]["low"] != BLANK:
-            if nodes[above]["low"] == actual:
-                return 1.0, 1.0
-            factors = 1.0, mismatch / match
-        above = parents[above]
-    return factors
-
-
-@compiled
-def _next(at: int, node: Any, actual: int) -> np.uint32:
-    """A mask holds back a lane whose reading is unknown. A condition would be compiled to a branch."""
-    return np.uint32(at + ((node["jump"] + _fails(actual, node)) & ((np.int64(actual) >> 15) - 1)))
-
-
-@compiled
-def _start(roots: UInt32s, cases: int, width: int, lanes: Records) -> np.uint64:
-    """A lane for each tree and case. Its path's number is its position."""
-    for tree in range(len(roots)):
-        for case in range(cases):
-            _set(lanes, tree * cases + case, roots[tree], case * width, tree * cases + case)
-    return np.uint64(len(roots) * cases)
-
-
-@compiled
-def _set(lanes: Records, at: Any, node: int, row: int, path: int) -> None:
-    lane = lanes[np.uint64(at)]
-    lane["node"], lane["row"], lane["path"] = node, row, path
-
-
-@compiled
-def _place(
-    nodes: Records,
-    sure: Bins,
-    node: int,
-    row: int,
-    path: Any,
-    lanes: Records,
-    going: Any,
-    waiting: Records,
-    waited: Any,
-) -> tuple[np.uint64, np.uint64]:
-    """Add a lane to those that go on, or to those that wait. Returns how many there are of each."""
-    goes = np.uint64((sure[row + nodes[node]["reading"]] != UNKNOWN) & (nodes[node]["jump"] > 0))
-    _set(lanes, going, node, row, path)
-    _set(waiting, waited, node, row, path)
-    return going + goes, waited + np.uint64(1) - goes
-
-
-@compiled
-def _sort_out(
-    nodes: Records, sure: Bins, lanes: Records, count: Any, waiting: Records
-) -> tuple[np.uint64, np.uint64]:
-    going, waited = np.uint64(0), np.uint64(0)
-    for at in range(count):
-        node, row, path = lanes[at]["node"], lanes[at]["row"], lanes[at]["path"]
-        going, waited = _place(nodes, sure, node, row, path, lanes, going, waiting, waited)
-    return going, waited
-
-
-@compiled
-def weigh(bins: Bins, confidences: Floats, sure_bins: Bins, trees: Trees, shares: Floats) -> None:
-    """Fill in `shares`, cases by outcomes. In `sure_bins`, a reading in doubt is unknown."""
-    roots, nodes, parents, node_weights = trees.roots, trees.nodes, trees.parents, trees.node_weights
-    first_row, weights, outcomes = trees.first_row, trees.row_weights, trees.outcomes
-    enumerated, most_paths, cap, floor = trees.enumerated, trees.most_paths, trees.cap, trees.floor
-    room, width = min(len(bins), _CASES) * most_paths + 1, bins.shape[1]
-    lanes, waiting = np.empty(room, _LANE), np.empty(room, _LANE)
-    factors, leaves, origins = np.empty(room), np.empty(room, np.uint32), np.empty(room, np.uint32)
-    totals, cases = np.empty(_CASES * TREES), np.empty(_CASES * TREES, np.uint32)
-    mixed = np.empty((min(len(bins), _CASES) * TREES * trees.boosted, shares.shape[1]))
-    shares[:] = trees.boosted  # a product starts at 1, and a sum at 0
-    for start in range(0, len(bins), _CASES):
-        sure, size = sure_bins[start : start + _CASES].ravel(), min(_CASES, len(bins) - start)
-        for path in range(size * TREES):
-            cases[path] = start + path % size
-        for tree in range(0, len(roots), TREES):
-            paths = count = _start(roots[tree : tree + TREES], size, width, lanes)
-            for path in range(paths):
-                factors[path], origins[path], totals[path] = 1.0, path, 0.0
-            while count:
-                for _ in range(_STEPS):
-                    for at in range(count):
-                        here, node = lanes[at]["node"], nodes[lanes[at]["node"]]
-                        lanes[at]["node"] = _next(here, node, sure[lanes[at]["row"] + node["reading"]])
-                count, waited = _sort_out(nodes, sure, lanes, count, waiting)
-                while waited:
-                    waited -= np.uint64(1)
-                    here, row = waiting[waited]["node"], waiting[waited]["row"]
-                    held_path = waiting[waited]["path"]
-                    node, leaves[held_path] = nodes[here], here
-                    if node["jump"] == 0:
-                        continue
-                    case, reading = cases[origins[held_path]], node["reading"]
-                    actual, match, mismatch = bins[case, reading], 1.0, 1.0
-                    if actual != UNKNOWN or node["low"] == BLANK:
-                        c = confidences[case, reading] if confidences.size and node["low"] != BLANK else 1.0
-                        match, mismatch = min(max(c, cap), 1 - cap), min(max(1 - c, cap), 1 - cap)
-                        if enumerated[reading] and node["low"] != BLANK:
-                            match, mismatch = _label_factors(nodes, parents, here, actual, match, mismatch)
-                    fails = _fails(actual, node)
-                    if factors[held_path] * mismatch >= floor:
-                        factors[paths], origins[paths] = factors[held_path] * mismatch, origins[held_path]
-                        other = here + node["jump"] + np.uint32(1 - fails)
-                        count, waited = _place(nodes, sure, other, row, paths, lanes, count, waiting, waited)
-                        paths += np.uint64(1)
-                    factors[held_path] *= match
-                    taken = here + node["jump"] + fails
-                    count, waited = _place(nodes, sure, taken, row, held_path, lanes, count, waiting, waited)
-            for path in range(paths):
-                totals[origins[path]] += factors[path] * node_weights[leaves[path]]
-            if trees.boosted:
-                for path in range(paths):
-                    factors[path] /= totals[origins[path]]
-                _multiply(weights, first_row, leaves[:paths], factors, origins, mixed, shares[start:][:size])
-                continue
-            for path in range(paths):
-                factor, case = factors[path] / (totals[origins[path]] * len(roots)), cases[origins[path]]
-                row, end = first_row[leaves[path]], first_row[leaves[path] + np.uint32(1)]
-                while row < end:
-                    shares[case, np.uint32(outcomes[row])] += factor * weights[row]
-                    row += np.uint32(1)
-
-
-@compiled
-def _multiply(
-    weights: Floats,
-    first_row: UInt32s,
-    leaves: UInt32s,
-    factors: Floats,
-    origins: UInt32s,
-    mixed: Floats,
-    shares: Floats,
-) -> None:
-    """Multiply a few cases' `shares` by those of a few trees. `mixed` is room for each pair of the two."""
-    width, pairs = np.uint64(shares.shape[1]), 0
-    for path in range(len(leaves)):
-        row, origin, factor = np.uint64(first_row[leaves[path]]), origins[path], factors[path]
-        if origin == path:  # these come first, and the forks after them
-            pairs += 1
-            for at in range(width):
-                mixed[origin, at] = factor * weights[row + at]
-        else:
-            for at in range(width):
-                mixed[origin, at] += factor * weights[row + at]
-    for case in range(len(shares)):
-        total = 0.0
-        for pair in range(case, pairs, len(shares)):
-            for at in range(width):
-                shares[case, at] *= mixed[np.uint64(pair), at]
-        for at in range(width):
-            total += shares[case, at]
-        for at in range(width):
-            shares[case, at] *= 1 / total
-
-
-@compiled
-def add_log_odds(moves: Floats, prior: float, share: float, changes: Floats) -> None:
-    """Add this share of `moves`, scaled from log odds to the change in probability that they make."""
-    for case in range(len(moves)):
-        moved = moves[case].sum()
-        reached = 1 / (1 + np.exp(-moved) * (1 - prior) / prior)
-        scale = share * ((reached - prior) / moved if abs(moved) > 1e-6 else prior * (1 - prior))
-        for reading in range(moves.shape[1]):
-            changes[case, reading] += scale * moves[case, reading]
-
-
-@compiled
-def credit(
-    bins: Bins,
-    confidences: Floats,
-    sure_bins: Bins,
-    trees: PrunedTrees,
-    share: float,
-    changes: Floats,
-    events: Bins,
-) -> None:
-    """Add to the two arrays of a `Credits`. At an unknown reading the path goes both ways, by weight."""
-    roots, nodes, most_paths = trees.roots, trees.nodes, trees.most_paths
-    shares, weights = trees.shares, trees.weights
-    room, width = min(len(bins), _CASES) * most_paths + 1, bins.shape[1]
-    lanes, waiting, flows = np.empty(room, _LANE), np.empty(room, _LANE), np.empty(room, np.float32)
-    largest = np.empty(min(len(bins), _CASES) * width, np.uint32)
-    for start in range(0, len(bins), _CASES):
-        block = slice(start, start + _CASES)
-        sure, block_bins, block_changes = (
-            sure_bins[block].ravel(),
-            bins[block].ravel(),
-            changes[block].ravel(),
+def turn(bins: Bins, columns: Records, block: UInt8s, unknown: Masks) -> np.uint64:
+    """Copy a block's bins to columns by lanes, and mask those that are unknown. Returns a mask of all."""
+    for case in range(len(bins)):
+        for column in range(len(columns)):
+            block[column, case] = np.uint8(bins[case, columns[column]["reading"]])
+    for column in range(len(columns)):
+        unknown[column] = (load(block, (column, 0), LANES) > BLANK - 1) * np.uint64(
+            not columns[column]["blank"]
         )
-        doubts, shown = confidences[block].ravel(), events[block].ravel()
-        largest[:] = 0
-        for tree in range(0, len(roots), TREES):
-            paths = count = _start(roots[tree : tree + TREES], len(sure) // width, width, lanes)
-            flows[:paths] = share / len(roots)
-            while count:
-                for _ in range(_STEPS):
-                    for at in range(count):
-                        here, node = lanes[at]["node"], nodes[lanes[at]["node"]]
-                        cell = lanes[at]["row"] + node["reading"]
-                        taken = _next(here, node, sure[cell])
-                        move = flows[lanes[at]["path"]] * (shares[taken] - shares[here])
-                        lanes[at]["node"] = taken
-                        block_changes[cell] += move
-                        largest[cell] = max(largest[cell], _ranked(move, node))
-                count, waited = _sort_out(nodes, sure, lanes, count, waiting)
-                while waited:
-                    waited -= np.uint64(1)
-                    here, row = waiting[waited]["node"], waiting[waited]["row"]
-                    held_path = waiting[waited]["path"]
-                    node = nodes[here]
-                    if node["jump"] == 0:
-                        continue
-                    cell = row + node["reading"]
-                    actual, flow = block_bins[cell], flows[held_path]
-                    fails = _fails(actual, node)
-                    taken, other = here + node["jump"] + fails, here + node["jump"] + np.uint32(1 - fails)
-                    move = flow * (shares[taken] - shares[here])
-                    if node["low"] != BLANK:
-                        c = 0.5 if actual == UNKNOWN else doubts[cell]
-                        astray = (
-                            flow * (1 - c) * weights[other] / (c * weights[taken] + (1 - c) * weights[other])
-                        )
-                        move += np.float32(astray * (shares[other] - shares[taken]))
-                        move *= np.float32(actual != UNKNOWN)
-                        flows[held_path], flows[paths] = flow - astray, astray
-                        if astray * len(roots) > _FAINT * share:
-                            count, waited = _place(
-                                nodes, sure, other, row, paths, lanes, count, waiting, waited
-                            )
-                            paths += np.uint64(1)
-                    block_changes[cell] += move
-                    largest[cell] = max(largest[cell], _ranked(move, node))
-                    count, waited = _place(nodes, sure, taken, row, held_path, lanes, count, waiting, waited)
-        for cell in range(np.uint64(len(shown))):
-            high = UNKNOWN if largest[cell] & BLANK == BLANK else largest[cell] & BLANK
-            shown[cell] = high if largest[cell] > BLANK else shown[cell]
+    return ~np.uint64(0) >> np.uint64(LANES - len(bins))
 
 
 @compiled
-def _ranked(move: float, node: Any) -> np.uint32:
-    """The size of a float is in its high bits, which leaves the low for its event."""
-    return np.uint32(np.float32(move).view(np.uint32) & 0x7FFFFF00 | np.uint8(node["low"] + node["span"]))
+def holding(block: UInt8s, node: Any) -> Any:
+    """The cases whose bin is in the node's range. Under `low`, a bin wraps round."""
+    return load(block, (node["column"], 0), LANES) - node["low"] <= node["span"]
+
+
+@compiled
+def weigh(bins: Bins, confidences: Floats, trees: Trees, shares: Floats) -> None:
+    """Fill in `shares`, cases by outcomes."""
+    roots, steps, places, rows, columns, often, thinning, largest, boosted, cap = trees
+    width, in_doubt, zero = shares.shape[1], confidences.size > 0 or cap > 0, full(LANES, 0.0)
+    block, both_ways = lane_rows(len(columns), np.uint8), np.empty(len(columns), np.uint64)
+    queue, cases = np.empty(_TOGETHER * largest + 1, np.uint32), np.empty(_TOGETHER * largest + 1, np.uint64)
+    leaves, masks = np.empty((_TOGETHER, largest), np.uint32), np.empty((_TOGETHER, largest), np.uint64)
+    ends, found, sums = np.empty_like(queue), np.empty(_TOGETHER, np.uint64), lane_rows(width, np.float64)
+    factors = lane_rows(2 * len(columns) * in_doubt, np.float64)
+    paths = lane_rows(1 + largest * in_doubt, np.float64)
+    paths[0] = 1.0  # without doubt, this one row is the factor of every path
+    for start in range(0, len(bins), LANES):
+        every = turn(bins[start : start + LANES], columns, block, both_ways)
+        tables = _tables(both_ways, often, thinning) * len(roots)
+        if in_doubt:
+            _doubt(confidences[start : start + LANES], columns, cap, factors, both_ways)
+        sums[:] = boosted  # a product starts at 1, and a sum at 0
+        for first in range(0, len(roots), _TOGETHER):
+            together = min(_TOGETHER, len(roots) - first)
+            for tree in range(together):
+                queue[tree], cases[tree] = roots[first + tree], every & (tables > first + tree)
+            found[:], ended = 0, _walk(steps, block, both_ways, queue, cases, together, ends)
+            for end in range(ended):
+                prefetch(places, (queue[ends[end]],))
+            for end in range(ended):
+                leaf = queue[ends[end]]
+                prefetch(rows, (places[leaf]["first"],))
+                of = np.uint64(places[leaf]["tree"] - first)
+                leaves[of, found[of]], masks[of, found[of]] = leaf, cases[ends[end]]
+                found[of] += np.uint64(1)
+            for tree in range(together):
+                total, reached = zero, np.int64(found[tree])
+                for at in range(reached if in_doubt else 0):
+                    _path(steps, places, columns, block, factors, leaves[tree, at], paths[at])
+                for at in range(0 if boosted else reached):
+                    weight = load(paths, (at * in_doubt, 0), LANES) * places[leaves[tree, at]]["weight"]
+                    total = where(masks[tree, at], total + weight, total)
+                for outcome in range(width if boosted else 0):
+                    share = zero
+                    for at in range(reached):
+                        weight = rows[places[leaves[tree, at]]["first"] + np.uint64(outcome)]["weight"]
+                        weighed = share + load(paths, (at * in_doubt, 0), LANES) * weight
+                        share = where(masks[tree, at], weighed, share)
+                    store(sums, (outcome, 0), load(sums, (outcome, 0), LANES) * share)
+                if not boosted:
+                    scale = full(LANES, 1.0) / total
+                    for at in range(reached):
+                        place = places[leaves[tree, at]]
+                        share = where(masks[tree, at], load(paths, (at * in_doubt, 0), LANES) * scale, 0.0)
+                        for row in range(place["first"], place["end"]):
+                            cell, added = (rows[row]["outcome"], 0), share * rows[row]["weight"]
+                            store(sums, cell, load(sums, cell, LANES) + added)
+            if boosted or first + together == len(roots):
+                _normalise(sums)
+        for case in range(min(LANES, len(bins) - start)):
+            for outcome in range(width):
+                shares[start + case, outcome] = sums[outcome, case]
+
+
+@compiled
+def _tables(unknown: Masks, often: Floats, thinning: float) -> Any:
+    """The share of the tables that each case averages. Its inverse rises as the square of what it lacks."""
+    lacking = full(LANES, 0.0)
+    for column in range(len(unknown) if thinning > 1 else 0):
+        lacking = where(unknown[column], lacking + 2 * often[column], lacking)
+    lacking = where(lacking <= 1, lacking, 1)
+    return full(LANES, 1.0) / (lacking * lacking * (thinning - 1) + 1)
+
+
+@compiled
+def _walk(
+    steps: Records, block: UInt8s, both_ways: Masks, queue: UInt32s, cases: Masks, roots: int, ends: UInt32s
+) -> int:
+    """Queue each node that any case reaches. Returns how many are leaves, which `ends` points to."""
+    head, tail, leaves, one = np.uint64(0), np.uint64(roots), np.uint64(0), np.uint64(1)
+    while head < tail:
+        node, ends[leaves] = steps[queue[head]], head
+        child, holds, either = node["child"], holding(block, node), both_ways[node["column"]]
+        yes, no, inner = cases[head] & (holds | either), cases[head] & (~holds | either), np.uint64(child > 0)
+        prefetch(steps, (child,))
+        queue[tail], cases[tail] = child, yes
+        tail += np.uint64(yes > 0) & inner
+        queue[tail], cases[tail] = child + 1, no
+        head, tail, leaves = head + one, tail + (np.uint64(no > 0) & inner), leaves + one - inner
+    return int(leaves)
+
+
+@compiled
+def _normalise(sums: Floats) -> None:
+    total = full(LANES, 0.0)
+    for outcome in range(len(sums)):
+        total = total + load(sums, (outcome, 0), LANES)
+    scale = full(LANES, 1.0) / total
+    for outcome in range(len(sums)):
+        store(sums, (outcome, 0), load(sums, (outcome, 0), LANES) * scale)
+
+
+@compiled
+def _doubt(confidences: Floats, columns: Records, cap: float, factors: Floats, both_ways: Masks) -> None:
+    """Fill in each column's factors for a match and for a mismatch. A case in doubt goes both ways too."""
+    for column in range(len(columns)):
+        for case in range(LANES):
+            lane, sure = np.uint64(1) << np.uint64(case), 1.0
+            if case < len(confidences) and not columns[column]["blank"]:
+                sure = confidences[case, columns[column]["reading"]]
+            match = min(max(sure, cap), 1 - cap)
+            factors[2 * column, case] = 1.0 if both_ways[column] & lane else match
+            factors[2 * column + 1, case] = 1.0 if both_ways[column] & lane else max(1 - match, cap)
+            both_ways[column] |= lane * np.uint64(match < 1)
+
+
+@compiled
+def _path(
+    steps: Records, places: Records, columns: Records, block: UInt8s, factors: Floats, leaf: int, path: Floats
+) -> None:
+    """Fill in `path` with the formula's factor, from a leaf up to its root."""
+    product, child, labels = full(LANES, 1.0), np.int64(leaf), {-1: np.uint64(0)}
+    while places[child]["parent"] >= 0:
+        node = steps[places[child]["parent"]]
+        column = int(node["column"]) + 0
+        fails = ~holding(block, node) if child == node["child"] else holding(block, node)
+        match, mismatch = load(factors, (2 * column, 0), LANES), load(factors, (2 * column + 1, 0), LANES)
+        if column in labels:  # one reading's labels are one event, which fails once
+            product = where(fails & ~labels[column], product * mismatch / match, product)
+        else:
+            product = product * where(fails, mismatch, match)
+        if columns[column]["label"]:
+            labels[column] = labels.get(column, np.uint64(0)) | fails
+        child = np.int64(places[child]["parent"])
+    store(path, (0,), product)

@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 
+from fleetdx.engine.compiled import Flags
+from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.readings.reading import Reading
+from fleetdx.engine.tables import flat_kernels, forest_credit
+from fleetdx.engine.tables.credits import Credits
 from fleetdx.engine.tables.flat import FlatTable, FlatWeigher
-from fleetdx.engine.tables.forest import BoostedWeigher, Forest, ForestWeigher
+from fleetdx.engine.tables.forest import Forest, ForestWeigher
 
 Part = FlatTable | Forest
 Weigher = FlatWeigher | ForestWeigher
@@ -12,5 +16,23 @@ Weigher = FlatWeigher | ForestWeigher
 
 def weigher(part: Part, readings: Sequence[Reading], cap: float) -> Weigher:
     if isinstance(part, Forest):
-        return (BoostedWeigher if part.boosted else ForestWeigher)(part, readings, cap)
+        return ForestWeigher(part, readings, cap)
     return FlatWeigher(part, readings, cap)
+
+
+class Creditor:
+    """Credits readings for the outcomes that `named` marks. Each part counts by its say."""
+
+    def __init__(self, weighers: Sequence[Weigher], says: Sequence[float], named: Flags) -> None:
+        counted = [(one, say) for one, say in zip(weighers, says, strict=True) if say]
+        forests = [(one, say) for one, say in counted if isinstance(one, ForestWeigher)]
+        self._forks = forest_credit.Forks.of(forests, named) if forests else None
+        self._flats = [
+            (one.lines, one.named(named, say)) for one, say in counted if isinstance(one, FlatWeigher)
+        ]
+
+    def add(self, answers: Answers, credits: Credits) -> None:
+        if self._forks:
+            forest_credit.credit(*answers, self._forks, *credits)
+        for lines, named in self._flats:
+            flat_kernels.credit(*answers, lines, named, *credits)

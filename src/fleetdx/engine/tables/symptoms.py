@@ -7,7 +7,8 @@ import numpy as np
 from msgspec import Struct
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Bins, Flags, Ints, Records
+from fleetdx.engine.compiled import Bins, Flags, Ints, Records, compiled
+from fleetdx.engine.lanes import LANES, count, load
 from fleetdx.engine.readings.reading import EVENT, UNKNOWN, Reading
 from fleetdx.engine.tables.flat import FlatTable
 from fleetdx.engine.tables.outcomes import Outcomes
@@ -34,6 +35,16 @@ class Symptoms(Struct, frozen=True, dict=True):
         """Faults by symptoms: how often a case of that fault alone shows it."""
         return 1 - (1 - self.leaks) * (1 - self.strengths)
 
+    @cached_property
+    def calm(self) -> Bins:
+        """Two by readings: the first of the bins around normal in which no symptom shows, and their span."""
+        normal, lows, highs = self.normal.astype(np.int64), self.events["low"], self.events["high"]
+        first, last = np.zeros_like(normal), np.full_like(normal, UNKNOWN - 1)
+        under = highs < normal[self.readings]
+        np.maximum.at(first, self.readings[under], highs[under] + 1)
+        np.minimum.at(last, self.readings[~under], lows[~under].astype(np.int64) - 1)
+        return np.where(first <= last, [first, last - first], [[UNKNOWN - 1], [0]]).astype(np.uint16)
+
     def present(self, bins: Bins) -> Flags:
         """Cases by symptoms."""
         return shown(self.events, bins)
@@ -44,6 +55,22 @@ def shown(events: Records, bins: Bins) -> Flags:
     answers = bins[:, events["reading"]]
     holds: Flags = (answers >= events["low"]) & (answers <= events["high"])
     return holds
+
+
+@compiled
+def departures(bins: Bins, case: int, calm: Bins, found: Ints) -> int:
+    """Fill in `found` with the readings that are unknown or not `Symptoms.calm`, and return how many."""
+    size, whole = 0, calm.shape[1] - calm.shape[1] % LANES
+    for start in range(0, whole, LANES):
+        apart = load(bins, (case, start), LANES) - load(calm, (0, start), LANES)
+        mask = apart > load(calm, (1, start), LANES)
+        while mask:
+            rest = mask & (mask - np.uint64(1))
+            found[size], size, mask = start + int(count((mask ^ rest) - np.uint64(1))), size + 1, rest
+    for reading in range(whole, calm.shape[1]):
+        found[np.uint64(size)] = reading
+        size += np.uint16(bins[case, reading] - calm[0, reading]) > calm[1, reading]
+    return size
 
 
 def symptoms_of(table: FlatTable, readings: Sequence[Reading], outcomes: Outcomes) -> Symptoms:
@@ -90,9 +117,8 @@ def symptom_table(
     linked = symptoms.strengths.any(axis=0)
     spared = outcomes.naming[:, :-1] @ np.log(np.maximum(1 - symptoms.strengths[:, linked], 1e-12))
     rates, events = 1 - (1 - symptoms.leaks[linked]) * np.exp(spared), symptoms.events[linked]
-    for at, (reading, low, _) in enumerate(
-        events.tolist()
-    ):  # a table asks `x <= cut`, and whether a flag is set
+    # A table asks `x <= cut`, and whether a flag is set.
+    for at, (reading, low, _) in enumerate(events.tolist()):
         if readings[reading].kind == "number" and low:
             events[at], rates[:, at] = (reading, 0, low - 1), 1 - rates[:, at]
         elif readings[reading].is_yes_no and not low:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.costs import Costs
-from fleetdx.engine.compiled import Flags, Int32s, compiled
+from fleetdx.engine.compiled import Flags, compiled
 from fleetdx.engine.methods.beliefs import Beliefs
 from fleetdx.engine.model.options import Options
 
@@ -26,7 +26,7 @@ class Cheapest(NamedTuple):
 
 
 class _Tariff(NamedTuple):
-    by_fault: Floats  # faults by three, as `Costs.prices` gives them
+    by_fault: Floats  # three by faults, as `Costs.prices` gives them
     diagnose: float
     miss: float
     retest: float
@@ -36,7 +36,7 @@ class _Tariff(NamedTuple):
 class LeastCost:
     def __init__(self, faults: Sequence[str], costs: Costs, least_saving: float = 0.0) -> None:
         self._tariff = _Tariff(
-            by_fault=np.array([costs.prices(fault) for fault in faults], np.float64).reshape(-1, 3),
+            by_fault=np.array([costs.prices(fault) for fault in faults], np.float64).reshape(-1, 3).T.copy(),
             diagnose=float(costs.diagnose),
             miss=float(costs.miss),
             retest=float(costs.retest),
@@ -45,7 +45,7 @@ class LeastCost:
 
     def choose(self, beliefs: Beliefs, options: Options) -> Cheapest:
         size, passed = len(beliefs.probabilities), _past_boundaries(beliefs, options)
-        faults = len(self._tariff.by_fault)
+        faults = self._tariff.by_fault.shape[1]
         repairs = np.zeros((size, faults), bool) if passed is None else passed[:, :-1].copy()
         cheapest = Cheapest(
             repairs, np.empty(size), np.empty(size), np.empty(size, bool), np.zeros(size), np.empty(size)
@@ -68,65 +68,48 @@ def _past_boundaries(beliefs: Beliefs, options: Options) -> Flags | None:
 
 
 @compiled
-def _covered(probabilities: Floats, shares: Floats, members: Int32s, apart: bool, repaired: Flags) -> float:
-    """The probability that no fault is left once these are repaired."""
-    covered = 1.0 if apart else 0.0
-    if apart:
-        for fault in range(len(repaired)):
-            covered *= 1.0 if repaired[fault] else 1 - probabilities[fault]
-        return covered
-    for outcome in range(len(shares)):
-        share = shares[outcome]
-        for at in range(members.shape[1]):
-            if members[outcome, at] < 0:
-                break
-            share *= repaired[members[outcome, at]]
-        covered += share
-    return covered
-
-
-@compiled
 def _choose(beliefs: Beliefs, tariff: _Tariff, free: bool, cheapest: Cheapest) -> None:
     """Fill in `cheapest`. Unless the choice is `free`, its repairs are given, and are only priced."""
-    probabilities, apart = beliefs.probabilities, beliefs.apart
-    shares, members = beliefs.shares, beliefs.members
-    prices, least_saving = tariff.by_fault, tariff.least_saving
-    diagnose, retest = tariff.diagnose, tariff.retest
-    repairs, unsure = cheapest.repairs, cheapest.unsure
-    acting, escalating = cheapest.acting_costs, cheapest.escalating_costs
-    mistakes, stakes, faults = cheapest.doubts, cheapest.stakes, len(prices)
-    extra, doubted, trial = np.empty(faults), np.empty(_MOST_IN_DOUBT, np.int64), np.empty(faults, np.bool_)
-    for case in range(len(probabilities)):
-        likely, case_members = probabilities[case], members[case if len(members) > 1 else 0]
-        escalating[case], all_missed, doubts = diagnose, 0.0, 0
+    likely, shares, members, apart = beliefs.probabilities, beliefs.shares, beliefs.members, beliefs.apart
+    prices, diagnose, miss, retest, least_saving = tariff
+    repairs, acting, escalating, unsure, mistakes, stakes = cheapest
+    faults = prices.shape[1]
+    extra, worth, trial = np.empty(faults), np.empty(faults + 1, np.int64), np.zeros(faults + 1, np.bool_)
+    for case in range(len(likely)):
+        by_person, all_missed, count, doubts, mistake = diagnose, 0.0, 0, 0, 0.0
         for fault in range(faults):
-            missed = likely[fault] * (prices[fault, 1] + prices[fault, 2])
-            escalating[case] += likely[fault] * prices[fault, 2]
-            all_missed += missed
-            extra[fault] = (1 - likely[fault]) * prices[fault, 0] - missed  # of repairing it
-            trial[fault] = extra[fault] < 0 if free else repairs[case, fault]
-            # Repairing it can also spare the case a person, but with no more than its own probability.
-            if free and 0 <= extra[fault] < (diagnose + retest) * likely[fault] and doubts < _MOST_IN_DOUBT:
-                doubted[doubts] = fault
-                doubts += 1
-        acting[case] = np.inf
-        for combination in range(2**doubts + (free and retest > 0)):
-            for at in range(doubts):
-                trial[doubted[at]] = combination >> at & 1
-            cost, again = all_missed, diagnose
-            for fault in range(faults):
-                trial[fault] &= combination < 2**doubts  # the last is `ok`, which needs no retest
+            missed = likely[case, fault] * (prices[1, fault] + prices[2, fault])
+            by_person, all_missed = by_person + likely[case, fault] * prices[2, fault], all_missed + missed
+            extra[fault] = (1 - likely[case, fault]) * prices[0, fault] - missed  # of repairing it
+        # Repairing it can also spare the case a person, but with no more than its own probability.
+        for fault in range(faults):
+            if extra[fault] < (diagnose + retest) * likely[case, fault] if free else repairs[case, fault]:
+                in_doubt = free and extra[fault] >= 0
+                if not in_doubt or doubts < _MOST_IN_DOUBT:
+                    worth[count], count, doubts = fault, count + 1, doubts + in_doubt
+        acting[case], escalating[case], stakes[case], repairing = np.inf, by_person, miss, False
+        for combination in range(2**doubts + (free and retest > 0)):  # the last is `ok`, with no retest
+            cost, wasted, any_repair, bits = all_missed, 0.0, False, combination
+            for at in range(count):
+                fault, in_doubt = worth[at], free and extra[worth[at]] >= 0
+                trial[fault], bits = (bits & 1 or not in_doubt) and combination < 2**doubts, bits >> in_doubt
                 if trial[fault]:
-                    cost, again = cost + extra[fault], diagnose + retest
-            cost += again * (1 - _covered(likely, shares[case], case_members, apart[case], trial))
+                    cost, wasted, any_repair = cost + extra[fault], wasted + prices[0, fault], True
+            covered = 1.0 * apart[case]  # the probability that no fault is left
+            for fault in range(faults if apart[case] else 0):
+                covered *= 1.0 if trial[fault] else 1 - likely[case, fault]
+            for outcome in range(0 if apart[case] else shares.shape[1]):
+                of, at = case * (len(members) > 1), 0
+                while at < members.shape[2] and trial[members[of, outcome, at]]:
+                    at += 1
+                covered += shares[case, outcome] * (at == members.shape[2] or members[of, outcome, at] < 0)
+            cost += (diagnose + retest * any_repair) * (1 - covered)
             if cost < acting[case]:
-                acting[case] = max(cost, 0.0)
-                for fault in range(faults):
-                    repairs[case, fault] = trial[fault]
-        repairing, wasted = False, 0.0
+                acting[case], stakes[case] = max(cost, 0.0), miss + wasted + retest * any_repair
+                for at in range(count):
+                    repairs[case, worth[at]], repairing = trial[worth[at]], any_repair
+        for at in range(count):
+            trial[worth[at]] = False
         for fault in range(faults):
-            repairing |= repairs[case, fault]
-            wasted += prices[fault, 0] * repairs[case, fault]
-            mistakes[case] = max(mistakes[case], abs(likely[fault] - repairs[case, fault]))
-        stakes[case] = tariff.miss + wasted + retest * repairing
-        unsure[case] = acting[case] >= escalating[case] * (1 - least_saving * repairing)
+            mistake = max(mistake, abs(likely[case, fault] - repairs[case, fault]))
+        mistakes[case], unsure[case] = mistake, acting[case] >= by_person * (1 - least_saving * repairing)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Bins, Flags, Records, compiled
+from fleetdx.engine.compiled import Bins, Flags, Ints, Records, compiled
 from fleetdx.engine.model.fit import EXPLAINS, Fit
 from fleetdx.engine.readings.reading import UNKNOWN
-from fleetdx.engine.tables.symptoms import Symptoms
+from fleetdx.engine.tables.symptoms import Symptoms, departures
 
 
 class Misfit(NamedTuple):
@@ -18,15 +18,13 @@ class Misfit(NamedTuple):
     surprise: Floats  # at the symptoms that no repair explains
     groundless: Flags  # a fault is named, and nothing abnormal speaks for it
 
-    @classmethod
-    def zeros(cls, cases: int) -> "Misfit":
-        return cls(np.zeros(cases), np.zeros(cases), np.zeros(cases, bool))
-
 
 class FitRules(NamedTuple):
     """What `misfit` needs of a model's `Symptoms` and its `Fit`."""
 
-    events: Records  # by symptom, of `EVENT`
+    calm: Bins  # as in `Symptoms`
+    starts: Ints  # by reading, and one more: its first symptom
+    events: Records  # by symptom, of `EVENT`, reading by reading
     strengths: Floats  # faults by symptoms
     importance: Floats  # by reading
     surprises: Floats  # by symptom
@@ -36,11 +34,14 @@ class FitRules(NamedTuple):
 
     @classmethod
     def of(cls, fit: Fit, symptoms: Symptoms) -> "FitRules":
+        order = np.argsort(symptoms.readings, kind="stable")
         return cls(
-            events=symptoms.events,
-            strengths=symptoms.strengths,
+            calm=symptoms.calm,
+            starts=np.searchsorted(symptoms.readings[order], np.arange(len(symptoms.normal) + 1)),
+            events=symptoms.events[order],
+            strengths=symptoms.strengths.take(order, axis=1),
             importance=fit.importance,
-            surprises=fit.surprises,
+            surprises=fit.surprises[order],
             least_support=fit.least_support,
             allowance=fit.allowance,
             needs_any_flag=fit.needs_any_flag,
@@ -49,27 +50,29 @@ class FitRules(NamedTuple):
 
 def misfit(rules: FitRules, bins: Bins, repairs: Flags) -> Misfit:
     """`repairs` is cases by faults."""
-    measured = Misfit.zeros(len(bins))
+    measured = Misfit(np.empty(len(bins)), np.zeros(len(bins)), np.zeros(len(bins), bool))
     _measure(rules, bins, repairs, measured)
     return measured
 
 
 @compiled
 def _measure(rules: FitRules, bins: Bins, repairs: Flags, measured: Misfit) -> None:
-    events, strengths, least_support = rules.events, rules.strengths, rules.least_support
-    importance, surprises = rules.importance, rules.surprises
-    allowance, needs_any_flag = rules.allowance, rules.needs_any_flag
-    known, surprise, groundless = measured.known, measured.surprise, measured.groundless
-    present, explained = np.empty(len(events), np.int64), np.empty(len(events), np.bool_)
+    calm, starts, events, strengths, importance, surprises, least_support, allowance, needs_any_flag = rules
+    (known, surprise, groundless), abnormal = measured, np.empty_like(starts)
+    present, explained = np.empty(len(events) + 1, np.int64), np.empty(len(events), np.bool_)
     for case in range(len(bins)):
-        showing, any_flag, share = 0, False, 0.0
+        showing, flags, share = 0, 0, 0.0
         for reading in range(len(importance)):
             share += importance[reading] * (bins[case, reading] != UNKNOWN)
-            any_flag |= bins[case, reading] == 1
+        for reading in range(len(importance) if needs_any_flag else 0):
+            flags += bins[case, reading] == 1
         known[case] = share
-        for symptom in range(len(events)):
-            event, present[np.uint64(showing)] = events[symptom], symptom
-            showing += np.uint16(bins[case, event["reading"]] - event["low"]) <= event["high"] - event["low"]
+        for at in range(departures(bins, case, calm, abnormal)):
+            for symptom in range(starts[abnormal[at]], starts[abnormal[at] + 1]):
+                event, present[np.uint64(showing)] = events[np.uint64(symptom)], symptom
+                showing += (
+                    np.uint16(bins[case, event["reading"]] - event["low"]) <= event["high"] - event["low"]
+                )
         explained[:showing] = False
         for fault in range(repairs.shape[1]):
             if repairs[case, fault]:
@@ -82,6 +85,6 @@ def _measure(rules: FitRules, bins: Bins, repairs: Flags, measured: Misfit) -> N
                         bins[case, events[symptom]["reading"]] != UNKNOWN
                     )
                 groundless[case] |= possible > 0 and support <= least_support[fault] * possible
-                groundless[case] |= needs_any_flag and not any_flag and not showing
+                groundless[case] |= needs_any_flag and not flags and not showing
         for at in range(showing):
             surprise[case] += -allowance if explained[at] else surprises[present[at]]

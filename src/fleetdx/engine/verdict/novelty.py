@@ -5,46 +5,39 @@ import numpy as np
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Bins, Flags, Ints, compiled
 from fleetdx.engine.model.model import Model
-from fleetdx.engine.model.usual import HIGH, LOW, Regression, expect
+from fleetdx.engine.model.usual import HIGH, LOW, NO_PREDICTOR, residuals
 
 _RARE = 2.5  # cases, under which tables cannot tell a symptom from chance
 _LASTING_SHIFT = 5.0  # in a feed: times the noise of one sample, over the longest window
-_BLOCK = 64  # cases at a time, which keeps their expected readings in the processor's cache
 
 
 class Novelty:
     """A number far from anything that the verdict allows, or an `ok` with a flag in a state hardly seen."""
 
     def __init__(self, model: Model) -> None:
-        self.rare_states, self._usual = _rare_states(model), model.usual
-        self._rare = np.flatnonzero(self.rare_states >= 0)
-        self._limits = limits = _limits(model)
+        self.rare_states, self._limits = _rare_states(model), _limits(model)
+        self._predictor = model.usual.predictor if model.usual else NO_PREDICTOR
+        self._rare = np.column_stack([np.arange(len(self.rare_states)), self.rare_states])[
+            self.rare_states >= 0
+        ]
         # A repair may name the wrong fault of two that are alike, so it has the limits of any fault.
-        of_any = [limits[:, LOW].min(axis=0), limits[:, HIGH].max(axis=0)]
-        self._by_verdict = np.array([of_any, limits[-1]])
+        of_any = [self._limits[:, LOW].min(axis=0), self._limits[:, HIGH].max(axis=0)]
+        self._by_verdict = np.array([self._limits[-1], of_any])
 
-    def escalates(self, values: Floats, bins: Bins, repairs: Flags, unsure: Flags) -> Flags:
+    def residuals(self, values: Floats, cases: int) -> Floats:
+        """As `usual.residuals` gives them. A model without usual ranges needs no values."""
+        return residuals(self._predictor, values) if self._predictor.span else np.empty((cases, 0))
+
+    def escalates(self, residuals: Floats, bins: Bins, repairs: Flags, unsure: Flags) -> Flags:
         """By case. `repairs` is cases by faults, and `unsure` is by case."""
-        suspect, found = _suspect(repairs, unsure), np.zeros(len(bins), bool)
-        if self._usual:
-            _find_far(self._usual.regression, self._by_verdict, values, suspect, 1.0, found)
-        if len(self._rare):
-            _find_rare(self._rare, self.rare_states, bins, suspect, found)
-        return found
+        return _novel(self._by_verdict, self._rare, residuals, bins, repairs, unsure)
 
-    def near_limit(self, values: Floats, accepted: Flags, share: float) -> tuple[Ints, Floats]:
-        """The cases with a number past this share of the way to its limit, and each reading's share in them.
+    def near_limit(self, residuals: Floats, accepted: Flags, share: float) -> list[tuple[int, int, float]]:
+        """Each number that is past this share of the way to its limit: its case, its reading, and its share.
 
         `accepted` is cases by faults: those that the limits allow for.
         """
-        found = np.zeros(len(values), bool)
-        if self._usual:
-            _find_far(self._usual.regression, self._limits, values, accepted, share, found)
-        cases = found.nonzero()[0]
-        excess = np.zeros((len(cases), values.shape[1]))
-        if self._usual and len(cases):
-            _measure(self._usual.regression, self._limits, values[cases], accepted[cases], excess)
-        return cases, excess
+        return _near_limit(self._limits, residuals, accepted, share)
 
 
 def _rare_states(model: Model) -> Ints:
@@ -75,54 +68,38 @@ def _limits(model: Model) -> Floats:
 
 
 @compiled
-def _measure(regression: Regression, limits: Floats, values: Floats, accepted: Flags, excess: Floats) -> None:
-    """`limits` has a row for each column of `accepted`, and then that of healthy cases."""
-    count = values.shape[1]
-    means, widths = np.empty((min(len(values), _BLOCK), count)), np.empty((min(len(values), _BLOCK), count))
-    lows, highs = np.empty(count), np.empty(count)
-    for start in range(0, len(values), _BLOCK):
-        block = values[start : start + _BLOCK]
-        expect(regression, block, means, widths)
-        for case in range(len(block)):
-            for reading in range(count):
-                lows[reading], highs[reading] = limits[-1, LOW, reading], limits[-1, HIGH, reading]
-            for fault in range(accepted.shape[1]):
-                for reading in range(count if accepted[start + case, fault] else 0):
-                    lows[reading] = min(lows[reading], limits[fault, LOW, reading])
-                    highs[reading] = max(highs[reading], limits[fault, HIGH, reading])
-            for reading in range(count):
-                apart = block[case, reading] - means[case, reading]
-                share = apart / (widths[case, reading] * (lows[reading] if apart < 0 else highs[reading]))
-                excess[start + case, reading] = share if share > 0 else 0.0
-
-
-@compiled
-def _suspect(repairs: Flags, unsure: Flags) -> Flags:
-    """Cases by one column: whether the verdict would be other than `ok`."""
-    suspect = unsure.copy().reshape(-1, 1)
-    for case in range(len(repairs)):
-        for fault in range(repairs.shape[1]):
-            suspect[case, 0] |= repairs[case, fault]
-    return suspect
-
-
-@compiled
-def _find_far(
-    regression: Regression, limits: Floats, values: Floats, accepted: Flags, share: float, found: Flags
-) -> None:
-    excess = np.empty((min(len(values), _BLOCK), values.shape[1]))
-    for start in range(0, len(values), _BLOCK):
-        block = values[start : start + _BLOCK]
-        _measure(regression, limits, block, accepted[start : start + _BLOCK], excess)
-        for case in range(len(block)):
-            far = False
-            for reading in range(values.shape[1]):
-                far |= excess[case, reading] > share
-            found[start + case] = far
-
-
-@compiled
-def _find_rare(rare: Ints, states: Ints, bins: Bins, suspect: Flags, found: Flags) -> None:
+def _novel(limits: Floats, rare: Ints, residuals: Floats, bins: Bins, repairs: Flags, unsure: Flags) -> Flags:
+    """`limits` has a row for `ok` and one for any other verdict. `rare` has pairs of a reading and a bin."""
+    found = np.empty(len(bins), np.bool_)
     for case in range(len(bins)):
-        for reading in rare:
-            found[case] |= bins[case, reading] == states[reading] and not suspect[case, 0]
+        faults, far = 0, 0
+        for fault in range(repairs.shape[1]):
+            faults += repairs[case, fault]
+        suspect = int(faults > 0 or unsure[case])
+        for at in range(residuals.shape[1]):
+            far += (residuals[case, at] < limits[suspect, LOW, at]) | (
+                residuals[case, at] > limits[suspect, HIGH, at]
+            )
+        for at in range(0 if suspect else len(rare)):
+            far += bins[case, rare[at, 0]] == rare[at, 1]
+        found[case] = far > 0
+    return found
+
+
+@compiled
+def _near_limit(
+    limits: Floats, residuals: Floats, accepted: Flags, share: float
+) -> list[tuple[int, int, float]]:
+    """`limits` has a row for each column of `accepted`, and then that of healthy cases."""
+    found = [(0, 0, 0.0)][:0]
+    for case in range(len(residuals)):
+        for at in range(residuals.shape[1]):
+            apart = residuals[case, at]
+            if apart < share * limits[-1, LOW, at] or apart > share * limits[-1, HIGH, at]:
+                side = LOW if apart < 0 else HIGH
+                limit = abs(limits[-1, side, at])
+                for fault in range(accepted.shape[1]):
+                    limit = max(limit, abs(limits[fault, side, at]) if accepted[case, fault] else 0.0)
+                if abs(apart) > share * limit:
+                    found.append((case, at, abs(apart) / limit))
+    return found

@@ -52,7 +52,7 @@ class Circumstances(Protocol):
         ...
 
 
-@dataclass(frozen=True)
+@dataclass
 class Verdicts:
     """Final. `repairs` and `suspected` are cases by `names`; `escalations` is 0, or the reason's code."""
 
@@ -63,6 +63,7 @@ class Verdicts:
     expected_costs: Floats
     misfit: Misfit
     doubts: Floats
+    residuals: Floats  # as `usual.residuals` gives them
     revisions: Sequence[int]
     audits: Sequence[bool]
 
@@ -113,7 +114,8 @@ class VerdictStage:
         model = self._model
         choices = self._chooser.choose(beliefs, model.options)
         misfits = misfit(self._fit_rules, answers.bins, choices.repairs)
-        novel = self._novelty.escalates(evidence.values, answers.bins, choices.repairs, choices.unsure)
+        residuals = self._novelty.residuals(evidence.values, len(answers.bins))
+        novel = self._novelty.escalates(residuals, answers.bins, choices.repairs, choices.unsure)
         escalations = np.zeros(len(novel), np.uint8)
         for code, cases in (
             (_POOR_FIT, evidence.no_reading),
@@ -145,6 +147,7 @@ class VerdictStage:
             choices.acting_costs,
             misfits,
             choices.doubts,
+            residuals,
             revisions,
             audits,
         )
@@ -169,12 +172,9 @@ def _escalate(
     choices: Cheapest, misfits: Misfit, novel: Flags, rules: _EscalationRules, escalations: UInt8s
 ) -> None:
     """Give each case its reason, if any. An escalated case loses its repairs, and takes a person's cost."""
-    repairs, unsure = choices.repairs, choices.unsure
-    costs, escalating_costs = choices.acting_costs, choices.escalating_costs
-    known, surprise, groundless = misfits.known, misfits.surprise, misfits.groundless
-    least_known, most_surprise = rules.least_known, rules.most_surprise
-    fit_counts, may_be_ok, beats_people = rules.fit_counts, rules.may_be_ok, rules.beats_people
-    signs, stakes, new_fault = signs_of(surprise, choices.doubts), choices.stakes, rules.new_fault
+    repairs, costs, escalating_costs, unsure, doubts, stakes = choices
+    least_known, most_surprise, new_fault, fit_counts, may_be_ok, beats_people = rules
+    (known, surprise, groundless), signs = misfits, signs_of(misfits.surprise, doubts)
     for case in range(len(repairs)):
         repairing, log_odds = repairs[case].any(), 0.0
         for sign in range(signs.shape[1]):

@@ -4,52 +4,30 @@ import numpy as np
 
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Ints, compiled
-from fleetdx.engine.model.model import Model
-from fleetdx.engine.model.usual import HIGH, LOW, Regression, expect
+from fleetdx.engine.model.usual import HIGH, LOW
 
-_CONDITIONS_NAMED = 2
 _DIGITS = 4  # of a bound that is worked out from a relation
 
 
-class UsualLookup:
-    """The usual range of any reading of any case, and the conditions that it allows for."""
-
-    def __init__(self, model: Model) -> None:
-        self._usual = usual = model.usual
-        count = len(model.readings)
-        self.given: list[tuple[str, ...]] = [()] * count
-        self.varies = np.zeros(count, bool)  # by reading: its range depends on the case
-        if usual is None:
-            return
-        self.varies[:] = usual.slopes.any(axis=0)
-        names = [model.readings[at].name for at in usual.conditions.readings.tolist()]
-        for reading in np.flatnonzero(usual.follows.any(axis=0)).tolist():
-            order = [at for at in np.argsort(-usual.doubts[:, reading]) if usual.follows[at, reading]]
-            self.given[reading] = tuple(dict.fromkeys(names[at] for at in order))[:_CONDITIONS_NAMED]
-
-    def ranges(self, values: Floats, cases: Ints, readings: Ints) -> Floats:
-        """For each pair of a case and a reading, the two ends of the range, rounded for people."""
-        if usual := self._usual:
-            return _ranges(usual.regression, usual.ranges, usual.floors, values, cases, readings)
-        return np.full((len(cases), 2), np.nan)
-
-
 @compiled
-def _ranges(
-    regression: Regression, ranges: Floats, floors: Floats, values: Floats, cases: Ints, readings: Ints
-) -> Floats:
-    found = np.full((len(cases), 2), np.nan)
-    means, widths = np.empty((1, values.shape[1])), np.empty((1, values.shape[1]))
-    for at, reading in enumerate(readings):
-        if at == 0 or cases[at] != cases[at - 1]:
-            expect(regression, values[cases[at] : cases[at] + 1], means, widths)
-        mean, width = means[0, reading], widths[0, reading]
-        low, high = mean + width * ranges[LOW, reading], mean + width * ranges[HIGH, reading]
-        if low <= high:
-            fine, coarse = _steps(max(high - low, abs(mean) * 1e-5) / 10)
-            for side, end in enumerate((low, high)):
-                found[at, side] = max(np.rint(end * fine / coarse) * coarse / fine, floors[reading]) + 0.0
-    return found
+def usual_range(
+    table: Floats, terms: int, ends: Floats, factors: Floats, case: int, at: int
+) -> tuple[float, float]:
+    """The two ends of a reading's range, rounded for people, or NaN. All but `ends` are of a `Predictor`.
+
+    `ends` is three by readings: those of the range of its residual, and its floor.
+    """
+    mean, variance = 0.0, 1.0
+    if not ends[LOW, at] <= ends[HIGH, at] or at >= table.shape[1]:
+        return np.nan, np.nan
+    for term in range(terms):
+        mean += factors[case, term] * table[term, at]
+    for term in range(terms, len(table)):
+        variance += factors[case, np.uint64(term)] * table[np.uint64(term), at]
+    low, high = mean + np.sqrt(variance) * ends[LOW, at], mean + np.sqrt(variance) * ends[HIGH, at]
+    fine, coarse = _steps(max(high - low, abs(mean) * 1e-5) / 10)
+    low, high = np.rint(low * fine / coarse) * coarse / fine, np.rint(high * fine / coarse) * coarse / fine
+    return max(low, ends[-1, at]) + 0.0, max(high, ends[-1, at]) + 0.0
 
 
 @compiled

@@ -48,11 +48,11 @@ class FeedLines:
         context[:, list(sent)] = batch.numbers[:, list(sent.values())]
         return context
 
-    def reword(self, change: Change, reading: int, evidence: Evidence, case: int) -> None:
+    def reworded(self, change: Change, reading: int, evidence: Evidence, case: int) -> Change:
         """Say of the sensor what the change says of one of its summaries."""
         change.given = ()
         if not (summary := self._summaries[reading]):
-            return
+            return change
         sensor, kind, value = self.sensors[reading], summary[1], float(evidence.values[case, reading])
         lately, low, high, _, times = self._context(sensor, evidence, case)
         if lately < low or lately > high or (kind == "shift" and low <= lately):
@@ -66,6 +66,7 @@ class FeedLines:
         elif kind != "level":
             above = bool(change.usual and value > change.usual[1])
             change.text = f"{sensor} {_said(kind, value, above, _span(summary))}"
+        return change
 
     def reword_unexplained(self, entry: Unexplained, reading: int, evidence: Evidence, case: int) -> None:
         """It stays under its summary's name where the case does not say what the sensor has read."""

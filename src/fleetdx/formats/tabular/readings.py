@@ -30,12 +30,13 @@ def read_readings(block: Block, columns: dict[int, str], ids: list[str], numeral
     for column, name in columns.items():
         if not numerals.is_sure_of(name):
             numerals.learn(name, _first_texts(block.columns[column]))
-    numbers = np.full((len(block.lines), len(names)), nan, order="F")
+    numbers = np.empty((len(block.lines), len(names)), order="F")
     texts, confidences = {}, {}
     for column, (source, name) in enumerate(columns.items()):
         if isinstance(cells := block.columns[source], np.ndarray):
             numbers[:, column] = cells
             continue
+        numbers[:, column] = nan
         mark = next((mark for mark in ".," if numerals.mark_for(mark, name) == mark), None)
         if (coded := _fill_numbers(numbers[:, column], cells, mark)) is None:
             continue

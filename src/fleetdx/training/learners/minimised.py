@@ -23,7 +23,7 @@ def minimised(sample: Sample, trees: int, cuts_tried: int, rng: np.random.Genera
         blanks = sample.telling_blanks & (tree % 2 == 0)  # the others still stand a reading lost by chance
         grown_tree = grown(search._replace(telling_blanks=blanks), marks, len(marks), rng)
         forests.append(_table(grown_tree, marks, len(sample.named)))
-    return Forest.join(forests)
+    return Forest.join(forests).thinned()
 
 
 def _table(tree: Tree, marks: Records, width: int) -> Forest:

@@ -1,0 +1,147 @@
+"""Vectors for kernels: a fixed number of values, called lanes, on which one instruction works at once.
+
+numba finds vector instructions only for long, plain loops, so this module gives it LLVM's vector type. LLVM
+compiles that to whatever the processor has. Lanes have the operators `+`, `-`, `*` and `/`, with each other
+and with numbers. `<=` and `>` give a mask: an integer with a bit for each lane, set where the test holds.
+Nothing here checks an index, and nothing can be called from Python.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 64  # the most that a mask holds
+_intrinsic: Callable[[Any], Any] = intrinsic(prefer_literal=True)
+
+
+class _Lanes(types.Type):
+    def __init__(self, dtype: Any, size: int) -> None:
+        self.dtype, self.size = dtype, size
+        super().__init__(f"{size} lanes of {dtype}")
+
+
+@register_model(_Lanes)
+class _Vector(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        vector = ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), lanes.size)
+        super().__init__(manager, lanes, vector)
+
+
+def _pointer(context: Any, builder: Any, signature: Any, values: Any, lanes: _Lanes) -> Any:
+    array, index = signature.args[:2]
+    at = zip(cgutils.unpack_tuple(builder, values[1]), index, strict=True)
+    indices = [context.cast(builder, value, kind, types.intp) for value, kind in at]
+    made = context.make_array(array)(context, builder, values[0])
+    first = cgutils.get_item_pointer(context, builder, array, made, indices)
+    return builder.bitcast(first, context.get_value_type(lanes).as_pointer())
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: _Lanes) -> Any:
+    """Lanes as they are, or a number in every lane."""
+    if kind == lanes:
+        return value
+    vector, number = context.get_value_type(lanes)(None), context.cast(builder, value, kind, lanes.dtype)
+    first = builder.insert_element(vector, number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, vector, ir.VectorType(ir.IntType(32), lanes.size)(None))
+
+
+@_intrinsic
+def load(_: Any, array: Any, index: Any, size: Any) -> Any:
+    """So many values along the last axis, from the tuple `index` on. `size` must be a constant."""
+    lanes = _Lanes(array.dtype, size.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_pointer(context, builder, signature, values, lanes), align=1)
+
+    return lanes(array, index, size), emit
+
+
+@_intrinsic
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _pointer(context, builder, signature, values, lanes), align=1)
+
+    return types.void(array, index, lanes), emit
+
+
+@_intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring this item into the processor's cache. The index may be out of range."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        first = _pointer(context, builder, signature, values, _Lanes(types.uint8, 1))
+        to_read_data_soon = [ir.IntType(32)(hint) for hint in (0, 3, 1)]
+        kind = ir.FunctionType(ir.VoidType(), [first.type, *(hint.type for hint in to_read_data_soon)])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), [first, *to_read_data_soon]
+        )
+
+    return types.void(array, index), emit
+
+
+@_intrinsic
+def full(_: Any, size: Any, number: Any) -> Any:
+    lanes = _Lanes(number, size.literal_value)
+    return lanes(size, number), lambda at, builder, _, values: _spread(at, builder, values[1], number, lanes)
+
+
+@_intrinsic
+def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """The lanes of `chosen` that the mask has, and elsewhere those of `other`, which may be a number."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        bits = builder.trunc(values[0], ir.IntType(chosen.size))
+        flags = builder.bitcast(bits, ir.VectorType(ir.IntType(1), chosen.size))
+        return builder.select(flags, values[1], _spread(context, builder, values[2], other, chosen))
+
+    return chosen(types.uint64, chosen, other), emit
+
+
+@_intrinsic
+def count(_: Any, mask: Any) -> Any:
+    """How many lanes a mask has."""
+    return types.uint64(types.uint64), lambda _, builder, __, values: builder.ctpop(values[0])
+
+
+@_intrinsic
+def summed(_: Any, lanes: Any) -> Any:
+    """The sum of lanes of doubles."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), values[0].type])
+        reduce = builder.module.declare_intrinsic(f"llvm.vector.reduce.fadd.v{lanes.size}f64", fnty=kind)
+        return builder.call(reduce, [ir.DoubleType()(0), values[0]], fastmath=["reassoc"])
+
+    return lanes.dtype(lanes), emit
+
+
+def _define(symbol: Callable[..., Any], on_floats: str, on_unsigned: str = "", test: str = "") -> None:
+    """`on_floats` and `on_unsigned` name LLVM's instruction. A comparison also has its `test`."""
+
+    def typer(left: Any, right: Any) -> Any:
+        return (types.uint64 if test else left) if isinstance(left, _Lanes) else None
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes, other = signature.args
+        floats = isinstance(lanes.dtype, types.Float)
+        instruction = getattr(builder, on_floats if floats else on_unsigned)
+        both = values[0], _spread(context, builder, values[1], other, lanes)
+        if not test:
+            return instruction(*both, flags=["contract"] * floats)  # with a flag, numba adds none of its own
+        return builder.zext(builder.bitcast(instruction(test, *both), ir.IntType(lanes.size)), ir.IntType(64))
+
+    type_callable(symbol)(lambda _: typer)
+    lower_builtin(symbol, _Lanes, types.Any)(emit)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub", "sub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+_define(operator.le, "fcmp_ordered", "icmp_unsigned", "<=")
+_define(operator.gt, "fcmp_ordered", "icmp_unsigned", ">")
