@@ -115,3 +115,14 @@ def test_days_lived_through_give_what_their_replay_gave(played, tmp_path):
             send(yard.wait(seconds(one[0]) - workshops.now), [one])
         before = [d for d in played.diagnoses if d["time"] < end]
         assert in_any_order(yard.wait(3600).diagnoses()) == in_any_order(before) != []
+
+
+def test_a_code_that_the_model_has_never_seen_goes_to_a_person(played, tmp_path):
+    with Workshops(played.copy_of_past(tmp_path / "live.db")) as workshops:
+        yard = Yard(workshops, workshops.open(COSTS))
+        yard.signals(
+            *({"asset": f"R-{n}", "time": when(110.1), "raised": ["aXk3v.b21"]} for n in range(1, 13))
+        )
+        verdicts = {d["verdict"] for d in yard.wait().diagnoses()}
+        assert "escalate" in verdicts
+        assert "ok" not in verdicts
