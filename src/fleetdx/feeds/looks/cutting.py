@@ -19,7 +19,7 @@ from fleetdx.domain.batch import Floats
 from fleetdx.domain.signals import Signal
 from fleetdx.feeds.looks.log import LookLog, Marks
 from fleetdx.feeds.looks.pace import DAY, KEPT_LOOKS, TOGETHER, Pace
-from fleetdx.feeds.looks.samples import Layout, looks_of, pieces_in, table_of
+from fleetdx.feeds.looks.samples import ReadingPlaces, looks_of, pieces_in, table_of
 from fleetdx.feeds.looks.state import NOTHING_PRESENT, AssetState, Present, in_order, is_news, marked, sighted
 from fleetdx.feeds.looks.traffic import piece_of
 
@@ -73,14 +73,14 @@ class Cutter:
 
     def __init__(self, pace: Pace, now: float, overdue: Overdue | None = None) -> None:
         self._pace, self._slot, self._now, self._overdue = pace, pace.slot, now, overdue
-        self._layouts: dict[tuple[str | None, bytes], Layout] = {}
+        self._layouts: dict[tuple[str | None, bytes], ReadingPlaces] = {}
 
     def cut(self, state: AssetState, packed: bytearray, events: Sequence[Signal]) -> Cut:
         """Make the looks whose signals are all in or overdue, and bring `state` up to the last of them."""
         numbers, oldest = np.frombuffer(packed), state.last_look - self._pace.horizon
         pieces, shapes = pieces_in(numbers)
         if not (layout := self._layouts.get(names := (state.readings, shapes.tobytes()))):
-            layout = self._layouts[names] = Layout.of(*names)
+            layout = self._layouts[names] = ReadingPlaces.of(*names)
         lasts = state.lasts_in(layout)
         table, earliest = table_of(numbers, pieces, layout.starts, layout.positions, lasts, oldest, False)
         news, olds = list[Signal](), list[Signal]()
@@ -96,7 +96,12 @@ class Cutter:
         return cut
 
     def _bygone(
-        self, state: AssetState, layout: Layout, table: Floats, events: list[Signal], others: list[float]
+        self,
+        state: AssetState,
+        layout: ReadingPlaces,
+        table: Floats,
+        events: list[Signal],
+        others: list[float],
     ) -> LookLog | None:
         """The looks of the signals that are too old for a new look, and cannot be replays: those in a gap."""
         starts, ends = np.array(state.gaps).T
@@ -117,7 +122,13 @@ class Cutter:
         return log
 
     def _looks(
-        self, state: AssetState, layout: Layout, lasts: Floats, table: Floats, news: list[Signal], whole: bool
+        self,
+        state: AssetState,
+        layout: ReadingPlaces,
+        lasts: Floats,
+        table: Floats,
+        news: list[Signal],
+        whole: bool,
     ) -> Cut:
         """With `whole`, they take all of the signals."""
         pace, every = self._pace, _times(table, news)

@@ -23,7 +23,7 @@ _LARGEST = 1e18  # past this, a number is no measurement, and its square would o
 _LEAST_MARGIN = 0.25  # of a reading's size, by which a steady one may leave its range and be believed
 
 
-class Layout(NamedTuple):
+class ReadingPlaces(NamedTuple):
     """Where the readings that an asset has had, and those of some shapes of piece, go in its table."""
 
     names: tuple[str, ...]
@@ -35,7 +35,7 @@ class Layout(NamedTuple):
     passed_over: list[str]  # for which there is no room
 
     @classmethod
-    def of(cls, known: str | None, shapes: bytes) -> "Layout":
+    def of(cls, known: str | None, shapes: bytes) -> "ReadingPlaces":
         """A reading keeps the spelling that it has among the joined names of `known`."""
         had, sent = [] if known is None else known.split(BETWEEN_NAMES), unpacked_names(shapes)
         spelled, passed_over = {key(name): name for name in had}, []

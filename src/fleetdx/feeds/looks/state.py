@@ -14,7 +14,7 @@ from fleetdx.domain.limits import CODES_PER_ASSET, READINGS_PER_ASSET
 from fleetdx.domain.signals import Measured, Signal
 from fleetdx.feeds.looks.log import Marks, label_mark
 from fleetdx.feeds.looks.pace import Pace
-from fleetdx.feeds.looks.samples import LOW, TIME, UNHEARD, Layout
+from fleetdx.feeds.looks.samples import LOW, TIME, UNHEARD, ReadingPlaces
 from fleetdx.feeds.looks.traffic import BETWEEN_NAMES
 
 _MOST_GAPS = 8  # the longest
@@ -36,7 +36,7 @@ class AssetState(Struct, omit_defaults=True, gc=False):
     gaps: list[tuple[float, float]] = []  # between these times, no signal has come
     numbers: dict[str, tuple[float, float]] = {}  # how a stored state may give `readings` and `lasts`
 
-    def lasts_in(self, layout: Layout) -> Floats:
+    def lasts_in(self, layout: ReadingPlaces) -> Floats:
         """A copy, with a row for each of the layout's readings."""
         stored = np.frombuffer(bytearray(self.lasts)).reshape(-1, len(UNHEARD))
         if len(stored) == len(layout.names):
@@ -45,7 +45,7 @@ class AssetState(Struct, omit_defaults=True, gc=False):
         lasts[layout.known] = stored
         return lasts
 
-    def keep_lasts(self, layout: Layout, lasts: Floats, oldest: float) -> None:
+    def keep_lasts(self, layout: ReadingPlaces, lasts: Floats, oldest: float) -> None:
         """What is older than a horizon is too old for a new look, so it need not be known for a replay."""
         self.readings = layout.joined if layout.names else None
         if layout.names and min(times := lasts[:, TIME].tolist()) <= oldest:

@@ -21,7 +21,7 @@ from fleetdx.feeds.looks.pace import DAY, spell_span
 from fleetdx.feeds.looks.visits import Visit, faulty_spans
 from fleetdx.feeds.looks.windows import JITTER, LEVEL, SCATTER, SHIFT, WINDOWS, Series
 
-Wanted = tuple[LookLog, Sequence[Visit], Ints]
+LooksToSummarise = tuple[LookLog, Sequence[Visit], Ints]
 """An asset's looks and visits, and the positions of the looks to summarise, in order."""
 
 _NAME_CHARACTERS = 200
@@ -63,7 +63,7 @@ def series_of(recipe: LookRecipe, log: LookLog, visits: Sequence[Visit]) -> Seri
     return Series(log.times / recipe.horizon, faulty / recipe.horizon, *left)
 
 
-def summarise(recipe: LookRecipe, assets: Sequence[Wanted]) -> Floats:
+def summarise(recipe: LookRecipe, assets: Sequence[LooksToSummarise]) -> Floats:
     """The wanted looks of one asset after another, by summaries."""
     horizon, conditions, (terms, drivers, most) = (
         recipe.horizon,
@@ -129,7 +129,7 @@ def _positions(wanted: Sequence[str], names: Sequence[str]) -> Ints:
     return np.array([at.get(name, -1) for name in wanted], np.int64)
 
 
-def _renewals(recipe: LookRecipe, assets: Sequence[Wanted], now: Floats) -> Floats:
+def _renewals(recipe: LookRecipe, assets: Sequence[LooksToSummarise], now: Floats) -> Floats:
     """By looks: when each part was last renewed, and in a last row, when any visit last closed."""
     parts_of, of_any = defaultdict[str, list[int]](list), len(recipe.parts)
     for at, part in enumerate(recipe.parts):
