@@ -16,14 +16,14 @@ from fleetdx.training.columns import cuts_of
 from fleetdx.training.samples.events import gain
 from fleetdx.training.samples.sample import Sample
 from fleetdx.training.slopes import Spread
-from fleetdx.training.tuning import Relating
+from fleetdx.training.tuning import Relating, Work
 
 
 def find_relations(sample: Sample, values: Floats) -> list[Reading]:
     """`values` are those of the sample's cases, by its readings."""
     readings, blank = sample.readings, np.isnan(values).mean(axis=0)
     numbers = [at for at in np.argsort(blank, kind="stable").tolist() if blank[at] <= Relating.most_blank]
-    numbers = [at for at in numbers if len(readings[at].cuts) >= Relating.fewest_cuts][: Relating.searched]
+    numbers = [at for at in numbers if len(readings[at].cuts) >= Relating.fewest_cuts][: Work.columns]
     if len(numbers) < 2:
         return []
     names, values = [readings[at].name for at in numbers], np.ascontiguousarray(values[:, numbers])

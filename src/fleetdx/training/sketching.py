@@ -9,7 +9,7 @@ from fleetdx.engine.compiled import Bins, Ints
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.model.sketch import LEVELS, Sketch, fingerprints
 from fleetdx.engine.readings.reading import UNKNOWN
-from fleetdx.training.tuning import Sketching
+from fleetdx.training.tuning import FEW_CASES, Sketching
 
 
 def sketch_of(model: Model, cases: int, ids: Sequence[str], bins: Bins, outcomes: Ints) -> Sketch:
@@ -24,7 +24,7 @@ def sketch_of(model: Model, cases: int, ids: Sequence[str], bins: Bins, outcomes
     for outcome in np.unique(outcomes).tolist():
         of_outcome = measured[outcomes == outcome]
         moved = symptoms.readings[model.named.naming[outcome, :-1] @ symptoms.strengths > 0]
-        kept = np.isin(numbers, moved) | (len(of_outcome) >= Sketching.fewest_cases)
+        kept = np.isin(numbers, moved) | (len(of_outcome) >= FEW_CASES)
         quantiles[outcome, kept] = _quantiles(of_outcome)[kept]
         apart[outcomes == outcome] = _standardised(of_outcome)
     marks = fingerprints(ids, bins[:, : len(model.readings)])

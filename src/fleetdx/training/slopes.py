@@ -7,11 +7,10 @@ import numpy as np
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Ints
 from fleetdx.evaluation.difference import by_chance
-from fleetdx.training.tuning import Relating
+from fleetdx.training.tuning import ROUNDING, Relating
 
 Sum = tuple[list[int], Floats]  # columns, and the weight of each
 
-_EXACT = 1e-5  # of the variance: what is left is rounding
 _RIDGE = 1e-3
 
 
@@ -59,7 +58,7 @@ class Spread:
             if len(columns) > 1:
                 yield columns, weights
 
-    def _fitted(self, shared: Floats, predicted: int | None = None, least: float = _EXACT) -> Sum:
+    def _fitted(self, shared: Floats, predicted: int | None = None, least: float = ROUNDING) -> Sum:
         """A least-squares fit by forward selection.
 
         A column must add its share of what is left of the `predicted` one, or else of the fit so far.
@@ -67,7 +66,7 @@ class Spread:
         covariance, variances, left = self._covariance, self._covariance.diagonal().copy(), shared
         columns, taken, so_far = list[int](), np.zeros((0, len(shared))), 0.0
         while len(columns) + (predicted is not None) < Relating.most_numbers:
-            usable = (variances > _EXACT) & (np.arange(len(shared)) != predicted)
+            usable = (variances > ROUNDING) & (np.arange(len(shared)) != predicted)
             gains = left**2 / np.where(usable, variances, np.inf)
             scale = so_far if predicted is None else variances[predicted]
             if gains[best := int(gains.argmax())] <= max(Relating.adds * scale, least):

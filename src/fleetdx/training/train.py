@@ -143,7 +143,10 @@ class _Learner:
             {},
         )
         tables = self.settings.tables
-        count = max(tables // 2, min(tables, 2)) if len(sample) > Choosing.many_cases else tables
+        # In a long history half as many tables guide the choices as well, in half the time.
+        count = (
+            max(tables // 2, min(tables, 2)) if len(sample) > Work.trial_cases // Choosing.folds else tables
+        )
         for at in np.unique(fold).tolist():
             report(0.05 + 0.15 * at, f"learning on fold {at + 1} of {Choosing.folds}")
             some = taught.take(np.flatnonzero(fold != at))

@@ -3,13 +3,18 @@
 They were chosen on splits of training files. `python -m benchmarks ablation` shows what the rules buy.
 """
 
+FEW_CASES = 5  # under which cases give no range, and their quantiles would give them away
+ROUNDING = 1e-6  # of a variance: what is left under it is no more than rounding
+
 
 class Work:
     """Bounds on time and memory. A history that is past one is thinned, its common outcomes first."""
 
     cases = 30_000  # that one tree or table learns from
     trial_cases = 8000  # that a search or a choice goes by
+    step_cases = 1500  # that one step goes by: a boosted tree's splits, or the choice of a condition
     cells = 4_000_000  # of one array
+    columns = 512  # that a search for relations or conditions takes in
     readings = 128  # that one table takes in
 
 
@@ -26,7 +31,6 @@ class Boosting:
     leaves = 16
     ridge = 0.05  # added to a leaf's curvature
     longest_step = 1.5  # in log odds
-    cases = 1500  # that choose a tree's splits
 
 
 class Logistic:
@@ -65,7 +69,6 @@ class Choosing:
     """What is decided on held-out cases."""
 
     folds = 4
-    many_cases = 2000  # past which the folds get half as many tables
     trusts = 1.0, 0.6  # the powers of the likelihood that `sets` is tried with
     together = 1 / 3  # per-fault rows are tried if this share of the faulty cases have several faults,
     most_faults = 16  # and there are at most so many faults
@@ -84,15 +87,41 @@ class Relating:
 
     most, most_numbers = 32, 4  # relations, and numbers in one
     adds = 0.2  # the least that a further number adds to the fit
-    searched, fewest_cuts, most_blank = 512, 10, 0.25  # which numbers may take part
+    fewest_cuts, most_blank = 10, 0.25  # which numbers may take part
     quantiles = 32  # at which a relation is cut to see what it says
+
+
+class Usual:
+    """What a healthy machine reads in the same conditions."""
+
+    conditions = 6  # at most
+    shortlist = 4  # of the candidates for a condition, which are fitted in full at each step
+    explains = 0.1  # of what is left of a number's variance, at least, for a condition
+    term_adds = 0.02  # the same, for a term of the regression
+    common = 0.03  # of the healthy cases, at least, have a label that is a condition
+    outlier = 4.0  # deviations, past which a case is left out of the regression
+    tail = 0.025  # of the healthy cases lie on each side of the usual range
+    widest_tail = 0.15  # of them may show a number's symptom
+    often = 0.15  # of a fault's cases, at least, are out of range on a side that it moves
+
+
+class Novel:
+    """The limits past which a number is unlike any in the history."""
+
+    deviations = 7.0  # at least
+    small_sample = 15  # cases, with which that is doubled
+    end, shoulder = (
+        0.002,
+        25,
+    )  # the share of cases past the tail's end, and how many times more are past its shoulder
+    false_alarms = 0.0005  # of healthy cases pass some limit, if every tail is a power law
+    finest = 0.02  # of a number's deviation: a smaller residual may be rounding
 
 
 class Sketching:
     """What a model remembers of its history."""
 
     most_cases = 2048  # in the sample
-    fewest_cases = 5  # of an outcome, before all of its quantiles are kept
     factors = 8
 
 

@@ -44,7 +44,7 @@ def _mistakes(probabilities: Floats, outcomes: Ints, weights: Floats, rng: np.ra
     Each is marked for its real outcome, and against a rival drawn by its probability.
     """
     wrong = (weights * (1 - probabilities[np.arange(len(outcomes)), outcomes]) + 1e-12).cumsum()
-    count = min(len(wrong), Boosting.cases)
+    count = min(len(wrong), Work.step_cases)
     drawn = wrong.searchsorted((np.arange(count) + rng.random()) / count * wrong[-1])
     rivals = probabilities[drawn] + 1e-300
     rivals[np.arange(count), outcomes[drawn]] = 0

@@ -9,16 +9,9 @@ from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Flags, Ints
 from fleetdx.engine.model.usual import NUMBER, OperatingConditions
 from fleetdx.engine.readings.reading import Reading
+from fleetdx.evaluation.difference import by_chance
+from fleetdx.training.tuning import ROUNDING, Usual, Work
 
-_MOST_CONDITIONS = 6
-_MOST_COLUMNS, _MOST_CASES = 512, 1500  # healthy cases, and as many others
-_SHORTLIST = 4  # candidates that are fitted in full at each step
-_COMMON = 0.03  # of the healthy cases, at least, have a label that is a condition
-_LEAST_KNOWN = 0.5  # of the healthy cases
-_EXPLAINS = 0.1  # of what is left of a number's variance, at least
-_BEYOND_CHANCE = 16.0  # chi squared
-_REFITS = 4  # each brings the blank cells nearer to the fit, so that they cease to count
-_EXACT = 1e-6  # of the variance: what is left is rounding
 # Of two numbers that only follow each other, the cases hardly tell which leads. Its name may.
 _TYPICAL = re.compile(r"load|rpm|speed|duty|throttle|demand|setpoint|ambient|outdoor|outside", re.IGNORECASE)
 
@@ -34,10 +27,10 @@ def find_conditions(
     columns = as_columns(values, sources, labels)
     centres, scales = np.nanmean(columns[healthy], axis=0), np.nanstd(columns[healthy], axis=0)
     levels = (columns - centres) / scales
-    rows = np.concatenate([evenly(np.flatnonzero(some), _MOST_CASES) for some in (healthy, ~healthy)])
+    rows = np.concatenate([evenly(np.flatnonzero(some), Work.step_cases) for some in (healthy, ~healthy)])
     typical = np.array([bool(_TYPICAL.search(readings[at].name)) for at in sources.tolist()], bool)
     search = _Search(levels[rows], healthy[rows], outcomes[rows], labels == NUMBER, typical)
-    candidates = ~barred[sources] & ((~np.isnan(levels[healthy])).mean(axis=0) > _LEAST_KNOWN)
+    candidates = ~barred[sources] & (np.isnan(levels[healthy]).mean(axis=0) < 0.5)
     # A sensor that blends two conditions may explain most alone. The second choice is then a true condition.
     worth, chosen = search.forward(candidates.copy(), [])
     if len(chosen) > 1:
@@ -53,14 +46,15 @@ class _Search:
     def __init__(
         self, levels: Floats, healthy: Flags, outcomes: Ints, is_number: Flags, typical: Flags
     ) -> None:
-        self._head_starts = _BEYOND_CHANCE * typical
+        self._chance = 2 * by_chance(levels.shape[1])  # as chi squared
+        self._head_starts = self._chance * typical
         self.levels, self._healthy, self._is_number = levels, healthy, is_number
         self._members = (outcomes == np.unique(outcomes)[:, None]).astype(np.float64)
 
     def forward(self, candidates: Flags, first: list[int]) -> tuple[float, list[int]]:
         """The worth of the conditions that it chooses, and those. It tries `first` before any other."""
         total, chosen, left = 0.0, list[int](), self.levels
-        for step in range(2 * _MOST_CONDITIONS):  # a step may reject its whole shortlist
+        for step in range(2 * Usual.conditions):  # a step may reject its whole shortlist
             listed = first if first and not step else self.shortlist(left, candidates)
             tried = {at: self.residuals([*chosen, at]) for at in listed}
             worths = {at: self.worth(at, left, after, len(chosen)) for at, after in tried.items()}
@@ -69,7 +63,7 @@ class _Search:
             candidates[[at for at, worth in worths.items() if worth <= 0 or at == best]] = False
             if worths[best] > 0:
                 total, chosen, left = total + worths[best], [*chosen, best], tried[best]
-            if worths[best] == 0 or len(chosen) == _MOST_CONDITIONS:
+            if worths[best] == 0 or len(chosen) == Usual.conditions:
                 break
         return total, chosen
 
@@ -79,11 +73,13 @@ class _Search:
             (~np.isnan(left[self._healthy])).astype(np.float64),
             np.nan_to_num(left[self._healthy]),
         )
-        squares = (filled**2).T @ known + _EXACT
-        explained = np.minimum((filled.T @ filled) ** 2 / (squares * squares.T), 1 - _EXACT) * self._is_number
+        squares = (filled**2).T @ known + ROUNDING
+        explained = (
+            np.minimum((filled.T @ filled) ** 2 / (squares * squares.T), 1 - ROUNDING) * self._is_number
+        )
         np.fill_diagonal(explained, 0)
-        gains = -np.log1p(-explained * (explained > _EXPLAINS / 2)).sum(axis=1) * candidates
-        return [int(at) for at in np.argsort(-gains, kind="stable")[:_SHORTLIST] if gains[at] > 0]
+        gains = -np.log1p(-explained * (explained > Usual.explains / 2)).sum(axis=1) * candidates
+        return [int(at) for at in np.argsort(-gains, kind="stable")[: Usual.shortlist] if gains[at] > 0]
 
     def residuals(self, chosen: list[int]) -> Floats:
         """What a quadratic fit to the healthy cases leaves. It is unknown where a chosen column is."""
@@ -92,9 +88,11 @@ class _Search:
         terms = given[:, first] * given[:, second]
         taught = self._healthy & ~np.isnan(given).any(axis=1)
         some, targets = terms[taught], self.levels[taught]
-        solver = np.linalg.solve(some.T @ some + _EXACT * len(terms) * np.eye(len(first)), some.T)
+        solver = np.linalg.solve(some.T @ some + ROUNDING * len(terms) * np.eye(len(first)), some.T)
         slopes, blank = solver @ np.nan_to_num(targets), np.isnan(targets)
-        for _ in range(_REFITS if blank.any() else 0):
+        for _ in range(
+            4 * blank.any()
+        ):  # each brings the blank cells nearer to the fit, until they do not count
             slopes = solver @ np.where(blank, some @ slopes, targets)
         left: Floats = self.levels - terms @ slopes
         return left
@@ -108,18 +106,18 @@ class _Search:
         known = ~np.isnan(after)
         both = np.where(known, np.array([before, after]), 0)
         cases = known[self._healthy].sum(axis=0)
-        variances = (both[:, self._healthy] ** 2).sum(axis=1) / np.maximum(cases, 1) + _EXACT
+        variances = (both[:, self._healthy] ** 2).sum(axis=1) / np.maximum(cases, 1) + ROUNDING
         terms = (count + 2) * (count + 3) // 2
         ratios = np.log(variances[0] / variances[1])
         gains = np.maximum(cases - terms, 0) * ratios - 2 * (count + 2)  # Akaike's price of the new terms
-        follows = self._is_number & (ratios > _EXPLAINS) & (gains > _BEYOND_CHANCE)
+        follows = self._is_number & (ratios > Usual.explains) & (gains > self._chance)
         follows[at] = False
         if not follows.any():
             return 0.0
         # Outcomes by columns: each mean, in standard errors of what was left before.
         shifts = np.abs(self._members @ both) / np.sqrt(np.maximum(self._members @ known, 1) * variances[0])
         growth = (shifts[1] - shifts[0])[:, follows]
-        if np.sign(growth[growth**2 > _BEYOND_CHANCE]).sum() > 0:
+        if np.sign(growth[growth**2 > self._chance]).sum() > 0:
             return -1.0
         loss = self._is_number[at] * (shifts[0, :, at] ** 2 - 1).sum()
         return float(gains[follows].sum() - loss + self._head_starts[at])
@@ -145,7 +143,7 @@ def _columns(readings: Sequence[Reading], healthy: Floats) -> tuple[Ints, Ints]:
             numbers += [(at, NUMBER)] if len(cells) and cells.std() > 0 else []
         elif reading.kind != "code":
             seen, counts = np.unique(cells, return_counts=True)
-            common = np.minimum(counts, len(cells) - counts) > _COMMON * len(cells)
+            common = np.minimum(counts, len(cells) - counts) > Usual.common * len(cells)
             others += [(at, int(label)) for label in seen[common]]
-    sources, labels = np.array([*numbers, *others][:_MOST_COLUMNS], np.int64).reshape(-1, 2).T
+    sources, labels = np.array([*numbers, *others][: Work.columns], np.int64).reshape(-1, 2).T
     return sources, labels

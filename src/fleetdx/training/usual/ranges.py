@@ -11,18 +11,14 @@ from fleetdx.engine.compiled import Flags, Ints
 from fleetdx.engine.model.usual import HIGH, LOW, UsualRanges, expected
 from fleetdx.engine.readings.reading import Reading
 from fleetdx.engine.tables.outcomes import Outcomes
+from fleetdx.training.tuning import FEW_CASES, Novel, Usual, Work
 from fleetdx.training.usual.conditions import find_conditions
 from fleetdx.training.usual.regression import fit_regression
-from fleetdx.training.usual.tails import FEWEST_CASES, TAIL, deviation, limits, moved, quantiles
+from fleetdx.training.usual.tails import deviation, limits, moved, quantiles
 
 if TYPE_CHECKING:  # opening a model file must not load the learners
     from fleetdx.training.preparation import Prepared
 
-_MOST_CASES, _MOST_CELLS = 12_000, 2_000_000
-_OFTEN = 0.15  # of a fault's cases, at least, are out of range on a side that it moves
-_MOSTLY = 0.5  # the same share, from which a reading is a fault's sign and cannot be a condition
-_FENCE = 4.0  # spans of the middle 80% from the median, beyond which a value is left out of the regression
-_FINEST = 0.02  # of a number's deviation: a smaller residual may be rounding
 _HUGE = 1e50  # a larger number is left out, and a smaller span than its inverse is none, lest they overflow
 
 
@@ -30,7 +26,7 @@ def usual_of_history(ready: "Prepared", *, conditional: bool = True) -> UsualRan
     sample, readings = ready.sample, ready.columns.readings
     if not any(reading.kind == "number" for reading in readings):
         return None
-    kept, _ = sample.thinned(min(_MOST_CASES, _MOST_CELLS // len(readings)), np.random.default_rng(0))
+    kept, _ = sample.thinned(min(Work.trial_cases, Work.cells // len(readings)), np.random.default_rng(0))
     values = ready.reader.evidence(ready.history.batch.take(kept)).values
     return learn_usual(readings, sample.named, sample.outcomes[kept], values, conditional=conditional)
 
@@ -47,24 +43,25 @@ def learn_usual(
     if not is_number.any():
         return None
     naming = named.naming[outcomes]
-    healthy = naming[:, -1] if naming[:, -1].sum() >= FEWEST_CASES else np.ones(len(naming), bool)
+    healthy = naming[:, -1] if naming[:, -1].sum() >= FEW_CASES else np.ones(len(naming), bool)
     by_fault = [_cases_of(naming, fault) for fault in range(len(named.faults))]
     values = np.where(np.abs(values) < _HUGE, values, np.nan)
     low, centres, high = quantiles(np.where(is_number, values[healthy], np.nan), [0.1, 0.5, 0.9])
     # The regression works in units of each reading's span, so that its thresholds need no units.
     units = np.where(high - low > 1 / _HUGE, high - low, np.maximum(np.abs(centres), 1.0))
     plain = np.clip((values - centres) / units, -_HUGE, _HUGE)
-    tame = np.where(is_number, np.where(np.abs(plain) > _FENCE, np.nan, plain), values)
+    tame = np.where(is_number, np.where(np.abs(plain) > Usual.outlier, np.nan, plain), values)
 
-    barred = _moves(plain, _ranges(plain[healthy]), by_fault, _MOSTLY).sum(axis=(0, 1)) > 0
+    # A reading that is out of range in most of a fault's cases is its sign, and cannot be a condition.
+    barred = _moves(plain, _ranges(plain[healthy]), by_fault, 0.5).sum(axis=(0, 1)) > 0
     conditions = find_conditions(readings, tame, healthy, outcomes, barred | (not conditional))
     regression = fit_regression(conditions, tame[healthy], centres * 0)
     means, widths = expected(regression, np.where(is_number, plain, values))
     residuals = (plain - means) / widths
     ranges = _ranges(residuals[healthy])
-    moves = _moves(residuals, ranges, by_fault, _OFTEN)
+    moves = _moves(residuals, ranges, by_fault, Usual.often)
     moves[:, :, conditions.readings] = False  # a high load may bring a fault about, but is no sign of it
-    of_healthy = limits(residuals[healthy], _FINEST * deviation(plain[healthy]))
+    of_healthy = limits(residuals[healthy], Novel.finest * deviation(plain[healthy]))
     of_faults = [
         _limits_with(residuals[cases], of_healthy, moving)
         for cases, moving in zip(naming.T[:-1], moves, strict=True)
@@ -90,11 +87,11 @@ def learn_usual(
 def _cases_of(naming: Flags, fault: int) -> Flags:
     """Those of the fault alone, where there are enough to go by."""
     alone: Flags = naming[:, fault] & (naming.sum(axis=1) == 1)
-    return alone if alone.sum() >= FEWEST_CASES else naming[:, fault]
+    return alone if alone.sum() >= FEW_CASES else naming[:, fault]
 
 
 def _ranges(residuals: Floats) -> Floats:
-    return quantiles(residuals, [TAIL, 1 - TAIL])
+    return quantiles(residuals, [Usual.tail, 1 - Usual.tail])
 
 
 def _moves(residuals: Floats, ranges: Floats, by_fault: Sequence[Flags], least: float) -> Flags:

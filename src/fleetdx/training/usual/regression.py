@@ -7,19 +7,15 @@ import numpy as np
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Flags
 from fleetdx.engine.model.usual import NUMBER, OperatingConditions, Regression
+from fleetdx.evaluation.difference import by_chance
+from fleetdx.training.tuning import ROUNDING, Usual, Work
 from fleetdx.training.usual.conditions import as_columns, evenly
 from fleetdx.training.usual.tails import deviation
-
-_MOST_CASES = 3000
-_BEYOND_CHANCE = 12.0  # chi squared, for a term
-_LEAST_GAIN = 0.02  # of the variance that is left, for a term
-_OUTLIER = 4.0  # standard deviations
-_EXACT = 1e-9
 
 
 def fit_regression(conditions: OperatingConditions, healthy: Floats, centres: Floats) -> Regression:
     """`healthy` is cases by readings, without outliers. `centres` is NaN for a reading that is no number."""
-    count, healthy = len(conditions.readings), healthy[evenly(np.arange(len(healthy)), _MOST_CASES)]
+    count, healthy = len(conditions.readings), healthy[evenly(np.arange(len(healthy)), 2 * Work.step_cases)]
     cells = as_columns(healthy, conditions.readings, conditions.labels)
     levels = np.column_stack([(cells - conditions.centres) / conditions.scales, np.ones(len(cells))])
     is_number = [*(conditions.labels == NUMBER), True]
@@ -38,15 +34,15 @@ def fit_regression(conditions: OperatingConditions, healthy: Floats, centres: Fl
     holds = (pairs[:, :, None] == np.arange(count)).any(axis=1)  # terms by conditions
     for reading in np.setdiff1d(np.flatnonzero(~np.isnan(centres)), conditions.readings) if count else ():
         target = healthy[complete, reading]
-        if (known := ~np.isnan(target)).sum() < _BEYOND_CHANCE:
+        if (known := ~np.isnan(target)).sum() < 2 * by_chance():
             continue
         some, target = terms[known], target[known]
         _, _, left = _fit(some, target, linear)
-        kept = np.abs(left - np.median(left)) <= _OUTLIER * deviation(left[:, None])
+        kept = np.abs(left - np.median(left)) <= Usual.outlier * deviation(left[:, None])
         intercept, fitted, left = _fit(some[kept], target[kept], linear)
         if fitted.any():
             intercepts[reading], slopes[:, reading] = intercept, fitted
-            doubts[:, reading] = (some @ (fitted[:, None] * holds)).var(axis=0) / max(left.var(), _EXACT)
+            doubts[:, reading] = (some @ (fitted[:, None] * holds)).var(axis=0) / max(left.var(), ROUNDING)
     used = slopes.any(axis=1)
     given = conditions.readings, conditions.labels, conditions.centres, conditions.scales, conditions.spans
     return Regression(*given, pairs[used], slopes[used], doubts, intercepts)
@@ -57,11 +53,11 @@ def _fit(terms: Floats, target: Floats, linear: Flags) -> tuple[float, Floats, F
     centred = np.column_stack([terms, target])
     centred -= (means := centred.mean(axis=0))
     whole = left = centred.T @ centred / len(centred)
-    chosen, least = [], max(_LEAST_GAIN, _BEYOND_CHANCE / len(target))
+    chosen, least = [], max(Usual.term_adds, 2 * by_chance(len(linear)) / len(target))
     for allowed in (linear, np.ones_like(linear)):
-        while left[-1, -1] > _EXACT * whole[-1, -1]:
+        while left[-1, -1] > ROUNDING * whole[-1, -1]:
             variances = left.diagonal()[:-1]
-            gains = left[-1, :-1] ** 2 / np.where(allowed & (variances > _EXACT), variances, np.inf)
+            gains = left[-1, :-1] ** 2 / np.where(allowed & (variances > ROUNDING), variances, np.inf)
             if gains[best := int(gains.argmax())] <= least * left[-1, -1]:
                 break
             chosen.append(best)

@@ -4,15 +4,8 @@ import numpy as np
 
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Flags
-
-TAIL = 0.025  # of healthy cases lie on each side of the usual range
-FEWEST_CASES = 5  # before a range means anything
-_FAR = 7.0  # standard deviations, at least, to the limit
-_SMALL_SAMPLE = 15  # cases, with which that is doubled
-_END = 0.002  # of the cases, and at least one, lie past the tail's end
-_SHOULDER = 25  # times as many cases lie past the tail's shoulder as past its end
-_FALSE_ALARMS = 0.0005  # of healthy cases pass some limit, if every tail is a power law
-_BEYOND_CHANCE = 6.0  # log likelihood ratio
+from fleetdx.evaluation.difference import by_chance
+from fleetdx.training.tuning import FEW_CASES, Novel, Usual
 
 
 def quantiles(columns: Floats, shares: list[float]) -> Floats:
@@ -39,19 +32,21 @@ def limits(residuals: Floats, finest: Floats) -> Floats:
     more columns could raise a false alarm, the further. `finest` is each column's least deviation.
     """
     count = (~np.isnan(residuals)).sum(axis=0)
-    last, ends = np.maximum(count - 1, 0), np.maximum(_END * count, 1).round()
+    last, ends = np.maximum(count - 1, 0), np.maximum(Novel.end * count, 1).round()
     # The farthest case is left out, since it may be a glitch.
-    ranks = np.minimum([np.ones(len(count)), ends, np.minimum(_SHOULDER * ends, count // 5)], last)
+    ranks = np.minimum([np.ones(len(count)), ends, np.minimum(Novel.shoulder * ends, count // 5)], last)
     ordered = np.sort(residuals, axis=0)
     points = np.stack([-_ranked(ordered, ranks), _ranked(ordered, last - ranks)], axis=1)
     # A counter that is nearly always 0 has no spread in its middle.
     squares = np.nan_to_num(np.clip(residuals, -points[1, 0], points[1, 1])) ** 2
     spread = np.maximum(deviation(residuals), finest)
     spread = np.where(spread > 0, spread, np.sqrt(squares.sum(axis=0) / np.maximum(count, 1)))
-    spread[(count < FEWEST_CASES) | ~(spread > 0)] = np.inf
-    reach = np.log(_END * max(int(np.count_nonzero(count)), 1) / _FALSE_ALARMS) / np.log(_SHOULDER)
+    spread[(count < FEW_CASES) | ~(spread > 0)] = np.inf
+    reach = np.log(Novel.end * max(int(np.count_nonzero(count)), 1) / Novel.false_alarms) / np.log(
+        Novel.shoulder
+    )
     steps = np.maximum(points[:-1] / np.maximum(points[1:], spread), 1)
-    least = _FAR * spread * (1 + _SMALL_SAMPLE / np.maximum(count, 1))
+    least = Novel.deviations * spread * (1 + Novel.small_sample / np.maximum(count, 1))
     found: Floats = np.fmax((points[:-1] * steps**reach).max(axis=0), least) * np.array([[-1], [1]])
     return found
 
@@ -61,8 +56,10 @@ def moved(residuals: Floats, ranges: Floats, least: float) -> Flags:
     count = np.maximum((~np.isnan(residuals)).sum(axis=0), 1)
     share = np.array([residuals < ranges[0], residuals > ranges[1]]).sum(axis=1) / count
     inside = np.maximum(1 - share, 1e-9)
-    evidence = share * np.log(np.maximum(share, 1e-9) / TAIL) + inside * np.log(inside / (1 - TAIL))
-    often: Flags = (share >= least) & (count * evidence > _BEYOND_CHANCE)
+    evidence = share * np.log(np.maximum(share, 1e-9) / Usual.tail) + inside * np.log(
+        inside / (1 - Usual.tail)
+    )
+    often: Flags = (share >= least) & (count * evidence > by_chance(len(ranges)))
     return often
 
 
