@@ -6,8 +6,10 @@ over the sets.
 """
 
 import argparse
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from statistics import fmean, stdev
 from typing import NamedTuple
 from unittest.mock import patch
@@ -23,6 +25,7 @@ from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.model.options import TrainSettings
 from fleetdx.engine.readings.evidence import Evidence
+from fleetdx.evaluation.evaluate import evaluate
 from fleetdx.formats.history import read_history
 from fleetdx.training import preparation, relations, selection
 from fleetdx.training.folds import folds
@@ -127,8 +130,14 @@ def escalated(history: History, rules: dict[str, Rule], most: int) -> np.ndarray
     return np.mean(shares, axis=0)
 
 
-def _thinned(data: sets.DataSet, most: int) -> History:
-    history = read_history(data.train).confirmed()
+def on_pairs(fleet: Path, rules: dict[str, Rule], most: int) -> list[float]:
+    """By rule: the cost share on cases of two faults, of which the history has none."""
+    split, pairs = Split(_thinned(fleet / "train.csv", most), 0), read_history(fleet / "pairs.csv")
+    return [evaluate(split.diagnoser(rule), pairs, misdiagnoses=0).cost_share for rule in rules.values()]
+
+
+def _thinned(file: Path, most: int) -> History:
+    history = read_history(file).confirmed()
     return history.take(np.arange(0, len(history), -(-len(history) // most)))
 
 
@@ -145,24 +154,26 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=3000, help="thin a longer history to at most this many")
     parser.add_argument("--left-out-sets", nargs="*", default=["steel", "soybean"], metavar="NAME")
     parser.add_argument("--faults", type=int, default=7, help="leave out at most this many faults a set")
+    parser.add_argument("--fleet", type=Path, help="a simulated data set that also has pairs.csv")
     options = parser.parse_args()
     rules = {"": Rule(), **{name: RULES[name] for name in options.rules}}
     ratios, caught = {}, []
-    by_set = Table("Cost share with every rule on", "set", "cost", "blanked")
     for data in sets.chosen(options):
-        history = _thinned(data, options.cases)
+        history = _thinned(data.train, options.cases)
         shares = np.mean([costs(history, rules, seed) for seed in range(options.seeds)], axis=0)
-        by_set.add(data.name, *shares[0].tolist())
+        print(data.name, *shares[0].round(3), file=sys.stderr)
         ratios[data.name] = np.log((shares + 0.01) / (shares[0] + 0.01))
         if data.name in options.left_out_sets:
             caught.append(escalated(history, rules, options.faults))
     new_faults = np.mean(caught, axis=0) if caught else np.full(len(rules), np.nan)
-    table = Table("Each rule off", "rule", "cost", "blanked", "new fault escalated", "set that moves most")
+    pairs = on_pairs(options.fleet, rules, options.cases) if options.fleet else [np.nan] * len(rules)
+    headings = "cost", "blanked", "new fault escalated", "cost share on pairs", "set that moves most"
+    table = Table("Cost with each rule off, over the cost with it on", "rule", *headings)
     for at, name in enumerate(rules):
         plain, blanked = np.array([logs[at] for logs in ratios.values()]).T.tolist()
         moved = int(np.argmax(np.abs(plain)))
         most = f"{list(ratios)[moved]} {np.exp(plain[moved]):.2f}"
-        table.add(name or "(none)", _ratio(plain), _ratio(blanked), float(new_faults[at]), most)
+        table.add(name or "(none)", _ratio(plain), _ratio(blanked), float(new_faults[at]), pairs[at], most)
 
 
 if __name__ == "__main__":

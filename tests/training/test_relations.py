@@ -1,6 +1,7 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from fleetdx.advice.next_check import next_checks
 from fleetdx.domain.costs import DEFAULT_COSTS
@@ -65,8 +66,9 @@ def test_the_event_of_a_written_relation_has_its_bound_worked_out(oil, event):
 
 
 def test_without_one_of_its_readings_a_relation_says_nothing_and_that_reading_is_asked_for(model):
-    diagnoser = Diagnoser(model)
+    diagnoser = Diagnoser(model, replace(DEFAULT_COSTS, miss=5))
     found = diagnoser.diagnose([Case("c", {"oil": 233.0})])
+    assert found[0].probabilities["pump"] == pytest.approx(model.priors["pump"], abs=0.1)
     assert found.verdicts == ["escalate"]
     assert next_checks(diagnoser, found.evidence)[0].reading == "rpm"
 

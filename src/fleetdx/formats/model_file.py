@@ -22,6 +22,7 @@ from fleetdx.training.usual.ranges import learn_usual
 
 MAGIC = b"\x89FLEETDX"
 FORMAT_VERSION = 3
+_MOST_BYTES = 1 << 31  # of a body once it is unpacked; a larger one is refused as cut short
 _VERSION_END = len(MAGIC) + 2
 _BODY = _VERSION_END + hashlib.sha256().digest_size
 _PLAIN = ("?", "u1", "<u2", "<u4", "<i4", "<i8", "<f4", "<f8")
@@ -46,7 +47,8 @@ def load_model(data: bytes, source: object) -> Model:
     if hashlib.sha256(data[_BODY:]).digest() != data[_VERSION_END:_BODY]:
         raise ModelError(f"{source}: the model is truncated or corrupt (its checksum does not match)")
     try:
-        model = msgspec.msgpack.decode(zlib.decompress(data[_BODY:]), type=Model, dec_hook=_load_array)
+        body = zlib.decompressobj().decompress(data[_BODY:], _MOST_BYTES)
+        model = msgspec.msgpack.decode(body, type=Model, dec_hook=_load_array)
         misfit = next(misfits(model), None)
     except (zlib.error, ValueError, TypeError, LookupError) as error:
         raise ModelError(f"{source}: the model cannot be read: {error}") from None

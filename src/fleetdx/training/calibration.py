@@ -33,10 +33,15 @@ class Target(NamedTuple):
 
 
 def calibrated(shares: Sequence[Floats], target: Target, usual: Floats) -> Calibration:
-    """Weights for each kind's log share and share, and for the log prior; and how each changes with gaps."""
+    """Weights for each kind's log share and share, and for the log prior; and how each changes with gaps.
+
+    The log shares are fitted as ratios to the prior, so that tables which say nothing leave it as it is.
+    """
     log_priors, shape, kinds = np.log(target.learned_priors), shares[0].shape, len(shares)
     offsets, each = np.log(target.priors) - log_priors, target.truth[0].size
-    features = [feature for share in shares for feature in (np.log(share + Blending.floor), share)]
+    features = [
+        feature for share in shares for feature in (np.log(share + Blending.floor) - log_priors, share)
+    ]
     plain = np.array([*features, np.broadcast_to(log_priors, shape)], np.float32).reshape(
         2 * kinds + 1, -1, shape[-1]
     )
@@ -46,10 +51,14 @@ def calibrated(shares: Sequence[Floats], target: Target, usual: Floats) -> Calib
     precision[: 2 * kinds, : 2 * kinds] += Blending.toward_equal * np.kron(
         np.eye(kinds) - 1 / kinds, np.eye(2)
     )
-    fixed, weights = np.broadcast_to(offsets, shape).reshape(-1, shape[-1]), np.repeat(target.weights, each)
+    fixed, weights = (
+        np.broadcast_to(offsets + log_priors, shape).reshape(-1, shape[-1]),
+        np.repeat(target.weights, each),
+    )
     slopes = (
         fit_softmax(inputs, fixed, target.truth.ravel(), weights, (mean, precision)).reshape(2, -1).T.copy()
     )
+    slopes[-1] += [1, 0] - slopes[:-1:2].sum(axis=0)
     return Calibration(slopes, offsets, log_priors, usual, Blending.floor)
 
 

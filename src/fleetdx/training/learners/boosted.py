@@ -66,7 +66,8 @@ def _step(
 ) -> Floats:
     """Newton's step in each leaf, applied to `probabilities`. Returns row weights, leaves by outcomes.
 
-    A leaf's rows weigh as much together as its cases do, which is how an unknown reading is averaged over.
+    A leaf's rows weigh as much together as its curvature. So weighted, the steps of a tree about cancel out,
+    and an unknown reading moves little.
     """
     width, leaf = probabilities.shape[1], 0
     rows, slope, curvature = np.empty((len(nodes) // 2 + 1, width)), np.empty(width), np.empty(width)
@@ -74,12 +75,11 @@ def _step(
         if nodes[node]["child"]:
             split(columns, nodes, node, marks, spans)
             continue
-        in_leaf, total, factors = marks[spans[node, 0] : spans[node, 1]], 1e-6, rows[leaf]
+        in_leaf, factors = marks[spans[node, 0] : spans[node, 1]], rows[leaf]
         slope[:], curvature[:] = 0.0, ridge
         for mark in in_leaf:
             case, weight = mark["case"], mark["weight"]
             slope[mark["tally"]] += weight
-            total += weight
             for at in range(width):
                 slope[at] -= weight * probabilities[case, at]
                 curvature[at] += weight * probabilities[case, at] * (1 - probabilities[case, at])
@@ -92,7 +92,7 @@ def _step(
                 share += probabilities[case, at]
             for at in range(width):
                 probabilities[case, at] *= 1 / share
-        factors *= total / factors.sum()
+        factors *= curvature.sum() / factors.sum()
         leaf += 1
     return rows
 
