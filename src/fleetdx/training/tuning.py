@@ -91,7 +91,7 @@ class Relating:
     quantiles = 32  # at which a relation is cut to see what it says
 
 
-class Usual:
+class Healthy:
     """What a healthy machine reads in the same conditions."""
 
     conditions = 6  # at most

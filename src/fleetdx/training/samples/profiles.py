@@ -10,7 +10,7 @@ from fleetdx.engine.tables.symptoms import Symptoms
 from fleetdx.evaluation.difference import FEWEST_CASES, by_chance
 from fleetdx.training.samples.events import gain
 from fleetdx.training.samples.sample import Sample
-from fleetdx.training.tuning import Usual
+from fleetdx.training.tuning import Healthy
 
 
 def profiles(sample: Sample) -> tuple[Symptoms, FlatTable]:
@@ -18,7 +18,7 @@ def profiles(sample: Sample) -> tuple[Symptoms, FlatTable]:
     healthy = sample.named.naming[:, -1] & (sample.totals > 0)
     usual = healthy if healthy.any() else np.ones(len(healthy), bool)
     # Without healthy cases, the normal ones include each fault's own.
-    tail = Usual.widest_tail + (0 if healthy.any() else 1 / len(healthy))
+    tail = Healthy.widest_tail + (0 if healthy.any() else 1 / len(healthy))
     normal, events, showing, known = np.zeros(len(sample.readings), np.uint16), [], [], []
     asked, holding, asked_known = [], [], []
     for at, reading in enumerate(sample.readings):

@@ -10,7 +10,7 @@ from fleetdx.engine.compiled import Flags, Ints
 from fleetdx.engine.model.usual import NUMBER, OperatingConditions
 from fleetdx.engine.readings.reading import Reading
 from fleetdx.evaluation.difference import by_chance
-from fleetdx.training.tuning import ROUNDING, Usual, Work
+from fleetdx.training.tuning import ROUNDING, Healthy, Work
 
 # Of two numbers that only follow each other, the cases hardly tell which leads. Its name may.
 _TYPICAL = re.compile(r"load|rpm|speed|duty|throttle|demand|setpoint|ambient|outdoor|outside", re.IGNORECASE)
@@ -54,7 +54,7 @@ class _Search:
     def forward(self, candidates: Flags, first: list[int]) -> tuple[float, list[int]]:
         """The worth of the conditions that it chooses, and those. It tries `first` before any other."""
         total, chosen, left = 0.0, list[int](), self.levels
-        for step in range(2 * Usual.conditions):  # a step may reject its whole shortlist
+        for step in range(2 * Healthy.conditions):  # a step may reject its whole shortlist
             listed = first if first and not step else self.shortlist(left, candidates)
             tried = {at: self.residuals([*chosen, at]) for at in listed}
             worths = {at: self.worth(at, left, after, len(chosen)) for at, after in tried.items()}
@@ -63,7 +63,7 @@ class _Search:
             candidates[[at for at, worth in worths.items() if worth <= 0 or at == best]] = False
             if worths[best] > 0:
                 total, chosen, left = total + worths[best], [*chosen, best], tried[best]
-            if worths[best] == 0 or len(chosen) == Usual.conditions:
+            if worths[best] == 0 or len(chosen) == Healthy.conditions:
                 break
         return total, chosen
 
@@ -78,8 +78,8 @@ class _Search:
             np.minimum((filled.T @ filled) ** 2 / (squares * squares.T), 1 - ROUNDING) * self._is_number
         )
         np.fill_diagonal(explained, 0)
-        gains = -np.log1p(-explained * (explained > Usual.explains / 2)).sum(axis=1) * candidates
-        return [int(at) for at in np.argsort(-gains, kind="stable")[: Usual.shortlist] if gains[at] > 0]
+        gains = -np.log1p(-explained * (explained > Healthy.explains / 2)).sum(axis=1) * candidates
+        return [int(at) for at in np.argsort(-gains, kind="stable")[: Healthy.shortlist] if gains[at] > 0]
 
     def residuals(self, chosen: list[int]) -> Floats:
         """What a quadratic fit to the healthy cases leaves. It is unknown where a chosen column is."""
@@ -110,7 +110,7 @@ class _Search:
         terms = (count + 2) * (count + 3) // 2
         ratios = np.log(variances[0] / variances[1])
         gains = np.maximum(cases - terms, 0) * ratios - 2 * (count + 2)  # Akaike's price of the new terms
-        follows = self._is_number & (ratios > Usual.explains) & (gains > self._chance)
+        follows = self._is_number & (ratios > Healthy.explains) & (gains > self._chance)
         follows[at] = False
         if not follows.any():
             return 0.0
@@ -143,7 +143,7 @@ def _columns(readings: Sequence[Reading], healthy: Floats) -> tuple[Ints, Ints]:
             numbers += [(at, NUMBER)] if len(cells) and cells.std() > 0 else []
         elif reading.kind != "code":
             seen, counts = np.unique(cells, return_counts=True)
-            common = np.minimum(counts, len(cells) - counts) > Usual.common * len(cells)
+            common = np.minimum(counts, len(cells) - counts) > Healthy.common * len(cells)
             others += [(at, int(label)) for label in seen[common]]
     sources, labels = np.array([*numbers, *others][: Work.columns], np.int64).reshape(-1, 2).T
     return sources, labels

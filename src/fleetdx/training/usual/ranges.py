@@ -11,7 +11,7 @@ from fleetdx.engine.compiled import Flags, Ints
 from fleetdx.engine.model.usual import HIGH, LOW, UsualRanges, expected
 from fleetdx.engine.readings.reading import Reading
 from fleetdx.engine.tables.outcomes import Outcomes
-from fleetdx.training.tuning import FEW_CASES, Novel, Usual, Work
+from fleetdx.training.tuning import FEW_CASES, Healthy, Novel, Work
 from fleetdx.training.usual.conditions import find_conditions
 from fleetdx.training.usual.regression import fit_regression
 from fleetdx.training.usual.tails import deviation, limits, moved, quantiles
@@ -50,7 +50,7 @@ def learn_usual(
     # The regression works in units of each reading's span, so that its thresholds need no units.
     units = np.where(high - low > 1 / _HUGE, high - low, np.maximum(np.abs(centres), 1.0))
     plain = np.clip((values - centres) / units, -_HUGE, _HUGE)
-    tame = np.where(is_number, np.where(np.abs(plain) > Usual.outlier, np.nan, plain), values)
+    tame = np.where(is_number, np.where(np.abs(plain) > Healthy.outlier, np.nan, plain), values)
 
     # A reading that is out of range in most of a fault's cases is its sign, and cannot be a condition.
     barred = _moves(plain, _ranges(plain[healthy]), by_fault, 0.5).sum(axis=(0, 1)) > 0
@@ -59,7 +59,7 @@ def learn_usual(
     means, widths = expected(regression, np.where(is_number, plain, values))
     residuals = (plain - means) / widths
     ranges = _ranges(residuals[healthy])
-    moves = _moves(residuals, ranges, by_fault, Usual.often)
+    moves = _moves(residuals, ranges, by_fault, Healthy.often)
     moves[:, :, conditions.readings] = False  # a high load may bring a fault about, but is no sign of it
     of_healthy = limits(residuals[healthy], Novel.finest * deviation(plain[healthy]))
     of_faults = [
@@ -91,7 +91,7 @@ def _cases_of(naming: Flags, fault: int) -> Flags:
 
 
 def _ranges(residuals: Floats) -> Floats:
-    return quantiles(residuals, [Usual.tail, 1 - Usual.tail])
+    return quantiles(residuals, [Healthy.tail, 1 - Healthy.tail])
 
 
 def _moves(residuals: Floats, ranges: Floats, by_fault: Sequence[Flags], least: float) -> Flags:

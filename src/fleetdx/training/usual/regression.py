@@ -8,7 +8,7 @@ from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Flags
 from fleetdx.engine.model.usual import NUMBER, OperatingConditions, Regression
 from fleetdx.evaluation.difference import by_chance
-from fleetdx.training.tuning import ROUNDING, Usual, Work
+from fleetdx.training.tuning import ROUNDING, Healthy, Work
 from fleetdx.training.usual.conditions import as_columns, evenly
 from fleetdx.training.usual.tails import deviation
 
@@ -38,7 +38,7 @@ def fit_regression(conditions: OperatingConditions, healthy: Floats, centres: Fl
             continue
         some, target = terms[known], target[known]
         _, _, left = _fit(some, target, linear)
-        kept = np.abs(left - np.median(left)) <= Usual.outlier * deviation(left[:, None])
+        kept = np.abs(left - np.median(left)) <= Healthy.outlier * deviation(left[:, None])
         intercept, fitted, left = _fit(some[kept], target[kept], linear)
         if fitted.any():
             intercepts[reading], slopes[:, reading] = intercept, fitted
@@ -53,7 +53,7 @@ def _fit(terms: Floats, target: Floats, linear: Flags) -> tuple[float, Floats, F
     centred = np.column_stack([terms, target])
     centred -= (means := centred.mean(axis=0))
     whole = left = centred.T @ centred / len(centred)
-    chosen, least = [], max(Usual.term_adds, 2 * by_chance(len(linear)) / len(target))
+    chosen, least = [], max(Healthy.term_adds, 2 * by_chance(len(linear)) / len(target))
     for allowed in (linear, np.ones_like(linear)):
         while left[-1, -1] > ROUNDING * whole[-1, -1]:
             variances = left.diagonal()[:-1]

@@ -5,7 +5,7 @@ import numpy as np
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Flags
 from fleetdx.evaluation.difference import by_chance
-from fleetdx.training.tuning import FEW_CASES, Novel, Usual
+from fleetdx.training.tuning import FEW_CASES, Healthy, Novel
 
 
 def quantiles(columns: Floats, shares: list[float]) -> Floats:
@@ -56,8 +56,8 @@ def moved(residuals: Floats, ranges: Floats, least: float) -> Flags:
     count = np.maximum((~np.isnan(residuals)).sum(axis=0), 1)
     share = np.array([residuals < ranges[0], residuals > ranges[1]]).sum(axis=1) / count
     inside = np.maximum(1 - share, 1e-9)
-    evidence = share * np.log(np.maximum(share, 1e-9) / Usual.tail) + inside * np.log(
-        inside / (1 - Usual.tail)
+    evidence = share * np.log(np.maximum(share, 1e-9) / Healthy.tail) + inside * np.log(
+        inside / (1 - Healthy.tail)
     )
     often: Flags = (share >= least) & (count * evidence > by_chance(len(ranges)))
     return often
