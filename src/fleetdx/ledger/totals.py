@@ -148,7 +148,12 @@ class Postings:
 
     def write(self, db: Connection) -> None:
         """Call last in a transaction: every writer wants these rows, and they stay locked until it ends."""
-        bulk.accumulate(db, totals, [(*key, amount) for key, amount in self._amounts.items() if amount])
+        rows = [
+            (part, int(day), name, measure, float(amount))  # an array takes numbers of one type
+            for (part, day, name, measure), amount in self._amounts.items()
+            if amount
+        ]
+        bulk.accumulate(db, totals, rows)
 
 
 def in_unit(name: object, unit: str) -> str:

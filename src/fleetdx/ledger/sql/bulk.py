@@ -102,8 +102,14 @@ def upsert(db: Connection, table: Table, rows: SqlRows, key: str | None = None) 
 
 
 def accumulate(db: Connection, table: Table, rows: SqlRows) -> None:
-    """Add each row's last column to what is stored. Locks are taken in key order, so as not to deadlock."""
-    _execute(db, table, _adding(db.dialect.name, table), sorted(rows))
+    """Add each row's last column to what is stored. Locks are taken in key order, so as not to deadlock.
+
+    The rows' keys must differ.
+    """
+    if rows and db.dialect.name == "postgresql":
+        db.exec_driver_sql(_adding_arrays(table), tuple(map(list, zip(*sorted(rows), strict=True))))
+    else:
+        _execute(db, table, _adding(db.dialect.name, table), sorted(rows))
 
 
 @cache
@@ -161,6 +167,17 @@ def _adding(dialect: str, table: Table) -> _Insert:
     new, amount = _inserting(dialect, table), columns(table)[-1]
     return new.on_conflict_do_update(
         index_elements=table.primary_key, set_={amount.name: amount + new.excluded[amount.name]}
+    )
+
+
+@cache
+def _adding_arrays(table: Table) -> str:
+    """One statement for all the rows, with an array for each column, costs PostgreSQL far less."""
+    arrays = ", ".join(f"%b::{_POSTGRESQL_TYPES[type(column.type)]}[]" for column in columns(table))
+    keys, amount = ", ".join(column.name for column in table.primary_key), _names(table)[-1]
+    return (
+        f"INSERT INTO {table.name} ({', '.join(_names(table))}) SELECT * FROM unnest({arrays}) "
+        f"ON CONFLICT ({keys}) DO UPDATE SET {amount} = {table.name}.{amount} + excluded.{amount}"
     )
 
 
