@@ -220,7 +220,7 @@ def test_an_audit_whose_verdict_was_seen_is_paid_for_but_speaks_for_no_other(sql
 def test_a_cost_falls_on_its_cases_day_and_a_wrong_clock_hides_no_days(workshops, workshop):
     workshop.case("c1", TURBO, time=day(0))
     workshop.case("c2", HEALTHY, time=day(8))
-    workshop.case("c3", HEALTHY, time=day(9000))
+    workshop.case("c3", HEALTHY, time=day(300))
     workshops.now += 90 * DAY
     workshop.outcome("c1", ["turbo"])
     first, last = workshop.service.reports.periods(days=7, count=4)
