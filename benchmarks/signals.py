@@ -18,6 +18,7 @@ from benchmarks.signal_fleet import PACE, MidFlow, Models
 from benchmarks.tables import Table
 from fleetdx.feeds.looks.pace import DAY, TOGETHER
 from fleetdx.feeds.looks.state import load_state
+from fleetdx.feeds.watched import PAGE_LOOKS
 from fleetdx.runtime.service import Service
 from fleetdx.runtime.service_settings import ServiceSettings
 from tests.faults.verifier import rows
@@ -66,7 +67,7 @@ class Run(NamedTuple):
     looks: int
     verdicts: tuple[int, int]  # ours, and the peer's
     logged: float  # bytes of PostgreSQL's write-ahead log for a signal
-    stored: dict[str, float]  # bytes with their indexes: of an asset's own rows, a look, and a waiting sample
+    stored: dict[str, float]  # bytes of an asset's own rows and of a waiting sample, indexed, and of a look
 
 
 def run(models: Models, assets: int, minutes: float, signals: int) -> Run:
@@ -105,7 +106,7 @@ def remembered_bytes(assets: int = 5000) -> float:
 
 
 def size_a_million(dense: Run) -> None:
-    """From a run at a sample a minute. A look waits for the first sample of a slot, and then a few more."""
+    """From a run at a sample a minute. Live, a look is made as soon as its five minutes have passed."""
     looks_a_day, memory = DAY / PACE.slot, remembered_bytes()
     most_waiting = (PACE.slot + TOGETHER) / 60
     each = {
@@ -152,7 +153,7 @@ def _stored(url: str, assets: int) -> dict[str, float]:
     indexed = _one(url, "SELECT pg_indexes_size('waiting_signals')") / rows_waiting
     return {
         "asset": (size("assets") + size("asset_states")) / assets,
-        "look": size("looks") / _looks(url),
+        "look": _one(url, "SELECT max(length(log)) FROM looks") / PAGE_LOOKS,  # these pasts compress too well
         "sample": alone + indexed,
     }
 
