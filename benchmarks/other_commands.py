@@ -132,7 +132,7 @@ def name_of(line: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="*", type=int, default=[1000, 100_000])
+    parser.add_argument("--cases", nargs="*", type=int, default=[1000, 20_000])
     parser.add_argument("--assets", nargs="*", type=int, default=[40, 400])
     parser.add_argument("--ledgers", nargs="*", choices=LEDGERS, default=list(LEDGERS))
     parser.add_argument("--without", nargs="+", default=[], metavar="COMMAND", help="such as backtest")
