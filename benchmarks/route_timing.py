@@ -21,7 +21,8 @@ from fleetdx.ledger.rebuilds import Rebuilds
 from tests.commands import Commands
 
 ROUNDS = 5
-ENOUGH_SECONDS = 1.0
+ENOUGH_SECONDS = 0.5
+ONCE_SECONDS = 4.0  # a call that is quicker gets a second round, since the first may load a library
 Values = Mapping[str, Callable[[], object]]
 """Each is asked for once in a round."""
 
@@ -83,7 +84,7 @@ def _serving(url: str) -> Iterator[httpx.Client]:
 
 def _milliseconds(client: httpx.Client, call: RouteCall, values: Values) -> float:
     seconds: list[float] = []
-    while len(seconds) < call.rounds and sum(seconds) < ENOUGH_SECONDS:
+    while len(seconds) < call.rounds and sum(seconds) < (ENOUGH_SECONDS if seconds[1:] else ONCE_SECONDS):
         value = cache(lambda name: str(values[name]()))
         seconds.append([_seconds(client, one, value) for one in (*call.before, call)][-1])
     return 1000 * min(seconds)
