@@ -12,6 +12,7 @@ from fleetdx.stream.batches import KafkaRecord, unpack_gradually
 from fleetdx.stream.settings import KafkaSettings
 
 FETCH_MESSAGES = 5_000
+_SIGNAL_WEIGHT = 0.2  # of a message: a signal is so little work that the cost of a fetch itself would show
 FETCH_BYTES = 16 * 1024 * 1024
 _STEP = 32  # aiokafka counts only messages, so the bytes are added up after each few
 
@@ -25,8 +26,8 @@ class Fetch(NamedTuple):
 
 async def take(kafka: AIOKafkaConsumer, seconds: float) -> Fetch:
     """What has arrived, or else what arrives first within `seconds`."""
-    fetch, size = Fetch([], {}), 0
-    while size < FETCH_BYTES and (room := FETCH_MESSAGES - len(fetch.records)):
+    fetch, size, weight = Fetch([], {}), 0, 0.0
+    while size < FETCH_BYTES and (room := int(FETCH_MESSAGES - weight)) > 0:
         try:
             found = await kafka.getmany(timeout_ms=1000 * seconds, max_records=min(_STEP, room))
         except OffsetOutOfRangeError as error:
@@ -36,7 +37,8 @@ async def take(kafka: AIOKafkaConsumer, seconds: float) -> Fetch:
         else:
             if not found:
                 break
-            for records in found.values():
+            for partition, records in found.items():
+                weight += len(records) * (_SIGNAL_WEIGHT if partition.topic.endswith(".signals") else 1)
                 fetch.records.extend(records)
                 size += sum([record.size + len(record.key or b"") for record in records])
         seconds = 0
