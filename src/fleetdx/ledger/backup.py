@@ -31,8 +31,11 @@ def back_up(ledger: Ledger, path: Path, progress: OpenEndedProgress) -> int:
         raise InputError(f"{path} exists, and a backup never overwrites; choose another name")
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".fleetdx-") as folder:
         partial = Path(folder, "backup.db")
-        with Ledger.open(_url(partial)) as copy, ledger.snapshot() as source, copy.write() as target:
-            rows = _copy(source, target, progress)
+        if ledger.file:
+            rows = _copy_file(ledger, partial)
+        else:
+            with Ledger.open(_url(partial)) as copy, ledger.snapshot() as source, copy.write() as target:
+                rows = _copy(source, target, progress)
         partial.chmod(0o600)
         partial.rename(path)
     return rows
@@ -85,6 +88,15 @@ def forgotten(db: Connection, case_ids: Collection[str]) -> dict[tuple[str, int]
         return {}
     query = select(forgotten_diagnoses).where(bulk.among(forgotten_diagnoses.c.case_id, case_ids))
     return {(row.case_id, row.revision): row.diagnosis for row in db.execute(query)}
+
+
+def _copy_file(ledger: Ledger, path: Path) -> int:
+    """SQLite copies itself several times as fast as its rows can be read and inserted."""
+    with ledger.read() as db:
+        db.exec_driver_sql("VACUUM INTO ?", (str(path),))
+    with Ledger.open(_url(path)) as copy, copy.read() as db:
+        tables = schema.metadata.sorted_tables
+        return sum(db.execute(select(func.count()).select_from(table)).scalar_one() for table in tables)
 
 
 def _copy(source: Connection, target: Connection, progress: OpenEndedProgress) -> int:
