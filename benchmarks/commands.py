@@ -16,8 +16,8 @@ from benchmarks.tables import Table
 from benchmarks.timing import FLEETDX, Took, command
 
 FEW = 10
-RUNS_OF_A_FEW = 5
-PEER_SECONDS = 12  # past start-up, and roughly
+RUNS_OF_A_FEW = 3
+PEER_SECONDS = 6  # past start-up, and roughly
 
 # XGBoost starts sooner where scikit-learn is not installed, so it is hidden.
 SCRIPT = """
@@ -45,18 +45,18 @@ class Race:
         self.data, self._folder = contest.data, folder
         self._ours = (*FLEETDX, "diagnose", contest.model)
         self._theirs = (sys.executable, "-c", SCRIPT, contest.peer)
-        cases = self._cases(FEW)
+        cases = repeated(self.data.test, FEW, folder)
         turns = [(command(*self._ours, cases), command(*self._theirs, cases)) for _ in range(RUNS_OF_A_FEW)]
         self.few: tuple[Took, Took] = tuple(map(min, zip(*turns, strict=True)))
 
-    def ours(self, size: int) -> Took:
-        return command(*self._ours, self._cases(size))
+    def ours(self, size: int, source: Path) -> Took:
+        return command(*self._ours, repeated(source, size, self._folder))
 
-    def theirs(self, size: int) -> tuple[Took, int]:
+    def theirs(self, size: int, source: Path) -> tuple[Took, int]:
         """The script's time for this many cases, and how many it was timed on."""
         start, timed = self.few[1], min(size, 100)
         while True:
-            took = command(*self._theirs, self._cases(timed))
+            took = command(*self._theirs, repeated(source, timed, self._folder))
             cpu, clock = max(took.cpu - start.cpu, 0.05), max(took.clock - start.clock, 0.05)
             if timed == size:
                 return took, timed
@@ -65,29 +65,32 @@ class Race:
                 return Took(start.cpu + cpu * scale, start.clock + clock * scale, took.megabytes), timed
             timed = min(size, int(timed * (20 if cpu < PEER_SECONDS / 20 else PEER_SECONDS / cpu)))
 
-    def _cases(self, size: int) -> Path:
-        return repeated(self.data.test, size, self._folder)
 
-
-def compare(races: list[Race], size: int) -> None:
+def compare(races: list[Race], size: int, blanked: bool) -> None:
     headings = "set", "fleetdx s", "MB", "xgboost s", "MB", "timed on", "times faster", "by the clock"
-    table = Table(f"CPU seconds and memory to diagnose a file of {size:,} cases", *headings)
+    gaps = ", a fifth of their readings blank" * blanked
+    table = Table(f"CPU seconds and memory to diagnose a file of {size:,} cases{gaps}", *headings)
     for race in races:
-        ours, theirs, timed = (*race.few, FEW) if size == FEW else (race.ours(size), *race.theirs(size))
+        source = race.data.blanked() if blanked else race.data.test
+        timings = (*race.few, FEW) if size == FEW else (race.ours(size, source), *race.theirs(size, source))
+        ours, theirs, timed = timings
         ratios = theirs.cpu / ours.cpu, theirs.clock / ours.clock
         table.add(race.data.name, ours.cpu, ours.megabytes, theirs.cpu, theirs.megabytes, timed, *ratios)
-    table.close(last=2)
+    table.close(last=2, worst=min)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     sets.add_options(parser)
-    parser.add_argument("--cases", nargs="+", type=int, default=[FEW, 500_000])
+    parser.add_argument("--cases", nargs="*", type=int, default=[FEW, 200_000])
+    parser.add_argument("--blanked", nargs="*", type=int, default=[200_000], help="cases with a fifth blank")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         races = [Race(contest, Path(folder)) for contest in contests.chosen(options)]
         for size in options.cases:
-            compare(races, size)
+            compare(races, size, blanked=False)
+        for size in options.blanked:
+            compare(races, size, blanked=True)
 
 
 if __name__ == "__main__":

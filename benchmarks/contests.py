@@ -50,7 +50,9 @@ class Contest:
     @cached_property
     def peer(self) -> Path:
         path = self.data.cached("xgboost-best.pickle").resolve()
-        path.write_bytes(pickle.dumps(peers.best("xgboost", self.data)))
+        peer = peers.best("xgboost", self.data)
+        _ = peer.by_class  # so that the peer does not slice its trees as it starts
+        path.write_bytes(pickle.dumps(peer))
         return path
 
     def install(self, url: str) -> None:

@@ -1,19 +1,21 @@
-"""How time and memory grow with cases, codes, faults and unknown readings, on made-up fleets."""
+"""How time and memory grow with cases, codes and faults, on made-up fleets."""
 
 import argparse
 import tempfile
-from dataclasses import replace
-from functools import partial
+from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pandas as pd
 
 from benchmarks.tables import Table
-from benchmarks.timing import FLEETDX, command, once, per_case
+from benchmarks.timing import FLEETDX, command, per_case
 from fleetdx.domain.batch import Batch, History
 from fleetdx.engine.diagnoser import Diagnoser
-from fleetdx.evaluation.evaluate import evaluate
+from fleetdx.engine.model.options import TrainSettings
+from fleetdx.library.model import Model
 from fleetdx.training.train import train
 
 SYMPTOMS = 5
@@ -44,7 +46,7 @@ def coded(cases: int, codes: int, faults: int) -> History:
     shows, real = fleet(cases, codes, faults)
     shows |= np.random.default_rng(1).random(shows.shape, np.float32) < 2 / codes
     return History(
-        Batch(list(map(str, range(cases))), [f"c{n}" for n in range(codes)], shows.astype(float)), real
+        Batch(list(map(str, range(cases))), [f"P{n:04}" for n in range(codes)], shows.astype(float)), real
     )
 
 
@@ -58,21 +60,36 @@ def cases(options: argparse.Namespace) -> None:
         table.add(size, *took, took.cpu / (table.rows[0][1] if table.rows else took.cpu))
 
 
+def _entrances(diagnoser: Diagnoser, batch: Batch, folder: Path) -> dict[str, Callable[[], object]]:
+    """Ways to diagnose these cases with the why. The messages list only their active codes."""
+    model, frame = Model(diagnoser), pd.DataFrame(batch.numbers > 0, columns=batch.names)
+    active = ([batch.names[at] for at in row.nonzero()[0]] for row in batch.numbers)
+    messages = [{"case_id": f"c{at}", "readings": {}, "codes": codes} for at, codes in enumerate(active)]
+    (path := folder / "cases.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(messages))
+    return {
+        "a batch of flags": lambda: diagnoser.diagnose(batch),
+        "a frame of flags": lambda: model.diagnose(frame),
+        "dicts with codes": lambda: model.diagnose(messages),
+        "JSON Lines in and out": lambda: model.diagnose(path).to_json_lines(),
+    }
+
+
 def width(options: argparse.Namespace) -> None:
-    headings = "codes", "faults", "train CPU s", "cost share", "cases per CPU s", "half unknown"
-    table = Table(f"Codes and faults, with {options.history:,} confirmed cases", *headings)
-    for codes, faults in (200, 30), (2000, 30), (200, 300), (2000, 300):
-        everything, trained = coded(options.history + TEST_CASES, codes, faults), []
-        test, history = (
-            everything.take(range(TEST_CASES)),
-            everything.take(range(TEST_CASES, len(everything))),
-        )
-        took = once(lambda history=history, trained=trained: trained.append(train(history).model))
-        diagnoser, numbers = Diagnoser(*trained), test.batch.numbers
-        hidden = np.where(np.random.default_rng(2).random(numbers.shape) < 0.5, np.nan, numbers)
-        batches = test.batch, replace(test.batch, numbers=hidden)
-        rates = (1 / per_case(partial(diagnoser.diagnose, batch), TEST_CASES).cpu for batch in batches)
-        table.add(codes, faults, took.cpu, evaluate(diagnoser, test, misdiagnoses=0).cost_share, *rates)
+    title = "Cases per CPU second with the why, by the codes and faults that the model knows"
+    table = Table(title, "method", "from", "200 and 30", "2,000 and 300", "times slower")
+    for method in options.methods:
+        rates = defaultdict(list)
+        for codes, faults in (200, 30), (2000, 300):
+            everything = coded(options.history + TEST_CASES, codes, faults)
+            history = everything.take(range(TEST_CASES, len(everything)))
+            diagnoser = Diagnoser(train(history, settings=TrainSettings(method=method)).model)
+            with tempfile.TemporaryDirectory() as folder:
+                test = everything.batch.take(range(TEST_CASES))
+                for name, work in _entrances(diagnoser, test, Path(folder)).items():
+                    rates[name].append(1 / per_case(work, TEST_CASES).cpu)
+        for name, (narrow, wide) in rates.items():
+            table.add(method, name, narrow, wide, narrow / wide)
+    table.close(worst=max)
 
 
 FIGURES = {"cases": cases, "width": width}
@@ -83,6 +100,7 @@ def main() -> None:
     parser.add_argument("--figures", nargs="+", choices=FIGURES, default=list(FIGURES))
     parser.add_argument("--cases", nargs="+", type=int, default=[50_000, 500_000], help="for `cases`")
     parser.add_argument("--history", type=int, default=6000, help="confirmed cases for `width`")
+    parser.add_argument("--methods", nargs="+", default=["sets", "exclusive"], help="for `width`")
     options = parser.parse_args()
     train(coded(300, 20, 3))  # compiles the kernels, which no figure should pay for
     for figure in options.figures:

@@ -5,17 +5,19 @@ Its verdict is the one of least expected cost.
 """
 
 import argparse
+import json
 import pickle
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import xgboost
 
 from benchmarks import sets
 from benchmarks.learners import LEARNERS
@@ -24,7 +26,7 @@ from fleetdx.domain.names import Faults, clean_faults
 
 FOLDS = 4
 MOST_FAULTS_NAMED = 5
-MOST_CONTRIBUTIONS = 10_000_000
+WORTH_A_CALL = 3000  # cases times trees
 TEMPERATURES = np.geomspace(0.25, 4, 33)
 
 
@@ -105,14 +107,52 @@ class Peer:
         )
         return Judgement(verdicts, named, np.min(expected, axis=0), np.column_stack([marginal, healthy]))
 
-    def contributions(self, x: np.ndarray) -> list[np.ndarray]:
-        ready = self.models[0].ready(x)
-        return [model.explain(ready) for model in self.models]
+    def explained(self, x: np.ndarray, whole: bool) -> tuple[np.ndarray, np.ndarray]:
+        """What `judge` takes, and the contributions to each case's likeliest class, with the bias last.
 
-    @property
-    def most_cases(self) -> int:
-        """To explain at once: on a wide set, more would take gigabytes."""
-        return max(MOST_CONTRIBUTIONS // (len(self.features.names) * (len(self.faults) + 1)), 200)
+        The `whole` way explains every class in one call, whose sums are the margins. The other way predicts
+        first, and then explains each case with the trees of its own class alone.
+        """
+        if whole:
+            ready = self.models[0].ready(x)
+            every = np.array([model.explain(ready) for model in self.models])
+            predicted = _from_margins(every.sum(axis=3))
+            every = every.swapaxes(0, 1).reshape(len(x), -1, every.shape[3])
+            return predicted, every[np.arange(len(x)), self._leaders(predicted) % every.shape[1]]
+        predicted = np.array([model.predict(x) for model in self.models])
+        leaders, moved = self._leaders(predicted), np.empty((len(x), x.shape[1] + 1), np.float32)
+        for leader in np.unique(leaders).tolist():
+            model, cases = self.by_class[leader], leaders == leader
+            moved[cases] = model.explain(model.ready(x[cases]))[:, 0]
+        return predicted, moved
+
+    def _leaders(self, predicted: np.ndarray) -> np.ndarray:
+        return predicted[:, :, 1].argmax(axis=0) if self.outcomes is None else predicted[0].argmax(axis=1)
+
+    @cached_property
+    def by_class(self) -> list:
+        """For XGBoost: a model of each class's trees alone. A model of two classes has one set of trees."""
+        if self.outcomes is None or len(self.outcomes) == 2:
+            return self.models * (1 if self.outcomes is None else 2)
+        saved = json.loads(self.models[0].booster.save_raw("json"))
+        learner, alone = saved["learner"], []
+        grown = learner["gradient_booster"]["model"]
+        trees, classes = grown["trees"], grown["tree_info"]
+        learner["learner_model_param"] |= {"num_class": "0", "base_score": "[0]"}
+        learner["objective"] = {"name": "reg:squarederror", "reg_loss_param": {"scale_pos_weight": "1"}}
+        for at in range(len(self.outcomes)):
+            kept = [tree for tree, of in zip(trees, classes, strict=True) if of == at]
+            grown["trees"] = [tree | {"id": number} for number, tree in enumerate(kept)]
+            grown |= {"tree_info": [0] * len(kept), "iteration_indptr": [*range(len(kept) + 1)]}
+            grown["gbtree_model_param"]["num_trees"] = str(len(kept))
+            booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(json.dumps(saved).encode()))
+            alone.append(replace(self.models[0], booster=booster))
+        return alone
+
+    def is_quicker_whole(self, cases: int) -> bool:
+        """One set of trees is, and so are a few cases, for which a call for each class does not pay."""
+        one_set = self.outcomes is not None and len(self.outcomes) == 2
+        return one_set or cases * max(model.rounds for model in self.models) < WORTH_A_CALL
 
     def bill(self, test: Path, costs: Costs = DEFAULT_COSTS) -> Bill:
         frame = read(test)
@@ -191,6 +231,13 @@ def _trial(kind, x, targets, classes, size, folds) -> tuple[float, int, list[int
         for t in TEMPERATURES
     )
     return loss, size, np.ceil(rounds).astype(int).tolist(), temperature
+
+
+def _from_margins(margins: np.ndarray) -> np.ndarray:
+    if margins.shape[-1] == 1:
+        margins = np.concatenate([np.zeros_like(margins), margins], axis=-1)
+    raised = np.exp(margins - margins.max(axis=-1, keepdims=True))
+    return raised / raised.sum(axis=-1, keepdims=True)
 
 
 def _tempered(probabilities: np.ndarray, temperature: float) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Checks that what a model says of itself is true: its whys, and its exported tables.
 
-`python -m benchmarks.whys` checks the whys on simulated machines.
+`python -m benchmarks whys` checks the whys on simulated machines.
 """
 
 import argparse
@@ -11,19 +11,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.machines import MACHINES, Machine
+from benchmarks.tables import Table
 from fleetdx.domain.batch import Batch
 from fleetdx.domain.messages import Case, Change, Why
 from fleetdx.domain.names import as_number, key
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.readings.event import Event
 from fleetdx.engine.readings.evidence import Evidence
-from fleetdx.engine.tables.table import Cell, Row, Table
+from fleetdx.engine.tables.table import Cell, Row
+from fleetdx.engine.tables.table import Table as RowTable
 from fleetdx.formats.table_text import parse_table, write_table
 from fleetdx.training.train import train
 
 MOST_CASES = 3000
 EXPORTED_CASES = 20
 FAR = 12  # times a sensor's noise
+_SHOWN = "top line is moved", "and out of range", "ok rests on a sign", "far is named", "false novelty"
 ONE_BOUND = re.compile(r"\w+ (<=|>) -?[\d.]+(e[+-]\d+)?|\w+ = \w+|\w+ is (not )?blank")
 
 
@@ -112,7 +115,7 @@ def export_error(diagnoser: Diagnoser, batch: Batch) -> float:
     return worst
 
 
-def _formula(table: Table, readings: dict, cap: float) -> Counter:
+def _formula(table: RowTable, readings: dict, cap: float) -> Counter:
     """Each hypothesis's probability, with nothing of the engine. Every reading is certain or unknown."""
     holds = [_holds(event, readings) for event in table.events]
     logs = []
@@ -157,10 +160,11 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=3000, help="to train on, and as many to check")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    table = Table("Shares of new cases of simulated machines", "machine", *_SHOWN)
     for name, machine in MACHINES.items():
         diagnoser = Diagnoser(train(machine.history(options.cases, options.seed)).model)
         shares = on_machine(machine, diagnoser, options.cases, options.seed + 1000)
-        print(f"{name}: " + ", ".join(f"{what} {share:.1%}" for what, share in shares.items()))
+        table.add(name, *(f"{shares[what]:.1%}" for what in _SHOWN))
 
 
 if __name__ == "__main__":
