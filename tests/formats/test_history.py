@@ -241,6 +241,8 @@ def test_options_name_other_columns(saved):
 def test_another_encoding_can_be_named(saved):
     path = saved("case_id,faults\n1,насос\n".encode("cp1251"))
     assert read_history(path, Columns(encoding="windows-1251")).faults == [("насос",)]
+    with pytest.raises(InputError, match="give --encoding"):
+        read_history(path)
     with pytest.raises(InputError, match="not an encoding"):
         read_history(path, Columns(encoding="rot13"))
 

@@ -18,6 +18,7 @@ from fleetdx.domain.limits import LINE_CHARACTERS
 CHUNK_BYTES = 2 * 1024 * 1024
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _ODD_LINE = re.compile(rb"\A.{0,2}\0.{0,2000}|[\x80-\xff][^\n]{0,2000}", re.DOTALL)
+_OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{5}|(?:[\x81-\x9f][\x40-\xfc]){4}")  # no Western word reads so
 
 
 class Chunk(NamedTuple):
@@ -139,4 +140,7 @@ def _encoding_of(piece: bytes) -> str:
     import chardet
 
     line = _ODD_LINE.search(piece)
-    return chardet.detect(line[0] if line else piece, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    found = chardet.detect(line[0] if line else piece, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    if codecs.lookup(found).name == "cp1252" and _OTHER_SCRIPT.search(piece):
+        return "utf-8"  # which fails, and the error asks for --encoding
+    return found
