@@ -35,7 +35,8 @@ class Numerals:
     def learn(self, column: str, cells: Iterable[object]) -> None:
         if self.for_a_model and self.dialect == "records":  # each stands alone, as a message does
             return
-        for text in (cell for cell in cells if isinstance(cell, str) and _MAY_SHOW_A_MARK.search(cell)):
+        marked = (cell for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell))
+        for text in filter(_MAY_SHOW_A_MARK.search, marked):
             if len(marks := ways_to_read(text) or ways_to_read(split_unit(text)[0])) == 1:
                 self._in_column[column].update(marks.keys())
                 if self.dialect == "semicolons" or not _PERHAPS_A_LIST.fullmatch(text.strip()):

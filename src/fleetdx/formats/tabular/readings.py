@@ -28,7 +28,7 @@ def read_readings(block: Block, columns: dict[int, str], ids: list[str], numeral
     """`columns` has the name of each column that is a reading."""
     numerals.dialect, names = block.dialect, list(columns.values())
     for column, name in columns.items():
-        if not numerals.is_sure_of(name):
+        if not isinstance(block.columns[column], np.ndarray) and not numerals.is_sure_of(name):
             numerals.learn(name, _first_texts(block.columns[column]))
     numbers = np.empty((len(block.lines), len(names)), order="F")
     texts, confidences = {}, {}
@@ -55,9 +55,9 @@ def read_readings(block: Block, columns: dict[int, str], ids: list[str], numeral
 
 
 def _first_texts(cells: Any) -> Any:
-    if is_arrow(cells):
-        return cells[:_SAMPLE].to_pylist() if str(cells.type) == "string" else ()
-    return () if isinstance(cells, np.ndarray) else cells[:_SAMPLE]
+    if not is_arrow(cells):
+        return cells[:_SAMPLE]
+    return cells[:_SAMPLE].to_pylist() if str(cells.type) == "string" else ()
 
 
 def _fill_numbers(numbers: Floats, cells: Any, mark: str | None) -> Coded | None:
