@@ -1,5 +1,6 @@
 """Fill numba's cache by training and diagnosing in every way, so that a container compiles nothing."""
 
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -11,17 +12,19 @@ from fleetdx.domain.messages import Case
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.model.options import Method, TrainSettings
-from fleetdx.engine.why.attribution import sum_sensors
 from fleetdx.feeds.looks import windows
 from fleetdx.formats.model_file import dump_model, load_model
 from fleetdx.training.train import train
 
 if __name__ == "__main__":
     windows.warm_up()
-    sum_sensors(np.zeros((1, 1)), np.zeros(1, np.int64))  # only a feed's model reaches it
     trained = train(history := Fleet().history(500)).model
     boosted = train(history, settings=TrainSettings("boosted", "exclusive", tables=4)).model
     cases = [Case("nothing is known"), *(case for case, _ in Fleet(seed=1).cases(20))]
+    for order in "CF":  # messages come row by row, and files column by column
+        Diagnoser(trained).evidence(
+            replace(history.batch, numbers=np.array(history.batch.numbers, order=order))
+        )
     for model in (trained, boosted, Model.of_table(trained.profiles())):
         for method in get_args(Method):
             diagnoser = Diagnoser(load_model(dump_model(model.with_options(method=method)), "the sample"))
