@@ -10,14 +10,21 @@ from fleetdx.advice.similar import similar_cases
 from fleetdx.demo.fleet import Fleet
 from fleetdx.domain.messages import Case
 from fleetdx.engine.diagnoser import Diagnoser
+from fleetdx.engine.model.looks import Conditions, LookRecipe, SummaryKind
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.model.options import Method, TrainSettings
-from fleetdx.feeds.looks import windows
+from fleetdx.engine.model.order_texts import LearnedTexts
+from fleetdx.feeds.looks import cutting, summaries
 from fleetdx.formats.model_file import dump_model, load_model
 from fleetdx.training.train import train
 
 if __name__ == "__main__":
-    windows.warm_up()
+    cutting.warm_up()
+    conditions = Conditions([0], np.zeros(2), np.ones(2), np.zeros((2, 2)), np.ones(2), 1.0)
+    kinds = list(get_args(SummaryKind))
+    summaries.warm_up(
+        LookRecipe(1.0, ["load", "oil"], conditions, ["P0087"], ["pump"], LearnedTexts(), kinds, 0.0)
+    )
     trained = train(history := Fleet().history(500)).model
     boosted = train(history, settings=TrainSettings("boosted", "exclusive", tables=4)).model
     cases = [Case("nothing is known"), *(case for case, _ in Fleet(seed=1).cases(20))]
