@@ -68,6 +68,11 @@ def verified(model: Path, options: argparse.Namespace, name: str, run) -> Ending
         return Ending(*rig.verify(), assets.state_of(rig.database_url), notes)
 
 
+def problems_of(ending: Ending, calm: Ending) -> dict:
+    figures = {"figures": (ending.figures, calm.figures)} if ending.figures != calm.figures else {}
+    return ending.problems | assets.differences(ending.state, calm.state) | figures
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("logs", type=Path, help="a new folder, for the log of each process")
@@ -82,14 +87,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(len(runs), get_context("fork")) as pool:
         verify = partial(verified, write_fleet_model(Path(folder)), options)
         calm = pool.submit(verify, "undisturbed", undisturbed).result()  # first, so that it alone compiles
-        endings = {"undisturbed": calm, **dict(zip(runs, pool.map(verify, runs, runs.values()), strict=True))}
-    failed = False
-    for name, ending in endings.items():
-        problems = ending.problems | assets.differences(ending.state, calm.state)
-        if ending.figures != calm.figures:
-            problems["figures"] = ending.figures, calm.figures
-        print(f"{name}: {repr(problems)[:5000] if problems else 'no problem'}")
-        failed |= bool(problems)
+        print(f"undisturbed: {calm.problems or 'no problem'}", flush=True)
+        failed = bool(calm.problems)
+        for name, running in {name: pool.submit(verify, name, run) for name, run in runs.items()}.items():
+            problems = running.exception() or problems_of(running.result(), calm)
+            print(f"{name}: {repr(problems)[:5000] if problems else 'no problem'}", flush=True)
+            failed |= bool(problems)
     if failed:
         raise SystemExit("FAILED")
     table = Table(f"The long fault run, on {options.ledger}", "what", "how many")
