@@ -1,27 +1,22 @@
 """The workers that `benchmarks worker` times beside fleetdx's. Each runs as a process of its own."""
 
 import pickle
-import threading
-import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import faust
-import uvloop
+import numpy as np
 from msgspec.structs import replace
 
 from benchmarks.peer_diagnoses import MOST_CONTRIBUTIONS, diagnose
-from fleetdx.domain.messages import decode_case
+from fleetdx.domain.batch import Batch
+from fleetdx.domain.costs import DEFAULT_COSTS
 from fleetdx.escalations.briefs import Briefer
-from fleetdx.ledger import Ledger, cases
 from fleetdx.pipeline.pipeline import Pipeline
 from fleetdx.pipeline.revisions import Reviser
 from fleetdx.runtime.garbage_collection import collect_seldom
 from fleetdx.runtime.service import Service
-from fleetdx.stream.fetches import FETCH_WAIT_MS, consume
-from fleetdx.stream.health import Liveness
-from fleetdx.stream.positions import Positions
-from fleetdx.stream.producer import Producer
+from fleetdx.stream.fetches import FETCH_WAIT_MS
 from fleetdx.stream.reading import FETCH_MESSAGES
 from fleetdx.stream.settings import WorkerSettings
 from fleetdx.stream.topics import Topics
@@ -32,14 +27,21 @@ class Boosted:
 
     def __init__(self, peer_file: str) -> None:
         self._peer = pickle.loads(Path(peer_file).read_bytes())
+        self.costs, self.reader = DEFAULT_COSTS, SimpleNamespace(knows=None)
         self._at_once = max(
             MOST_CONTRIBUTIONS // (len(self._peer.features.names) * (len(self._peer.faults) + 1)), 200
         )
 
-    def in_pipeline(self, service: Service) -> Pipeline:
-        """The same job, with the same decoding and ledger write, by fleetdx's own code."""
+    def in_pipeline(self, service: Service, *, packing: bool = False) -> Pipeline:
+        """The same job, with the same checks and ledger write, by fleetdx's own code.
+
+        Each message becomes a dict, as in any Python consumer, unless the peer is also lent the `packing`.
+        """
         models = SimpleNamespace(current=self, await_first=lambda: None)
-        return Pipeline(_WithoutAdvice(**vars(service.reviser)), models, service.metrics)
+        pipeline = Pipeline(_WithoutAdvice(**vars(service.reviser)), models, service.metrics)
+        if not packing:
+            pipeline._decoders.learn = lambda sent: None
+        return pipeline
 
     def evidence(self, cases):
         return cases
@@ -49,15 +51,29 @@ class Boosted:
         diagnoses = self._diagnose(cases)
         for at in circumstances.repeats([tuple(diagnosis.faults) for diagnosis in diagnoses]):
             diagnoses[at] = replace(diagnoses[at], verdict="escalate", faults=[], reason="repeat_fault")
-        for at, drawn in enumerate(circumstances.audits([not diagnosis.reason for diagnosis in diagnoses])):
+        sure, costs = [not d.reason for d in diagnoses], np.array([d.expected_cost for d in diagnoses])
+        for at, drawn in enumerate(circumstances.audits(sure, costs)):
             if drawn:
                 diagnoses[at] = replace(diagnoses[at], audit=True)
         return diagnoses
 
     def _diagnose(self, cases):
-        ids, rows = [c.case_id for c in cases], self._peer.features.rows([c.readings for c in cases])
+        if isinstance(cases, Batch):
+            ids, rows = cases.ids, self._rows(cases)
+        else:
+            ids, rows = [c.case_id for c in cases], self._peer.features.rows([c.readings for c in cases])
         parts = (slice(at, at + self._at_once) for at in range(0, len(ids), self._at_once))
         return [diagnosis for part in parts for diagnosis in diagnose(self._peer, ids[part], rows[part])]
+
+    def _rows(self, batch: Batch) -> np.ndarray:
+        features, column = self._peer.features, {name: at for at, name in enumerate(batch.names)}
+        rows = np.zeros((len(batch), len(features.names)), np.float32)
+        rows[:, : len(features.numbers)] = batch.numbers[:, [column.get(n, 0) for n in features.numbers]]
+        rows[:, [at for at, name in enumerate(features.numbers) if name not in column]] = np.nan
+        for at, (name, label) in enumerate(features.labels, len(features.numbers)):
+            if (texts := batch.texts.get(column.get(name))) and label in texts.spellings:
+                rows[:, at] = texts.indices == texts.spellings.index(label)
+        return rows
 
 
 class _WithoutAdvice(Reviser):
@@ -70,9 +86,9 @@ class _WithoutAdvice(Reviser):
         super().store(transaction, replace(ready, briefer=Briefer(None)))
 
 
-def quix(peer_file: str) -> None:
+def quix(peer_file: str, packing: bool = False) -> None:
     with Service.open(WorkerSettings.load()) as service:
-        pipeline = Boosted(peer_file).in_pipeline(service)
+        pipeline = Boosted(peer_file).in_pipeline(service, packing=packing)
         service.outbox.subscribe("escalations")
 
         def handle(messages, publish):
@@ -83,22 +99,9 @@ def quix(peer_file: str) -> None:
         _run_quix(handle)
 
 
-def floor(_: str) -> None:
-    """fleetdx's transport with no diagnosis: decode, store one row for each case, and send it on."""
-    settings = WorkerSettings.load()
-    topics = Topics.under(settings.topic_prefix)
-    with Ledger.open(settings.database_url) as ledger, Producer.open(settings) as producer:
-
-        def handle(records):
-            now = time.time()
-            rows = [cases.Revision(decode_case(r.value).case_id, 1, None, now, now, r.value) for r in records]
-            ledger.transact(lambda db: cases.add(db, rows))
-            producer.deliver(topics.diagnoses, [(row.case_id.encode(), row.message) for row in rows])
-
-        collect_seldom()
-        uvloop.run(
-            consume(settings, [topics.cases], handle, Liveness(60), Positions(print), threading.Event())
-        )
+def quix_packing(peer_file: str) -> None:
+    """With fleetdx's decoder of wide messages too, so that only the transport and the model differ."""
+    quix(peer_file, packing=True)
 
 
 def faust_agent(_: str) -> None:

@@ -1,7 +1,12 @@
 """Cases per CPU second of one worker, topic to ledger to topic, beside Quix Streams with XGBoost and Faust.
 
 Each contender gets a fresh broker and ledger, is warmed up, and then works off a backlog. The time is that of
-its whole process; the broker's and PostgreSQL's are not counted. `floor` only decodes, stores and publishes.
+its whole process; the broker's and PostgreSQL's are not counted.
+
+Quix Streams runs batched XGBoost with `approx_contribs`, and fleetdx's own checks and ledger write. It
+decodes each message into a dict, with msgspec. A second one is also lent fleetdx's decoder of wide messages.
+Their escalations have no similar cases or next check.
+
 The Faust agent's work hardly depends on the set, so it runs on one.
 """
 
@@ -18,8 +23,6 @@ from fleetdx.stream.reading import FETCH_MESSAGES
 from tests.faults.verifier import rows
 from tests.kafka import Kafka
 from tests.servers import Broker, running
-
-PEERS = ("quix", "floor")
 
 
 class Contender:
@@ -75,21 +78,19 @@ def main() -> None:
     contests.add_options(parser, ledger="postgresql")
     parser.add_argument("--agent-on", default="tep", metavar="NAME", help="the set for the Faust agent")
     options = parser.parse_args()
-    times = [f"/ {peer}{by}" for by in ("", ", clock") for peer in PEERS]
-    table = Table(f"Cases per CPU second, on {options.ledger}", "set", "fleetdx", "clock", *PEERS, *times)
+    times = ["times Quix", "the same by the clock", "times Quix with fleetdx's decoder"]
+    table = Table(f"Cases per CPU second, on {options.ledger}", "set", "fleetdx", "Quix", *times)
     beside_agent = []
     for contest in contests.chosen(options):
-        ours, *theirs = rates(["fleetdx", *PEERS], contest, options.ledger)
-        ratios = [ours[by] / peer[by] for by in (0, 1) for peer in theirs]
-        table.add(contest.name, *ours, *(cpu for cpu, _ in theirs), *ratios)
+        ours, quix, packing = rates(["fleetdx", "quix", "quix_packing"], contest, options.ledger)
+        table.add(contest.name, ours[0], quix[0], ours[0] / quix[0], ours[1] / quix[1], ours[0] / packing[0])
         if contest.name == options.agent_on:
             (agent,) = rates(["faust_agent"], contest, "sqlite")
             beside_agent.append((contest.name, agent[0], ours[0] / agent[0], ours[1] / agent[1]))
-    table.close(last=len(times))
+    table.close(last=len(times), worst=min)
     for row in beside_agent:
-        Table("An ordinary Faust agent that does nothing", "set", "agent", "/ agent", "/ agent, clock").add(
-            *row
-        )
+        headings = "set", "the agent's cases per CPU second", "fleetdx, times that", "the same by the clock"
+        Table("An ordinary Faust agent that only passes messages on", *headings).add(*row)
 
 
 if __name__ == "__main__":

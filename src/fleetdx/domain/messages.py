@@ -126,7 +126,7 @@ SentCodes = list[str | int | dict[str, Any]] | str | int
 SentTime = str | float
 
 
-class _SentCase(Struct, forbid_unknown_fields=True, gc=False):
+class SentCase(Struct, forbid_unknown_fields=True, gc=False):
     case_id: str | int
     readings: Annotated[dict[str, Value], Meta(max_length=limits.READINGS_PER_CASE)] | None = None
     codes: SentCodes | None = None
@@ -147,7 +147,7 @@ class _SentOutcome(Struct):
 
 
 encode: Callable[[Any], bytes] = msgspec.json.Encoder().encode
-_CASES = msgspec.json.Decoder(_SentCase)
+_CASES = msgspec.json.Decoder(SentCase)
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _OUTCOMES = msgspec.json.Decoder(_SentOutcome)
 _Sent = TypeVar("_Sent")
@@ -198,7 +198,7 @@ def _case_in(message: bytes | None) -> Case:
         sent = decode_json(_CASES, message)
     except InputError:
         fields = decode_json(_FIELDS, message)
-        others = {name: fields.pop(name) for name in list(fields) if name not in _SentCase.__struct_fields__}
+        others = {name: fields.pop(name) for name in list(fields) if name not in SentCase.__struct_fields__}
         if not others:
             raise
         if "case_id" not in fields and (spelled := [name for name in others if key(name) == "caseid"]):
@@ -206,8 +206,7 @@ def _case_in(message: bytes | None) -> Case:
         sent = decode_json(_CASES, encode(fields))
     if sent.readings:
         checked(max(sent.readings, key=len).replace("\0", " "), "a reading's name")
-    codes, asset, time = sent_codes(sent.codes), _name(sent.asset, "asset"), sent_time(sent.time)
-    case = Case(_case_id(sent.case_id), sent.readings or {}, codes, asset, time)
+    case = case_of(sent)
     if others:
         if (is_flat := sent.readings is None) and len(others) > limits.READINGS_PER_CASE:
             raise InputError(f"{len(others):,} readings; the limit is {limits.READINGS_PER_CASE:,}")
@@ -218,6 +217,12 @@ def _case_in(message: bytes | None) -> Case:
     if not case.readings.keys().isdisjoint(_SPN_NAMES):
         _take_j1939_pair(case)
     return case
+
+
+def case_of(sent: SentCase) -> Case:
+    """Checks all but the readings."""
+    codes, asset, time = sent_codes(sent.codes), _name(sent.asset, "asset"), sent_time(sent.time)
+    return Case(_case_id(sent.case_id), sent.readings or {}, codes, asset, time)
 
 
 def _take_field(case: Case, name: str, raw: msgspec.Raw, is_flat: bool) -> None:

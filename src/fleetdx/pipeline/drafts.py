@@ -13,6 +13,7 @@ from fleetdx.domain.messages import Case, encode
 from fleetdx.domain.names import Faults
 from fleetdx.ledger import cases
 from fleetdx.ledger.cases import Revision
+from fleetdx.pipeline.packed_cases import unpack
 
 Sent = tuple[bytes, Case]  # a message, and the case in it
 Answer = int | bytes | InputError  # a draft's position, a stored diagnosis, or a refusal
@@ -41,11 +42,22 @@ class DraftPlan(Struct):
 
 def plan(db: Connection, sent: Sequence[Sent], now: float) -> DraftPlan:
     stored = cases.latest(db, [case.case_id for _, case in sent])
+    if stored or len({case.case_id for _, case in sent}) < len(sent):
+        _unpack_followers(stored, sent)
     planner = _Planner(db, stored, sent, now)
     answers = [planner.answer(message, case) for message, case in sent]
     return DraftPlan(
         answers, planner.drafts, {i: row for i, row in stored.items() if i in planner.drafted}, now
     )
+
+
+def _unpack_followers(stored: dict[str, Revision], sent: Sequence[Sent]) -> None:
+    """A case that is not its id's only message is compared and merged by its readings' names."""
+    times_sent = Counter(case.case_id for _, case in sent)
+    for message, case in sent:
+        row = stored.get(case.case_id)
+        if (row and (row.revision > 1 or row.message != message)) or times_sent[case.case_id] > 1:
+            unpack(case, message)
 
 
 def plan_revision(latest: Revision, case: Case, now: float) -> DraftPlan:

@@ -15,7 +15,7 @@ from collections.abc import Container, Sequence
 from msgspec.structs import replace
 
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.messages import Outcome, decode_case, decode_outcome, encode
+from fleetdx.domain.messages import Outcome, decode_outcome, encode
 from fleetdx.ledger import cases
 from fleetdx.ledger.cases import Entry
 from fleetdx.ledger.feed import assets
@@ -23,6 +23,7 @@ from fleetdx.ledger.totals import DAY
 from fleetdx.monitoring.metrics import Metrics
 from fleetdx.pipeline import drafts
 from fleetdx.pipeline.drafts import Answer, Sent
+from fleetdx.pipeline.packed_cases import CaseDecoders
 from fleetdx.pipeline.results import Result, results_of
 from fleetdx.pipeline.revisions import Reviser
 from fleetdx.rebuilds.model_cache import ModelCache
@@ -38,6 +39,7 @@ class Pipeline:
         self._transactions = reviser.recorder.transactions
         self._models = models
         self._metrics = metrics
+        self._decoders = CaseDecoders()
 
     def cases(self, messages: Sequence[bytes | None]) -> list[Result]:
         """For each message, in order, its diagnosis."""
@@ -45,7 +47,7 @@ class Pipeline:
         return results_of(
             "case",
             messages,
-            decode_case,
+            self._decoders.for_batch(len(messages)),
             lambda sent: retrying(lambda: self._diagnose_and_store(sent)),
             self._metrics,
         )
@@ -56,6 +58,7 @@ class Pipeline:
 
     def _diagnose_and_store(self, sent: Sequence[Sent]) -> list[Result]:
         self._models.await_first()
+        self._decoders.learn(sent)
         with self._transactions.ledger.read() as db:
             plan = drafts.plan(db, sent, self._transactions.clock())
             ready = self._reviser.diagnose(db, plan, self._models.current)

@@ -24,6 +24,7 @@ from fleetdx.ledger.cases import Entry, Revision
 from fleetdx.ledger.repairs import Repair
 from fleetdx.pipeline.drafts import Draft, DraftPlan
 from fleetdx.pipeline.numbering import number_past_published
+from fleetdx.pipeline.packed_cases import gathered, unpack
 from fleetdx.pipeline.recording import Recorder
 from fleetdx.pipeline.repeat_faults import RepeatFaults
 
@@ -87,7 +88,9 @@ class Reviser:
         ledger = _LedgerCircumstances(db, plan, self.recorder.repeat_faults, self.audits, self.costs)
         diagnoses: Sequence[Diagnosis]
         if diagnoser and plan.drafts:
-            evidence = evidence or diagnoser.evidence([draft.case for draft in plan.drafts])
+            evidence = evidence or diagnoser.evidence(
+                gathered([draft.case for draft in plan.drafts], diagnoser.reader.knows)
+            )
             diagnoses = list(diagnoser.judge(evidence, circumstances=ledger))
         else:
             diagnoses = [undiagnosed(draft.case, self.costs, draft.revision) for draft in plan.drafts]
@@ -100,6 +103,9 @@ class Reviser:
             Entry(self._row(draft, diagnosis, rate, plan.now, prices_id), draft.case, diagnosis)
             for draft, diagnosis, rate in zip(plan.drafts, diagnoses, ledger.draw.rates, strict=True)
         ]
+        for entry in entries:  # an escalation may need its readings by name
+            if entry.diagnosis.reason or entry.row.audit_rate:
+                unpack(entry.case, entry.row.message)
         passed_over = number_past_published(db, entries)
         briefer = Briefer(diagnoser)
         if evidence and (briefed := self._to_brief(db, entries)):
