@@ -1,3 +1,6 @@
+from math import nan
+
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -44,3 +47,13 @@ def test_a_numbers_bin_is_the_count_of_the_cuts_below_it(count, numbers):
     reader = Reader([Reading("x", "number", tuple(map(float, sorted(cuts))))])
     bins = reader.answers(reader.evidence_of([Case("c", {"x": number}) for number in numbers])).bins
     assert bins[:, 0].tolist() == [sum(cut < number for cut in cuts) for number in numbers]
+
+
+@pytest.mark.parametrize("spell", [float, str])
+def test_a_filler_and_a_flag_that_is_neither_yes_nor_no_are_unknown_however_they_are_sent(spell):
+    sent = [{"oil_kpa": 120, "smoke": 1}, {"oil_kpa": -999, "smoke": 0}, {"oil_kpa": 5000, "smoke": 7}]
+    cases = [Case("c", {name: spell(value) for name, value in readings.items()}) for readings in sent]
+    evidence = Reader(READINGS).evidence_of(cases)
+    assert evidence.strangers == {1: ["oil_kpa"], 2: ["smoke"]}
+    assert evidence.no_reading == {1, 2}
+    assert_array_equal(evidence.values[:, 3:], [[120, 1], [nan, 0], [5000, nan]])

@@ -113,8 +113,9 @@ def _score(bins: Bins, confidences: Floats, noisy_or: _NoisyOr, beliefs: Beliefs
         top, found, departed = by_size[0], faults + 1, departures(bins, case, calm, abnormal)
         touched[:] = all_touched = confidences.size > 0 or departed > faults
         for at in range(0 if all_touched else departed):
+            reading = np.uint64(abnormal[at])
             for fault in range(faults):
-                touched[fault] |= touching[np.uint64(abnormal[at]), fault]
+                touched[fault] |= touching[reading, fault]
         for fault in range(faults):
             sums[fault] = resting[fault]
             if touched[fault]:

@@ -18,7 +18,7 @@ from fleetdx.domain.names import folded, key, spell_number
 from fleetdx.domain.values import is_blank, means_no_data
 from fleetdx.engine.compiled import Bins, Flags, Int32s, Ints, compiled
 from fleetdx.engine.readings.binning import Cuts, find_bins
-from fleetdx.engine.readings.no_readings import NoReadings
+from fleetdx.engine.readings.no_readings import NoReadings, add_odd_cells
 from fleetdx.engine.readings.packing import Packer
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
 from fleetdx.engine.readings.relations import Relations
@@ -115,10 +115,7 @@ class Reader:
         relations: Relations | None = None,
         from_sensors: bool = True,
     ) -> None:
-        """`relations` are those of `asked`, where the caller has them ready.
-
-        A feed's readings are worked out and not `from_sensors`, so none is a filler.
-        """
+        """`relations` are those of `asked`, where the caller has them ready."""
         self._relations = relations or Relations(asked)
         readings = asked[: self._relations.first]
         self._readings, self._skip_other_labels = readings, skip_other_labels
@@ -133,7 +130,7 @@ class Reader:
                 self._by_code.setdefault(key(reading.code or reading.name), []).append(at)
         self._answered_by = lru_cache(maxsize=65_536)(self._find_answered)
         self._critical_flags = lru_cache(maxsize=4)(self._find_critical)
-        self._no_readings = NoReadings(readings) if from_sensors else None
+        self._no_readings = NoReadings(readings, from_sensors)
         # What a case reads before any reading is copied: without a list of codes, and with one.
         self._blanks = np.array([[0.0 if r.code and listed else nan for r in readings] for listed in (0, 1)])
         self._labelled = {at for at, reading in enumerate(readings) if reading.kind == "label"}
@@ -161,12 +158,15 @@ class Reader:
         sheet.assets, sheet.times, sheet.strangers = batch.assets, batch.times, defaultdict(list)
         sheet.strangers.update((row, list(names)) for row, names in batch.left_out.items())
         active = np.array(self._active_codes(batch, sheet, critical_codes), np.int64)
-        _fill(batch.numbers, layout.copied_to, self._blanks, active, sheet.values)
-        for column in sorted({*layout.special, *batch.texts, *batch.confidences}):
+        limits, written = self._no_readings, sorted({*layout.special, *batch.texts, *batch.confidences})
+        sent = batch.numbers, layout.copied_to, active
+        odd = _fill(*sent, self._blanks, limits.ranges, limits.flags, sheet.values)
+        for column in written:
             self._read_column(batch, column, layout.positions[column], sheet)
         for at in self._plain:
             self._read_as_confidence(at, sheet)
-        for at, rows in self._no_readings.among(sheet.values) if self._no_readings else ():
+        unchecked = [at for column in written if (at := layout.positions[column]) >= 0]
+        for at, rows in limits.among(sheet.values, odd, unchecked):
             sheet.values[rows, at] = nan
             sheet.list_unread(rows, self._readings[at])
         if critical_codes:
@@ -316,9 +316,14 @@ class Reader:
 
 
 @compiled
-def _fill(numbers: Floats, copied_to: Ints, blanks: Floats, active: Ints, values: Floats) -> None:
-    """`active` has each case's active readings in turn, and then -1 if it lists no codes, else -2."""
-    at = 0
+def _fill(
+    numbers: Floats, places: Ints, active: Ints, blanks: Floats, ranges: Floats, flags: Flags, values: Floats
+) -> list[int]:
+    """`active` has each case's active readings in turn, and then -1 if it lists no codes, else -2.
+
+    Returns the odd cells, which are found while each case is still in the cache.
+    """
+    at, odd = 0, [0][:0]
     for case in range(len(values)):
         first = at
         while at < len(active) and active[at] >= 0:
@@ -328,8 +333,10 @@ def _fill(numbers: Floats, copied_to: Ints, blanks: Floats, active: Ints, values
             values[case, reading] = blanks[listed, reading]
         for reading in active[first:at]:
             values[case, reading] = 1.0
-        for column in range(len(copied_to)):
-            if copied_to[column] >= 0:
-                number, cell = numbers[case, column], (case, np.uint64(copied_to[column]))
+        for column in range(len(places)):
+            if places[column] >= 0:
+                number, cell = numbers[case, column], (case, np.uint64(places[column]))
                 values[cell] = number if number - number == 0 else values[cell]
+        add_odd_cells(values, case, ranges, flags, odd)
         at += 1
+    return odd

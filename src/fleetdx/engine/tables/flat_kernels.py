@@ -177,14 +177,17 @@ def credit(
         else:
             _add_up(logs, lines, found, weights)
             count = _pull(weights, named, prior, say, pulling)
+            first, pull = np.uint32(pulling[0] * (count > 0)), full(ROWS, 0.0)
+            pull = load(weights, (first,), ROWS) if count else pull
             for at in range(len(found)):
-                change = full(ROWS, 0.0)
-                for part in range(count):
-                    first = np.uint32(pulling[part])
-                    change = change + load(weights, (first,), ROWS) * load(lines, (found[at], first), ROWS)
+                change = pull * load(lines, (found[at], first), ROWS)
+                for part in range(1, count):
+                    other = np.uint32(pulling[np.uint64(part)])
+                    change = change + load(weights, (other,), ROWS) * load(lines, (found[at], other), ROWS)
                 changes[case, columns[at]["reading"]] += summed(change)
         for at in range(len(found)):
-            events[case, columns[at]["reading"]] = max(events[case, columns[at]["reading"]], shown[at])
+            cell = case, columns[at]["reading"]
+            events[cell] = max(events[cell], shown[at])
 
 
 @compiled

@@ -155,8 +155,8 @@ class VerdictStage:
 
 def _named(repairs: Flags, names: Sequence[str]) -> list[Faults]:
     faults: list[Faults] = [()] * len(repairs)
-    cases, repaired = repairs.nonzero()
-    for case, fault in zip(cases.tolist(), repaired.tolist(), strict=True):
+    for cell in repairs.ravel().nonzero()[0].tolist():  # several times quicker than in two dimensions
+        case, fault = divmod(cell, len(names))
         name = names[fault]
         faults[case] = _with(faults[case], name) if faults[case] else (name,)
     return faults
