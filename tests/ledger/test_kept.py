@@ -79,8 +79,9 @@ def test_a_ledger_with_renamed_faults_open_escalations_and_undelivered_messages_
         assert workshop.report()["cost"] == 1500 + 400 + 1500
 
 
-def test_a_ledger_with_a_feed_in_mid_flow_carries_on(kept):
-    with Workshops(kept("0009")) as workshops:
+@pytest.mark.parametrize("name", ["0009", HEAD])
+def test_a_ledger_with_a_feed_in_mid_flow_carries_on(kept, name):
+    with Workshops(kept(name)) as workshops:
         workshops.now += 60
         yard = Yard(workshops, workshops.open())
         assert list(yard.workshop.waiting()) == [f"T-8@{when(1)}"]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from dataclasses import replace as changed
+from math import log
 
 import numpy as np
 from msgspec.structs import replace
@@ -63,7 +64,9 @@ def challenge(
 ) -> Challenge:
     """Train on `taught`, which starts with `cases`, by default as the champion was; judge on `cases`."""
     costs, settings = champion.costs, settings or champion.model.settings
-    half_life = best_half_life(cases.history, cases.ages, cases.stands_for, costs, settings)
+    half_life = settings.half_life_days
+    if _steps_of_growth(len(cases)) > _steps_of_growth(int(record.older.sum())):
+        half_life = best_half_life(cases.history, cases.ages, cases.stands_for, costs, settings)
     stands_for = taught.stands_for
     if half_life:
         stands_for = steadied(stands_for, taught.history.faults, recency(taught.ages, half_life))
@@ -95,6 +98,15 @@ def challenge(
     lost = gate.forgotten_faults(champion.model, challenger.model, record, cases)
     people = Contest(_by_people(cases, costs), excess, contest.weights).where(record.newer)
     return Challenge(*gate.against_champion(older, newer, people, lost), figures, challenger)
+
+
+def _steps_of_growth(cases: int) -> int:
+    """Trying half-lives takes as long as training, so it is done once in each 5% by which the cases grow.
+
+    >>> [_steps_of_growth(cases) for cases in (20_100, 20_500, 21_100)]
+    [203, 203, 204]
+    """
+    return int(log(cases + 1, 1.05))
 
 
 def _figures(challenger: Training, cases: TrainingSet, contest: Contest, costs: Costs) -> Figures:

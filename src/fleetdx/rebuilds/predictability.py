@@ -44,7 +44,10 @@ def unpredictable(champion: Diagnoser, record: TrackRecord, cases: TrainingSet) 
             seen, expected = ranks[real[some]].mean(), np.average(ranks, weights=probabilities[some] + 1e-12)
             error = np.sqrt(np.mean((ranks - 0.5) ** 2) / len(some))
             least = min((0.5 + expected) / 2, _RANK_OF_MISTAKES if kind == "volunteered" else 1)
-            if seen + STANDARD_ERRORS * error >= least or (seen - 0.5) ** 2 >= 2 * by_chance() * error**2:
+            chance = error * np.sqrt(2 * by_chance())
+            if seen < 0.5 - chance:  # worse than a guess: these are the champion's mistakes, duly reported
+                break
+            if seen > 0.5 + chance or seen + STANDARD_ERRORS * error >= least:
                 continue
             if _can_be_learned(cases.history.take(rows[some]), champion):
                 break

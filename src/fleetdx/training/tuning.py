@@ -62,7 +62,7 @@ class Expecting:
 
     gaps = 0.4  # a case may lack up to this share of its readings
     doubles = 0.015  # of the faulty cases have a second fault
-    new_faults = 0.02  # of the faulty cases have a fault that the history does not
+    new_faults = 0.025  # of the faulty cases have a fault that the history does not
 
 
 class Choosing:
