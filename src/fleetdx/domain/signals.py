@@ -112,16 +112,16 @@ def signal_decoder(now: float) -> Callable[[bytes | None], Signal]:
 
     def decode(message: bytes | None) -> Signal:
         sent = decode_json(_SIGNALS, message)
-        if (time := _seconds(sent.time)) > latest:
+        if (time := sent_seconds(sent.time)) > latest:
             raise InputError(f"time {_spelled(time)} is over a day ahead; is the asset's clock wrong?")
         if (readings := sent.readings) and not checked_names.issuperset(readings):
             checked_names.update(checked(name, "a reading's name") for name in readings)
         if sent.raised is None and sent.cleared is None and sent.codes is None:
             if readings is None:
                 raise InputError("a signal needs `readings`, `raised`, `cleared` or `codes`")
-            return Signal(_asset(sent.asset), time, readings)
+            return Signal(sent_asset(sent.asset), time, readings)
         return Signal(
-            _asset(sent.asset),
+            sent_asset(sent.asset),
             time,
             readings or {},
             (sent.raised and sent_codes(sent.raised, limits.CODES_PER_ASSET)) or (),
@@ -135,12 +135,12 @@ def signal_decoder(now: float) -> Callable[[bytes | None], Signal]:
 def decode_order(message: bytes | None, now: float = inf) -> Order:
     """The order in a JSON message, or an `InputError` that says what is wrong with it."""
     sent = decode_json(_ORDERS, message)
-    opened = _seconds(sent.opened)
+    opened = sent_seconds(sent.opened)
     return order_of(
         None if sent.order_id is None else str(sent.order_id),
-        _asset(sent.asset),
+        sent_asset(sent.asset),
         opened,
-        opened if sent.closed is UNSET else _seconds(sent.closed) if sent.closed else None,
+        opened if sent.closed is UNSET else sent_seconds(sent.closed) if sent.closed else None,
         None if sent.faults is None else found_faults(sent.faults),
         sent.text,
         planned=sent.planned,
@@ -179,13 +179,13 @@ def order_of(
     return Order(order_id, asset, opened, closed, faults, text, planned, cost, withdrawn)
 
 
-def _asset(sent: str | int) -> str:
+def sent_asset(sent: str | int) -> str:
     if not (asset := checked(str(sent), "asset", limits.ASSET_CHARACTERS).strip()):
         raise InputError("asset is empty")
     return asset
 
 
-def _seconds(sent: SentTime) -> float:
+def sent_seconds(sent: SentTime) -> float:
     try:  # the usual spelling, found sooner
         time = datetime.fromisoformat(sent) if sent[4] == "-" else None  # type: ignore[arg-type,index]
     except (ValueError, TypeError, IndexError):

@@ -10,11 +10,13 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from fleetdx.domain import limits
+from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import encode
 from fleetdx.domain.signals import Signal
 from fleetdx.feeds.looks.cutting import next_slot, settled_until
 from fleetdx.feeds.looks.pace import TOGETHER, Pace
 from fleetdx.feeds.looks.traffic import Traffic
+from fleetdx.feeds.packing import PackedSignal, signal_packer
 from fleetdx.ledger.feed import assets
 from fleetdx.ledger.feed.assets import AssetClock
 from fleetdx.pipeline.results import Result
@@ -23,11 +25,10 @@ _SLACK = 0.5  # of the patience, added to it so that a clock is not written for 
 _MOST_KNOWN = 500_000  # names whose clocks one process remembers
 _MOST_PILED = 500_000  # bytes of one asset's messages, which are then cut rather than left to pile up
 _COUNT_SECONDS = 60.0  # for which a count of the assets is trusted
-_NO_ROOM = Result(
-    None,
-    None,
-    f"the asset is new, and the limit is {limits.ASSETS:,} assets; `fleetdx import` adds listed ones past it",
+_NO_ROOM = (
+    f"the asset is new, and the limit is {limits.ASSETS:,} assets; `fleetdx import` adds listed ones past it"
 )
+_REFUSED = Result(None, None, _NO_ROOM)
 
 
 class _Lull(Struct, gc=False):
@@ -47,7 +48,7 @@ class Arrivals(NamedTuple):
     traffic: Traffic
     answers: list[Result]
     late: int
-    refused: int
+    errors: list[str]  # of the messages that are rejected
     clocks: dict[str, AssetClock]
     lulls: dict[str, _Lull]  # of those clocks, by the names that were sent
     moved: set[str]
@@ -66,50 +67,56 @@ class Clocks:
         self._edition: int | None = None
         self._room, self._counted_at = 0, -inf
 
-    def take(self, db: Connection, sent: Sequence[tuple[bytes, Signal]], pace: Pace, now: float) -> Arrivals:
+    def take(self, db: Connection, messages: Sequence[bytes | None], pace: Pace, now: float) -> Arrivals:
         """Lock the assets whose clocks these signals may move, and move them. Stores only new assets."""
         if (edition := assets.edition(db)) != self._edition or len(self._lulls) > _MOST_KNOWN:
             self._lulls, self._edition = {}, edition
-        traffic = Traffic()
-        answers, others, lull_of = list[Result](), list[tuple[int, Signal]](), self._lulls.get
+        traffic, pack, errors = Traffic(), signal_packer(messages, now), []
+        answers, others, lull_of = list[Result](), list[tuple[int, PackedSignal]](), self._lulls.get
         lulls, strangers = dict[str, _Lull](), defaultdict[str, int](int)
-        for message, signal in sent:
-            if lull := lull_of(signal.asset):
+        for sent in messages:
+            try:
+                name, time, piece, event = signal = pack(message := sent or b"")
+            except InputError as error:
+                errors.append(str(error))
+                answers.append(Result(None, None, str(error)))
+                continue
+            if lull := lull_of(name):
                 lull.piled += len(message)
                 if (
-                    lull.start < signal.time < lull.end
+                    lull.start < time < lull.end
                     and now < lull.until
                     and lull.piled < _MOST_PILED
-                    and not (signal.raised or signal.codes)
+                    and not (event and (event.raised or event.codes))
                 ):
-                    traffic.add(lull.asset, signal)
+                    traffic.add(lull.asset, piece, event)
                     answers.append(lull.answer)
                     continue
-                lulls[signal.asset] = lull
+                lulls[name] = lull
             else:
-                strangers[signal.asset] += len(message)
+                strangers[name] += len(message)
             others.append((len(answers), signal))
-            answers.append(_NO_ROOM)
+            answers.append(_REFUSED)
 
         keys = assets.keys_of(db, strangers)
         clocks = self._lock(db, {lull.asset: name for name, lull in lulls.items()}, keys, now)
         for name, asset in keys.items():
             if asset in clocks:
                 lulls[name] = _Lull(asset, _answer(clocks[asset].name, late=False), piled=strangers[name])
-        moved, due, late, refused, slot = set(), set(), 0, 0, pace.slot
-        for at, signal in others:
-            if not (lull := lulls.get(signal.asset)):
-                refused += 1
+        moved, due, late, slot = set(), set(), 0, pace.slot
+        for at, (name, time, piece, event) in others:
+            if not (lull := lulls.get(name)):
+                errors.append(_NO_ROOM)
                 continue
             clock, answers[at] = clocks[lull.asset], lull.answer
-            traffic.add(lull.asset, signal)
-            if clock.last_look is not None and signal.time <= clock.last_look:
+            traffic.add(lull.asset, piece, event)
+            if clock.last_look is not None and time <= clock.last_look:
                 answers[at], late = _answer(clock.name, late=True), late + 1
-            if self._move(clock, signal, slot, pace.lateness, now):
+            if self._move(clock, time, event, slot, pace.lateness, now):
                 moved.add(lull.asset)
             if lull.piled >= _MOST_PILED or _is_due(clock, pace, now):
                 due.add(lull.asset)
-        return Arrivals(traffic, answers, late, refused, clocks, lulls, moved, due)
+        return Arrivals(traffic, answers, late, errors, clocks, lulls, moved, due)
 
     def remember(self, committed: Arrivals, pace: Pace) -> None:
         slot, known = pace.slot, self._lulls
@@ -137,12 +144,14 @@ class Clocks:
             self._room -= len(admitted)
         return clocks
 
-    def _move(self, clock: AssetClock, signal: Signal, slot: float, lateness: float, now: float) -> bool:
+    def _move(
+        self, clock: AssetClock, time: float, event: Signal | None, slot: float, lateness: float, now: float
+    ) -> bool:
         """Returns whether the signal bears on when the next look is made."""
-        time, prompt = signal.time, clock.prompt
+        prompt = clock.prompt
         last_look = -inf if clock.last_look is None else clock.last_look
         if (prompt is None or time < prompt) and (
-            time >= next_slot(last_look, slot) or signal.raised or signal.codes
+            time >= next_slot(last_look, slot) or (event and (event.raised or event.codes))
         ):
             clock.prompt = max(time, last_look)
         elif time > last_look and prompt is None:

@@ -21,7 +21,7 @@ from fleetdx.accounting.transaction import Transaction
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Diagnosis, encode
 from fleetdx.domain.names import folded
-from fleetdx.domain.signals import Asset, Order, Signal, SignalBatch, decode_order, signal_decoder
+from fleetdx.domain.signals import Asset, Order, SignalBatch, decode_order
 from fleetdx.engine.model.order_texts import LearnedTexts, Meaning
 from fleetdx.feeds import watched
 from fleetdx.feeds.clocks import Arrivals, Clocks
@@ -59,8 +59,8 @@ class FeedIntake:
 
     def signals(self, messages: Sequence[bytes | None]) -> list[Result]:
         """For each message, in order, `{"asset": ...}` once it is stored."""
-        decode = signal_decoder(self._transactions.clock())
-        return results_of("signal", messages, decode, self._take_messages, self._metrics)
+        with self._metrics.batch("signal"):
+            return self._take_messages(messages) if messages else []
 
     def orders(self, messages: Sequence[bytes | None]) -> list[Result]:
         """For each message, in order, `{"order_id": ...}` once it is stored."""
@@ -218,10 +218,10 @@ class FeedIntake:
         assets.store_clocks(db, clocks.values())
         return diagnoses
 
-    def _take_messages(self, sent: Sequence[tuple[bytes, Signal]]) -> list[Result]:
+    def _take_messages(self, messages: Sequence[bytes | None]) -> list[Result]:
         def work(transaction: Transaction) -> tuple[Arrivals, Pace, list[Diagnosis]]:
             db, pace = transaction.db, watched.pace_of(transaction.db)
-            arrivals = self._clocks.take(db, sent, pace, transaction.now)
+            arrivals = self._clocks.take(db, messages, pace, transaction.now)
             clocks, traffic, due, diagnoses = arrivals.clocks, arrivals.traffic, arrivals.due, []
             assets.store_clocks(db, [clocks[asset] for asset in arrivals.moved - due])
             assets.keep_waiting(db, traffic.rows(but=due))
@@ -236,7 +236,8 @@ class FeedIntake:
         self._await_model()
         arrivals, pace, diagnoses = self._transactions.run(work)
         self._clocks.remember(arrivals, pace)
-        self._metrics.signalled(len(sent) - arrivals.refused, arrivals.late)
+        self._metrics.signalled(len(messages) - len(arrivals.errors), arrivals.late)
+        self._metrics.rejected("signal", arrivals.errors)
         self._metrics.diagnosed(diagnoses)
         return arrivals.answers
 

@@ -49,20 +49,12 @@ class Traffic:
                 if len(rows) and samples.names:
                     traffic.numbers[asset_of(asset)] += piece_of(names, rows)
         for signal in batch.signals:
-            traffic.add(asset_of(signal.asset), signal)
+            traffic.add(asset_of(signal.asset), *packed(signal))
         return traffic
 
-    def add(self, asset: str, signal: Signal) -> None:
-        labels = None
-        if readings := signal.readings:
-            try:
-                piece = _packer(*readings)(signal.time, *readings.values())
-            except struct.error:  # a text or a null is among them
-                readings, labels = _numbers_and_labels(readings)
-                piece = _packer(*readings)(signal.time, *readings.values()) if readings else b""
-            self.numbers[asset] += piece
-        if labels or signal.raised or signal.cleared or signal.codes is not None:
-            event = Signal("", signal.time, labels or {}, signal.raised, signal.cleared, signal.codes)
+    def add(self, asset: str, piece: bytes, event: Signal | None) -> None:
+        self.numbers[asset] += piece
+        if event:
             self.events[asset].append(event)
 
     def add_rows(self, rows: Sequence[tuple[str, bytes]]) -> None:
@@ -71,7 +63,7 @@ class Traffic:
         for asset, stored in rows:
             if stored[0]:
                 for signal in _load_signals(stored):
-                    self.add(asset, signal)
+                    self.add(asset, *packed(signal))
             else:
                 numbers[asset] += stored
 
@@ -83,6 +75,20 @@ class Traffic:
     def size(self, asset: str) -> int:
         """Roughly, in bytes."""
         return len(self.numbers.get(asset, b"")) + _EVENT_BYTES * len(self.events.get(asset, ()))
+
+
+def packed(signal: Signal) -> tuple[bytes, Signal | None]:
+    """A piece with its numbers, and an event if it holds anything else."""
+    piece, labels = b"", None
+    if readings := signal.readings:
+        try:
+            piece = row_packer(*readings)(signal.time, *readings.values())
+        except struct.error:  # a text or a null is among them
+            readings, labels = _numbers_and_labels(readings)
+            piece = row_packer(*readings)(signal.time, *readings.values()) if readings else b""
+    if labels or signal.raised or signal.cleared or signal.codes is not None:
+        return piece, Signal("", signal.time, labels or {}, signal.raised, signal.cleared, signal.codes)
+    return piece, None
 
 
 def packed_names(names: Sequence[str]) -> bytes:
@@ -118,8 +124,8 @@ def _heading(names: bytes, words: int) -> bytes:
 
 
 @lru_cache(maxsize=512)
-def _packer(*names: str) -> Callable[..., bytes]:
-    """It makes a piece of one row."""
+def row_packer(*names: str) -> Callable[..., bytes]:
+    """It makes a piece of one row, from a time and the values."""
     heading = _heading(packed_names(names), 1 + len(names))
     return partial(struct.Struct(f"<{len(heading)}s{1 + len(names)}d").pack, heading)
 
