@@ -6,9 +6,10 @@ fleetdx's is PostgreSQL, so the server's time is given too. The brokers' is not 
 """
 
 import argparse
+import os
 import re
 import tracemalloc
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -159,9 +160,16 @@ def _stored(url: str, assets: int) -> dict[str, float]:
 
 
 def _server_seconds(pid: int) -> float:
-    """Of its live processes. Its connections last for the whole run."""
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return sum(contests.cpu_seconds(int(one)) for one in (pid, *children))
+    """Of its live processes and of those that have ended. If one ends meanwhile, they are read again."""
+    listed = Path(f"/proc/{pid}/task/{pid}/children")
+    while True:
+        with suppress(FileNotFoundError, ProcessLookupError):
+            children = listed.read_text()
+            live = sum(contests.cpu_seconds(int(one)) for one in (pid, *children.split()))
+            ended = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+            if listed.read_text() == children:
+                return live + sum(map(int, ended)) / os.sysconf("SC_CLK_TCK")
+        os.kill(pid, 0)  # raises if the server itself has gone
 
 
 def main() -> None:
