@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.runtime.nrt import rtsys
 from numpy.typing import ArrayLike, NDArray
 
 Bins = NDArray[np.uint16]  # each a bin of some reading, or `UNKNOWN`
@@ -45,7 +47,17 @@ def aligned(table: Array) -> Array:
     return copy
 
 
+class _MachineCode(FunctionCache):
+    """Like the cache of numba, except that it does not import the whole compiler to load a kernel."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def compiled(kernel: _Kernel) -> _Kernel:
     """Cached on disk, free of the GIL, and free to reorder sums so that they use vector instructions."""
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
-    return cast(_Kernel, jit(kernel))
+    jitted: Any = numba.njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})(kernel)
+    jitted._cache = _MachineCode(kernel)
+    return cast(_Kernel, jitted)
