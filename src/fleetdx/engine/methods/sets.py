@@ -36,6 +36,7 @@ class _NoisyOr(NamedTuple):
     tangled: Flags  # faults by faults: the two have symptoms in one reading
     calm: Bins  # as in `Symptoms`
     resting: Floats  # by fault: its log odds alone, in a case with every reading normal
+    lifts: Floats  # by link: what its fault gains on that, if its reading is unknown
     by_size: Floats  # this and the rest are the `SetPriors`
     by_fault: Floats
     trust: float
@@ -55,7 +56,8 @@ class Sets:
         touching[asked, faults] = 1
         gains = np.bincount(faults, np.log(spared), len(priors.by_fault))
         known = touching > 0, touching.T @ touching > 0, symptoms.calm, priors.trust * gains + priors.by_fault
-        self._noisy_or = _NoisyOr(links, starts, *known, priors.by_size, priors.by_fault, float(priors.trust))
+        lifts, trust = -priors.trust * np.log(spared), float(priors.trust)
+        self._noisy_or = _NoisyOr(links, starts, *known, lifts, priors.by_size, priors.by_fault, trust)
 
     def believe(self, answers: Answers) -> Beliefs:
         size = len(answers.bins)
@@ -103,12 +105,13 @@ def _spare(spared: Floats, links: Records, starts: Ints, fault: int, present: bo
 @compiled
 def _score(bins: Bins, confidences: Floats, noisy_or: _NoisyOr, beliefs: Beliefs) -> None:
     """Fill in `beliefs`. The sets are each fault alone, then `ok`, and then those of several faults."""
-    links, starts, touching, tangled, calm, resting, by_size, by_fault, trust = noisy_or
+    links, starts, touching, tangled, calm, resting, lifts, by_size, by_fault, trust = noisy_or
     (probabilities, shares, members, _, _), faults = beliefs, len(resting)
     scores, sums = np.empty(faults + 2**_CANDIDATES), np.empty(faults + 2**_CANDIDATES)
     chosen, tried = np.empty(len(scores), np.int64), np.empty(_CANDIDATES, np.int64)  # a bit for each tried
     spared, abnormal = np.ones(len(links)), np.arange(calm.shape[1] + 1)
     odds, touched = np.exp(resting), np.empty(faults, np.bool_)
+    lifted, gains = np.zeros(len(links) + 1), np.empty(2**_CANDIDATES)  # the gains are by the rivals in a set
     for case in range(len(bins)):
         top, found, departed = by_size[0], faults + 1, departures(bins, case, calm, abnormal)
         touched[:] = all_touched = confidences.size > 0 or departed > faults
@@ -116,8 +119,15 @@ def _score(bins: Bins, confidences: Floats, noisy_or: _NoisyOr, beliefs: Beliefs
             reading = np.uint64(abnormal[at])
             for fault in range(faults):
                 touched[fault] |= touching[reading, fault]
+        blanks, lift = 0, 0.0
+        for at in range(bins.shape[1]):
+            blanks |= bins[case, at] == UNKNOWN
+        for at in range(len(links) if blanks else 0):
+            lift += lifts[at] * (bins[case, links[at]["reading"]] == UNKNOWN)
+            lifted[at + 1] = lift
         for fault in range(faults):
-            sums[fault] = resting[fault]
+            lift = lifted[np.uint64(starts[fault + 1])] - lifted[np.uint64(starts[fault])] if blanks else 0.0
+            sums[fault] = resting[fault] + lift
             if touched[fault]:
                 gain = _gain(bins, confidences, case, spared, links, range(starts[fault], starts[fault + 1]))
                 sums[fault] = trust * gain + by_fault[fault]
@@ -128,17 +138,20 @@ def _score(bins: Bins, confidences: Floats, noisy_or: _NoisyOr, beliefs: Beliefs
             fault, rivals = tried[new], 0
             for earlier in range(new):
                 rivals |= tangled[fault, tried[earlier]] << earlier
+            gains[: rivals + 1], gains[0] = np.nan, sums[fault]
             for other in range(faults + 1, found):
-                size, gain, shared = int(count(chosen[other])) + 1, sums[fault], chosen[other] & rivals
+                size, shared = int(count(chosen[other])) + 1, chosen[other] & rivals
                 if size > MOST_TOGETHER:
                     continue
-                for present in range(1 if shared else -1, -1, -1):  # with their symptoms, and then without
+                gain = gains[shared]
+                for present in range(1 if gain != gain else -1, -1, -1):  # with their symptoms, then without
                     for earlier in range(new):
                         if shared >> earlier & 1:
                             _spare(spared, links, starts, tried[earlier], present > 0)
                     if present:
                         joined = range(starts[fault], starts[fault + 1])
                         gain = trust * _gain(bins, confidences, case, spared, links, joined) + by_fault[fault]
+                        gains[shared] = gain
                 chosen[found], sums[found] = chosen[other] | 1 << new, sums[other] + gain
                 scores[found] = sums[found] + by_size[size]
                 if gain >= _LEAST_GAIN and (gain > 0 or scores[found] > top - FAR_BEHIND):
@@ -146,7 +159,8 @@ def _score(bins: Bins, confidences: Floats, noisy_or: _NoisyOr, beliefs: Beliefs
             chosen[found], sums[found], scores[found], found = 1 << new, sums[fault], -np.inf, found + 1
         single, scores[faults] = np.exp(by_size[1] - top), by_size[0]
         for at in range(faults):
-            scores[at] = np.exp(sums[at] + by_size[1] - top) if touched[at] else odds[at] * single
+            is_resting = not (blanks or touched[at])
+            scores[at] = odds[at] * single if is_resting else np.exp(sums[at] + by_size[1] - top)
         for at in range(faults, found):
             scores[at] = np.exp(scores[at] - top)
         total, least, kept = scores[:found].sum(), 1e-7, _KEPT
@@ -165,9 +179,10 @@ def _score(bins: Bins, confidences: Floats, noisy_or: _NoisyOr, beliefs: Beliefs
         for at in range(found):
             if scores[at] > least and at != faults:
                 shares[case, kept], members[case, kept, 0], size = scores[at] / total, at, 0
-                for new in range(candidates if at > faults else 0):
-                    if chosen[at] >> new & 1:
-                        members[case, kept, size], size = tried[new], size + 1
+                left = chosen[at] if at > faults else 0
+                while left:
+                    members[case, kept, size] = tried[count((left & -left) - 1)]
+                    left, size = left & (left - 1), size + 1
                 kept += 1
 
 

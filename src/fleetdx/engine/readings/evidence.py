@@ -323,20 +323,22 @@ def _fill(
 
     Returns the odd cells, which are found while each case is still in the cache.
     """
-    at, odd = 0, [0][:0]
+    at, odd, row = 0, [0][:0], np.empty(1 + values.shape[1])  # its first cell takes what is not copied
+    cells = np.maximum(places + 1, 0)
     for case in range(len(values)):
         first = at
         while at < len(active) and active[at] >= 0:
             at += 1
         listed = np.uint64(len(active) > 0 and active[at] == -2)
         for reading in range(values.shape[1]):
-            values[case, reading] = blanks[listed, reading]
+            row[1 + reading] = blanks[listed, reading]
         for reading in active[first:at]:
-            values[case, reading] = 1.0
-        for column in range(len(places)):
-            if places[column] >= 0:
-                number, cell = numbers[case, column], (case, np.uint64(places[column]))
-                values[cell] = number if number - number == 0 else values[cell]
+            row[1 + reading] = 1.0
+        for column in range(len(cells)):  # with no branch, as blanks fall at random
+            number = numbers[case, column]
+            row[np.uint64(cells[column] * (number - number == 0))] = number
+        for reading in range(values.shape[1]):
+            values[case, reading] = row[1 + reading]
         add_odd_cells(values, case, ranges, flags, odd)
         at += 1
     return odd

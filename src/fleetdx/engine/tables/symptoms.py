@@ -59,17 +59,19 @@ def shown(events: Records, bins: Bins) -> Flags:
 
 @compiled
 def departures(bins: Bins, case: int, calm: Bins, found: Ints) -> int:
-    """Fill in `found` with the readings that are unknown or not `Symptoms.calm`, and return how many."""
+    """Fill in `found` with the readings that are known and not `Symptoms.calm`, and return how many."""
     size, whole = 0, calm.shape[1] - calm.shape[1] % LANES
     for start in range(0, whole, LANES):
-        apart = load(bins, (case, start), LANES) - load(calm, (0, start), LANES)
-        mask = apart > load(calm, (1, start), LANES)
+        actual = load(bins, (case, start), LANES)
+        mask = actual - load(calm, (0, start), LANES) > load(calm, (1, start), LANES)
+        mask &= actual <= UNKNOWN - 1
         while mask:
             rest = mask & (mask - np.uint64(1))
             found[size], size, mask = start + int(count((mask ^ rest) - np.uint64(1))), size + 1, rest
     for reading in range(whole, calm.shape[1]):
         found[np.uint64(size)] = reading
-        size += np.uint16(bins[case, reading] - calm[0, reading]) > calm[1, reading]
+        is_known = bins[case, reading] != UNKNOWN
+        size += is_known & (np.uint16(bins[case, reading] - calm[0, reading]) > calm[1, reading])
     return size
 
 
