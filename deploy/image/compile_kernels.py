@@ -16,10 +16,12 @@ from fleetdx.engine.model.options import Method, TrainSettings
 from fleetdx.engine.model.order_texts import LearnedTexts
 from fleetdx.feeds.looks import cutting, summaries
 from fleetdx.formats.model_file import dump_model, load_model
+from fleetdx.formats.tabular.split_columns import SplitColumns
 from fleetdx.training.train import train
 
 if __name__ == "__main__":
     cutting.warm_up()
+    list(SplitColumns.of(b"c1,2.5\n", ",", 2) or ())
     conditions = Conditions([0], np.zeros(2), np.ones(2), np.zeros((2, 2)), np.ones(2), 1.0)
     kinds = list(get_args(SummaryKind))
     summaries.warm_up(

@@ -4,7 +4,7 @@ Nothing here hands Arrow a Python value or calls an array's `to_numpy`: either m
 which takes longer than reading most files.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import IO, Any
 
@@ -65,9 +65,13 @@ def _plain(cells: Any) -> Any:
     return cells
 
 
-def plain_rows(chunk: Chunk, separator: str, width: int) -> list[Any] | None:
+def plain_rows(chunk: Chunk, separator: str, width: int) -> Sequence[Any] | None:
     """The chunk as columns of texts, if each line is one row of this width."""
     names, data = list(map(str, range(width))), chunk.text.encode()
+    if b'"' not in data:
+        from fleetdx.formats.tabular.split_columns import SplitColumns
+
+        return SplitColumns.of(data, separator, width)
     try:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(data),

@@ -1,4 +1,4 @@
-"""CSV and its kin. Arrow parses each large chunk whose every line is a plain row, and `csv` the others."""
+"""CSV and its kin. A large chunk whose every line is a plain row is split at once, and others by `csv`."""
 
 import csv
 import re

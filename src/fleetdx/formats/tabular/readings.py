@@ -27,12 +27,17 @@ _SAMPLE = 100  # cells of each column that vote on the decimal mark
 def read_readings(block: Block, columns: dict[int, str], ids: list[str], numerals: Numerals) -> Batch:
     """`columns` has the name of each column that is a reading."""
     numerals.dialect, names = block.dialect, list(columns.values())
+    parsed: Any = block.columns if hasattr(block.columns, "plain") else None  # they are `SplitColumns`
     for column, name in columns.items():
-        if not isinstance(block.columns[column], np.ndarray) and not numerals.is_sure_of(name):
+        is_whole = parsed and parsed.plain[column] and not parsed.pointed[column]  # so it shows no mark
+        if not (is_whole or numerals.is_sure_of(name)):
             numerals.learn(name, _first_texts(block.columns[column]))
     numbers = np.empty((len(block.lines), len(names)), order="F")
     texts, confidences = {}, {}
     for column, (source, name) in enumerate(columns.items()):
+        if parsed and parsed.plain[source] and numerals.mark_for(".", name) == ".":
+            numbers[:, column] = parsed.numbers[:, source]
+            continue
         if isinstance(cells := block.columns[source], np.ndarray):
             numbers[:, column] = cells
             continue
@@ -56,7 +61,7 @@ def read_readings(block: Block, columns: dict[int, str], ids: list[str], numeral
 
 def _first_texts(cells: Any) -> Any:
     if not is_arrow(cells):
-        return cells[:_SAMPLE]
+        return () if isinstance(cells, np.ndarray) else cells[:_SAMPLE]
     return cells[:_SAMPLE].to_pylist() if str(cells.type) == "string" else ()
 
 
