@@ -134,11 +134,12 @@ def quix(peer_file: str) -> None:
     recipe, booster, outcomes, pasts, whose = pickle.loads(Path(peer_file).read_bytes())
     settings = WorkerSettings.load()
     (broker,), prefix = settings.brokers(), settings.topic_prefix
+    session_ms = round(1000 * settings.kafka_session_seconds)
     app = Application(
         broker,
         consumer_group=prefix,
         auto_offset_reset="earliest",
-        consumer_extra_config={"session.timeout.ms": 6000, "fetch.wait.max.ms": 100},
+        consumer_extra_config={"session.timeout.ms": session_ms, "fetch.wait.max.ms": 100},
         producer_extra_config={"enable.idempotence": False},  # Tansu has none
         loglevel="ERROR",
     )

@@ -27,12 +27,13 @@ from tests.kafka import Kafka
 from tests.servers import Broker, Postgres, running
 
 MILLION, PATIENCE = 1_000_000, 3600  # so long that no look is made early while a contender is paused
+SESSION = 12  # seconds: longer than a pause, or a contender loses its partitions; more would slow its start
 
 
 class Contender:
     def __init__(self, exits: ExitStack, url: str, peer_file: Path | None) -> None:
         broker = exits.enter_context(running(Broker))
-        settings = {"kafka_url": broker.url, "database_url": url, "kafka_session_seconds": 6}
+        settings = {"kafka_url": broker.url, "database_url": url, "kafka_session_seconds": SESSION}
         commands = exits.enter_context(contests.quiet_commands(**settings, patience_seconds=PATIENCE))
         self.kafka = Kafka(broker.url, "fleetdx")
         self.kafka.create(partitions=4)
