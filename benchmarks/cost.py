@@ -1,6 +1,6 @@
 """What fleetdx's verdicts cost beside LightGBM, XGBoost and a random forest, and whether its why is faithful.
 
-A ratio is (fleetdx's cost share + 0.01) / (LightGBM's + 0.01).
+A ratio is (fleetdx's cost share + 0.01) / (the peer's + 0.01).
 """
 
 import argparse
@@ -93,14 +93,19 @@ class Bench:
             table.add(data.name, f"{whys.export_error(self.default(data), read(data.test).batch):.1e}")
 
     def _shares(self, title: str, tests: list[tuple[str, DataSet, Path]], gaps: bool = False) -> None:
-        rivals = self.options.peers
-        table = Table(title, "set", "method", *rivals, "fleetdx", *["ratio"] * ("lightgbm" in rivals))
-        for label, data, test in tests:
-            theirs = {peer: peers.best(peer, data, test, gaps=gaps).bill(test).cost_share for peer in rivals}
-            ours = _evaluate(self.default(data), test).cost_share
-            ratio = [(ours + 0.01) / (theirs["lightgbm"] + 0.01)] if "lightgbm" in rivals else []
-            table.add(label, self.default(data).model.options.method, *theirs.values(), ours, *ratio)
-        if "lightgbm" in rivals:
+        """A table for each peer. The ratio is to that peer."""
+        ours = [_evaluate(self.default(data), test).cost_share for _, data, test in tests]
+        for peer in self.options.peers:
+            table = Table(f"{title}, beside {peer}", "set", "method", peer, "fleetdx", "ratio")
+            for (label, data, test), share in zip(tests, ours, strict=True):
+                theirs = peers.best(peer, data, test, gaps=gaps).bill(test).cost_share
+                table.add(
+                    label,
+                    self.default(data).model.options.method,
+                    theirs,
+                    share,
+                    (share + 0.01) / (theirs + 0.01),
+                )
             table.close(mean=geometric_mean, worst=max)
 
     def _unseen(self, data: DataSet, outcome: tuple[str, ...]) -> dict[str, float]:
@@ -126,7 +131,7 @@ def main() -> None:
     sets.add_options(parser)
     many = partial(parser.add_argument, nargs="*")
     many("--figures", choices=FIGURES, default=FIGURES)
-    many("--peers", choices=LEARNERS, default=list(LEARNERS), help="name none to run fleetdx alone")
+    many("--peers", choices=LEARNERS, default=list(LEARNERS))
     many("--left-out-sets", default=["steel", "soybean"], metavar="NAME", help="where to leave faults out")
     parser.add_argument("--faults", type=int, default=100, help="leave out at most this many faults a set")
     parser.add_argument("--fleet", type=Path, help="a data set that also has pairs.csv and triples.csv")
