@@ -142,8 +142,9 @@ class Rows(NamedTuple):
 
     def readings(self, columns: list[int], reject: Callable[[int, str], None]) -> Batch:
         """These columns as numbers and labels. `reject` is told of each row with a list or an object."""
-        cells = list(self.block.columns)
-        for column in columns if self.block.dialect == "records" else ():
+        are_records = self.block.dialect == "records"
+        cells: Any = list(self.block.columns) if are_records else self.block.columns
+        for column in columns if are_records else ():
             if {list, dict}.intersection(map(type, cells[column])):
                 cells[column] = kept = list(cells[column])
                 for row in (row for row, cell in enumerate(kept) if isinstance(cell, list | dict)):
