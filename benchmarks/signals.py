@@ -176,7 +176,7 @@ def _server_seconds(pid: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--assets", type=int, nargs="*", default=[10_000, 100_000])
-    parser.add_argument("--minutes", type=float, nargs="*", default=[1, 10, 60], help="between samples")
+    parser.add_argument("--minutes", type=float, nargs="*", default=[1, 60], help="between samples")
     parser.add_argument("--signals", type=int, default=100_000, help="that are timed in each run")
     options = parser.parse_args()
     headings = "looks", "verdicts: ours, its", "worker", "PostgreSQL", "Quix", "Quix / worker", "Quix / both"
