@@ -242,6 +242,7 @@ def test_serve_starts_and_stays_ready_in_an_outage_and_acknowledges_no_unpublish
         server.until(lambda: health() == (200, "ok", 0), SECONDS)
         assert bench.post(server, {"case_id": case_id}).json() in bench.kafka.read("diagnoses")
         bench.broker.stop()
+    server.until(lambda: health() == (200, "unavailable", 1), SECONDS)
     assert server.stop() == 0
 
 

@@ -39,7 +39,7 @@ def test_in_an_outage_http_says_503_and_a_worker_waits_unwell_until_it_ends(open
         )
 
 
-def test_a_kill_during_the_migration_or_a_rebuild_leaves_nothing_and_the_next_try_works(
+def test_a_kill_during_the_migration_or_a_rebuild_changes_nothing_and_the_next_try_works(
     tmp_path, database_url
 ):
     def killed(command, *where):
@@ -57,7 +57,9 @@ def test_a_kill_during_the_migration_or_a_rebuild_leaves_nothing_and_the_next_tr
     assert stored() == [(None, 0, 0)]
     commands.run("rebuild")
     ((version, *counts),) = stored()
-    assert (version is not None, counts) == (True, [1, 1])
+    assert (version is not None, counts) == (True, [1, 2])
+    decisions = rows(database_url, "SELECT decision FROM rebuilds ORDER BY id")
+    assert list(decisions) == [("failed",), ("promoted",)]
 
 
 def test_a_worker_stopped_in_an_outage_says_why_and_leaves_its_fetch_to_the_next(open_rig):
