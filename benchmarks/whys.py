@@ -15,6 +15,7 @@ from benchmarks.tables import Table
 from fleetdx.domain.batch import Batch
 from fleetdx.domain.messages import Case, Change, Why
 from fleetdx.domain.names import as_number, key
+from fleetdx.domain.values import as_flag
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.readings.event import Event
 from fleetdx.engine.readings.evidence import Evidence
@@ -152,7 +153,9 @@ def _holds(event: Event, readings: dict) -> bool | None:
         value -= factor * readings[name]
     if event.test == "=":
         return key(value) == key(event.value) if isinstance(value, str) else value == as_number(event.value)
-    return value <= event.value if event.test == "<=" else value > 0.5
+    if event.test == "<=":
+        return value <= event.value
+    return (as_flag(value) if isinstance(value, str) else value) > 0.5
 
 
 def main() -> None:

@@ -45,8 +45,9 @@ def test_two_messages_for_a_case_merge_alike_however_they_come_and_a_replay_adds
     commands.run("models", "install", fleet_model)
     worker, server = commands.worker(), commands.serve()
     cases, outcomes = simulated(300)
+    cases = [case | {"time": "2025-01-01T00:00:00Z"} for case in cases]
     later = [
-        {"case_id": c["case_id"], "time": "2027-06-01T00:00:00Z", "readings": {"load_pct": 7}} for c in cases
+        {"case_id": c["case_id"], "time": "2025-06-01T00:00:00Z", "readings": {"load_pct": 7}} for c in cases
     ]
     worker.until(lambda: "joined the group" in worker.output)
 

@@ -151,7 +151,8 @@ def test_a_running_rebuild_shows_and_one_that_is_asked_for_meanwhile_follows_it(
         shows(page, "A rebuild has been running since")
         press(page, "Rebuild now")
         shows(page, "Another was asked for, and will follow it.")
-    expect(decisions).to_have_count(before + 1, timeout=300_000)  # with no reload
+    # The other one never ended, so it is recorded as failed. Both show with no reload.
+    expect(decisions).to_have_count(before + 2, timeout=120_000)
     expect(page.get_by_role("status")).to_have_count(0)
 
 
