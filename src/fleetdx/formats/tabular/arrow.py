@@ -46,7 +46,21 @@ def _blocks(header: list[str], batches: Iterable[Any], origin: Origin) -> Iterat
     row, size = 1, _block_rows(header)
     for batch in (whole.slice(start, size) for whole in batches for start in range(0, len(whole), size)):
         batch.validate(full=True)
-        yield Block(origin, header, range(row, row := row + len(batch)), list(map(_plain, batch.columns)))
+        columns = list(map(_plain, batch.columns))
+        for name, cells in zip(header, columns, strict=True):
+            if not _are_dates(cells):
+                raise origin.error(None, f"the column `{name}` holds a time outside the years 1 to 9999")
+        yield Block(origin, header, range(row, row := row + len(batch)), columns)
+
+
+def _are_dates(cells: Any) -> bool:
+    """Whether Python can hold each of the cells' times, if they are times."""
+    try:
+        if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+            pc.min_max(cells).as_py()
+    except (OverflowError, ValueError):
+        return False
+    return True
 
 
 def _plain(cells: Any) -> Any:
@@ -97,7 +111,8 @@ def fill_numbers(numbers: Floats, cells: Any, mark: str | None) -> Coded | None:
         return None
     if not pa.types.is_string(cells.type):
         return Coded.of(cells.to_pylist())
-    if mark == "." or (mark == "," and not pc.any(pc.match_substring(cells, ".")).as_py()):
+    # Arrow would read `1450,` too, once its comma was a point.
+    if mark == "." or (mark == "," and not pc.any(pc.match_substring_regex(cells, r"\.|,(\D|$)")).as_py()):
         with suppress(pa.ArrowInvalid):
             _as_numbers(cells[:16], mark)  # a failing cast is slow, so fail on a few
             numbers[:] = _as_numbers(cells, mark)
