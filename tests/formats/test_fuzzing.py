@@ -23,6 +23,8 @@ def test_small_and_large_files_read_an_odd_decimal_comma_alike(tmp_path, cell):
 @pytest.mark.parametrize("kind", [pyarrow.timestamp("s"), pyarrow.date32()], ids=str)
 def test_a_parquet_time_past_the_year_9999_is_refused_by_its_column(tmp_path, kind):
     far = pyarrow.array([10**12 if kind.bit_width == 64 else 10**7], kind)
-    pyarrow.parquet.write_table(pyarrow.table({"time": far, "faults": ["ok"]}), tmp_path / "far.parquet")
+    pyarrow.parquet.write_table(
+        pyarrow.table({"case_id": ["1"], "time": far, "faults": ["ok"]}), tmp_path / "far.parquet"
+    )
     with pytest.raises(InputError, match="`time` holds a time outside"):
         read_history(tmp_path / "far.parquet")
