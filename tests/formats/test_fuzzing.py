@@ -14,7 +14,7 @@ def test_mutated_input_is_read_or_refused_and_raises_nothing_else(tmp_path, targ
     assert {attempt(target, seed, tmp_path / "input") for seed in seeds} == {True, False}
 
 
-@pytest.mark.parametrize("cell", ["1450,", ",5", "1,e3", "1,5e3"])
+@pytest.mark.parametrize("cell", ["1450,", ",5", "1,e3", "1,5e3", "-3,21e308"])
 def test_small_and_large_files_read_an_odd_decimal_comma_alike(tmp_path, cell):
     (path := tmp_path / "history.csv").write_text(f"case_id;a;b;faults\n1;1,5;{cell};x\n2;2,25;3,25;ok\n")
     read_by_both_parsers(path)

@@ -111,8 +111,10 @@ def fill_numbers(numbers: Floats, cells: Any, mark: str | None) -> Coded | None:
         return None
     if not pa.types.is_string(cells.type):
         return Coded.of(cells.to_pylist())
-    # Arrow would read `1450,` too, once its comma was a point.
-    if mark == "." or (mark == "," and not pc.any(pc.match_substring_regex(cells, r"\.|,(\D|$)")).as_py()):
+    # Arrow would read `1450,` and `1,0e999` too, once their commas were points.
+    if mark == "." or (
+        mark == "," and not pc.any(pc.match_substring_regex(cells, r"\.|,(\D|$)|[eE]")).as_py()
+    ):
         with suppress(pa.ArrowInvalid):
             _as_numbers(cells[:16], mark)  # a failing cast is slow, so fail on a few
             numbers[:] = _as_numbers(cells, mark)
