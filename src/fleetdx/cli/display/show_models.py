@@ -37,7 +37,7 @@ def versions(listed: Sequence[Version]) -> RenderableType:
             plain("pinned" if v.pinned else "in service" if v.in_service else "", "bold green"),
             _minute(v.created_at),
             v.source,
-            f"{v.cases:,}{' repairs' if v.feed else ''}" if v.cases else "-",
+            _learned_from(v.cases, v.feed) if v.cases else "-",
             spell_share(v.cost_share),
             v.note if v.source == "install" else "",
         )
@@ -71,7 +71,7 @@ def decisions(listed: Sequence[Rebuild]) -> RenderableType:
             _minute(r.finished_at),
             plain(r.decision, COLOURS.get(r.decision, "")),
             str(r.version or "-"),
-            f"{r.figures.cases:,}",
+            _learned_from(r.figures.cases, r.figures.feed),
             r.reason,
         )
         for r in listed
@@ -86,8 +86,11 @@ def decision(done: Rebuild, costs: Costs) -> RenderableType:
         plain(what, f"bold {COLOURS.get(done.decision, '')}") + plain(f": {done.reason}.")
     ]
     if figures.cost_share is not None:
+        count, share = figures.cases, spell_share(figures.cost_share)
         lines.append(
-            f"Trained on {figures.cases:,} cases; held-out cost share {spell_share(figures.cost_share)}."
+            f"Trained on {count:,} repairs; held out, it costs {share} of letting things fail."
+            if figures.feed
+            else f"Trained on {count:,} cases; held-out cost share {share}."
         )
     if figures.half_life_days:
         lines.append(f"Recent cases weigh more: a case's weight halves in {figures.half_life_days:g} days.")
@@ -95,10 +98,15 @@ def decision(done: Rebuild, costs: Costs) -> RenderableType:
         lines.append(plain(f"New faults: {', '.join(figures.new_faults)}."))
     if done.decision == "held":
         lines.append("Correct those outcomes, or pass --force if they are right.")
+    champion = f"model {done.champion}" if done.champion else "people"
+    if figures.feed:  # its columns are summaries, which nobody can keep or set aside
+        rivals = {"letting things fail": figures.overall, f"{champion}, since it was trained": figures.newer}
+        if against := {name: part for name, part in rivals.items() if part}:
+            lines += ["", _comparisons(against, ["against", ">assets", ">its cost", ">challenger"], costs)]
+        return Group(*lines)
     parts = {"older": figures.older, "newer": figures.newer, "all": figures.overall}
     if compared := {name: part for name, part in parts.items() if part}:
-        champion = f"model {done.champion}" if done.champion else "people"
-        lines += ["", _comparisons(compared, champion, "challenger", costs)]
+        lines += ["", _comparisons(compared, ["outcomes", ">cases", f">{champion}", ">challenger"], costs)]
     if figures.columns:
         lines += ["", columns_table(figures.columns)]
     return Group(*lines)
@@ -107,20 +115,24 @@ def decision(done: Rebuild, costs: Costs) -> RenderableType:
 def compared(first: int, second: int, comparison: Comparison, costs: Costs) -> RenderableType:
     saving = comparison.champion - comparison.challenger
     verdict = f"Model {second if saving > 0 else first} costs less."
+    headings = ["outcomes", ">cases", f">model {first}", f">model {second}"]
     return Group(
         verdict if abs(saving) > comparison.noise else "The difference is within noise.",
         "",
-        _comparisons({"latest": comparison}, f"model {first}", f"model {second}", costs),
+        _comparisons({"latest": comparison}, headings, costs),
     )
 
 
-def _comparisons(parts: dict[str, Comparison], first: str, second: str, costs: Costs) -> RenderableType:
+def _comparisons(parts: dict[str, Comparison], headings: list[str], costs: Costs) -> RenderableType:
     rows = (
         (name, f"{part.cases:,}", f"{part.champion:.3f}", f"{part.challenger:.3f}", f"±{part.noise:.3f}")
         for name, part in parts.items()
     )
-    headings = ["outcomes", ">cases", f">{first}", f">{second}", ">noise"]
-    return grid(headings, rows, title="Cost of a case over the perfect cost", caption=prices_note(costs))
+    return grid([*headings, ">noise"], rows, title="Mean cost above perfect", caption=prices_note(costs))
+
+
+def _learned_from(count: int, feed: bool) -> str:
+    return f"{count:,}{' repairs' if feed else ''}"
 
 
 def _minute(time: datetime) -> str:
