@@ -76,23 +76,30 @@ def spell_line(line: Change | Unexplained, glossary: Glossary = NO_GLOSSARY) -> 
         return f"{name}: {spell_value(line.value)} (usually {spell_value(bool(line.usual[0]))})"
     bound = _BOUND.search(line.event) if isinstance(line, Change) else None
     if isinstance(line, Change) and (line.text or not bound or not isinstance(value, int | float)):
-        said = (line.text or line.event).replace(line.reading, name, 1)
-        return f"{said} ({spell_value(line.value)})" if doubt else said
+        return _answer(line, name)
     number, unit = float(value or 0), glossary.unit(line.reading)
     side = f"{'over' if bound[1] == '>' else 'at most'} {bound[2]}" if bound else ""
     if not line.usual:
         return f"{name} is {spell_value(number)}{unit}{doubt}, {side}"
-    low, high = line.usual
+    (low, high), cut = line.usual, float(bound[2]) if bound else math.nan
     if number < low or number > high:
         side = "low" if number < low else "high"
-    elif not (bound and low < float(bound[2]) < high):  # a bound within the range says more than this
-        side = "normal"
+    elif not low < cut < high:  # a bound within the range says more than this
+        side = _within_range(number, low, high, cut)
     if 0 < high - low < math.inf:
-        number = round(number, max(2 - math.floor(math.log10(high - low)), 0))
+        rounded = round(number, max(2 - math.floor(math.log10(high - low)), 0))
+        if (rounded < low, rounded > high, rounded > cut) == (number < low, number > high, number > cut):
+            number = rounded  # unless the figure would contradict the words beside it
     since = f" since {line.since.day} {line.since:%b}" if line.since else ""
     usual = spell_value(low) if low == high else f"{spell_value(low)} to {spell_value(high)}"
     given = _conditions(line.given, glossary)
     return f"{name} is {spell_value(number)}{unit}{doubt}, {side}{given}{since} (usually {usual})"
+
+
+def main_reason(diagnosis: Diagnosis) -> str:
+    """The reading that speaks most for the first hypothesis that has one. Else empty."""
+    in_favour = (change for why in diagnosis.why.values() for change in why.changes if change.change > 0)
+    return next(map(spell_change, in_favour), "")
 
 
 def summary(diagnosis: Diagnosis, glossary: Glossary = NO_GLOSSARY) -> str:
@@ -125,6 +132,27 @@ def summary(diagnosis: Diagnosis, glossary: Glossary = NO_GLOSSARY) -> str:
     return " ".join(
         [_suspicion(suspects), *(f"{title}: {'; '.join(said)}." for title, said in parts if said)]
     )
+
+
+def _answer(change: Change, name: str) -> str:
+    """A line that sets no number against a bound. A doubtful flag or label is given as it was sent."""
+    sent, reading = change.value, change.reading
+    if isinstance(sent, Confidence) and not change.text:
+        if change.event in (reading, f"not {reading}"):
+            return f"{name} is {1 - sent.confidence if sent.value is False else sent.confidence:.0%} likely"
+        if change.event.startswith(f"{reading} = "):
+            return f"{name} = {spell_value(sent)}"
+    return (change.text or change.event).replace(reading, name, 1)
+
+
+def _within_range(number: float, low: float, high: float, bound: float) -> str:
+    """A value can speak for a fault before it leaves its range, so say if it is near the end in question."""
+    if (quarter := (high - low) / 4) < math.inf:
+        if bound <= low <= number < low + quarter:
+            return "at the low end of normal"
+        if bound >= high >= number > high - quarter:
+            return "at the high end of normal"
+    return "normal"
 
 
 def _clause(change: Change, glossary: Glossary) -> str:

@@ -7,7 +7,7 @@ from fleetdx.cli.display.show_diagnosis import verdict
 from fleetdx.cli.display.terminal import grid, plain
 from fleetdx.demo.trailers import PAST_DAYS
 from fleetdx.domain.messages import Diagnosis
-from fleetdx.domain.wording import spell_change
+from fleetdx.domain.wording import main_reason
 from fleetdx.feeds.exports import FleetReading
 from fleetdx.simulation.raw_fleet import RawFleet
 
@@ -26,11 +26,10 @@ def imported_line(fleet: RawFleet, read: FleetReading) -> str:
 
 
 def verdict_line(diagnosis: Diagnosis) -> Text:
-    """The day, the asset, the verdict, and the reading that moved it most, unless a code alone decided it."""
-    whys = [] if diagnosis.reason in ("critical_code", "unknown_code") else diagnosis.why.values()
-    moved = [plain(spell_change(why.changes[0]), "dim") for why in whys if why.changes]
+    """The day, the asset, the verdict, and its main reason, unless a code alone decided it."""
+    reason = "" if diagnosis.reason in ("critical_code", "unknown_code") else main_reason(diagnosis)
     place = plain(f"{diagnosis.time:%Y-%m-%d}  {diagnosis.asset:<4}")
-    return Text("  ").join([place, verdict(diagnosis), *moved[:1]])
+    return Text("  ").join([place, verdict(diagnosis), *([plain(reason, "dim")] if reason else [])])
 
 
 def tour(url: str) -> RenderableType:

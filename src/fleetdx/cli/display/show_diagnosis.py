@@ -41,7 +41,7 @@ def why_table(title: str, why: Why, glossary: Glossary = NO_GLOSSARY) -> Rendera
     """From the prior to the probability, a reading at a time."""
     rows: list[tuple[str | Text, ...]] = [("prior", f"{why.prior:.3f}", "")]
     rows += [(spell_line(c, glossary), f"{c.change:+.3f}", _bar(c.change)) for c in why.changes]
-    rows.append(("other readings", f"{why.rest:+.3f}", _bar(why.rest)))
+    rows.append(("other readings", f"{why.rest:+z.3f}", _bar(why.rest)))
     rows.append((plain("probability", "bold"), plain(f"{probability(why):.3f}", "bold"), ""))
     return grid(["reading", ">change", ""], rows, title=title)
 

@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from fleetdx.cli.display.terminal import console, grid, plain
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.messages import Diagnosis
-from fleetdx.domain.wording import money, prices_note, spell_change
+from fleetdx.domain.wording import main_reason, money, prices_note
 from fleetdx.feeds.exports import FleetReading
 from fleetdx.feeds.report import Catches, FeedReport
 from fleetdx.simulation.feed_backtest import FeedBacktest
@@ -28,7 +28,7 @@ def show_diagnoses(diagnoses: Sequence[Diagnosis]) -> None:
             one.asset or "",
             one.verdict,
             "+".join(one.faults) or one.reason or "",
-            _why(one),
+            main_reason(one),
         ]
         for one in diagnoses
         if one.verdict != "ok" and one.time
@@ -36,10 +36,6 @@ def show_diagnoses(diagnoses: Sequence[Diagnosis]) -> None:
     if rows:
         earlier = f"and {len(rows) - _SHOWN:,} earlier" if len(rows) > _SHOWN else None
         console().print(grid(["time", "asset", "verdict", "what", "why"], rows[-_SHOWN:], caption=earlier))
-
-
-def _why(diagnosis: Diagnosis) -> str:
-    return next((spell_change(why.changes[0]) for why in diagnosis.why.values() if why.changes), "")
 
 
 def display(played: FeedBacktest) -> RenderableType:

@@ -67,7 +67,7 @@ def _lines(console: Console, name: str) -> Iterator[OpenEndedProgress]:
     def show(share: float | None, step: str) -> None:
         nonlocal last
         if time.monotonic() >= last + _SECONDS_BETWEEN_LINES:
-            console.print(plain(f"{name}: {step}"), soft_wrap=True)
+            console.print(plain(f"{name}: {step}" if step else name), soft_wrap=True)
             last = time.monotonic()
 
     console.print(plain(name))
