@@ -97,9 +97,10 @@ def spell_line(line: Change | Unexplained, glossary: Glossary = NO_GLOSSARY) -> 
 
 
 def main_reason(diagnosis: Diagnosis) -> str:
-    """The reading that speaks most for the first hypothesis that has one. Else empty."""
-    in_favour = (change for why in diagnosis.why.values() for change in why.changes if change.change > 0)
-    return next(map(spell_change, in_favour), "")
+    """Of a repair or an escalation: the first reading that speaks for a fault, or against `ok`."""
+    whys = diagnosis.why.items()
+    signs = (c for name, why in whys for c in why.changes if (c.change < 0 if name == OK else c.change > 0))
+    return next(map(spell_change, signs), "")
 
 
 def summary(diagnosis: Diagnosis, glossary: Glossary = NO_GLOSSARY) -> str:
