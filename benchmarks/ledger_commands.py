@@ -19,6 +19,7 @@ from pathlib import Path
 import psycopg
 
 from benchmarks import ledgers
+from benchmarks.contests import cpu_seconds, quiet_commands
 from benchmarks.ledger_size import SEED
 from benchmarks.tables import Table
 from benchmarks.timing import FLEETDX, Took, command
@@ -27,7 +28,10 @@ from fleetdx.domain.messages import Case, Outcome, encode
 from fleetdx.formats.export import write_history
 from fleetdx.runtime.service import Service
 from fleetdx.runtime.service_settings import ServiceSettings
+from tests.kafka import Kafka
+from tests.servers import Broker, running
 
+BACKUP, RESTORE, SERVERS = "ledger backup", "ledger restore", ("serve", "worker")
 ON_THE_COPY = {  # by the row's name: the command, and its settings
     "`migrate`": ("migrate", {}),
     "`ledger report`": ("ledger report", {}),
@@ -41,7 +45,7 @@ ON_THE_COPY = {  # by the row's name: the command, and its settings
 }
 _CASE_EVERY = 0.05  # seconds
 _DISTINCT_ROWS = 2000
-Figures = dict[str, tuple[Took, float | str]]
+Figures = dict[str, tuple[Took, float | None]]
 
 
 def measure(url: str, folder: Path) -> Figures:
@@ -49,9 +53,10 @@ def measure(url: str, folder: Path) -> Figures:
         others = {name: value for name, value in os.environ.items() if not name.startswith("FLEETDX_")}
         return command(*FLEETDX, *line.split(), "--database-url", url, cwd=folder, env=others | settings)
 
-    figures: Figures = {"`ledger backup`": (run(url, "ledger backup backup.db", {}), "")}
+    figures: Figures = {f"`{BACKUP}`": (run(url, f"{BACKUP} backup.db", {}), None)}
     with _empty_beside(url, folder) as copy:
-        figures["`ledger restore`"] = run(copy, "ledger restore backup.db", {}), ""
+        figures[f"`{RESTORE}`"] = run(copy, f"{RESTORE} backup.db", {}), None
+        figures |= {f"`{name}`, until it answers": (_start_up(name, copy), None) for name in SERVERS}
         with Service.open(ServiceSettings(database_url=copy)) as service:
             _write_files(folder, service.reports.overall().diagnosed // 2)
             for name, words in ON_THE_COPY.items():
@@ -59,17 +64,26 @@ def measure(url: str, folder: Path) -> Figures:
     return figures
 
 
+def _start_up(name: str, url: str) -> Took:
+    """Until `/healthz` answers."""
+    with running(Broker) as broker, quiet_commands(database_url=url, rebuild_interval=0) as commands:
+        Kafka(broker.url, "fleetdx").create(partitions=1)
+        started = time.perf_counter()
+        process = commands.serve() if name == "serve" else commands.worker(kafka_url=broker.url)
+        return Took(cpu_seconds(process.popen.pid), time.perf_counter() - started)
+
+
 def _beside_cases(service: Service, work: Callable[[], Took]) -> tuple[Took, float]:
     """What the work took, and the longest that a case took meanwhile, in milliseconds."""
     longest = 0.0
     with ThreadPoolExecutor(1) as thread:
-        running = thread.submit(work)
-        while not running.done():
+        working = thread.submit(work)
+        while not working.done():
             started = time.perf_counter()
             service.pipeline.cases([encode(Case(secrets.token_hex(8)))])
             longest = max(longest, time.perf_counter() - started)
             time.sleep(_CASE_EVERY)
-    return running.result(), 1000 * longest
+    return working.result(), 1000 * longest
 
 
 def _write_files(folder: Path, rows: int) -> None:
@@ -95,21 +109,20 @@ def _empty_beside(url: str, folder: Path) -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=SEED.size, help="in the smaller ledger")
-    ledgers.add_options(parser)
+    ledgers.add_options(parser, SEED, SEED.size)
     options, columns = parser.parse_args(), {}
-    with ledgers.small_and_large(options, SEED, options.cases) as urls:
+    with ledgers.small_and_large(options, SEED) as urls:
         for heading, url in urls.items():
             with tempfile.TemporaryDirectory() as folder:
                 columns[heading] = measure(url, Path(folder))
     for title, figure in (
-        ("CPU seconds of the command", lambda took, _: took.cpu),
         ("Seconds by the clock", lambda took, _: took.clock),
-        ("The longest that a new case took meanwhile, in milliseconds", lambda _, wait: wait),
+        ("Milliseconds that the slowest new case took meanwhile", lambda _, wait: wait),
     ):
         table = Table(f"{title}, by database and cases", "command".ljust(42), *columns)
         for name in next(iter(columns.values())):
-            table.add(name, *(figure(*column[name]) for column in columns.values()))
+            if None not in (row := [figure(*column[name]) for column in columns.values()]):
+                table.add(name, *row)
         table.close(last=len(columns), worst=max)
 
 

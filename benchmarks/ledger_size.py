@@ -4,7 +4,6 @@ The ledgers hold the simulated fleet's year, repeated under new ids. Nine escala
 answered, so the queue, the misdiagnoses and each asset's history grow with them. `pages` has a feed's calls.
 """
 
-import argparse
 import re
 import secrets
 from datetime import UTC, datetime, timedelta
@@ -14,7 +13,7 @@ from msgspec.structs import replace
 from sqlalchemy import true
 
 from benchmarks import ledgers
-from benchmarks.route_timing import RouteCall, Values, add_options, compare
+from benchmarks.route_timing import RouteCall, Values, compare
 from fleetdx.demo.fleet import Fleet
 from fleetdx.domain.messages import Outcome, encode
 from fleetdx.ledger import Ledger, schema
@@ -128,14 +127,5 @@ def values(client: httpx.Client) -> Values:
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=USUAL_CASES, help="in the smaller ledger")
-    add_options(parser)
-    options = parser.parse_args()
-    with ledgers.small_and_large(options, SEED, options.cases) as urls:
-        compare("Milliseconds by the clock, by database and cases", urls, CALLS, values, options.only)
-
-
 if __name__ == "__main__":
-    main()
+    compare(__doc__, SEED, USUAL_CASES, CALLS, values)

@@ -30,13 +30,16 @@ from fleetdx.ledger.backup import restore
 from fleetdx.ledger.sql import bulk
 from tests.servers import Postgres
 
-DATABASES = {"sqlite": "SQLite", "postgres": "PostgreSQL"}
+DATABASES = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
 TIMES_AS_LARGE = 10
 _MESSAGES = ("message", "merged", "diagnosis", "content")  # columns of JSON, which repeat the ids
 
 
 class Seed(NamedTuple):
-    """`fill` fills the ledger at a URL. `copy` makes that ledger so many times as large."""
+    """`fill` fills the ledger at a URL. `copy` makes that ledger so many times as large.
+
+    `name` is what `size` counts.
+    """
 
     name: str
     size: int
@@ -44,13 +47,14 @@ class Seed(NamedTuple):
     copy: Callable[[Ledger, int], None]
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_options(parser: argparse.ArgumentParser, seed: Seed, size: int) -> None:
+    parser.add_argument(f"--{seed.name}", dest="size", type=int, default=size, help="in the smaller ledger")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the ledgers here, and reuse them")
     parser.add_argument("--databases", nargs="+", choices=DATABASES, default=list(DATABASES))
 
 
 @contextmanager
-def small_and_large(options: argparse.Namespace, seed: Seed, size: int) -> Iterator[dict[str, str]]:
+def small_and_large(options: argparse.Namespace, seed: Seed) -> Iterator[dict[str, str]]:
     """The URL of each ledger, by the heading of its column."""
     with ExitStack() as exits:
         folder = (options.keep or Path(exits.enter_context(tempfile.TemporaryDirectory()))).resolve()
@@ -59,11 +63,11 @@ def small_and_large(options: argparse.Namespace, seed: Seed, size: int) -> Itera
         urls = {}
         for database in options.databases:
             empty = partial(_sqlite, folder)
-            if database == "postgres":
+            if database == "postgresql":
                 (folder / "postgres").mkdir(exist_ok=True)
                 empty = partial(_postgres, server := Postgres(folder / "postgres"))
                 exits.callback(server.start().stop)
-            for wanted in (size, size * TIMES_AS_LARGE):
+            for wanted in (options.size, options.size * TIMES_AS_LARGE):
                 name, made = f"{seed.name}_{wanted}", folder / f"{seed.name}_{wanted}.{database}.made"
                 url = urls[f"{DATABASES[database]}, {wanted:,}"] = empty(name, made.exists())
                 if not made.exists():

@@ -1,22 +1,24 @@
-"""Every command but `serve`, `worker` and `demo`, on a small made-up fleet and a large one, with start-up."""
+"""The commands on a small made-up fleet and a large one, start-up included.
+
+`ledger_commands` has those that look after a ledger, and the start of `serve` and `worker`.
+"""
 
 import argparse
 import os
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from benchmarks.contests import empty_ledger
+from benchmarks.ledgers import DATABASES
 from benchmarks.tables import Table
 from benchmarks.timing import FLEETDX, Took, command
 from fleetdx.demo.fleet import Fleet
-from fleetdx.domain.messages import Outcome, encode
 from fleetdx.formats.export import write_history
 from fleetdx.simulation.raw_fleet import RawFleet, when
 
-LEDGERS = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
 FED_FROM = when(210)[:10]  # the last month
 
 
@@ -25,16 +27,14 @@ class Script(NamedTuple):
 
     title: str
     unit: str
-    write: Callable[[Path, int], None]
+    sizes: Sequence[int]
     on_files: str
-    on_a_ledger: str
+    on_a_ledger: str = ""
+    write: Callable[[Path, int], None] = lambda folder, size: None
 
 
 def write_cases(folder: Path, cases: int) -> None:
-    history = Fleet(prefix="C").history(cases)
-    write_history(history, folder / "CASES")
-    corrections = (Outcome(case_id, fixed=True) for case_id in history.batch.ids[::10])
-    (folder / "OUTCOMES").write_bytes(b"\n".join(map(encode, corrections)))
+    write_history(Fleet(prefix="C").history(cases), folder / "CASES")
 
 
 def write_feeds(folder: Path, assets: int) -> None:
@@ -46,7 +46,7 @@ def write_feeds(folder: Path, assets: int) -> None:
 HISTORY = Script(
     "a history",
     "cases",
-    write_cases,
+    (1000, 20_000),
     """
     --help
     train CASES --output=MODEL
@@ -63,7 +63,6 @@ HISTORY = Script(
     """
     migrate
     import CASES
-    import --outcomes OUTCOMES
     rebuild
     models install MODEL
     models list
@@ -74,20 +73,17 @@ HISTORY = Script(
     models rollback
     models unpin
     models pin
-    ledger report
-    ledger export EXPORT-{ledger}
-    ledger backup BACKUP-{ledger}
-    ledger restore BACKUP-{ledger} --database-url=sqlite:///RESTORED-{ledger}
-    ledger prune
     tokens create NAME --role=read
     tokens list
     tokens revoke NAME
+    tokens reset
     """,
+    write_cases,
 )
 FEEDS = Script(
     "raw feeds",
     "assets",
-    write_feeds,
+    (40, 400),
     """
     init EXPORTS/units.csv EXPORTS/telemetry.csv EXPORTS/alarms.csv EXPORTS/orders.csv --output=DRAFT.toml
     cases EXPORTS/fleet.toml --output=CASES
@@ -101,7 +97,10 @@ FEEDS = Script(
     orders list --output=LINES
     orders map MAP
     """,
+    write_feeds,
 )
+DEMO = Script("the demo", "days", (3, 30), "demo --days={size}")
+SCRIPTS = HISTORY, FEEDS, DEMO
 
 
 def timed(folder: Path, line: str, url: str | None) -> Took:
@@ -110,41 +109,55 @@ def timed(folder: Path, line: str, url: str | None) -> Took:
     return command(*FLEETDX, *line.split(), cwd=folder, env=settings, stderr=subprocess.DEVNULL)
 
 
-def runs(script: Script, size: int, options: argparse.Namespace) -> Iterator[tuple[str, str, Took]]:
-    """Each command's name, its ledger, and what it took."""
-    with TemporaryDirectory() as name:
-        script.write(folder := Path(name), size)
-        for line in wanted(script.on_files, options):
-            yield name_of(line), "", timed(folder, line, None)
-        for kind in options.ledgers:
+def measure(script: Script, size: int, options: argparse.Namespace) -> dict[str | None, dict[str, Took]]:
+    """By the ledger's kind, which is None for files, and then by the command's name."""
+
+    def run(lines: str, url: str | None) -> dict[str, Took]:
+        wanted = (line for line in lines.strip().splitlines() if line.split()[0] not in options.without)
+        return {name_of(line): timed(Path(folder), line.format(size=size), url) for line in wanted}
+
+    with TemporaryDirectory() as folder:
+        script.write(Path(folder), size)
+        found = {None: run(script.on_files, None)}
+        for kind in options.databases if script.on_a_ledger else ():
             with empty_ledger(kind) as url:
-                for line in wanted(script.on_a_ledger.format(ledger=kind), options):
-                    yield name_of(line), LEDGERS[kind], timed(folder, line, url)
+                found[kind] = run(script.on_a_ledger, url)
+    return found
 
 
-def wanted(lines: str, options: argparse.Namespace) -> list[str]:
-    return [line for line in lines.strip().splitlines() if line.split()[0] not in options.without]
+def show(title: str, columns: dict[str, dict[str, Took]]) -> None:
+    if names := next(iter(columns.values()), None):
+        table = Table(title, "command".ljust(20), *columns, "most MB")
+        for name in names:
+            row = [column[name] for column in columns.values()]
+            table.add(f"`{name}`", *(took.clock for took in row), max(took.megabytes for took in row))
+        table.close(last=len(columns) + 1, worst=max)
 
 
 def name_of(line: str) -> str:
-    return " ".join(word for word in line.split() if word == word.lower())
+    return " ".join(word for word in line.split() if word == word.lower()).removesuffix("={size}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="*", type=int, default=[1000, 20_000])
-    parser.add_argument("--assets", nargs="*", type=int, default=[40, 400])
-    parser.add_argument("--ledgers", nargs="*", choices=LEDGERS, default=list(LEDGERS))
+    for script in SCRIPTS:
+        parser.add_argument(f"--{script.unit}", nargs="*", type=int, default=script.sizes)
+    parser.add_argument("--databases", nargs="*", choices=DATABASES, default=list(DATABASES))
     parser.add_argument("--without", nargs="+", default=[], metavar="COMMAND", help="such as backtest")
     options = parser.parse_args()
-    for script in (HISTORY, FEEDS):
-        if sizes := getattr(options, script.unit):
-            units = [
-                f"{size:,} {script.unit}, {unit}" for size in sizes for unit in ("CPU s", "clock s", "MB")
-            ]
-            table = Table(f"Commands on {script.title}", "command".ljust(24), "ledger".ljust(10), *units)
-            for same in zip(*(runs(script, size, options) for size in sizes), strict=True):
-                table.add(*same[0][:2], *(figure for *_, took in same for figure in took))
+    for script in SCRIPTS:
+        found = {size: measure(script, size, options) for size in getattr(options, script.unit)}
+        title = f"Seconds by the clock for {script.title}"
+        show(title, {f"{size:,} {script.unit}": by_kind[None] for size, by_kind in found.items()})
+        show(
+            f"{title} in a ledger, by database and {script.unit}",
+            {
+                f"{DATABASES[kind]}, {size:,}": by_kind[kind]
+                for kind in options.databases
+                for size, by_kind in found.items()
+                if kind in by_kind
+            },
+        )
 
 
 if __name__ == "__main__":

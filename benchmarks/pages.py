@@ -4,7 +4,6 @@ Thirty simulated trailers are played through a real service for 300 days, and th
 other names, so that every asset has looks, cases, orders and a place in the queue in the usual proportions.
 """
 
-import argparse
 import json
 import secrets
 from itertools import count
@@ -16,7 +15,7 @@ from sqlalchemy import func, select, true
 
 import fleetdx
 from benchmarks import ledgers
-from benchmarks.route_timing import RouteCall, Values, add_options, compare
+from benchmarks.route_timing import RouteCall, Values, compare
 from fleetdx.feeds.rebuilding import rebuild
 from fleetdx.ledger import Ledger, schema
 from fleetdx.rebuilds.releases import Releases
@@ -97,14 +96,5 @@ def values(client: httpx.Client) -> Values:
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--assets", type=int, default=USUAL_ASSETS, help="in the smaller ledger")
-    add_options(parser)
-    options = parser.parse_args()
-    with ledgers.small_and_large(options, SEED, options.assets) as urls:
-        compare("Milliseconds by the clock, by database and assets", urls, CALLS, values, options.only)
-
-
 if __name__ == "__main__":
-    main()
+    compare(__doc__, SEED, USUAL_ASSETS, CALLS, values)

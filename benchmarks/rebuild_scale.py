@@ -2,11 +2,11 @@
 
 import argparse
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.contests import empty_ledger
+from benchmarks.ledgers import DATABASES
 from benchmarks.tables import Table
 from benchmarks.timing import FLEETDX, command
 from fleetdx.domain.batch import Batch, History
@@ -44,21 +44,16 @@ def fill(url: str, first: int, end: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, nargs="+", default=[20_000, 200_000])
-    sizes = parser.parse_args().cases
-    table = Table(
-        f"A rebuild on cases of {READINGS} readings",
-        "confirmed cases",
-        "model".ljust(10),
-        "CPU s",
-        "clock s",
-        "MB",
-    )
-    for cases in sizes:
-        with TemporaryDirectory() as folder:
-            url = f"sqlite:///{Path(folder, 'ledger.db')}"
-            for model, first, end in (("first", 0, cases), ("challenger", cases, cases + cases // 50)):
-                fill(url, first, end)
-                table.add(end, model, *command(*FLEETDX, "rebuild", "--database-url", url))
+    parser.add_argument("--databases", nargs="+", choices=DATABASES, default=list(DATABASES))
+    options = parser.parse_args()
+    for kind in options.databases:
+        title = f"A rebuild on cases of {READINGS} readings, on {DATABASES[kind]}"
+        table = Table(title, "confirmed cases", "model".ljust(10), "CPU s", "clock s", "MB")
+        for cases in options.cases:
+            with empty_ledger(kind) as url:
+                for model, first, end in (("first", 0, cases), ("challenger", cases, cases + cases // 50)):
+                    fill(url, first, end)
+                    table.add(end, model, *command(*FLEETDX, "rebuild", "--database-url", url))
 
 
 if __name__ == "__main__":

@@ -41,24 +41,25 @@ class RouteCall(NamedTuple):
     rounds: int = ROUNDS
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
-    ledgers.add_options(parser)
-    parser.add_argument("--only", default="", metavar="PATTERN", help="only the routes that match this")
-
-
 def compare(
-    title: str,
-    urls: Mapping[str, str],
+    about: str,
+    seed: ledgers.Seed,
+    usual_size: int,
     calls: Sequence[RouteCall],
     values: Callable[[httpx.Client], Values],
-    only: str,
 ) -> None:
-    """`values` gives those of a ledger. The quickest round is the one that other work disturbed least."""
-    calls, columns = [call for call in calls if re.search(only, call.route)], []
-    for url in urls.values():
-        with _serving(url) as client:
-            found = values(client)
-            columns.append([_milliseconds(client, call, found) for call in calls])
+    """Run a benchmark. `values` gives those of a ledger. The quickest round is the least disturbed."""
+    parser = argparse.ArgumentParser(description=about)
+    ledgers.add_options(parser, seed, usual_size)
+    parser.add_argument("--only", default="", metavar="PATTERN", help="only the routes that match this")
+    options = parser.parse_args()
+    calls, columns = [call for call in calls if re.search(options.only, call.route)], []
+    with ledgers.small_and_large(options, seed) as urls:
+        for url in urls.values():
+            with _serving(url) as client:
+                found = values(client)
+                columns.append([_milliseconds(client, call, found) for call in calls])
+    title = f"Milliseconds by the clock, by database and {seed.name}"
     names = [f"`{call.route}` {call.note}".strip() for call in calls]
     table = Table(title, "call".ljust(max(map(len, names))), *urls)
     for row in zip(names, *columns, strict=True):
