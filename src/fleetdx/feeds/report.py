@@ -5,7 +5,8 @@ The figures are plain sums over the recorded orders, and are the excess over rep
 
 from collections import defaultdict
 from collections.abc import Sequence
-from math import inf
+from functools import cache
+from math import fsum, inf
 from statistics import median
 from typing import Any
 
@@ -18,18 +19,16 @@ from fleetdx.feeds.looks.episodes import bill_of_actions, bill_of_miss, first_ac
 from fleetdx.feeds.looks.pace import DAY
 from fleetdx.feeds.watched import pace_of
 from fleetdx.ledger import faults, outcomes, totals
-from fleetdx.ledger.feed import orders, troubles
+from fleetdx.ledger.feed import orders
+from fleetdx.ledger.feed.troubles import Trouble
+from fleetdx.ledger.listings import feed_past
 from fleetdx.ledger.totals import ALL_DAYS
 
 
 class Failure(Struct, gc=False):
     """One fault of an unplanned order. `warning_days` is None if it was not caught."""
 
-    asset: str
-    order_id: str
-    opened: float
     fault: str
-    case_id: str | None
     warning_days: float | None
     after_code: bool
 
@@ -117,44 +116,33 @@ def feed_report(db: Connection, costs: Costs, start: float = -inf, end: float = 
         int(max(-ALL_DAYS, min(day, ALL_DAYS))) for day in (np.round(start / DAY), np.round(end / DAY))
     )
     looked = totals.LOOKS.within(db, first, last)
-    acted_on = {trouble.case_id: trouble.renamed(names) for trouble in troubles.acted_on(db)}
-
-    failures, explained = [], set()
-    for stored in orders.bearing_on_verdicts(db, start):
-        order = stored.order
-        if stored.faults is None:
-            explained.add(
-                stored.case_id
-            )  # the order does not say what was found, so the verdict may be right
-        if order.opened < end and stored.joining in ("joined", "unforeseen"):
-            for fault in names.of(stored.faults or ()):
-                warned = warned_at(acted_on.get(stored.case_id or ""), fault, order.opened, horizon)
-                days = None if warned is None else (order.opened - warned) / DAY
-                failures.append(
-                    Failure(
-                        order.asset,
-                        order.order_id,
-                        order.opened,
-                        fault,
-                        stored.case_id,
-                        days,
-                        stored.after_code,
-                    )
-                )
-
-    within = [trouble for trouble in acted_on.values() if start <= first_action(trouble) < end]
-    confirmed, known_until = (
-        outcomes.confirmations_of(db, [t.case_id for t in within]),
-        orders.known_until(db),
-    )
-    actions, awaited = Bill(), 0
-    for trouble in within:
-        found = outcomes.split(confirmed[trouble.case_id].faults) if trouble.case_id in confirmed else None
-        if found is None and trouble.case_id not in explained and trouble.last_sign + horizon <= known_until:
-            found = ()
-        awaited += found is None and trouble.case_id not in explained and bool(trouble.named)
+    today = cache(lambda stored: names.of(outcomes.split(stored)))
+    is_of_today = cache(lambda fault: names.of([fault]) == (fault,))
+    bearing = feed_past.orders_bearing_on_verdicts(db, start)
+    # Where an order does not say what was found, the verdict may be right.
+    explained = {case_id for _, _, case_id, stored, _ in bearing if stored is None}
+    acted_on: dict[str | None, Trouble] = {}
+    known_until, actions, awaited = orders.known_until(db), Bill(), 0
+    for trouble, confirmed in feed_past.troubles_acted_on(db):
+        if not all(map(is_of_today, trouble.named)):
+            trouble = trouble.renamed(names)
+        acted_on[trouble.case_id] = trouble
+        if not start <= first_action(trouble) < end:
+            continue
+        found = None if confirmed is None else outcomes.split(confirmed)
+        if found is None and trouble.case_id not in explained:
+            if trouble.last_sign + horizon <= known_until:
+                found = ()
+            else:
+                awaited += bool(trouble.named)
         if found != tuple(trouble.named) or trouble.escalated_at is not None:  # else it was simply right
             actions += bill_of_actions(trouble, trouble.named if found is None else found, costs)
+
+    failures = []
+    for opened, joining, case_id, stored, after_code in bearing:
+        for fault in today(stored) if opened < end and joining in ("joined", "unforeseen") else ():
+            warned = warned_at(acted_on.get(case_id), fault, opened, horizon)
+            failures.append(Failure(fault, None if warned is None else (opened - warned) / DAY, after_code))
 
     miss = {fault: bill_of_miss(fault, costs).excess for fault in {failure.fault for failure in failures}}
     misses = [(failure, miss[failure.fault]) for failure in failures]
@@ -165,9 +153,9 @@ def feed_report(db: Connection, costs: Costs, start: float = -inf, end: float = 
         wasted_repairs=round(actions.false_positives),
         awaited=awaited,
         actions=actions,
-        cost_of_misses=sum(cost for failure, cost in misses if failure.warning_days is None),
-        cost_letting_fail=sum(cost for _, cost in misses),
+        cost_of_misses=fsum(cost for failure, cost in misses if failure.warning_days is None),
+        cost_letting_fail=fsum(cost for _, cost in misses),
         cost_checking_codes=looked.new_codes * costs.diagnose
-        + sum(cost for f, cost in misses if not f.after_code),
+        + fsum(cost for f, cost in misses if not f.after_code),
         failures=failures,
     )

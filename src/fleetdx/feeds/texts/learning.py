@@ -61,12 +61,12 @@ def learn_texts(
     said: dict[str, Counter[Meaning]] = defaultdict(Counter)
     spelled: dict[str, str] = {}
     by_people = OrderTextReader(mapped, LearnedTexts())
-    for order in orders:
-        if order.text and order.closed is not None and not order.withdrawn:
-            meaning, by = (order.faults, "map") if order.faults is not None else by_people.read(order.text)
-            if by == "map":
-                said[words := plain(order.text)][meaning and names.of(meaning)] += 1
-                spelled.setdefault(words, order.text)
+    closed = (order for order in orders if order.closed is not None and not order.withdrawn)
+    for (text, faults), times in Counter((o.text, o.faults) for o in closed if o.text).items():
+        meaning, by = (faults, "map") if faults is not None else by_people.read(text)
+        if by == "map":
+            said[words := plain(text)][meaning and names.of(meaning)] += times
+            spelled.setdefault(words, text)
     agreed = {
         spelled[words]: (meaning, count)
         for words, counts in sorted(said.items())

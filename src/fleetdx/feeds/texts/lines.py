@@ -4,7 +4,6 @@ like.
 
 from collections import Counter
 from collections.abc import Sequence
-from math import inf
 
 import numpy as np
 from msgspec import Struct
@@ -16,7 +15,8 @@ from fleetdx.feeds.texts.learning import ClassifierKeeper, learn_texts, matrix_o
 from fleetdx.feeds.texts.meanings import MappedBy, OrderTextReader
 from fleetdx.feeds.texts.words import plain
 from fleetdx.ledger import faults
-from fleetdx.ledger.feed import order_texts, orders
+from fleetdx.ledger.feed import order_texts
+from fleetdx.ledger.listings.feed_past import orders_with_a_text
 
 _ALIKE = 0.4  # the cosine of two texts, with rare words counting most
 _MOST_GROUPED = 2000  # the commonest; the rest stand alone until those are mapped
@@ -34,8 +34,8 @@ class OrderLine(Struct):
 def fresh_reader(
     db: Connection, keeper: ClassifierKeeper | None = None
 ) -> tuple[OrderTextReader, list[Order]]:
-    """One that has learned from all of the ledger's orders; and those orders."""
-    every, mapped = [stored.order for stored in orders.opened_within(db, -inf, inf)], order_texts.every(db)
+    """One that has learned from all of the ledger's orders; and those that have a text."""
+    every, mapped = orders_with_a_text(db), order_texts.every(db)
     return OrderTextReader(mapped, learn_texts(every, mapped, faults.every(db), keeper)), every
 
 
