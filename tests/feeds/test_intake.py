@@ -6,7 +6,7 @@ import pytest
 
 from fleetdx.domain import limits
 from fleetdx.domain.signals import Asset
-from fleetdx.feeds.looks.cutting import MOST_SIGNALS
+from fleetdx.feeds.looks.prompts import MOST_SIGNALS
 from fleetdx.feeds.looks.state import load_state
 from fleetdx.ledger.schema import feeds
 from fleetdx.simulation.raw_fleet import when

@@ -13,8 +13,8 @@ from fleetdx.domain import limits
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import encode
 from fleetdx.domain.signals import Signal
-from fleetdx.feeds.looks.cutting import next_slot, settled_until
 from fleetdx.feeds.looks.pace import TOGETHER, Pace
+from fleetdx.feeds.looks.prompts import next_slot, settled_until
 from fleetdx.feeds.looks.traffic import Traffic
 from fleetdx.feeds.packing import PackedSignal, signal_packer
 from fleetdx.ledger.feed import assets
@@ -175,7 +175,7 @@ class Clocks:
 def _is_due(clock: AssetClock, pace: Pace, now: float) -> bool:
     if clock.prompt is None or clock.runner_up is None or clock.latest is None:
         return False
-    return clock.prompt + TOGETHER <= settled_until((clock.runner_up, clock.latest), pace, now)
+    return clock.prompt + TOGETHER <= settled_until(clock.runner_up, pace.lateness, now)
 
 
 def _answer(name: str, *, late: bool) -> Result:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from math import inf
 
 import msgspec
 import numpy as np
@@ -61,32 +62,34 @@ def as_stored(db: Connection, clocks: Mapping[str, AssetClock]) -> list[Moved]:
 
 def take_signals(db: Connection, some: Sequence[Moved], new: Traffic, cutter: Cutter, verdicts: bool) -> None:
     """Cut the `new` signals and those that waited into looks. Store the states, and what still waits."""
-    waited, left, states = Traffic(), Traffic(), {}
-    waited.add_rows(assets.take_waiting(db, [one.clock.asset for one in some]))
-    for one in some:
-        clock, state, asset, gaps = one.clock, one.state, one.clock.asset, one.state.gaps
-        numbers = waited.numbers[asset]
-        numbers += new.numbers.get(asset, b"")
-        one.cut = cut = cutter.cut(
-            state, numbers, [*waited.events.get(asset, ()), *new.events.get(asset, ())]
-        )
+    keys, waited, left, states = [one.clock.asset for one in some], Traffic(), Traffic(), {}
+    waited.add_rows(assets.take_waiting(db, keys))
+    numbers = [waited.numbers.get(asset, b"") + new.numbers.get(asset, b"") for asset in keys]
+    events = {
+        at: [*waited.events.get(asset, ()), *new.events.get(asset, ())]
+        for at, asset in enumerate(keys)
+        if asset in waited.events or asset in new.events
+    }
+    gaps_before = [one.state.gaps for one in some]
+    cuts = cutter.cut([one.state for one in some], numbers, events)
+    for one, cut, gaps in zip(some, cuts, gaps_before, strict=True):
+        clock, state, asset, one.cut = one.clock, one.state, one.clock.asset, cut
         if cut.present:
             clock.last_look = state.last_look
-            if verdicts:
-                state.watched_from = min(state.watched_from, float(cut.log.times[0]))
+            if verdicts and state.watched_from == inf:
+                state.watched_from = cut.log.times.item(0)
         if cut.present or state.gaps != gaps or cut.bygone:
             states[asset] = pack(state)
         left.numbers[asset] += cut.numbers_left
         if cut.events_left:
-            left.events[asset] = cut.events_left
+            left.events[asset] = list(cut.events_left)
         if cut.passed_over:
             log.warning(
                 "an asset has over %d readings, so its new ones are not kept",
                 READINGS_PER_ASSET,
                 extra={"asset": clock.name, "readings": len(cut.passed_over), "first": cut.passed_over[0]},
             )
-        clock.prompt = cut.prompt
-        clock.runner_up, clock.latest = [None, None, *cut.latest_times][-2:]
+        clock.prompt, clock.runner_up, clock.latest = cut.times_left
     assets.keep_waiting(db, left.rows())
     assets.store_states(db, states)
 

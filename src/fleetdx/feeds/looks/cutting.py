@@ -1,12 +1,12 @@
-"""Cutting an asset's signals into looks.
+"""Cutting assets' signals into looks.
 
-A look is prompted by the first signal of each slot, and by a code that was not there a slot ago. It takes all
-that came since the last look, up to `TOGETHER` after the prompt. So the looks follow from the signals' times
-alone, however those were batched or ordered, and none needs a signal from after its own time.
+The numbers of all the assets that have the same readings are cut together, by kernels. Codes, labels and
+signals from a gap are seen to asset by asset, for those that have any.
 """
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import pairwise
 from math import inf
@@ -18,15 +18,24 @@ from msgspec import Struct
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.signals import Signal
 from fleetdx.feeds.looks.log import LookLog, Marks
-from fleetdx.feeds.looks.pace import DAY, KEPT_LOOKS, TOGETHER, Pace
-from fleetdx.feeds.looks.samples import ReadingPlaces, looks_of, pieces_in, table_of
-from fleetdx.feeds.looks.state import NOTHING_PRESENT, AssetState, Present, in_order, is_news, marked, sighted
-from fleetdx.feeds.looks.traffic import piece_of
+from fleetdx.feeds.looks.pace import KEPT_LOOKS, Pace
+from fleetdx.feeds.looks.prompts import AssetTimes, LookPlan, Waiting, plan_looks
+from fleetdx.feeds.looks.samples import TIME, Pieces, ReadingPlaces, Tables, looks_of, pieces_of
+from fleetdx.feeds.looks.state import (
+    NOTHING_PRESENT,
+    AssetState,
+    Present,
+    in_order,
+    is_news,
+    lasts_of,
+    marked,
+    sighted,
+)
+from fleetdx.feeds.looks.traffic import WORD, pieces_between
 
-MOST_SIGNALS = 2000  # that wait for one look; so many prompt it
 MOST_MENTIONS = 200_000  # of codes and labels that wait; so many are all taken at once
 _LEAP = 4  # horizons
-_TICK = 1e-3  # keeps a look that a late code prompted after the one before it
+_CELLS_AT_ONCE = 4_000_000  # that the tables of the assets that are cut together could have
 
 
 class Overdue(NamedTuple):
@@ -37,63 +46,79 @@ class Overdue(NamedTuple):
 
     doubt_leaps: bool
 
-    def until(self, times: Sequence[float], last_look: float, pace: Pace, now: float) -> float:
-        before = times[-2] if len(times) > 1 else last_look
-        leaps = times and -inf < before < times[-1] - _LEAP * pace.horizon and times[-1] < now - DAY
-        return times[-1] if self.doubt_leaps and leaps else now
-
 
 class Cut(Struct, gc=False):
     log: LookLog
     latest: Floats  # looks by the log's readings: the last value, unless that is over a horizon old
     present: list[Present]
     numbers_left: bytes  # a piece of those that no look has taken
-    events_left: list[Signal]
-    prompt: float | None  # the time of the first of those that calls for a look
-    latest_times: Sequence[float]  # of the last two of those
+    events_left: Sequence[Signal]
+    times_left: list[float | None]  # of the first of those that calls for a look, and of the last two
     passed_over: Sequence[str]  # the readings for which the asset has no room
     bygone: LookLog | None = None  # the looks that fill gaps in its past
-
-
-def next_slot(last_look: float, slot: float) -> float:
-    return (last_look // slot + 1) * slot if last_look > -inf else -inf
-
-
-def settled_until(latest: Sequence[float], pace: Pace, now: float) -> float:
-    """The time up to which an asset's signals are all in, given the latest of their times, in order.
-
-    It takes two to move the asset's clock, and they cannot move it past the wall clock, so that wrong times
-    do not make the right ones late.
-    """
-    return min(latest[-2] - pace.lateness, now) if len(latest) > 1 else -inf
 
 
 class Cutter:
     """For the assets of one transaction. `now` is by the wall clock."""
 
     def __init__(self, pace: Pace, now: float, overdue: Overdue | None = None) -> None:
-        self._pace, self._slot, self._now, self._overdue = pace, pace.slot, now, overdue
-        self._layouts: dict[tuple[str | None, bytes], ReadingPlaces] = {}
+        leap = _LEAP * pace.horizon if overdue and overdue.doubt_leaps else inf
+        self._pace = pace
+        self._waiting = Waiting(
+            float(pace.slot), float(pace.lateness), float(now), bool(overdue), float(leap)
+        )
 
-    def cut(self, state: AssetState, packed: bytearray, events: Sequence[Signal]) -> Cut:
-        """Make the looks whose signals are all in or overdue, and bring `state` up to the last of them."""
-        numbers, oldest = np.frombuffer(packed), state.last_look - self._pace.horizon
-        pieces, shapes = pieces_in(numbers)
-        if not (layout := self._layouts.get(names := (state.readings, shapes.tobytes()))):
-            layout = self._layouts[names] = ReadingPlaces.of(*names)
-        lasts = state.lasts_in(layout)
-        table, earliest = table_of(numbers, pieces, layout.starts, layout.positions, lasts, oldest, False)
-        news, olds = list[Signal](), list[Signal]()
-        for event in in_order(events) if events else ():
-            (news if event.time > oldest and is_news(event, state) else olds).append(event)
-            earliest = min(earliest, event.time)
-        bygone = None
-        if state.gaps and earliest < state.gaps[-1][1]:
-            older, _ = table_of(numbers, pieces, layout.starts, layout.positions, lasts, oldest, True)
-            bygone = self._bygone(state, layout, older, olds, _times(table, news))
-        cut = self._looks(state, layout, lasts, table, news, whole=False)
-        cut.bygone = bygone
-        return cut
+    def cut(
+        self,
+        states: Sequence[AssetState],
+        numbers: Sequence[bytes | bytearray],
+        events: Mapping[int, Sequence[Signal]],
+    ) -> list[Cut]:
+        """Make the looks whose signals are all in or overdue, and bring each state up to the last of them.
+
+        All are by asset, and `events` leaves out those that have none.
+        """
+        (pieces, shapes), alike = pieces_of(numbers), defaultdict(list)
+        for asset, state in enumerate(states):
+            alike[state.readings, shapes[asset]].append(asset)
+        cuts: dict[int, Cut] = {}
+        for names, assets in alike.items():
+            layout = ReadingPlaces.of(*names)
+            most_rows = 1 + max([len(numbers[asset]) for asset in assets]) // (2 * WORD)
+            step = 1 + _CELLS_AT_ONCE // (most_rows * (1 + len(layout.names)))
+            for start in range(0, len(assets), step):
+                some = assets[start : start + step]
+                told = {at: events[asset] for at, asset in enumerate(some) if asset in events}
+                made = self._alike([states[asset] for asset in some], layout, pieces.take(some), told)
+                cuts.update(zip(some, made, strict=True))
+        return [cuts[asset] for asset in range(len(states))]
+
+    def _alike(
+        self,
+        states: Sequence[AssetState],
+        layout: ReadingPlaces,
+        pieces: Pieces,
+        events: Mapping[int, Sequence[Signal]],
+    ) -> list[Cut]:
+        lasts = lasts_of(states, layout)
+        oldest = np.array([state.last_look for state in states]) - self._pace.horizon
+        tables, earliest = pieces.tables(layout, lasts, oldest, older=False)
+        news, olds = defaultdict[int, list[Signal]](list), defaultdict[int, list[Signal]](list)
+        bygones = {}
+        for asset, told in events.items():
+            state, too_old, ordered = states[asset], oldest.item(asset), in_order(told)
+            for event in ordered:
+                (news if event.time > too_old and is_news(event, state) else olds)[asset].append(event)
+            earliest[asset] = min(earliest[asset], ordered[0].time)
+        for asset, (state, time) in enumerate(zip(states, earliest.tolist(), strict=True)):
+            if state.gaps and time < state.gaps[-1][1]:
+                older, _ = pieces.take([asset]).tables(layout, lasts[[asset]], oldest[[asset]], older=True)
+                others = _times(tables.of(asset), news.get(asset, ()))
+                bygones[asset] = self._bygone(state, layout, older.rows, olds[asset], others)
+        cuts = self._looks(states, layout, lasts, tables, news, whole=False)
+        for asset, bygone in bygones.items():
+            cuts[asset].bygone = bygone
+        return cuts
 
     def _bygone(
         self,
@@ -116,72 +141,75 @@ class Cutter:
         state.fill_gaps(sorted({*_times(table, events), *others}))
         if not (len(table) or events):
             return None
-        apart = AssetState()
-        log = self._looks(apart, layout, apart.lasts_in(layout._replace(known=[])), table, events, True).log
-        state.looks += len(log)
-        return log
+        apart, tables = [AssetState()], Tables(table, np.array([0, len(table)]))
+        lasts = lasts_of(apart, layout._replace(known=[]))
+        (cut,) = self._looks(apart, layout, lasts, tables, {0: events}, whole=True)
+        state.looks += len(cut.log)
+        return cut.log
 
     def _looks(
         self,
-        state: AssetState,
+        states: Sequence[AssetState],
         layout: ReadingPlaces,
         lasts: Floats,
-        table: Floats,
-        news: list[Signal],
+        tables: Tables,
+        news: Mapping[int, Sequence[Signal]],
         whole: bool,
-    ) -> Cut:
+    ) -> list[Cut]:
         """With `whole`, they take all of the signals."""
-        pace, every = self._pace, _times(table, news)
-        prompts, until = _new_codes(news, state, self._slot) if news else [], inf
-        if whole or (news and sum(map(_mentions, news)) > MOST_MENTIONS):
-            prompts.append(every[-1])
-        else:
-            until = self._until(every, state.last_look)
-        ends, times, prompt = _prompted(every, prompts, state.last_look, self._slot, until)
-        bounds = np.array(ends + times, np.float64)
-        cells, latest, taken = looks_of(table, bounds, lasts, pace.horizon)
-        marks: list[Marks] = [()] * len(ends)
-        present = [NOTHING_PRESENT] * len(ends)
-        if ends and (news or state.labels or state.seen):
-            event_times = [event.time for event in news]
-            told = [bisect_right(event_times, end) for end in ends]
-            (marks, present), news = marked(state, news, told, times, pace), news[told[-1] :]
-        if ends:
-            self._note_gaps(
-                state, every[bisect_right(every, state.last_look) : bisect_right(every, ends[-1])]
+        pace, plan = self._pace, self._plan(states, tables, news, whole)
+        (times, edges), horizon = plan.looks, pace.horizon
+        cells, latest, taken = looks_of(tables, plan.looks, plan.bounds, lasts, float(horizon))
+        for asset, start, end in plan.gaps.tolist():
+            states[int(asset)].add_gap(start, end, pace)
+        numbers_left = pieces_between(layout.packed, tables.rows, taken, tables.edges[1:])
+        times_left = np.where(np.isnan(plan.left), np.array(None), plan.left).tolist()
+        quietest = lasts[:, :, TIME].min(axis=1, initial=inf).tolist()
+        kept, size, listed, cuts = lasts.tobytes(), lasts[0].nbytes, times.tolist(), []
+        for asset, (start, end) in enumerate(pairwise(edges.tolist())):
+            state, events = states[asset], news.get(asset, ())
+            marks: list[Marks] = [()] * (end - start)
+            present = [NOTHING_PRESENT] * (end - start)
+            if end > start:
+                if events or state.labels or state.seen:
+                    event_times = [event.time for event in events]
+                    told = [bisect_right(event_times, bound) for bound in plan.bounds[start:end].tolist()]
+                    marks, present = marked(state, events, told, listed[start:end], pace)
+                    events = events[told[-1] :]
+                state.looks, state.last_look = state.looks + end - start, listed[end - 1]
+                state.readings, state.lasts = layout.joined, kept[asset * size : (asset + 1) * size]
+                if state.seen or state.cleared or quietest[asset] <= state.last_look - horizon:
+                    state.forget(state.last_look - horizon)
+            log, left = LookLog(layout.names, times[start:end], cells[start:end], marks), numbers_left[asset]
+            cuts.append(
+                Cut(log, latest[start:end], present, left, events, times_left[asset], layout.passed_over)
             )
-            state.looks, state.last_look = state.looks + len(ends), times[-1]
-            state.keep_lasts(layout, lasts, state.last_look - pace.horizon)
-        return Cut(
-            LookLog(layout.names, bounds[len(ends) :], cells, marks),
-            latest,
-            present,
-            piece_of(layout.packed, table[taken:]) if taken < len(table) else b"",
-            news,
-            prompt,
-            [time for time in every[-2:] if time > state.last_look],
-            layout.passed_over,
+        return cuts
+
+    def _plan(
+        self, states: Sequence[AssetState], tables: Tables, news: Mapping[int, Sequence[Signal]], whole: bool
+    ) -> LookPlan:
+        wholes, prompts = np.full(len(states), whole), {}
+        for asset, events in news.items():
+            prompts[asset] = _new_codes(events, states[asset], self._pace.slot)
+            if whole or sum(map(_mentions, events)) > MOST_MENTIONS:
+                prompts[asset].append(_times(tables.of(asset), events)[-1])
+                wholes[asset] = True
+        event_times = {asset: [event.time for event in events] for asset, events in news.items()}
+        return plan_looks(
+            AssetTimes(tables.rows[:, 0].copy(), tables.edges),
+            AssetTimes.of(event_times, len(states)),
+            AssetTimes.of(prompts, len(states)),
+            wholes,
+            np.array([state.last_look for state in states], np.float64),
+            self._waiting,
         )
-
-    def _until(self, every: Sequence[float], last_look: float) -> float:
-        until = settled_until(every, self._pace, self._now)
-        if len(every) > MOST_SIGNALS:
-            until = max(until, every[-MOST_SIGNALS])
-        if self._overdue:
-            until = max(until, self._overdue.until(every, last_look, self._pace, self._now))
-        return until
-
-    def _note_gaps(self, state: AssetState, taken: Sequence[float]) -> None:
-        slot = self._slot
-        for start, end in pairwise([state.last_look, *taken]):
-            if end - start > slot:
-                state.add_gap(start, end, self._pace)
 
 
 @cache
 def warm_up() -> None:
     """Compile the kernels, or load them, before a transaction waits on it."""
-    Cutter(Pace(), 0.0).cut(AssetState(), bytearray(), [])
+    Cutter(Pace(), 0.0).cut([AssetState()], [b""], {})
 
 
 def _times(table: Floats, events: Sequence[Signal]) -> list[float]:
@@ -203,29 +231,3 @@ def _new_codes(events: Sequence[Signal], state: AssetState, slot: float) -> list
                 times.append(event.time)
             seen[code] = max(event.time, before)
     return times
-
-
-def _prompted(
-    times: Sequence[float], prompts: Sequence[float], last_look: float, slot: float, until: float
-) -> tuple[list[float], list[float], float | None]:
-    """The time up to which each look takes signals, each look's own time, and the prompt that must wait.
-
-    `prompts` are those beside the first signal of each slot.
-    """
-    ends: list[float] = []
-    look_times: list[float] = []
-    taken = prompts_taken = 0
-    while True:
-        first = min(bisect_left(times, next_slot(last_look, slot), taken), taken + MOST_SIGNALS)
-        prompt = min(
-            times[first] if first < len(times) else inf,
-            prompts[prompts_taken] if prompts_taken < len(prompts) else inf,
-        )
-        if prompt == inf:
-            return ends, look_times, None
-        if (end := max(prompt, last_look) + TOGETHER) > until:
-            return ends, look_times, end - TOGETHER
-        taken, prompts_taken = bisect_right(times, end, taken), bisect_right(prompts, end, prompts_taken)
-        last_look = max(times[taken - 1], last_look + _TICK)
-        ends.append(end)
-        look_times.append(last_look)

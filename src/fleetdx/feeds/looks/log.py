@@ -1,7 +1,9 @@
 """An asset's looks in columns: all that is kept of its signals."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain, islice
+from functools import lru_cache
+from itertools import chain, groupby, islice
+from operator import itemgetter
 
 import msgspec
 import numpy as np
@@ -17,8 +19,13 @@ Marks = tuple[str, ...]
 COUNT, MEAN, SPREAD = range(3)
 MOST_NAMES = 2 * READINGS_PER_ASSET  # in one log; those that were sent longest ago make room
 
-_load = msgspec.msgpack.Decoder(tuple[tuple[str, ...], memoryview, memoryview, dict[int, Marks]]).decode
+_Page = tuple[msgspec.Raw, memoryview, memoryview, dict[int, Marks]]  # the names, times, cells and marks
+_NAMES, _TIME_BYTES = itemgetter(0), 8
+_load = msgspec.msgpack.Decoder(_Page).decode
 _dump = msgspec.msgpack.Encoder().encode
+# Most pages have the same names.
+_unpacked = lru_cache(maxsize=256)(msgspec.msgpack.Decoder(tuple[str, ...]).decode)
+_packed = lru_cache(maxsize=256)(lambda names: msgspec.Raw(_dump(names)))
 
 
 class LookLog(Struct, frozen=True, gc=False):
@@ -76,29 +83,24 @@ class LookLog(Struct, frozen=True, gc=False):
     @classmethod
     def load(cls, pages: Iterable[bytes], then: "LookLog | None" = None) -> "LookLog":
         """The looks of these pages, and `then` some more. Like pages are copied only once."""
-        logs: list[LookLog] = []
-        names: tuple[str, ...] | None = None
-        times, cells, marks = list[memoryview](), list[memoryview](), list[Marks]()
-
-        def finish() -> None:
-            if names is not None:
-                logs.append(cls._of_bytes(names, bytearray().join(times), bytearray().join(cells), marks))
-
         parts = list(map(_load, pages))
-        if then:
-            parts.append((then.names, then.times.data, then.cells.data, dict(enumerate(then.marks))))
-        for its_names, its_times, its_cells, marked in parts:
-            if its_names != names:
-                finish()
-                names, times, cells, marks = its_names, [], [], []
-            first = len(marks)
-            marks += [()] * (its_times.nbytes // 8)
-            for at, seen in marked.items():
-                marks[first + at] = seen
-            times.append(its_times)
-            cells.append(its_cells)
-        finish()
-        return cls.join(logs)
+        if then is not None and then.marks:
+            marked = dict(enumerate(then.marks)) if any(then.marks) else {}
+            parts.append((_packed(then.names), then.times.data, then.cells.data, marked))
+        return cls.join([cls._of_parts(alike) for _, alike in groupby(parts, _NAMES)])
+
+    @classmethod
+    def _of_parts(cls, alike: Iterable[_Page]) -> "LookLog":
+        names, times, cells, marked = zip(*alike, strict=True)
+        joined = bytearray().join(times)
+        marks: list[Marks] = [()] * (len(joined) // _TIME_BYTES)
+        if any(marked):
+            first = 0
+            for its_times, its_marks in zip(times, marked, strict=True):
+                for at, seen in its_marks.items():
+                    marks[first + at] = seen
+                first += its_times.nbytes // _TIME_BYTES
+        return cls._of_bytes(_unpacked(bytes(names[0])), joined, bytearray().join(cells), marks)
 
     @classmethod
     def _of_bytes(

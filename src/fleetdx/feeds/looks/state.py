@@ -36,26 +36,18 @@ class AssetState(Struct, omit_defaults=True, gc=False):
     gaps: list[tuple[float, float]] = []  # between these times, no signal has come
     numbers: dict[str, tuple[float, float]] = {}  # how a stored state may give `readings` and `lasts`
 
-    def lasts_in(self, layout: ReadingPlaces) -> Floats:
-        """A copy, with a row for each of the layout's readings."""
-        stored = np.frombuffer(bytearray(self.lasts)).reshape(-1, len(UNHEARD))
-        if len(stored) == len(layout.names):
-            return stored
-        lasts = np.tile(UNHEARD, (len(layout.names), 1))
-        lasts[layout.known] = stored
-        return lasts
-
-    def keep_lasts(self, layout: ReadingPlaces, lasts: Floats, oldest: float) -> None:
+    def forget(self, oldest: float) -> None:
         """What is older than a horizon is too old for a new look, so it need not be known for a replay."""
-        self.readings = layout.joined if layout.names else None
-        if layout.names and min(times := lasts[:, TIME].tolist()) <= oldest:
-            kept = [at for at, time in enumerate(times) if time > oldest]
-            self.readings = BETWEEN_NAMES.join(layout.names[at] for at in kept) if kept else None
-            lasts = lasts[kept]
-        self.lasts = lasts.tobytes()
-        if self.seen or self.cleared:
-            self.seen = {code: time for code, time in self.seen.items() if time > oldest}
-            self.cleared = {code: time for code, time in self.cleared.items() if time > oldest}
+        lasts = np.frombuffer(self.lasts).reshape(-1, len(UNHEARD))
+        if self.readings is not None and min(times := lasts[:, TIME].tolist()) <= oldest:
+            names, kept = (
+                self.readings.split(BETWEEN_NAMES),
+                [at for at, time in enumerate(times) if time > oldest],
+            )
+            self.readings = BETWEEN_NAMES.join(names[at] for at in kept) if kept else None
+            self.lasts = lasts[kept].tobytes()
+        self.seen = {code: time for code, time in self.seen.items() if time > oldest}
+        self.cleared = {code: time for code, time in self.cleared.items() if time > oldest}
 
     def add_gap(self, start: float, end: float, pace: Pace) -> None:
         """The time before its first signal stays a gap, so that its past can be imported at any time."""
@@ -87,6 +79,14 @@ def load_state(stored: bytes | None) -> AssetState:
         state.lasts = np.array([(*state.numbers[name], *UNHEARD[LOW:]) for name in names]).tobytes()
         state.numbers = {}
     return state
+
+
+def lasts_of(states: Sequence[AssetState], layout: ReadingPlaces) -> Floats:
+    """Assets by the layout's readings by what is remembered of each."""
+    lasts, stored = np.empty((len(states), len(layout.names), len(UNHEARD))), [s.lasts for s in states]
+    lasts[:] = UNHEARD
+    lasts[:, layout.known] = np.frombuffer(b"".join(stored)).reshape(len(states), -1, len(UNHEARD))
+    return lasts
 
 
 def in_order(events: Iterable[Signal]) -> list[Signal]:

@@ -20,6 +20,7 @@ from fleetdx.domain.batch import Floats
 from fleetdx.domain.limits import NAME_CHARACTERS
 from fleetdx.domain.signals import Measured, Signal, SignalBatch
 from fleetdx.domain.values import number_or_label
+from fleetdx.engine.compiled import Ints
 
 BETWEEN_NAMES = "\0"  # no name holds it
 WORD, ROWS_SHIFT, NAMES_SHIFT = 8, 8, 40
@@ -112,6 +113,16 @@ def unpacked_names(packed: bytes) -> list[list[str]]:
 
 def piece_of(names: bytes, rows: Floats) -> bytes:
     return _heading(names, rows.size) + rows.tobytes()
+
+
+def pieces_between(names: bytes, rows: Floats, starts: Ints, ends: Ints) -> list[bytes]:
+    """A piece for each of these runs of rows, or nothing for an empty one."""
+    words, size = rows.reshape(-1).view(np.uint8).data, rows.shape[1] * WORD
+    runs = zip((starts * size).tolist(), (ends * size).tolist(), strict=True)
+    return [
+        _heading(names, (end - start) // WORD) + words[start:end] if end > start else b""
+        for start, end in runs
+    ]
 
 
 def as_signals(names: Sequence[str], times: Floats, values: Floats) -> Iterator[Signal]:
