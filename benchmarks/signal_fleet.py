@@ -23,6 +23,7 @@ from fleetdx.feeds.learning.examples import sample_looks
 from fleetdx.feeds.learning.fleet_past import read_past
 from fleetdx.feeds.looks.cases import moment
 from fleetdx.feeds.looks.pace import DAY, TOGETHER, Pace
+from fleetdx.feeds.looks.pages import LATEST_LOOKS
 from fleetdx.feeds.rebuilding import rebuild
 from fleetdx.ledger import Ledger
 from fleetdx.ledger.schema import feeds
@@ -34,7 +35,7 @@ from fleetdx.simulation.raw_fleet import START, RawFleet
 PACE = Pace()
 NOW = START.timestamp() + 200 * DAY  # of every asset's last look
 _HEALTHY = [s["readings"] for s in RawFleet(trailers=1, days=14).signals if "readings" in s]
-_SOUND_PASTS, _ONE_SICK_IN, _SICK_LOOKS = 8, 199, 12
+_SOUND_PASTS, _ONE_SICK_IN, _SICK_LOOKS = LATEST_LOOKS, 199, 12
 _SIGN = "battery_v", -0.6
 
 
@@ -109,13 +110,14 @@ class MidFlow:
     def _copy_pasts(self, db) -> None:
         db.execute(text("SET LOCAL statement_timeout = 0"))
         copied = {"asset": "copy", "name": "copy", "order_id": "copy || order_id"}
-        for table in (feeds.assets, feeds.asset_states, feeds.looks, feeds.orders):
+        for table in (feeds.assets, feeds.asset_states, feeds.looks, feeds.abridged_pasts, feeds.orders):
             names = table.columns.keys()
-            copies = "unnest(CAST(:names AS text[]), CAST(:pasts AS text[])) AS copies (copy, past)"
+            copies = "unnest(CAST(:names AS text[]), CAST(:pasts AS text[])) AS copies (copy, original)"
             cells = ", ".join(copied.get(name, name) for name in names)
             statement = f"INSERT INTO {table.name} ({', '.join(names)}) SELECT {cells} FROM {table.name}"
             db.execute(
-                text(f"{statement} JOIN {copies} ON past = asset"), {"names": self.names, "pasts": self.pasts}
+                text(f"{statement} JOIN {copies} ON original = asset"),
+                {"names": self.names, "pasts": self.pasts},
             )
 
     def _messages(self, samples: Iterable[tuple[int, int]]) -> Iterator[tuple[bytes, bytes]]:
@@ -128,10 +130,12 @@ class MidFlow:
 
 
 def _import_pasts(service: Service) -> None:
-    """Their lengths differ, so that their last pages are filled to different heights."""
+    """Their lengths differ, so that their last pages are filled to every height, and a fair share of the
+    timed looks read the whole past and abridge it afresh.
+    """
     rng, names = np.random.default_rng(0), list(_HEALTHY[0])
     values = np.array([list(readings.values()) for readings in _HEALTHY])
-    lengths = {"short": 1, "sick": 320} | {f"sound-{at}": 324 + 8 * at for at in range(_SOUND_PASTS)}
+    lengths = {"short": 1, "sick": 320} | {f"sound-{at}": 324 + 5 * at for at in range(_SOUND_PASTS)}
     for name, looks in lengths.items():
         drawn, times = values[rng.integers(len(values), size=looks)], NOW - np.arange(looks)[::-1] * PACE.slot
         drawn[-_SICK_LOOKS:, names.index(_SIGN[0])] += _SIGN[1] * (name == "sick")

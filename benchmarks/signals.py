@@ -18,8 +18,8 @@ from benchmarks import contests
 from benchmarks.signal_fleet import PACE, MidFlow, Models
 from benchmarks.tables import Table
 from fleetdx.feeds.looks.pace import DAY, TOGETHER
+from fleetdx.feeds.looks.pages import PAGE_LOOKS
 from fleetdx.feeds.looks.state import load_state
-from fleetdx.feeds.watched import PAGE_LOOKS
 from fleetdx.runtime.service import Service
 from fleetdx.runtime.service_settings import ServiceSettings
 from tests.faults.verifier import rows
@@ -115,6 +115,7 @@ def size_a_million(dense: Run) -> None:
         "in a worker's memory": memory,
         "in the ledger: its clock and state": dense.stored["asset"],
         "in the ledger: the 42 days of looks that a summary reads": dense.stored["look"] * 42 * looks_a_day,
+        "in the ledger: the same days, abridged for the next looks": dense.stored["abridged"],
         "in the ledger: a year of looks": dense.stored["look"] * 365 * looks_a_day,
         "in the ledger: the samples that wait, just before a look": dense.stored["sample"] * most_waiting,
     }
@@ -156,6 +157,7 @@ def _stored(url: str, assets: int) -> dict[str, float]:
     return {
         "asset": (size("assets") + size("asset_states")) / assets,
         "look": _one(url, "SELECT max(length(log)) FROM looks") / PAGE_LOOKS,  # these pasts compress too well
+        "abridged": _one(url, "SELECT max(length(past)) FROM abridged_pasts"),
         "sample": alone + indexed,
     }
 

@@ -89,7 +89,7 @@ def test_a_process_that_knew_an_asset_by_its_alias_follows_it_to_its_main_name(y
     yard.wait().signals(oil(0.01, 300, "VIN123"))
     yard.workshops.open().service.feed.load_assets([Asset("T-7", ["VIN123"])])
     assert yard.signals(oil(0.02, 300, "VIN123")) == [{"asset": "T-7"}]
-    assert {asset for _, asset, _ in yard.rows(feeds.waiting_signals)} == {"t-7"}
+    assert {asset for asset, _ in yard.rows(feeds.waiting_signals)} == {"t-7"}
 
 
 def test_an_assets_state_stays_within_its_limits_and_forgets_old_names(yard):
@@ -115,6 +115,6 @@ def test_a_flood_of_samples_is_cut_into_looks_rather_than_left_waiting(yard):
 def test_looks_over_three_years_old_are_pruned(any_yard):
     any_yard.workshops.now += 2000 * 86_400
     any_yard.signals(*(oil(day, 300) for day in range(0, 1920, 10)))
-    assert len(any_yard.wait().rows(feeds.looks)) == 3
+    assert len(any_yard.wait().rows(feeds.looks)) == 4
     list(any_yard.service.prune())
-    assert [page for _, page, *_ in any_yard.rows(feeds.looks)] == [1, 2]
+    assert [page for _, page, *_ in any_yard.rows(feeds.looks)] == [1, 2, 3]

@@ -79,7 +79,7 @@ def test_a_ledger_with_renamed_faults_open_escalations_and_undelivered_messages_
         assert workshop.report()["cost"] == 1500 + 400 + 1500
 
 
-@pytest.mark.parametrize("name", ["0009", "0012"])
+@pytest.mark.parametrize("name", ["0009", "0012", "0013"])
 def test_a_ledger_with_a_feed_in_mid_flow_carries_on(kept, name):
     with Workshops(kept(name)) as workshops:
         workshops.now += 60

@@ -71,7 +71,7 @@ class Clocks:
         """Lock the assets whose clocks these signals may move, and move them. Stores only new assets."""
         if (edition := assets.edition(db)) != self._edition or len(self._lulls) > _MOST_KNOWN:
             self._lulls, self._edition = {}, edition
-        traffic, pack, errors = Traffic(), signal_packer(messages, now), []
+        traffic, pack, errors = Traffic(), signal_packer(messages, now, self._lulls), []
         answers, others, lull_of = list[Result](), list[tuple[int, PackedSignal]](), self._lulls.get
         lulls, strangers = dict[str, _Lull](), defaultdict[str, int](int)
         for sent in messages:
@@ -164,7 +164,8 @@ class Clocks:
                 clock.runner_up = time
             moved = True
         # While old data is being sent, each signal shows that more may follow. Fresh ones put nothing off.
-        wake_at, old = max(now, time + TOGETHER) + self._patience, time < now - max(lateness, TOGETHER)
+        wake_at = (time + TOGETHER if time + TOGETHER > now else now) + self._patience
+        old = time < now - lateness and time < now - TOGETHER
         if clock.wake_at is None or (
             wake_at > clock.wake_at if old else wake_at < clock.wake_at - self._patience
         ):

@@ -22,6 +22,7 @@ from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Diagnosis, encode
 from fleetdx.domain.names import folded
 from fleetdx.domain.signals import Asset, Order, SignalBatch, decode_order
+from fleetdx.engine.model.looks import LookRecipe
 from fleetdx.engine.model.order_texts import LearnedTexts, Meaning
 from fleetdx.feeds import watched
 from fleetdx.feeds.clocks import Arrivals, Clocks
@@ -31,6 +32,7 @@ from fleetdx.feeds.looks.cutting import Cutter, Overdue
 from fleetdx.feeds.looks.pace import KEPT_LOOKS, TOGETHER, Pace
 from fleetdx.feeds.looks.state import load_state
 from fleetdx.feeds.looks.traffic import Traffic
+from fleetdx.feeds.pasts import Pasts, digest_of
 from fleetdx.feeds.texts.meanings import OrderTextReader
 from fleetdx.feeds.texts.words import digest
 from fleetdx.feeds.verdicts import LookJudge
@@ -56,6 +58,7 @@ class FeedIntake:
         self._reviser, self._transactions = reviser, reviser.recorder.transactions
         self._models, self._metrics, self._patience = models, metrics, patience
         self._clocks, self._warm = Clocks(patience), False
+        self._digested: tuple[LookRecipe | None, bytes] = None, b""
 
     def signals(self, messages: Sequence[bytes | None]) -> list[Result]:
         """For each message, in order, `{"asset": ...}` once it is stored."""
@@ -207,7 +210,7 @@ class FeedIntake:
         db, now, diagnoses = transaction.db, transaction.now, []
         moved = watched.as_stored(db, clocks)
         watched.take_signals(db, moved, traffic, Cutter(judge.pace, now, overdue), verdicts)
-        for held in watched.with_pasts(db, moved, judge.pace, judge.texts, judge.names):
+        for held in judge.pasts.read(db, moved):
             diagnoses += judge.judge(transaction, held) if verdicts else []
             Joiner(transaction, judge).join(held, impatient=bool(overdue))
         if any(one.cut and (one.cut.bygone or (one.cut.present and not verdicts)) for one in moved):
@@ -262,6 +265,7 @@ class FeedIntake:
         clocks = {
             stored.asset: clocks[stored.asset] for stored in changed + replaced if stored.asset in clocks
         }
+        looks.forget_abridged(db, {stored.asset for stored in changed + replaced})
         for clock in clocks.values():  # the case that an order is for may be about to arrive
             clock.wake_at = clock.wake_at or transaction.now + self._patience
         assets.store_clocks(db, clocks.values())
@@ -269,7 +273,7 @@ class FeedIntake:
         for stored in replaced:
             left[stored.asset] += filter(None, [stored.case_id])
         moved = watched.as_stored(db, {a: clocks[a] for a in sorted(clocks) if join or left[a]})
-        for held in watched.with_pasts(db, moved, judge.pace, judge.texts, judge.names):
+        for held in judge.pasts.read(db, moved):
             for waiting in (False, True):  # an asset with a look in the making is joined once that is made
                 some = [one for one in held if (one.clock.prompt is not None or not join) == waiting]
                 Joiner(transaction, judge).join(
@@ -289,8 +293,10 @@ class FeedIntake:
         db, names = transaction.db, faults.every(transaction.db)
         diagnoser = self._models.under(names)
         recipe = diagnoser.model.looks if diagnoser else None
-        texts = OrderTextReader(order_texts.every(db), recipe.texts if recipe else LearnedTexts())
-        return LookJudge(self._reviser, diagnoser, watched.pace_of(db), names, texts)
+        if (digested := self._digested)[0] is not recipe:
+            digested = self._digested = recipe, digest_of(recipe)
+        pasts = Pasts.of(watched.pace_of(db), names, order_texts.every(db), *digested)
+        return LookJudge(self._reviser, diagnoser, pasts)
 
 
 def _corrects(order: Order, asset: str, stored: StoredOrder) -> bool:

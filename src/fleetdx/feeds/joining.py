@@ -61,7 +61,10 @@ class Joiner:
     def _join(self, one: Watched, stored: StoredOrder, in_messages: set[str]) -> Joining:
         """`in_messages` are the asset's names in case messages, if it has had any."""
         order, log = stored.order, one.past.log
-        visit, since = Visit.of(order, self._judge.texts, self._judge.names), order.opened - self._horizon
+        visit, since = (
+            Visit.of(order, self._judge.pasts.texts, self._judge.pasts.names),
+            order.opened - self._horizon,
+        )
         stored.case_id = stored.revision = stored.faults = None
         if order.withdrawn or visit.planned or order.closed is None:
             return "no_outcome"

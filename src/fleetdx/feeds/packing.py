@@ -5,9 +5,9 @@ dictionary and checks no name. Every other message is decoded in full.
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
@@ -26,8 +26,13 @@ FEWEST_MESSAGES = 200  # in a batch that is worth a parser of its own
 _POLLED = 9  # messages, from which a batch's usual readings are found
 
 
-def signal_packer(messages: Sequence[bytes | None], now: float) -> Callable[[bytes], PackedSignal]:
-    """A function that packs any message or raises `InputError`, and is quickest on the usual one of these."""
+def signal_packer(
+    messages: Sequence[bytes | None], now: float, known: Container[str] = ()
+) -> Callable[[bytes], PackedSignal]:
+    """A function that packs any message or raises `InputError`, and is quickest on the usual one of these.
+
+    The assets' names that are `known` have been checked before.
+    """
     decode, latest = signal_decoder(now), now + AHEAD
 
     def pack_any(message: bytes) -> PackedSignal:
@@ -38,15 +43,17 @@ def signal_packer(messages: Sequence[bytes | None], now: float) -> Callable[[byt
     if not (names := _usual_readings(messages)):
         return pack_any
     parse, pack_row = _sample_parser(names), row_packer(*names)
+    seconds = cache(sent_seconds)  # a large fleet sends many samples in each second
 
     def pack_usual(message: bytes) -> PackedSignal:
         try:
             sent = parse(message)
         except (msgspec.DecodeError, UnicodeDecodeError):
             return pack_any(message)
-        if len(message) > MESSAGE_BYTES or (time := sent_seconds(sent.time)) > latest:
+        if len(message) > MESSAGE_BYTES or (time := seconds(sent.time)) > latest:
             return pack_any(message)
-        return sent_asset(sent.asset), time, pack_row(time, *astuple(sent.readings)), None
+        asset = sent.asset if sent.asset in known else sent_asset(sent.asset)
+        return asset, time, pack_row(time, *astuple(sent.readings)), None
 
     return pack_usual
 

@@ -20,10 +20,9 @@ from fleetdx.feeds.looks.episodes import Finding, follow
 from fleetdx.feeds.looks.log import codes_among
 from fleetdx.feeds.looks.pace import DAY, Pace
 from fleetdx.feeds.looks.visits import in_workshop, just_repaired
-from fleetdx.feeds.texts.meanings import OrderTextReader
+from fleetdx.feeds.pasts import Pasts
 from fleetdx.feeds.watched import Watched
 from fleetdx.ledger import cases
-from fleetdx.ledger.faults import FaultNames
 from fleetdx.ledger.feed import troubles
 from fleetdx.ledger.feed.standings import LEAST_CHANCE, dump_chances
 from fleetdx.ledger.feed.troubles import Trouble
@@ -50,9 +49,7 @@ class _Revised(NamedTuple):
 class LookJudge:
     reviser: Reviser
     diagnoser: Diagnoser | None
-    pace: Pace
-    names: FaultNames
-    texts: OrderTextReader
+    pasts: Pasts
 
     def judge(self, transaction: Transaction, watched: Sequence[Watched]) -> list[Diagnosis]:
         """Returns the diagnoses of the revisions that it stored."""
@@ -75,13 +72,21 @@ class LookJudge:
                 some := list(self._follow(one, looks, faults[rows], reasons[rows], changed))
             ):
                 revised += some
-                chosen.append(looks.take([revision.row for revision in some]))
+                chosen.append((one, looks.take([revision.row for revision in some])))
         troubles.store(transaction.db, changed.values())
-        return self._store(transaction, chosen, revised) if revised else []
+        return (
+            self._store(transaction, self.pasts.unabridged(transaction.db, chosen), revised)
+            if revised
+            else []
+        )
 
     @property
     def recipe(self) -> LookRecipe | None:
-        return self.diagnoser.model.looks if self.diagnoser else None
+        return self.pasts.recipe
+
+    @property
+    def pace(self) -> Pace:
+        return self.pasts.pace
 
     def cases(self, looked: Sequence[Looked], ids: Sequence[str]) -> Batch:
         """As they are stored."""

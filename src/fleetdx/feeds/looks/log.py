@@ -19,8 +19,8 @@ Marks = tuple[str, ...]
 COUNT, MEAN, SPREAD = range(3)
 MOST_NAMES = 2 * READINGS_PER_ASSET  # in one log; those that were sent longest ago make room
 
-_Page = tuple[msgspec.Raw, memoryview, memoryview, dict[int, Marks]]  # the names, times, cells and marks
-_NAMES, _TIME_BYTES = itemgetter(0), 8
+_Page = tuple[msgspec.Raw, bytes, bytes, dict[int, Marks]]  # the names, times, cells and marks
+_NAMES, _TIME_BYTES, _NO_SUMS = itemgetter(0), 8, np.empty(0)
 _load = msgspec.msgpack.Decoder(_Page).decode
 _dump = msgspec.msgpack.Encoder().encode
 # Most pages have the same names.
@@ -35,6 +35,7 @@ class LookLog(Struct, frozen=True, gc=False):
     times: Floats
     cells: NDArray[np.float32]  # looks by readings by `COUNT`, `MEAN` and `SPREAD`; all 0 without a sample
     marks: Sequence[Marks]
+    left_out: Floats = _NO_SUMS  # of an abridged log: see `sum_left_out`
 
     def __len__(self) -> int:
         return len(self.times)
@@ -71,14 +72,14 @@ class LookLog(Struct, frozen=True, gc=False):
     def take(self, looks: Sequence[int]) -> "LookLog":
         return LookLog(self.names, self.times[looks], self.cells[looks], [self.marks[at] for at in looks])
 
-    def dump(self) -> bytes:
-        """Without the readings that it has no sample of, so that equal looks give equal bytes."""
-        names, cells = self.names, self.cells
-        if not (len(cells) and all(cells[-1, :, COUNT].tolist())):
+    def dump(self, start: int = 0, end: int | None = None) -> bytes:
+        """A page of these looks, without the readings they lack, so that equal looks give equal bytes."""
+        names, cells, marks = self.names, self.cells[start:end], self.marks[start:end]
+        if not (marks and all(cells[-1, :, COUNT].tolist())):
             sent = np.flatnonzero(cells[:, :, COUNT].any(axis=0)).tolist()
             names, cells = tuple(names[at] for at in sent), cells[:, sent]
-        marks = {at: marks for at, marks in enumerate(self.marks) if marks} if any(self.marks) else {}
-        return _dump((names, self.times.tobytes(), cells.tobytes(), marks))
+        marked = {at: seen for at, seen in enumerate(marks) if seen} if any(marks) else {}
+        return _dump((names, self.times[start:end].tobytes(), cells.tobytes(), marked))
 
     @classmethod
     def load(cls, pages: Iterable[bytes], then: "LookLog | None" = None) -> "LookLog":
@@ -86,7 +87,7 @@ class LookLog(Struct, frozen=True, gc=False):
         parts = list(map(_load, pages))
         if then is not None and then.marks:
             marked = dict(enumerate(then.marks)) if any(then.marks) else {}
-            parts.append((_packed(then.names), then.times.data, then.cells.data, marked))
+            parts.append((_packed(then.names), then.times.tobytes(), then.cells.tobytes(), marked))
         return cls.join([cls._of_parts(alike) for _, alike in groupby(parts, _NAMES)])
 
     @classmethod
@@ -99,7 +100,7 @@ class LookLog(Struct, frozen=True, gc=False):
             for its_times, its_marks in zip(times, marked, strict=True):
                 for at, seen in its_marks.items():
                     marks[first + at] = seen
-                first += its_times.nbytes // _TIME_BYTES
+                first += len(its_times) // _TIME_BYTES
         return cls._of_bytes(_unpacked(bytes(names[0])), joined, bytearray().join(cells), marks)
 
     @classmethod

@@ -60,7 +60,7 @@ def summaries_of(recipe: LookRecipe) -> list[Summary]:
 def series_of(recipe: LookRecipe, log: LookLog, visits: Sequence[Visit]) -> Series:
     faulty = windows.faulty_times(log.times, faulty_spans(visits, recipe.horizon))
     left = residuals(recipe.conditions, log.cells_of(recipe.readings))
-    return Series(log.times / recipe.horizon, faulty / recipe.horizon, *left)
+    return Series(log.times / recipe.horizon, faulty / recipe.horizon, *left, log.left_out)
 
 
 def summarise(recipe: LookRecipe, assets: Sequence[LooksToSummarise]) -> Floats:
@@ -82,7 +82,19 @@ def summarise(recipe: LookRecipe, assets: Sequence[LooksToSummarise]) -> Floats:
             at = positions[log.names] = _positions(recipe.readings, log.names)
         faulty, end = faulty_spans(visits, horizon), start + len(wanted)
         windows.sum_windows(
-            log.times, log.cells, at, terms, drivers, most, faulty, horizon, wanted, fresh, start, sums
+            log.times,
+            log.cells,
+            log.left_out,
+            at,
+            terms,
+            drivers,
+            most,
+            faulty,
+            horizon,
+            wanted,
+            fresh,
+            start,
+            sums,
         )
         if marks and end > start and any(log.marks):
             counts[start:end] = _counts(marks, log, now[start:end], fresh[start:end], horizon)
@@ -112,6 +124,7 @@ def warm_up(recipe: LookRecipe) -> None:
     log, first = LookLog((), np.zeros(1), np.zeros((1, 0, 3), np.float32), [()]), np.zeros(1, np.int64)
     summarise(recipe, [(log, [], first)])
     windows.usual_of(series_of(recipe, log, []), first)
+    windows.sum_left_out(series_of(recipe, log, []), 0, 0, 0.0)
     expected(recipe.conditions, log.cells_of(recipe.readings))
     _counts({}, log, log.times, log.times, recipe.horizon)
 

@@ -20,6 +20,7 @@ SCATTER = 2  # how far the squares about the usual exceed the asset's noise, in 
 JITTER = 3  # the standard deviation within a look
 _FLEETS_SAY = 30.0  # the looks that the fleet's noise counts for, beside the asset's own
 _RECENT_SAY = 0.02  # in what is usual, of the last horizon: enough for an asset that has no other past
+_FADING = 1 / (REMEMBERED_HORIZONS - 1)  # what an older look loses of its say in each horizon
 _FARTHEST = 8.0  # deviations that one look can count for, so that a glitch is not a shift
 
 
@@ -29,6 +30,7 @@ class Series(NamedTuple):
     values: Floats  # readings by looks: the residuals
     weights: Floats  # the same shape
     spreads: Floats  # the same shape: the variance within the look, or -1
+    left_out: Floats  # see `sum_left_out`; empty if no look is
 
 
 class Usual(NamedTuple):
@@ -43,6 +45,7 @@ class Usual(NamedTuple):
 def sum_windows(
     times: Floats,
     cells: Float32s,
+    left_out: Floats,
     columns: Ints,
     terms: Floats,
     drivers: Ints,
@@ -59,7 +62,9 @@ def sum_windows(
     `renewed` has the same rows. What came before it may be the sign of a fault that has been put right.
     """
     values, weights, spreads = residuals_of(cells, columns, terms, drivers, most)
-    series = Series(times / horizon, faulty_times(times, faulty) / horizon, values, weights, spreads)
+    series = Series(
+        times / horizon, faulty_times(times, faulty) / horizon, values, weights, spreads, left_out
+    )
     means, doubts, noises = usual_of(series, wanted)
     ramps = np.empty(len(times))
     for entry, look in enumerate(wanted):
@@ -93,7 +98,7 @@ def faulty_times(times: Floats, spans: Floats) -> Floats:
 @compiled
 def usual_of(series: Series, wanted: Ints) -> Usual:
     times, faulty_from, values, weights = series.times, series.faulty_from, series.values, series.weights
-    shape = len(wanted), len(values)
+    shape, left_out = (len(wanted), len(values)), series.left_out
     means, doubts, noises, says = np.empty(shape), np.empty(shape), np.empty(shape), np.empty(len(times))
     for entry, look in enumerate(wanted):
         now = times[look]
@@ -103,21 +108,54 @@ def usual_of(series: Series, wanted: Ints) -> Usual:
         )
         for at in range(first, end):
             age = now - times[at]
-            say = (REMEMBERED_HORIZONS - age) * (1 / (REMEMBERED_HORIZONS - 1)) if age > 1 else _RECENT_SAY
+            say = (REMEMBERED_HORIZONS - age) * _FADING if age > 1 else _RECENT_SAY
             says[at] = say if faulty_from[at] > now else 0.0
         for reading in range(shape[1]):
-            total = moment = squares = count = 0.0
-            for at in range(first, end):
-                weight, value = says[at] * weights[reading, at], values[reading, at]
-                total += weight
-                moment += weight * value
-                squares += weight * value * value
-                count += says[at] * (weights[reading, at] > 0)
+            total, moment, squares, count = _moments(values, weights, says, reading, first, end)
+            if len(left_out):
+                at, since = 8 * reading, now - times[0]
+                total += left_out[at] - since * left_out[at + 4]
+                moment += left_out[at + 1] - since * left_out[at + 5]
+                squares += left_out[at + 2] - since * left_out[at + 6]
+                count += left_out[at + 3] - since * left_out[at + 7]
             doubts[entry, reading] = 1 / (total + 1e-6)
             means[entry, reading] = moment * doubts[entry, reading]
             left = max(squares - moment * means[entry, reading], 0.0)
             noises[entry, reading] = np.sqrt((left + _FLEETS_SAY) / (count + _FLEETS_SAY))
     return Usual(means, doubts, noises)
+
+
+@compiled
+def sum_left_out(series: Series, start: int, end: int, origin: float) -> Floats:
+    """What some looks add to the usual, for as long as all are over a horizon old and none is too old.
+
+    Their says fall evenly, so each reading has its four `_moments` at `origin`, which is the time of the
+    first look that is kept, and then what those lose in each horizon.
+    """
+    times, values, weights = series.times, series.values, series.weights
+    fading = (series.faulty_from > times[-1]) * _FADING
+    sums = np.empty((len(values), 2, 4))
+    for half, says in enumerate(((REMEMBERED_HORIZONS - (origin - times)) * fading, fading)):
+        for reading in range(len(values)):
+            for at, moment in enumerate(
+                _moments(values, weights, says, reading, np.uint64(start), np.uint64(end))
+            ):
+                sums[reading, half, at] = moment
+    return sums.ravel()
+
+
+@compiled
+def _moments(
+    values: Floats, weights: Floats, says: Floats, reading: int, first: np.uint64, end: np.uint64
+) -> tuple[float, float, float, float]:
+    total = moment = squares = count = 0.0
+    for at in range(first, end):
+        weight, value = says[at] * weights[reading, at], values[reading, at]
+        total += weight
+        moment += weight * value
+        squares += weight * value * value
+        count += says[at] * (weights[reading, at] > 0)
+    return total, moment, squares, count
 
 
 @compiled

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, delete, func, select, update
 
 from fleetdx.domain.names import folded
 from fleetdx.ledger.schema.feeds import (
+    abridged_pasts,
     asset_aliases,
     asset_states,
     assets,
@@ -89,6 +90,7 @@ def add_aliases(db: Connection, aliases: Mapping[str, str]) -> None:
             mains[asset] = AssetClock(asset, main.name, *astuple(stray)[2:])
             store_clocks(db, [mains[asset]])
             db.execute(delete(assets).where(assets.c.asset == alias))
+        db.execute(delete(abridged_pasts).where(abridged_pasts.c.asset.in_([alias, asset])))
         db.execute(update(orders).where(orders.c.asset == alias).values(asset=asset))
 
 

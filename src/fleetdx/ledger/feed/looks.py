@@ -1,4 +1,4 @@
-"""The pages of each asset's looks."""
+"""The pages of each asset's looks, and its abridged past."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, exists, select
 
-from fleetdx.ledger.schema.feeds import assets, looks
+from fleetdx.ledger.schema.feeds import abridged_pasts, assets, looks
 from fleetdx.ledger.sql import arrays, bulk
 from fleetdx.ledger.sql.bulk import among
 
@@ -18,6 +18,11 @@ _RECENT = (
         among(assets.c.asset, bulk.texts("assets")),
         looks.c.last_time >= assets.c.last_look - bindparam("span"),
     )
+)
+_ABRIDGED = (
+    select(*abridged_pasts.c["asset", "past"], looks.c.log)
+    .join(looks, (looks.c.asset == abridged_pasts.c.asset) & (looks.c.page == abridged_pasts.c.page))
+    .where(among(abridged_pasts.c.asset, bulk.texts("assets")))
 )
 
 
@@ -52,6 +57,21 @@ def any_before(db: Connection, asset: str, time: float) -> bool:
 
 def store(db: Connection, pages: Sequence[LookPage]) -> None:
     arrays.upsert(db, looks, pages)
+
+
+def abridged(db: Connection, wanted: Collection[str]) -> Sequence[tuple[str, bytes, bytes]]:
+    """For each of these assets that has an abridged past: that, and the log of the page that follows it."""
+    return arrays.fetch(db, _ABRIDGED, wanted)
+
+
+def store_abridged(db: Connection, rows: Sequence[tuple[str, int, bytes]]) -> None:
+    arrays.upsert(db, abridged_pasts, rows)
+
+
+def forget_abridged(db: Connection, wanted: Collection[str]) -> None:
+    """For the locked assets whose orders or earlier looks change."""
+    if wanted:
+        db.execute(delete(abridged_pasts).where(among(abridged_pasts.c.asset, wanted)))
 
 
 def prune(db: Connection, wanted: Collection[str], span: float) -> int:

@@ -17,13 +17,8 @@ from fleetdx.ledger.schema.money import confirmations
 from fleetdx.ledger.sql import arrays, bulk
 from fleetdx.ledger.sql.bulk import among
 
-_RECENT = (
-    select(troubles)
-    .join(assets, assets.c.asset == troubles.c.asset)
-    .where(
-        among(assets.c.asset, bulk.texts("assets")),
-        troubles.c.last_sign >= assets.c.last_look - bindparam("span"),
-    )
+_RECENT = select(troubles).where(
+    among(troubles.c.asset, bulk.texts("assets")), troubles.c.last_sign >= bindparam("since")
 )
 _NAMED = msgspec.json.Decoder(dict[str, float])
 
@@ -49,10 +44,10 @@ class Trouble(Struct):
         return replace(self, named={new: time for old, time in latest_first for new in names.of([old])})
 
 
-def recent(db: Connection, wanted: Collection[str], span: float) -> dict[str, list[Trouble]]:
-    """Each asset's troubles, in order, that showed within `span` of its last look."""
+def recent(db: Connection, wanted: Collection[str], since: float) -> dict[str, list[Trouble]]:
+    """Each asset's troubles, in order, that have shown since then."""
     found = defaultdict(list)
-    rows = arrays.fetch(db, _RECENT, wanted, span=span)
+    rows = arrays.fetch(db, _RECENT, wanted, since=since)
     for trouble in sorted(map(_trouble, rows), key=lambda trouble: trouble.started):
         found[trouble.asset].append(trouble)
     return found

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
 
-from fleetdx.ledger.schema.base import Name, Serial, metadata, partial_index
+from fleetdx.ledger.schema.base import Name, metadata, partial_index
 
 # At most one row: the horizon and the lateness, in seconds.
 feed_pace = Table(
@@ -51,7 +51,6 @@ asset_aliases = Table(
 waiting_signals = Table(
     "waiting_signals",
     metadata,
-    Column("id", Serial, primary_key=True),
     Column("asset", Name, nullable=False),
     Column("signals", LargeBinary, nullable=False),
     Index("waiting_signals_by_asset", "asset"),
@@ -66,6 +65,15 @@ looks = Table(
     Column("last_time", Double, nullable=False),
     Column("log", LargeBinary, nullable=False),
     Index("looks_by_time", "asset", "last_time"),
+)
+
+# What an asset's next few looks need of its looks and its orders. Any row may be deleted.
+abridged_pasts = Table(
+    "abridged_pasts",
+    metadata,
+    Column("asset", Name, primary_key=True),
+    Column("page", Integer, nullable=False),  # of the looks that come after it
+    Column("past", LargeBinary, nullable=False),
 )
 
 # What a feed's case stands for: a run of looks with something to show.
