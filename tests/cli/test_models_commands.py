@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 from typer.testing import CliRunner
@@ -70,3 +72,12 @@ def test_a_backtest_gives_a_person_the_figures_that_it_gives_as_json(run, on_a_t
         "backtest history.csv --imported 0.7 --periods 1"
     )
     assert not (tmp_path / "fleetdx.db").exists()
+
+
+def test_listing_the_models_does_not_import_the_engine(tmp_path):
+    listings = "[app(['models', one], standalone_mode=False) for one in ('list', 'history', 'rebuilds')]"
+    code = f"import sys; from fleetdx.cli.main import app; {listings}; print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True, cwd=tmp_path
+    )
+    assert {"sqlalchemy", "numba"} & {*done.stdout.split()} == {"sqlalchemy"}

@@ -183,6 +183,13 @@ def found_faults(spellings: Iterable[str]) -> Faults | None:
     >>> found_faults(["valve; cooler"]), found_faults(["No fault found"]), found_faults(["Pending"])
     (('cooler', 'valve'), (), None)
     """
+    said = tuple(spellings)
+    is_short = sum(map(len, said)) + len(said) <= limits.NAME_CHARACTERS  # so the cache stays small
+    return (_found_faults if is_short else _found_faults.__wrapped__)(said)
+
+
+@lru_cache(maxsize=4096)
+def _found_faults(spellings: tuple[str, ...]) -> Faults | None:
     names = [_BETWEEN_FAULTS.sub("+", spelling.strip(";| \n")).replace("\n", ", ") for spelling in spellings]
     parts = (part for name in names for part in name.split("+") if part.strip())
     return None if any(map(means_not_known, parts)) else clean_faults(names)

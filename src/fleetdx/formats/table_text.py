@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from fleetdx.domain import limits
 from fleetdx.domain.errors import InputError
@@ -175,5 +176,6 @@ def _spell_event(event: Event) -> str:
     return escaped(" ".join(str(event.renamed(quoted)).split()))
 
 
+@lru_cache(maxsize=16)  # a tree's cells are all 0 or 1
 def _spell_cell(cell: Cell) -> str:
     return spell_number(cell.confidence) + ("" if cell.relevance == 1 else f"/{spell_number(cell.relevance)}")

@@ -1,7 +1,6 @@
 """Outcome messages, and the confirmation that each case's come to."""
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -47,7 +46,6 @@ class Confirmation(NamedTuple):
 
 
 _OUTCOMES = msgspec.json.Decoder(Outcome)
-_stored_faults = lru_cache(maxsize=4096)(stored_faults)
 _CONFIRMATION = confirmations.c[Confirmation._fields]
 _CONFIRMATIONS = select(*_CONFIRMATION).where(among(confirmations.c.case_id, bulk.texts("ids")))
 
@@ -81,7 +79,7 @@ def of_cases(db: Connection, case_ids: Collection[str]) -> dict[str, list[Stored
 def _decoded(message: bytes) -> Outcome:
     """It was checked when it came, under the rules of that day."""
     outcome = _OUTCOMES.decode(message)
-    outcome.faults = outcome.faults and _stored_faults(tuple(outcome.faults))
+    outcome.faults = outcome.faults and stored_faults(outcome.faults)
     return outcome
 
 

@@ -19,6 +19,7 @@ from fleetdx.cli.options import (
 )
 
 if TYPE_CHECKING:
+    from fleetdx.ledger import Ledger
     from fleetdx.rebuilds.releases import Releases
 
 app = typer.Typer()
@@ -41,19 +42,30 @@ LimitOption = Annotated[int, typer.Option(min=1, max=1_000_000, help="How many t
 
 
 @contextmanager
+def _upgraded(database_url: str | None, *, create: bool = False) -> Iterator["Ledger"]:
+    """Enough for a listing, which then need not import the engine."""
+    from fleetdx.accounting.upgrades import finish_upgrade
+    from fleetdx.ledger import Ledger
+    from fleetdx.runtime.settings import Settings
+
+    url = Settings.load(database_url=database_url).database_url
+    with (Ledger.open if create else Ledger.open_existing)(url) as ledger:
+        finish_upgrade(ledger)
+        yield ledger
+
+
+@contextmanager
 def _releases(
     database_url: str | None, redis_url: str | None = None, costs: Path | None = None, *, create: bool = False
 ) -> Iterator["Releases"]:
-    from fleetdx.accounting.upgrades import finish_upgrade
     from fleetdx.formats.costs_file import read_costs
-    from fleetdx.ledger import Ledger, prices
+    from fleetdx.ledger import prices
     from fleetdx.rebuilds.releases import Releases
     from fleetdx.runtime.settings import Settings
 
     settings = Settings.load(database_url=database_url, redis_url=redis_url, costs=costs)
     given = read_costs(settings.costs) if settings.costs else None
-    with (Ledger.open if create else Ledger.open_existing)(settings.database_url) as ledger:
-        finish_upgrade(ledger)
+    with _upgraded(database_url, create=create) as ledger:
         yield Releases(ledger, prices.given_or_in_force(ledger, given), settings.redis_url)
 
 
@@ -100,12 +112,13 @@ def rebuild(
 def list_(limit: LimitOption = 20, as_json: JsonOption = False, database_url: DatabaseUrl = None) -> None:
     """List the stored models."""
     from fleetdx.cli.display import show_models as show
+    from fleetdx.ledger.models import Models
 
-    with _releases(database_url, create=True) as releases:
-        versions = releases.models.versions(limit)
-        serving = releases.models.in_service().version
+    with _upgraded(database_url, create=True) as ledger:
+        stored = Models(ledger)
+        versions, serving = stored.versions(limit), stored.in_service().version
         if serving and not any(version.in_service for version in versions):
-            versions.append(releases.models.version(serving))
+            versions.append(stored.version(serving))
     show.either(as_json, versions, show.versions(versions))
 
 
@@ -113,9 +126,10 @@ def list_(limit: LimitOption = 20, as_json: JsonOption = False, database_url: Da
 def history(limit: LimitOption = 20, as_json: JsonOption = False, database_url: DatabaseUrl = None) -> None:
     """List the order of service, and where a rollback would lead."""
     from fleetdx.cli.display import show_models as show
+    from fleetdx.ledger.models import Models
 
-    with _releases(database_url) as releases:
-        terms = releases.models.terms(limit)
+    with _upgraded(database_url) as ledger:
+        terms = Models(ledger).terms(limit)
     show.either(as_json, terms, show.terms(terms))
 
 
@@ -123,9 +137,11 @@ def history(limit: LimitOption = 20, as_json: JsonOption = False, database_url: 
 def rebuilds(limit: LimitOption = 20, as_json: JsonOption = False, database_url: DatabaseUrl = None) -> None:
     """List what each rebuild decided, and why."""
     from fleetdx.cli.display import show_models as show
+    from fleetdx.ledger.rebuilds import Rebuilds
 
-    with _releases(database_url) as releases:
-        recent, status = releases.rebuilds.recent(limit), releases.rebuilds.status()
+    with _upgraded(database_url) as ledger:
+        recorded = Rebuilds(ledger)
+        recent, status = recorded.recent(limit), recorded.status()
     if underway := show.underway(status):
         typer.echo(underway, err=True)
     show.either(as_json, recent, show.decisions(recent))
