@@ -147,6 +147,7 @@ class _SentOutcome(Struct):
 
 
 encode: Callable[[Any], bytes] = msgspec.json.Encoder().encode
+decode_diagnosis: Callable[[bytes], Diagnosis] = msgspec.json.Decoder(Diagnosis).decode
 _CASES = msgspec.json.Decoder(SentCase)
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _OUTCOMES = msgspec.json.Decoder(_SentOutcome)

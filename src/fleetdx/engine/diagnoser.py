@@ -11,6 +11,7 @@ from fleetdx.domain.errors import NotFoundError
 from fleetdx.domain.messages import Case, Diagnosis, Why
 from fleetdx.domain.names import OK, clean_codes, key
 from fleetdx.engine.diagnoses import DiagnosedBatch
+from fleetdx.engine.json_lines import JsonWriter
 from fleetdx.engine.methods.selection import weighing
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.event import Event
@@ -50,6 +51,7 @@ class Diagnoser:
         self._weighing, self._stage = weighing(model), VerdictStage(model, costs)
         self._explainer = Explainer(self._weighing, model)
         self._leftovers = Leftovers(model, self._explainer)
+        self._writer = JsonWriter([*model.faults, OK])
 
     def diagnose(self, cases: Batch | Sequence[Case]) -> DiagnosedBatch:
         """Each case's verdict, with its why."""
@@ -75,7 +77,8 @@ class Diagnoser:
         beliefs = self._weighing.believe(answers)
         judged = self._stage.verdicts(evidence, answers, beliefs, circumstances)
         found = evidence, answers, beliefs, judged
-        return DiagnosedBatch(self.model, self.costs, self.name, *found, self._explainer, self._leftovers)
+        telling = self._explainer, self._leftovers, self._writer
+        return DiagnosedBatch(self.model, self.costs, self.name, *found, *telling)
 
     def why(self, case: Case, hypothesis: str) -> tuple[float, Why]:
         """The probability of any fault, or of `ok`, and how it came about."""
@@ -90,8 +93,10 @@ class Diagnoser:
         """Those of the first case."""
         whys = np.zeros(len(hypotheses), WHY)
         whys["hypothesis"] = hypotheses
-        self._explainer.explain(judged.answers, judged.judged.residuals, judged.probabilities, whys)
-        return list(self._explainer.whys(whys, judged.evidence, judged.answers.bins))
+        judged.explanations = self._explainer.explain(
+            judged.answers, judged.judged.residuals, judged.probabilities, whys
+        )
+        return list(next(iter(judged)).why.values())
 
     def table_probabilities(self, evidence: Evidence, table: int = 0) -> Floats:
         """Cases by hypotheses: what one table gives by the formula alone, before any calibration."""
@@ -116,9 +121,7 @@ class Diagnoser:
 
     def warm_up(self) -> None:
         """Compile the kernels, or load them, and prepare each hypothesis's why, before a case waits on it."""
-        judged = self.judge(self.evidence([Case("")]))
-        self._whys(judged, range(len(self.model.faults) + 1))
-        list(judged)
+        self._whys(self.diagnose([Case("")]), range(len(self.model.faults) + 1))
 
 
 def undiagnosed(case: Case, costs: Costs, revision: int = 1) -> Diagnosis:

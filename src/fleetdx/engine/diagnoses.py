@@ -1,37 +1,34 @@
 """The diagnoses of a batch, held in columns and made into messages only when they are read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import overload
 
+import msgspec
 import numpy as np
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.costs import Costs
-from fleetdx.domain.messages import Diagnosis, Reason, Verdict
-from fleetdx.domain.names import OK, Faults
+from fleetdx.domain.messages import Diagnosis, Reason, Verdict, decode_diagnosis
+from fleetdx.domain.names import Faults
 from fleetdx.domain.wording import SURE, SUSPECTED
-from fleetdx.engine.compiled import Flags, Ints, Records, UInt8s, compiled
+from fleetdx.engine.compiled import Flags, Records, UInt8s, compiled
+from fleetdx.engine.json_lines import Figures, JsonWriter
 from fleetdx.engine.methods.beliefs import Beliefs
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.ranking import largest
 from fleetdx.engine.readings.evidence import Answers, Evidence
 from fleetdx.engine.verdict.stage import Verdicts
-from fleetdx.engine.why.explainer import Explainer, runs_of
-from fleetdx.engine.why.leading import UNIT, WHY, units
+from fleetdx.engine.why.explainer import Explainer
+from fleetdx.engine.why.leading import UNIT, WHY
 from fleetdx.engine.why.unexplained import Leftovers
-
-_LEADING = 5  # hypotheses that a diagnosis always lists
-_NOTABLE = 0.01  # and any other from this probability up
 
 
 @dataclass(repr=False, eq=False)
 class DiagnosedBatch(Sequence[Diagnosis]):
-    """Each iteration makes the messages afresh, one at a time.
-
-    So a reader that writes each out and drops it gives the garbage collector nothing to do.
-    """
+    """Each reading of the messages writes their JSON afresh, and iteration decodes that a line at a time."""
 
     model: Model
     costs: Costs
@@ -42,6 +39,7 @@ class DiagnosedBatch(Sequence[Diagnosis]):
     judged: Verdicts
     explainer: Explainer
     leftovers: Leftovers
+    writer: JsonWriter
 
     @property
     def verdicts(self) -> list[Verdict]:
@@ -74,29 +72,33 @@ class DiagnosedBatch(Sequence[Diagnosis]):
         return len(self.evidence)
 
     def __iter__(self) -> Iterator[Diagnosis]:
-        name_of, size = [*self.model.faults, OK].__getitem__, len(self)
-        explained, strangers = self.explanations, self.evidence.strangers
-        whys = self.explainer.whys(explained, self.evidence, self.answers.bins)
-        named = zip(map(name_of, explained["hypothesis"].tolist()), whys, strict=True)
-        sizes, listed, leading, costs = _to_list(self.probabilities, explained, self.expected_costs)
-        unexplained = self.leftovers.of(self.evidence, self.answers, self.probabilities, self.judged)
-        return map(
-            Diagnosis,
-            self.evidence.ids or [""] * size,
-            self.judged.revisions,
-            [self.name] * size,
-            self.verdicts,
-            map(list, self.faults),
-            self.reasons,
-            costs.tolist(),
-            map(dict, runs_of(zip(map(name_of, listed.tolist()), leading.tolist(), strict=True), sizes[0])),
-            self.judged.audits,
-            map(dict, runs_of(named, sizes[1])),
-            (list(strangers.get(case, ())) for case in range(size)),
-            self.evidence.assets or [None] * size,
-            self.evidence.times or [None] * size,
-            (unexplained.get(case, []) for case in range(size)),
+        return map(decode_diagnosis, self.json_lines().split(b"\n")[:-1])
+
+    def json_lines(self) -> bytes:
+        evidence, whys, size = self.evidence, self.explanations, len(self)
+        lines, words, word_count = self.explainer.wordings.lines(whys, evidence, self.answers.bins)
+        unexplained = self.leftovers.of(evidence, self.answers, self.probabilities, self.judged)
+        written = self.writer.lines(
+            Figures(self.expected_costs, self.probabilities, whys, lines),
+            words,
+            word_count,
+            case_id=evidence.ids or [""],
+            revision=self.judged.revisions,
+            model=[self.name],
+            verdict=self.verdicts,
+            faults=self.faults,
+            reason=self.reasons,
+            audit=self.judged.audits,
+            unknown_readings=_by_case(evidence.strangers, size),
+            asset=evidence.assets or [None],
+            time=evidence.times or [None],
+            unexplained=_by_case(unexplained, size),
         )
+        if feed := self.explainer.feed:
+            diagnoses = list(map(decode_diagnosis, written.splitlines()))
+            feed.reword(diagnoses, whys, evidence)
+            return msgspec.json.Encoder().encode_lines(diagnoses)
+        return written
 
     @overload
     def __getitem__(self, at: int) -> Diagnosis: ...
@@ -108,6 +110,10 @@ class DiagnosedBatch(Sequence[Diagnosis]):
     @cached_property
     def _messages(self) -> list[Diagnosis]:
         return list(self)
+
+
+def _by_case(some: Mapping[int, Sequence[object]], size: int) -> list[Sequence[object]]:
+    return list(map(some.get, range(size), repeat(()))) if some else [()]
 
 
 @compiled
@@ -137,29 +143,3 @@ def _to_explain(probabilities: Floats, repairs: Flags, escalations: UInt8s) -> R
     for entry, (case, hypothesis) in enumerate(pairs):
         whys[entry]["case"], whys[entry]["hypothesis"] = case, hypothesis
     return whys
-
-
-@compiled
-def _to_list(probabilities: Floats, whys: Records, costs: Floats) -> tuple[Ints, Ints, Floats, Floats]:
-    """How many hypotheses each case lists, over how many it explains; then those listed, likeliest first.
-
-    Last come their probabilities and the cases' costs, both rounded.
-    """
-    sizes, width = np.zeros((2, len(probabilities)), np.int64), probabilities.shape[1]
-    listed, rounded = np.empty(probabilities.size + 1, np.int64), np.empty(probabilities.size)
-    unlisted, owed, count, entry = np.empty(width), np.zeros(width, np.bool_), 0, 0
-    for case in range(len(probabilities)):
-        notable, owed[:] = 0, False
-        while entry < len(whys) and whys[entry]["case"] == case:
-            owed[whys[entry]["hypothesis"]], sizes[1, case], entry = True, sizes[1, case] + 1, entry + 1
-        for at in range(width):
-            unlisted[at] = np.rint(probabilities[case, at] * UNIT)
-            notable += unlisted[at] >= _NOTABLE * UNIT
-        found = largest(unlisted, width, listed[count : count + min(max(notable, _LEADING), width)])
-        owed[listed[count : count + found]] = False
-        for at in range(width if owed.any() else 0):  # a hypothesis with a why is listed, however unlikely
-            listed[count + found], found = at, found + owed[at]
-        for at in range(count, count + found):
-            rounded[at] = units(probabilities[case, listed[at]]) / UNIT
-        sizes[0, case], count = found, count + found
-    return sizes, listed[:count], rounded[:count], np.rint(costs * UNIT) / UNIT

@@ -109,6 +109,12 @@ def count(_: Any, mask: Any) -> Any:
 
 
 @_intrinsic
+def first(_: Any, mask: Any) -> Any:
+    """The first lane of a mask that has any."""
+    return types.int64(types.uint64), lambda _, builder, __, values: builder.cttz(values[0], cgutils.true_bit)
+
+
+@_intrinsic
 def summed(_: Any, lanes: Any) -> Any:
     """The sum of lanes of doubles."""
 

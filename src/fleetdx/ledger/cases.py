@@ -5,20 +5,17 @@ from itertools import starmap
 from operator import itemgetter
 from typing import Any, Self
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 from sqlalchemy import ColumnElement, Connection, Result, Table, bindparam, func, select
 
 from fleetdx.domain.errors import FleetdxError, InputError
 from fleetdx.domain.merging import ReceivedCase, believed
-from fleetdx.domain.messages import Case, Diagnosis, Verdict, stored_case
+from fleetdx.domain.messages import Case, Diagnosis, Verdict, decode_diagnosis, stored_case
 from fleetdx.ledger.schema.cases import cases, revisions
 from fleetdx.ledger.sql import bulk
 from fleetdx.ledger.sql.bulk import among
 from fleetdx.ledger.sql.database import RaceError
-
-_DIAGNOSES = msgspec.json.Decoder(Diagnosis)
 
 
 class Revision(Struct, frozen=True, gc=False):
@@ -53,7 +50,7 @@ class Revision(Struct, frozen=True, gc=False):
         return _stored(self.case_id, self.message)
 
     def read_diagnosis(self) -> Diagnosis:
-        return _DIAGNOSES.decode(self.diagnosis or b"")
+        return decode_diagnosis(self.diagnosis or b"")
 
 
 def _stored(case_id: str, message: bytes | None) -> Case:

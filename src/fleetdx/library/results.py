@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.domain.messages import Diagnosis, Verdict, encode
+from fleetdx.domain.messages import Diagnosis, Verdict
 from fleetdx.domain.names import OK
 from fleetdx.domain.wording import spell_change, spell_line, summary
 from fleetdx.engine import diagnoses
@@ -44,12 +44,12 @@ class Diagnoses(Sequence[Diagnosis]):
         )
 
     def to_dicts(self) -> list[dict[str, Any]]:
-        dicts: list[dict[str, Any]] = msgspec.json.decode(encode(list(self)))
+        dicts: list[dict[str, Any]] = msgspec.json.Decoder().decode_lines(self._json_lines())
         return dicts
 
     def to_json_lines(self) -> str:
         """What `fleetdx diagnose` writes to a pipe."""
-        return b"".join(msgspec.json.Encoder().encode_lines(batch) for batch in self._batches).decode()
+        return self._json_lines().decode()
 
     def to_pandas(self) -> Any:
         """A row for each case, with a column `p_<fault>` for each fault and `p_ok`."""
@@ -84,6 +84,9 @@ class Diagnoses(Sequence[Diagnosis]):
     @cached_property
     def _messages(self) -> list[Diagnosis]:
         return list(self)
+
+    def _json_lines(self) -> bytes:
+        return b"".join(batch.json_lines() for batch in self._batches)
 
     def _columns(self) -> dict[str, Any]:
         messages = list(self)

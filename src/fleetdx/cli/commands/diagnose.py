@@ -1,21 +1,22 @@
 """Commands to train a model and to diagnose with it."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from msgspec.json import Encoder
 from msgspec.structs import asdict
 
 from fleetdx.cli import options
 from fleetdx.cli.columns import Columns, with_columns
 from fleetdx.cli.display.progress import counted, progress
 from fleetdx.domain.errors import InputError
-from fleetdx.domain.messages import Diagnosis
 from fleetdx.engine.model.options import Method, RowKind, TrainSettings
+
+if TYPE_CHECKING:
+    from fleetdx.engine.diagnoses import DiagnosedBatch
 
 app = typer.Typer()
 _USUAL = TrainSettings()
@@ -131,9 +132,8 @@ def diagnose(
         raise InputError(f"bad lines left out: {skipped:,}")
 
 
-def _write_json_lines(batches: Iterable[Sequence[Diagnosis]]) -> None:
-    encoder = Encoder()
+def _write_json_lines(batches: Iterable["DiagnosedBatch"]) -> None:
     with nullcontext(lambda *_: None) if sys.stdout.isatty() else progress("Diagnosing") as report:
         for batch in counted(batches, report):
-            sys.stdout.buffer.write(encoder.encode_lines(batch))
+            sys.stdout.buffer.write(batch.json_lines())
             sys.stdout.buffer.flush()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -73,7 +73,7 @@ class Verdicts:
 
     @cached_property
     def reasons(self) -> list[Reason | None]:
-        return [_REASONS[code] for code in self.escalations.tolist()]
+        return list(map(_REASONS.__getitem__, self.escalations.tolist()))
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
@@ -154,17 +154,21 @@ class VerdictStage:
 
 
 def _named(repairs: Flags, names: Sequence[str]) -> list[Faults]:
-    faults: list[Faults] = [()] * len(repairs)
-    for cell in repairs.ravel().nonzero()[0].tolist():  # several times quicker than in two dimensions
-        case, fault = divmod(cell, len(names))
-        name = names[fault]
-        faults[case] = _with(faults[case], name) if faults[case] else (name,)
-    return faults
+    """Cases share the work and the tuple of each set of faults."""
+    if not repairs.size:
+        return [()] * len(repairs)
+    packed = np.packbits(repairs, axis=1)
+    rows = packed.view(f"V{packed.shape[1]}").ravel().tolist()
+    named = {row: _marked(row, names) for row in set(rows)}
+    return list(map(named.__getitem__, rows))
 
 
-@lru_cache(maxsize=4096)
-def _with(faults: Faults, name: str) -> Faults:
-    return tuple(sorted((*faults, name), key=key))
+def _marked(row: bytes, names: Sequence[str]) -> Faults:
+    marks, found = int.from_bytes(row), []
+    while marks:
+        found.append(names[8 * len(row) - marks.bit_length()])
+        marks ^= 1 << marks.bit_length() - 1
+    return tuple(sorted(found, key=key) if len(found) > 1 else found)
 
 
 @compiled

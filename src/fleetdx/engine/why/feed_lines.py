@@ -1,13 +1,15 @@
 """A feed's model reads summaries, such as `oil_kpa: shift over 2d`. Its whys speak of the sensors."""
 
 import re
+from collections.abc import Sequence
 from datetime import timedelta
 
 import numpy as np
 
 from fleetdx.domain.batch import Batch, Floats
-from fleetdx.domain.messages import Change, Unexplained
+from fleetdx.domain.messages import Change, Diagnosis, Unexplained
 from fleetdx.domain.names import spell_number
+from fleetdx.engine.compiled import Records
 from fleetdx.engine.model.looks import LookRecipe
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.evidence import Evidence
@@ -48,11 +50,18 @@ class FeedLines:
         context[:, list(sent)] = batch.numbers[:, list(sent.values())]
         return context
 
-    def reworded(self, change: Change, reading: int, evidence: Evidence, case: int) -> Change:
+    def reword(self, diagnoses: Sequence[Diagnosis], whys: Records, evidence: Evidence) -> None:
+        """Change the lines of these diagnoses, each of whose whys has its `WHY` in turn."""
+        said = (why for diagnosis in diagnoses for why in diagnosis.why.values())
+        for why, case, readings in zip(said, whys["case"].tolist(), whys["readings"].tolist(), strict=True):
+            for change, reading in zip(why.changes, readings, strict=False):
+                self._reword(change, reading, evidence, case)
+
+    def _reword(self, change: Change, reading: int, evidence: Evidence, case: int) -> None:
         """Say of the sensor what the change says of one of its summaries."""
         change.given = ()
         if not (summary := self._summaries[reading]):
-            return change
+            return
         sensor, kind, value = self.sensors[reading], summary[1], float(evidence.values[case, reading])
         lately, low, high, _, times = self._context(sensor, evidence, case)
         if lately < low or lately > high or (kind == "shift" and low <= lately):
@@ -66,7 +75,6 @@ class FeedLines:
         elif kind != "level":
             above = bool(change.usual and value > change.usual[1])
             change.text = f"{sensor} {_said(kind, value, above, _span(summary))}"
-        return change
 
     def reword_unexplained(self, entry: Unexplained, reading: int, evidence: Evidence, case: int) -> None:
         """It stays under its summary's name where the case does not say what the sensor has read."""

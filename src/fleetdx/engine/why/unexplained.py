@@ -11,8 +11,9 @@ from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.evidence import Answers, Evidence
 from fleetdx.engine.verdict.novelty import Novelty
 from fleetdx.engine.verdict.stage import Verdicts
-from fleetdx.engine.why.explainer import Explainer, as_sent
+from fleetdx.engine.why.explainer import Explainer
 from fleetdx.engine.why.leading import SHOWN
+from fleetdx.engine.why.lines import as_sent
 
 _NAMED = 0.55  # of the way to its limit: about four standard deviations
 _LIKELY = 0.5  # the probability from which a fault accounts for readings, in a case that fits poorly
@@ -22,7 +23,7 @@ _UNCOMMON = 0.05  # of healthy cases, at most, show a symptom that is named
 class Leftovers:
     def __init__(self, model: Model, explainer: Explainer) -> None:
         self._model, self._novelty = model, Novelty(model)
-        self._explainer, self._feed = explainer, explainer.feed
+        self._wordings, self._feed = explainer.wordings, explainer.feed
 
     def of(
         self, evidence: Evidence, answers: Answers, probabilities: Floats, judged: Verdicts
@@ -64,11 +65,11 @@ class Leftovers:
     def _entry(self, evidence: Evidence, case: int, at: int) -> Unexplained:
         reading, number = self._model.readings[at], float(evidence.values[case, at])
         confidence = float(evidence.confidences[case, at]) if evidence.confidences.size else 1.0
-        low, high = self._explainer.usual_range(evidence.values, case, at)
+        low, high = self._wordings.usual_range(evidence.values, case, at)
         if reading.is_yes_no:
             low = high = float((number > 0.5) == (confidence < 0.5))
         sent = as_sent(reading, number, confidence)
-        entry = Unexplained(reading.name, sent, (low, high), self._explainer.given[at])
+        entry = Unexplained(reading.name, sent, (low, high), self._wordings.given[at])
         if self._feed:
             self._feed.reword_unexplained(entry, at, evidence, case)
         return entry
