@@ -71,7 +71,7 @@ def compare(races: list[Race], size: int, blanked: bool) -> None:
     gaps = ", a fifth of their readings blank" * blanked
     table = Table(f"CPU seconds and memory to diagnose a file of {size:,} cases{gaps}", *headings)
     for race in races:
-        source = race.data.blanked() if blanked else race.data.test
+        source = race.data.varied(gaps=blanked)
         timings = (*race.few, FEW) if size == FEW else (race.ours(size, source), *race.theirs(size, source))
         ours, theirs, timed = timings
         ratios = theirs.cpu / ours.cpu, theirs.clock / ours.clock

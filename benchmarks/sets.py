@@ -13,6 +13,7 @@ import pandas as pd
 from fleetdx.domain.names import spell_faults
 
 NOT_READINGS = ("case_id", "faults", "asset", "time")
+VARIED = 10_000  # as many as `fleetdx diagnose` takes at a time
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,26 @@ class DataSet:
         path = self.cached("blanked-0.2.csv")
         if not path.exists():
             blanked(pd.read_csv(self.test, dtype=str, keep_default_na=False), 0).to_csv(path, index=False)
+        return path
+
+    def varied(self, gaps: bool = False) -> Path:
+        """`VARIED` cases to time, in random order. With `gaps`, a fifth of their readings are blank.
+
+        Copies of one case would flatter fleetdx, which takes like cases through a tree together. So where the
+        test file is short, each further case is one of its own with a third of the readings of another that
+        has the same faults.
+        """
+        path, rng = self.cached(f"varied{'-gaps' * gaps}.csv"), np.random.default_rng(0)
+        if not path.exists():
+            real = pd.read_csv(self.test, dtype=str, keep_default_na=False)
+            more = real.sample(max(VARIED - len(real), 0), replace=True, random_state=0, ignore_index=True)
+            more = more.sort_values("faults", kind="stable", ignore_index=True)
+            crossed = (rng.random(more.shape) < 1 / 3) & ~more.columns.isin(NOT_READINGS)
+            crossed &= (more["faults"] == more["faults"].shift()).to_numpy(bool)[:, None]
+            more = more.mask(crossed, more.shift())
+            cases = pd.concat([real, more]).sample(VARIED, random_state=0, ignore_index=True)
+            cases["case_id"] = [f"c{at}" for at in range(VARIED)]
+            (blanked(cases, 0) if gaps else cases).to_csv(path, index=False)
         return path
 
 

@@ -29,8 +29,7 @@ class Entrants:
 
     def __init__(self, data: DataSet) -> None:
         self.data, self.model = data, fleetdx.load(Contest(data).model)
-        cases = peers.read(data.test).drop(columns="faults")
-        self.frame = cases.sample(BATCH, replace=len(cases) < BATCH, random_state=0, ignore_index=True).copy()
+        self.frame = peers.read(data.varied(), nrows=BATCH).drop(columns="faults").copy()
 
     @cached_property
     def xgboost(self) -> peers.Peer:

@@ -42,13 +42,13 @@ def mean_of_first(tables, model, readings):
 )
 def test_a_forest_gives_the_mean_of_what_the_formula_gives_its_tables(model, unsure):
     readings = {"oil": 240.0, "boost": 1.5, "heat": 90.0, "model": "B", "smoke": False} | unsure
-    assert shares(model, readings) == pytest.approx(mean_of_first(TABLES, model, readings), abs=1e-9)
+    assert shares(model, readings) == pytest.approx(mean_of_first(TABLES, model, readings), abs=1e-6)
 
 
 def test_a_thinned_forest_averages_its_first_tables_and_all_of_them_if_nothing_is_unknown(model):
     few, every = {"model": "B"}, {"oil": 240.0, "boost": 1.5, "heat": 90.0, "model": "B", "smoke": False}
     again = load_model(dump_model(thinned(model, 4.0)), "model")
-    assert shares(again, few) == pytest.approx(mean_of_first(TABLES // 4, model, few), abs=1e-9)
+    assert shares(again, few) == pytest.approx(mean_of_first(TABLES // 4, model, few), abs=1e-6)
     assert shares(again, few) != pytest.approx(shares(model, few), abs=1e-4)
     assert shares(again, every).tolist() == shares(model, every).tolist()
 

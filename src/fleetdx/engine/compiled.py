@@ -61,3 +61,12 @@ def compiled(kernel: _Kernel) -> _Kernel:
     jitted: Any = numba.njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})(kernel)
     jitted._cache = _MachineCode(kernel)
     return cast(_Kernel, jitted)
+
+
+@compiled
+def how_many(flags: Flags) -> int:
+    """To load a kernel that calls an array's `any` or `sum`, numba imports SciPy, which slows a command."""
+    count = 0
+    for at in range(len(flags)):
+        count += flags[at]
+    return count

@@ -14,7 +14,7 @@ from fleetdx.domain.costs import Costs
 from fleetdx.domain.messages import Diagnosis, Reason, Verdict, decode_diagnosis
 from fleetdx.domain.names import Faults
 from fleetdx.domain.wording import SURE, SUSPECTED
-from fleetdx.engine.compiled import Flags, Records, UInt8s, compiled
+from fleetdx.engine.compiled import Flags, Records, UInt8s, compiled, how_many
 from fleetdx.engine.json_lines import Figures, JsonWriter
 from fleetdx.engine.methods.beliefs import Beliefs
 from fleetdx.engine.model.model import Model
@@ -72,9 +72,12 @@ class DiagnosedBatch(Sequence[Diagnosis]):
         return len(self.evidence)
 
     def __iter__(self) -> Iterator[Diagnosis]:
-        return map(decode_diagnosis, self.json_lines().split(b"\n")[:-1])
+        return map(decode_diagnosis, self.json_messages())
 
-    def json_lines(self) -> bytes:
+    def json_messages(self) -> list[bytes]:
+        return bytes(self.json_lines()).split(b"\n")[:-1]
+
+    def json_lines(self) -> bytes | memoryview:
         evidence, whys, size = self.evidence, self.explanations, len(self)
         lines, words, word_count = self.explainer.wordings.lines(whys, evidence, self.answers.bins)
         unexplained = self.leftovers.of(evidence, self.answers, self.probabilities, self.judged)
@@ -95,7 +98,7 @@ class DiagnosedBatch(Sequence[Diagnosis]):
             unexplained=_by_case(unexplained, size),
         )
         if feed := self.explainer.feed:
-            diagnoses = list(map(decode_diagnosis, written.splitlines()))
+            diagnoses = list(map(decode_diagnosis, bytes(written).splitlines()))
             feed.reword(diagnoses, whys, evidence)
             return msgspec.json.Encoder().encode_lines(diagnoses)
         return written
@@ -130,7 +133,7 @@ def _to_explain(probabilities: Floats, repairs: Flags, escalations: UInt8s) -> R
             continue
         for at in range(faults + 1):
             sizes[at] = probabilities[case, at]
-        wanted = (sizes >= SURE).sum() + 2 if escalations[case] else 1
+        wanted = how_many(sizes >= SURE) + 2 if escalations[case] else 1
         for fault in order[: largest(sizes, faults + 1, order[:wanted])]:
             if fault < faults and escalations[case]:
                 if probabilities[case, fault] >= (SUSPECTED if len(pairs) > first else 1 / UNIT):

@@ -1,6 +1,6 @@
 """Diagnoses as JSON Lines, written from their columns with no object made for a message or its parts.
 
-msgspec spells every text and number. A kernel lays those pieces out as the fields of a `Diagnosis`.
+Libraries spell every text and number. A kernel lays those pieces out as the fields of a `Diagnosis`.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+import orjson
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.messages import Diagnosis
-from fleetdx.engine.compiled import Ints, Records, UInt32s, compiled
+from fleetdx.engine.compiled import Ints, Records, UInt32s, compiled, how_many
 from fleetdx.engine.pieces import joined, piece
 from fleetdx.engine.ranking import largest
 from fleetdx.engine.why.leading import UNIT, units
@@ -21,6 +22,7 @@ _LEADING = 5  # hypotheses that a diagnosis always lists
 _NOTABLE = 0.01  # and any other from this probability up
 
 _encode_lines: Callable[[Any], bytes] = msgspec.json.Encoder().encode_lines
+_ONE_ON_A_LINE = bytes.maketrans(b",]", b"\n\n")
 _FIELDS = Diagnosis.__struct_fields__
 _FIELD_COUNT = len(_FIELDS)
 _COST, _PROBABILITIES, _WHY = map(_FIELDS.index, ("expected_cost", "probabilities", "why"))
@@ -46,13 +48,15 @@ class JsonWriter:
         self._fixed = "\n".join([*_NAMES, *_MARKS.split(), ""]).encode() + _encode_lines(hypotheses)
         self._fixed_count = _HYPOTHESES + len(hypotheses)
 
-    def lines(self, figures: Figures, words: bytes, word_count: int, **cells: Sequence[Any]) -> bytes:
+    def lines(self, figures: Figures, words: bytes, word_count: int, **cells: Sequence[Any]) -> memoryview:
         """`words` are those of the lines. `cells` has each other field: one for each case, or one for all."""
         sizes = [len(cells.get(name, ())) for name in _FIELDS]
         starts = np.array([*accumulate(sizes, initial=self._fixed_count + word_count)])
         layout, numbers = _lay_out(*figures, self._fixed_count, starts)
         columns = [_encode_lines(cells[name]) for name in _FIELDS if name in cells]
-        return joined(layout, self._fixed, words, *columns, _encode_lines(numbers.tolist()))
+        # orjson reads an array as it is, in well under half the time that msgspec needs for a list.
+        spelled = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:].translate(_ONE_ON_A_LINE)
+        return joined(layout, self._fixed, words, *columns, spelled)
 
 
 @compiled
@@ -141,7 +145,9 @@ def _to_list(probabilities: Floats, whys: Records) -> tuple[Ints, Ints]:
         found = largest(unlisted, width, listed[count : count + min(max(notable, _LEADING), width)])
         for at in range(count, count + found):
             owed[listed[at]] = False
-        for at in range(width if owed.any() else 0):  # a hypothesis with a why is listed, however unlikely
+        for at in range(
+            width if how_many(owed) else 0
+        ):  # a hypothesis with a why is listed, however unlikely
             listed[count + found], found = at, found + owed[at]
         sizes[0, case], count = found, count + found
     return sizes, listed[:count]

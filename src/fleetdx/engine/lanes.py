@@ -95,11 +95,28 @@ def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """The lanes of `chosen` that the mask has, and elsewhere those of `other`, which may be a number."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        bits = builder.trunc(values[0], ir.IntType(chosen.size))
-        flags = builder.bitcast(bits, ir.VectorType(ir.IntType(1), chosen.size))
+        # Each lane tests its bit in a copy of a word of the mask. LLVM's own way costs twice as much.
+        bits, lanes = chosen.dtype.bitwidth, range(chosen.size)
+        words = builder.bitcast(values[0], ir.VectorType(ir.IntType(bits), LANES // bits))
+        whose = ir.VectorType(ir.IntType(32), chosen.size)([lane // bits for lane in lanes])
+        own = ir.VectorType(ir.IntType(bits), chosen.size)([1 << lane % bits for lane in lanes])
+        flags = builder.icmp_unsigned(
+            "==", builder.and_(builder.shuffle_vector(words, words, whose), own), own
+        )
         return builder.select(flags, values[1], _spread(context, builder, values[2], other, chosen))
 
     return chosen(types.uint64, chosen, other), emit
+
+
+@_intrinsic
+def larger(_: Any, lanes: Any, other: Any) -> Any:
+    """Lane by lane, of unsigned numbers or of floats that are not NaN."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        test = builder.fcmp_ordered if isinstance(lanes.dtype, types.Float) else builder.icmp_unsigned
+        return builder.select(test(">", *values), *values)
+
+    return lanes(lanes, other), emit
 
 
 @_intrinsic
@@ -116,12 +133,25 @@ def first(_: Any, mask: Any) -> Any:
 
 @_intrinsic
 def summed(_: Any, lanes: Any) -> Any:
-    """The sum of lanes of doubles."""
+    """The sum of lanes of floats."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), values[0].type])
-        reduce = builder.module.declare_intrinsic(f"llvm.vector.reduce.fadd.v{lanes.size}f64", fnty=kind)
-        return builder.call(reduce, [ir.DoubleType()(0), values[0]], fastmath=["reassoc"])
+        one = values[0].type.element
+        name = f"llvm.vector.reduce.fadd.v{lanes.size}f{lanes.dtype.bitwidth}"
+        reduce = builder.module.declare_intrinsic(name, fnty=ir.FunctionType(one, [one, values[0].type]))
+        return builder.call(reduce, [one(-0.0), values[0]], fastmath=["reassoc"])
+
+    return lanes.dtype(lanes), emit
+
+
+@_intrinsic
+def greatest(_: Any, lanes: Any) -> Any:
+    """The greatest of lanes of floats, none of which is NaN."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        name = f"llvm.vector.reduce.fmax.v{lanes.size}f{lanes.dtype.bitwidth}"
+        kind = ir.FunctionType(values[0].type.element, [values[0].type])
+        return builder.call(builder.module.declare_intrinsic(name, fnty=kind), values, fastmath=["nnan"])
 
     return lanes.dtype(lanes), emit
 

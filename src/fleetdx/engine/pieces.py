@@ -18,9 +18,9 @@ def piece(line: int, less: int = 1) -> int:
     return line << 2 | less
 
 
-def joined(layout: UInt32s, *texts: bytes) -> bytes:
+def joined(layout: UInt32s, *texts: bytes) -> memoryview:
     """The lines are numbered through the texts in turn."""
-    return _joined(layout, np.frombuffer(b"".join([*texts, b" " * LANES]), np.uint8)).tobytes()
+    return _joined(layout, np.frombuffer(b"".join([*texts, b" " * LANES]), np.uint8)).data
 
 
 @compiled
@@ -28,20 +28,21 @@ def _joined(layout: UInt32s, text: UInt8s) -> UInt8s:
     lines, size = 0, 0
     for start in range(0, len(text) - LANES, LANES):
         lines += int(count(load(text, (start,), LANES) <= _LINE_END))
-    starts, lines = np.zeros(lines + 1, np.uint32), 0
+    starts, lines = np.zeros(lines + 1, np.int64), 0
     for start in range(0, len(text) - LANES, LANES):
         ends = load(text, (start,), LANES) <= _LINE_END
         while ends:
             lines += 1
             starts[np.uint64(lines)], ends = start + first(ends) + 1, ends & (ends - np.uint64(1))
     for item in layout:
-        size += int(starts[np.uint64(item >> 2) + np.uint64(1)] - starts[np.uint64(item >> 2)]) - (item & 3)
+        line = np.uint64(item >> 2)
+        size += starts[line + np.uint64(1)] - starts[line] - (item & 3)
     whole, size = np.empty(size + _RUN, np.uint8), 0
     for item in layout:
-        start = np.int64(starts[np.uint64(item >> 2)])
-        length = np.int64(starts[np.uint64(item >> 2) + np.uint64(1)]) - start - (item & 3)
+        line = np.uint64(item >> 2)
+        start, length = starts[line], starts[line + np.uint64(1)] - starts[line] - (item & 3)
         store(whole, (size,), load(text, (start,), _RUN))
         for more in range(_RUN, length, _RUN):
             store(whole, (size + more,), load(text, (start + more,), _RUN))
-        size += int(length)
+        size += length
     return whole[:size]

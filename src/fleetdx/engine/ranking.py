@@ -4,8 +4,10 @@ import numpy as np
 
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Ints, compiled
+from fleetdx.engine.lanes import full, greatest, larger, load
 
 _POSITIONS = (1 << 20) - 1
+_RUN = 16
 
 
 @compiled
@@ -14,14 +16,21 @@ def largest(sizes: Floats, among: int, found: Ints) -> int:
 
     The sizes are spoiled: each gets its position in place of its last digits. Of equal ones the first wins.
     """
-    keys, top = sizes.view(np.int64), (1 << 63) - 1
+    keys, whole = sizes.view(np.int64), among - among % _RUN
     for at in range(among):
-        keys[at] = (keys[at] | _POSITIONS) - at if keys[at] > 0 else 0
+        keys[at] = (keys[at] | _POSITIONS) - at if 0 < sizes[at] < np.inf else 0
     for place in range(len(found)):
-        under, top = top, 0
-        for at in range(among):
-            top = max(top, keys[at] if keys[at] < under else 0)
+        tops = full(_RUN, 0.0)
+        for start in range(0, whole, _RUN):
+            tops = larger(tops, load(sizes, (start,), _RUN))
+        if whole:  # the last run overlaps the one before
+            top = np.float64(greatest(larger(tops, load(sizes, (among - _RUN,), _RUN)))).view(np.int64)
+        else:
+            top = np.int64(0)
+            for at in range(among):
+                top = max(top, keys[at])
         if top == 0:
             return place
         found[place] = ~top & _POSITIONS
+        keys[np.uint64(found[place])] = 0
     return len(found)

@@ -6,13 +6,17 @@ import numpy as np
 
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Bins, compiled
+from fleetdx.engine.lanes import LANES
 from fleetdx.engine.methods.beliefs import Beliefs, ByHypothesis
 from fleetdx.engine.model.calibration import Calibration
 from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.readings.reading import UNKNOWN
+from fleetdx.engine.tables.flat import FlatWeigher
+from fleetdx.engine.tables.forest import ForestWeigher
 from fleetdx.engine.tables.outcomes import Outcomes
 from fleetdx.engine.tables.parts import Creditor, Weigher
 
+_GRADES = 16  # of how much a case lacks
 _LEAST_SAY = 0.1  # of the part that counts most
 
 
@@ -28,6 +32,18 @@ def missing(bins: Bins, usual: Floats) -> Floats:
     return shares
 
 
+@compiled
+def _likeness(shares: Floats, lacking: Floats) -> Floats:
+    """A number for each case, near for those that lack as much and give one leading outcome a like share."""
+    keys = np.zeros(len(shares))
+    for case in range(len(shares)):
+        leader, top = 0, 0.0
+        for outcome in range(shares.shape[1]):
+            leader, top = outcome if shares[case, outcome] > top else leader, max(top, shares[case, outcome])
+        keys[case] = int(lacking[case] * _GRADES) * shares.shape[1] + leader + top
+    return keys
+
+
 class Exclusive(ByHypothesis):
     """Without a calibration there is one table, and its shares are the probabilities."""
 
@@ -39,11 +55,18 @@ class Exclusive(ByHypothesis):
 
     def believe(self, answers: Answers) -> Beliefs:
         shares = np.empty((len(self._weighers), len(answers.bins), len(self._outcomes)))
+        lacking = missing(answers.bins, self._calibration.usual if self._calibration else np.zeros(0))
+        order = None
         for at, weigher in enumerate(self._weighers):
-            weigher.shares(answers, shares[at])
+            if isinstance(weigher, FlatWeigher):
+                weigher.shares(answers, shares[at])
+                if order is None and len(answers.bins) > LANES:
+                    order = _likeness(shares[at], lacking).argsort()
+        for at, weigher in enumerate(self._weighers):
+            if isinstance(weigher, ForestWeigher):
+                weigher.shares(answers, shares[at], order)
         if self._calibration is None:
             return Beliefs.of_shares(self._outcomes, shares[0])
-        lacking = missing(answers.bins, self._calibration.usual)
         return Beliefs.of_shares(self._outcomes, self._calibration.apply(shares, lacking))
 
 

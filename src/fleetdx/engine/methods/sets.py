@@ -163,7 +163,9 @@ def _score(bins: Bins, confidences: Floats, noisy_or: _NoisyOr, beliefs: Beliefs
             scores[at] = odds[at] * single if is_resting else np.exp(sums[at] + by_size[1] - top)
         for at in range(faults, found):
             scores[at] = np.exp(scores[at] - top)
-        total, least, kept = scores[:found].sum(), 1e-7, _KEPT
+        total, least, kept = 0.0, 1e-7, _KEPT
+        for at in range(found):
+            total += scores[at]
         for at in range(faults + 1):
             probabilities[case, at] = scores[at] / total
         for new in range(candidates):

@@ -8,7 +8,9 @@ import numpy as np
 from msgspec import Struct
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import compiled
+from fleetdx.engine.compiled import Float32s, compiled
+
+_FARTHEST = -80.0  # in log odds: a little above where single precision underflows
 
 
 class _Coefficients(NamedTuple):
@@ -18,7 +20,6 @@ class _Coefficients(NamedTuple):
     offsets: Floats  # by outcome
     log_priors: Floats  # by outcome
     width: int
-    floor: float
 
 
 class Calibration(Struct, frozen=True, dict=True):
@@ -45,7 +46,9 @@ class Calibration(Struct, frozen=True, dict=True):
         """The shares are cases by outcomes or, per fault, cases by faults by two."""
         stacked = np.asarray(shares)
         flat = stacked.reshape(len(shares), len(missing), self.offsets.size)
-        return _apply(flat, missing, self._coefficients).reshape(stacked.shape[1:])
+        logs = np.add(flat, self.floor, dtype=np.float32)  # numpy takes eight such logarithms at once
+        scores = _scores(flat, np.log(logs, out=logs), missing, self._coefficients)
+        return _shared(np.exp(scores, out=scores), self.offsets.shape[-1]).reshape(stacked.shape[1:])
 
     @cached_property
     def _coefficients(self) -> _Coefficients:
@@ -54,29 +57,39 @@ class Calibration(Struct, frozen=True, dict=True):
             offsets=self.offsets.ravel(),
             log_priors=self.log_priors.ravel(),
             width=self.offsets.shape[-1],
-            floor=self.floor,
         )
 
 
 @compiled
-def _apply(shares: Floats, missing: Floats, coefficients: _Coefficients) -> Floats:
-    """Cases by outcomes, from kinds by cases by outcomes. Each run of `width` outcomes sums to 1."""
-    slopes, offsets, log_priors, width, floor = coefficients
-    scores, least = np.empty((len(missing), len(offsets))), np.log(floor)
+def _scores(shares: Floats, logs: Float32s, missing: Floats, coefficients: _Coefficients) -> Float32s:
+    """Cases by outcomes, from kinds by cases by outcomes. The top of each run of `width` outcomes is 0."""
+    slopes, offsets, log_priors, width = coefficients
+    scores, sums = np.empty((len(missing), len(offsets)), np.float32), np.empty(len(offsets))
     for case, lacking in enumerate(missing):
         for at in range(len(offsets)):
-            scores[case, at] = offsets[at] + log_priors[at] * (slopes[-1, 0] + slopes[-1, 1] * lacking)
+            sums[at] = offsets[at] + log_priors[at] * (slopes[-1, 0] + slopes[-1, 1] * lacking)
         for kind in range(len(shares)):
             of_log = slopes[2 * kind, 0] + slopes[2 * kind, 1] * lacking
             of_share = slopes[2 * kind + 1, 0] + slopes[2 * kind + 1, 1] * lacking
             for at in range(len(offsets)):
-                share = shares[kind, case, at]
-                scores[case, at] += of_log * (np.log(share + floor) if share else least) + of_share * share
-    for run in scores.reshape(-1, width):
-        top, total = run.max(), 0.0
-        for at in range(width):
-            run[at] = np.exp(run[at] - top)
-            total += run[at]
-        for at in range(width):
-            run[at] /= total
+                sums[at] += of_log * logs[kind, case, at] + of_share * shares[kind, case, at]
+        for first in range(0, len(offsets), width):
+            top, run = -np.inf, range(np.uint64(first), np.uint64(first + width))
+            for at in run:
+                top = max(top, sums[at])
+            for at in run:
+                scores[case, at] = max(sums[at] - top, _FARTHEST)
     return scores
+
+
+@compiled
+def _shared(odds: Float32s, width: int) -> Floats:
+    runs = odds.reshape(-1, width)
+    shares = np.empty(runs.shape)
+    for run in range(len(runs)):
+        total = 0.0
+        for at in range(width):
+            total += runs[run, at]
+        for at in range(width):
+            shares[run, at] = runs[run, at] * (1 / total)
+    return shares

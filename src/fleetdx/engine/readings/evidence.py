@@ -259,17 +259,17 @@ class Reader:
                 given &= ~np.take([*map(is_blank, texts.spellings), False], texts.indices)
             sheet.list_stranger(given, name)
             return
-        if at in self._labelled:
+        values, unnumbered = numbers, np.isnan(numbers)
+        if at in self._labelled and not unnumbered.all():
             distinct, which = np.unique(numbers, return_inverse=True)
             values = self._label_values(at, distinct.tolist(), which, sheet)
-        else:
-            values = numbers
         if texts is not None and at in self._labelled:
-            indices = np.where(np.isnan(numbers), texts.indices, -1)
-            values = np.where(indices >= 0, self._label_values(at, texts.spellings, indices, sheet), values)
+            indices = texts.indices if unnumbered.all() else np.where(unnumbered, texts.indices, -1)
+            labels = self._label_values(at, texts.spellings, indices, sheet)
+            values = labels if unnumbered.all() else np.where(unnumbered, labels, values)
         elif texts is not None:
             values = self._measurements(at, texts, numbers, sheet)
-        sheet.values[given, at] = values[given]
+        np.copyto(sheet.values[:, at], values, where=given)
         if confidences is not None:
             sheet.set_confidence(at, ~np.isnan(confidences), confidences)
 
@@ -284,11 +284,11 @@ class Reader:
                 values[index] = position
             elif not (means_no_data(cell) if isinstance(cell, str) else cell != cell):
                 others[index], values[index] = True, nan if self._skip_other_labels else position
-        for row in np.flatnonzero(others[which]).tolist():
+        for row in np.flatnonzero(others[which]).tolist() if others.any() else ():
             cell = distinct[which[row]]
             spelled = cell[:NAME_CHARACTERS] if isinstance(cell, str) else spell_number(cell)
             sheet.strangers[row].append(f"{reading.name} = {spelled}")
-        return values[which]
+        return values.take(which)
 
     def _measurements(self, at: int, texts: Texts, numbers: Floats, sheet: Evidence) -> Floats:
         """The number in each case's text, else the one in `numbers`."""

@@ -72,30 +72,36 @@ class FlatWeigher:
             asked += [(column, actual) for actual in (UNKNOWN, *firsts)]
             order += of_reading
         rows = len(table.weights)
+        length = rows + -rows % kernels.ROWS
+        logs = aligned(np.zeros((2 + len(asked), length), np.float64 if table.in_order else np.float32))
+        with np.errstate(divide="ignore"):
+            logs[1] = np.log(np.pad(table.weights / table.weights.max(), (0, length - rows)))
         self.lines = kernels.Lines(
             columns=np.array(columns, kernels.COLUMN),
             events=table.events[order],
             cells=np.stack([table.confidence[order], table.relevance[order]], axis=1, dtype=np.float64),
-            line_of_bin=np.array(line_of_bin, np.uint32),
-            logs=aligned(np.zeros((len(asked) + 1, rows + -rows % kernels.ROWS))),
+            line_of_bin=(2 + np.array(line_of_bin, np.uint32)) * length,
+            logs=logs.ravel(),
+            length=length,
             outcomes=table.outcomes,
             cap=cap,
         )
         kernels.tabulate(self.lines, np.array(asked, np.int64).reshape(-1, 2))
-        with np.errstate(divide="ignore"):
-            self.lines.logs[-1, :rows] = np.log(table.weights)
+        self._readings = len(readings)
 
     def shares(self, answers: Answers, out: Floats | None = None) -> Floats:
         """Cases by outcomes: the outcome's share of the table's weight."""
         shares = np.empty((len(answers.bins), self._table.width)) if out is None else out
-        kernels.weigh(*answers, self.lines, shares)
+        behind = kernels.weigh(*answers, self.lines)
+        kernels.share_out(np.exp(behind, out=behind), self._table.outcomes, shares)
         return shares
 
     def named(self, named: Flags, say: float) -> kernels.NamedRows:
         """The rows of the outcomes that `named` marks, ready for a why."""
         rows, weights = named[self._table.outcomes].astype(np.int32), self._table.weights
-        prior = float(weights @ rows / weights.sum())
-        return kernels.NamedRows(rows, prior, self._decisive_events(rows), self._table.in_order, float(say))
+        return kernels.NamedRows(
+            rows, float(weights @ rows / weights.sum()), self._table.in_order, float(say)
+        )
 
     def steps(self, answers: Answers) -> Iterator[tuple[int, int, float, Floats]]:
         """For one case, each event that is applied: its reading, last bin, confidence and log factors."""
@@ -107,13 +113,15 @@ class FlatWeigher:
                 if (applied := kernels.apply_event(self.lines, column, event, actual, confidence, logs)) >= 0:
                     yield reading, int(self.lines.events[event]["high"]), applied, logs
 
-    def _decisive_events(self, rows: Int32s) -> UInt32s:
-        """For each column, the event on which these rows differ most from the others.
+    def decisive_events(self, named: Flags) -> UInt32s:
+        """By reading: the event on which the rows of these outcomes differ most from the others, or 0.
 
         It is ranked just above no event, so a forest's own event, which is of the very case, comes before it.
         """
+        rows, events = 1 * named[self._table.outcomes], np.zeros(self._readings, np.uint32)
         cells, highs = self.lines.cells, self.lines.events["high"].astype(np.uint32)
         contrast = rows / max(rows.sum(), 1) - (1 - rows) / max((1 - rows).sum(), 1)
         gaps = np.abs((cells[:, 1] * (cells[:, 0] - 0.5)) @ contrast) - (highs == UNKNOWN)
         shown = highs[[a + gaps[a:b].argmax() for _, _, a, b, _ in self.lines.columns.tolist()]]
-        return np.array(shown | (shown != UNKNOWN) << 16, np.uint32)
+        events[self.lines.columns["reading"]] = shown | (shown != UNKNOWN) << 16
+        return events

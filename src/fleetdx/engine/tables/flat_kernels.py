@@ -1,6 +1,7 @@
 """The kernels that weigh a flat table and credit its readings.
 
 Weights are kept as logarithms, since 41 mismatches at the default cap underflow a double.
+Those of a learned table, which has no such extremes, are in single precision.
 """
 
 from typing import Any, NamedTuple
@@ -8,14 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Bins, Int32s, Ints, Records, UInt32s, compiled
-from fleetdx.engine.lanes import full, load, store, summed
+from fleetdx.engine.compiled import Array, Bins, Int32s, Ints, Records, UInt32s, compiled
+from fleetdx.engine.lanes import greatest, larger, load, store, summed
 from fleetdx.engine.readings.reading import UNKNOWN
 from fleetdx.engine.tables.credits import per_log_odds
 
 # A reading that the table asks about: where its bins start in `line_of_bin`, and which events are its.
 COLUMN = np.dtype([("reading", "<u4"), ("bins", "<u4"), ("first", "<u4"), ("end", "<u4"), ("label", "?")])
 ROWS = 8  # that are added at once
+_AT_ONCE = 4  # lines
 FAR_BEHIND = 25  # a row this far under the top one, in log weight, is negligible
 
 
@@ -25,8 +27,9 @@ class Lines(NamedTuple):
     columns: Records  # of `COLUMN`
     events: Records  # of `EVENT`, column by column
     cells: Floats  # events by confidence and relevance by rows
-    line_of_bin: UInt32s  # by bin of every column, whose unknown bin comes first
-    logs: Floats  # lines by rows; the last is the rows' own log weights
+    line_of_bin: UInt32s  # by bin of every column, whose unknown bin comes first: where its line starts
+    logs: Array  # the lines end to end. The first is all 0, and the second is the rows' own log weights
+    length: int  # of a line
     outcomes: Int32s  # by row
     cap: float
 
@@ -66,77 +69,103 @@ def apply_event(table: Lines, column: int, event: int, actual: int, sure: float,
 
 
 @compiled
-def apply_reading(table: Lines, column: int, actual: int, sure: float, logs: Floats) -> None:
-    logs[:] = 0.0
+def _apply_reading(table: Lines, column: int, actual: int, sure: float, line: Array) -> None:
+    """Only differences between rows count, so the line is moved to where floats are finest."""
+    logs = np.zeros(len(table.outcomes))
     for event in range(table.columns[column]["first"], table.columns[column]["end"]):
         apply_event(table, column, event, actual, sure, logs)
+    top = -1e300
+    for log in logs:
+        top = max(top, log)
+    for row in range(len(line)):
+        line[row] = logs[row] - top if row < len(logs) else 0.0
 
 
 @compiled
 def tabulate(table: Lines, asked: Ints) -> None:
-    """Fill in the lines. `asked` has the column and the bin of each."""
-    for line in range(len(asked)):
-        apply_reading(table, asked[line, 0], asked[line, 1], 1.0, table.logs[line])
+    """Fill in the lines after the first two. `asked` has the column and the bin of each."""
+    for at in range(len(asked)):
+        _apply_reading(
+            table, asked[at, 0], asked[at, 1], 1.0, table.logs[(2 + at) * table.length :][: table.length]
+        )
+
+
+@compiled
+def _room(table: Lines, in_doubt: bool) -> tuple[UInt32s, Array, Array]:
+    """For a case's lines: where each starts, filled up with the line of 0; the lines; and their sum."""
+    count = len(table.columns)
+    lines = np.zeros((count + 1) * table.length, table.logs.dtype) if in_doubt else table.logs
+    return np.zeros(count + -count % _AT_ONCE, np.uint32), lines, np.empty(table.length, table.logs.dtype)
 
 
 @compiled
 def _find(bins: Bins, case: int, columns: Records, line_of_bin: UInt32s, found: UInt32s) -> None:
-    """Fill in the line of each column."""
+    """Fill in where the line of each column starts."""
     for at in range(len(columns)):
         found[at] = line_of_bin[columns[at]["bins"] + np.uint16(bins[case, columns[at]["reading"]] + 1)]
 
 
 @compiled
-def _doubt(table: Lines, bins: Bins, confidences: Floats, found: UInt32s, lines: Floats) -> None:
+def _doubt(table: Lines, bins: Bins, confidences: Floats, found: UInt32s, lines: Array) -> None:
     """Give one case `lines` of its own, a line a column, since no bin's line allows for a doubt."""
-    for at in range(len(found)):
-        reading = table.columns[at]["reading"]
+    for at in range(len(table.columns)):
+        reading, start = table.columns[at]["reading"], (at + 1) * table.length
         if confidences[reading] < 1:
             actual: Any = np.int64(bins[reading])
-            apply_reading(table, at, actual, confidences[reading], lines[at])
+            _apply_reading(table, at, actual, confidences[reading], lines[start : start + table.length])
         else:
-            for row in range(lines.shape[1]):
-                lines[at, row] = table.logs[found[at], row]
-        found[at] = at
+            for row in range(table.length):
+                lines[start + row] = table.logs[found[at] + row]
+        found[at] = start
 
 
 @compiled
-def _add_up(logs: Floats, lines: Floats, found: UInt32s, weights: Floats) -> None:
+def _add_up(logs: Array, lines: Array, found: UInt32s, weights: Array) -> None:
     for first in range(0, len(weights), ROWS):
-        total = load(logs, (len(logs) - 1, first), ROWS)
-        for at in range(len(found)):
-            total = total + load(lines, (found[at], first), ROWS)
+        total = load(logs, (len(weights) + first,), ROWS)
+        for run in range(len(found) // _AT_ONCE):  # in pairs, as one long chain of sums would wait on itself
+            a, b, c, d = found[4 * run], found[4 * run + 1], found[4 * run + 2], found[4 * run + 3]
+            pair = load(lines, (first + a,), ROWS) + load(lines, (first + b,), ROWS)
+            total = total + (pair + (load(lines, (first + c,), ROWS) + load(lines, (first + d,), ROWS)))
         store(weights, (first,), total)
 
 
 @compiled
-def _share_out(weights: Floats, outcomes: Int32s, shares: Floats, case: int) -> None:
-    top, total = -np.inf, 0.0
-    for row in range(len(outcomes)):
-        top = max(top, weights[row])
-    for outcome in range(shares.shape[1]):
-        shares[case, outcome] = 0.0
-    for row in range(len(outcomes)):
-        if weights[row] > top - FAR_BEHIND:
-            weight = np.exp(weights[row] - top)
-            shares[case, np.uint32(outcomes[row])] += weight
-            total += weight
-    for outcome in range(shares.shape[1]):
-        shares[case, outcome] /= total
-
-
-@compiled
-def weigh(bins: Bins, confidences: Floats, table: Lines, shares: Floats) -> None:
-    """Fill in `shares`, cases by outcomes."""
-    columns, line_of_bin, logs, outcomes = table.columns, table.line_of_bin, table.logs, table.outcomes
-    found, weights = np.empty(len(columns), np.uint32), np.empty(logs.shape[1])
-    lines = np.empty((len(columns), len(weights))) if confidences.size else logs
+def weigh(bins: Bins, confidences: Floats, table: Lines) -> Array:
+    """Cases by rows: each log weight less that of the case's top row; minus infinity if `FAR_BEHIND`."""
+    columns, line_of_bin, logs, rows = table.columns, table.line_of_bin, table.logs, len(table.outcomes)
+    found, lines, weights = _room(table, confidences.size > 0)
+    behind = np.empty((len(bins), rows), logs.dtype)
     for case in range(len(bins)):
         _find(bins, case, columns, line_of_bin, found)
         if confidences.size:
             _doubt(table, bins[case], confidences[case], found, lines)
         _add_up(logs, lines, found, weights)
-        _share_out(weights, outcomes, shares, case)
+        top = _top(weights)
+        for row in range(rows):
+            behind[case, row] = weights[row] - top if weights[row] - top > -FAR_BEHIND else -np.inf
+    return behind
+
+
+@compiled
+def _top(weights: Array) -> Any:
+    tops = load(weights, (0,), ROWS)
+    for first in range(ROWS, len(weights), ROWS):
+        tops = larger(tops, load(weights, (first,), ROWS))
+    return greatest(tops)
+
+
+@compiled
+def share_out(weights: Array, outcomes: Int32s, shares: Floats) -> None:
+    """Fill in `shares`, cases by outcomes, from cases by rows."""
+    for case in range(len(weights)):
+        total = 0.0
+        for row in range(len(outcomes)):
+            total += weights[case, row]
+        for outcome in range(shares.shape[1]):
+            shares[case, outcome] = 0.0
+        for row in range(len(outcomes)):
+            shares[case, np.uint32(outcomes[row])] += weights[case, row] * (1 / total)
 
 
 class NamedRows(NamedTuple):
@@ -144,23 +173,20 @@ class NamedRows(NamedTuple):
 
     named: Int32s  # by row: 1 if it is one of them, else 0
     prior: float  # their share of the table's weight
-    events: UInt32s  # by column: the event on which they differ most from the other rows, `ranked`
     in_order: bool
     say: float
 
 
 @compiled
-def credit(
-    bins: Bins, confidences: Floats, table: Lines, side: NamedRows, changes: Floats, events: UInt32s
-) -> None:
-    """Add to the two arrays of a `Credits`.
+def credit(bins: Bins, confidences: Floats, table: Lines, side: NamedRows, changes: Floats) -> None:
+    """Add to the `changes` of a `Credits`.
 
     A reading gets the change in the named rows' probability as it is applied, if the table is `in_order`.
     Else it gets what it adds to their log odds, given all the other readings.
     """
-    (named, prior, shown, in_order, say), (columns, _, _, line_of_bin, logs, _, _) = side, table
-    found, weights, sides = np.empty(len(columns), np.uint32), np.empty(logs.shape[1]), np.empty((1, 2))
-    lines, pulling = np.empty((len(found), len(weights))) if confidences.size else logs, named.copy()
+    (named, prior, in_order, say), (columns, _, _, line_of_bin, logs, _, _, _) = side, table
+    (found, lines, weights), pulling = _room(table, confidences.size > 0), named.copy()
+    pulled = np.empty((len(columns), ROWS), logs.dtype)
     for case in range(len(bins)):
         _find(bins, case, columns, line_of_bin, found)
         if confidences.size:
@@ -168,30 +194,38 @@ def credit(
         if in_order:
             before = prior
             _add_up(logs, lines, found[:0], weights)
-            for at in range(len(found)):
+            for at in range(len(columns)):
                 for row in range(len(named)):
-                    weights[row] += lines[found[at], row]
-                _share_out(weights, named, sides, 0)
-                changes[case, columns[at]["reading"]] += say * (sides[0, 1] - before)
-                before = sides[0, 1]
+                    weights[row] += lines[found[at] + row]
+                after = _share(weights, named)
+                changes[case, columns[at]["reading"]] += say * (after - before)
+                before = after
         else:
             _add_up(logs, lines, found, weights)
             count = _pull(weights, named, prior, say, pulling)
-            first, pull = np.uint32(pulling[0] * (count > 0)), full(ROWS, 0.0)
-            pull = load(weights, (first,), ROWS) if count else pull
-            for at in range(len(found)):
-                change = pull * load(lines, (found[at], first), ROWS)
-                for part in range(1, count):
-                    other = np.uint32(pulling[np.uint64(part)])
-                    change = change + load(weights, (other,), ROWS) * load(lines, (found[at], other), ROWS)
-                changes[case, columns[at]["reading"]] += summed(change)
-        for at in range(len(found)):
-            cell = case, columns[at]["reading"]
-            events[cell] = max(events[cell], shown[at])
+            for part in range(count):
+                first = np.uint32(pulling[part])
+                pull = load(weights, (first,), ROWS)
+                for at in range(len(columns)):
+                    change = pull * load(lines, (found[at] + first,), ROWS)
+                    store(pulled, (at, 0), change + load(pulled, (at, 0), ROWS) if part else change)
+            for at in range(len(columns) if count else 0):
+                changes[case, columns[at]["reading"]] += summed(load(pulled, (at, 0), ROWS))
 
 
 @compiled
-def _pull(weights: Floats, named: Int32s, prior: float, say: float, pulling: Int32s) -> int:
+def _share(weights: Array, named: Int32s) -> float:
+    """That of the named rows, from their log weights."""
+    top, total, part = _top(weights), 0.0, 0.0
+    for row in range(len(named)):
+        if weights[row] > top - FAR_BEHIND:
+            weight = np.exp(weights[row] - top)
+            total, part = total + weight, part + weight * named[row]
+    return part / total
+
+
+@compiled
+def _pull(weights: Array, named: Int32s, prior: float, say: float, pulling: Int32s) -> int:
     """Replace each row's log weight with how far its log factors move the named rows' probability.
 
     Returns how many runs of `ROWS` have any pull, and leaves their first rows in `pulling`.
@@ -212,4 +246,6 @@ def _pull(weights: Floats, named: Int32s, prior: float, say: float, pulling: Int
     scale = say * per_log_odds(top - rival + np.log(total / rivals * (1 - prior) / prior), prior)
     for row in range(len(named)):
         weights[row] *= scale / total if named[row] else -scale / rivals
+    for row in range(len(named), len(weights)):
+        weights[row] = 0.0
     return count

@@ -12,13 +12,14 @@ from msgspec.structs import replace
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.names import Faults
-from fleetdx.engine.compiled import Int32s, Records, UInt32s, records
+from fleetdx.engine.compiled import Int32s, Ints, Records, UInt32s, records
 from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
 from fleetdx.engine.tables import forest_kernels as kernels
 from fleetdx.engine.tables.table import Cell, Row, Table
 
 _NEGLIGIBLE = 1e-8  # of a table's weight
+_LIGHTEST = 1e-15  # row, against the heaviest table, so that weights of any size fit single precision
 _QUICK = 512  # nodes in a tree, up to which unknown readings cost little time
 _MOST = 8.0  # of `thinning`
 
@@ -93,16 +94,21 @@ class ForestWeigher:
         columns = records(kernels.COLUMN, asked % 2, labels, asked // 2)
         steps = records(kernels.STEP, nodes["child"], column, nodes["low"], nodes["high"] - nodes["low"])
         self._steps, none = steps, np.full(len(nodes), -1)
-        weights = self.node_weights(forest.weights)
-        places = records(kernels.PLACE, none, none, weights, forest.first_row[:-1], forest.first_row[1:])
+        self.weights = weights = self.node_weights(forest.weights)
+        rows = np.maximum(forest.weights / weights.max(), _LIGHTEST * (forest.weights > 0))
+        spans = forest.first_row[:-1], forest.first_row[1:]
+        places = records(kernels.PLACE, none, none, self.node_weights(rows), *spans)
         places["tree"][forest.roots] = np.arange(len(forest.roots))
         kernels.hand_down(steps, places)
         often = np.bincount(column, weights * (steps["child"] > 0) * (places["tree"] >= 0))
+        forks, is_leaf = steps.copy(), np.append(steps["child"] == 0, True)
+        forks["child"] = steps["child"] << 2 | 2 * is_leaf[steps["child"] + 1] | is_leaf[steps["child"]]
         self.trees = kernels.Trees(
             roots=forest.roots,
             steps=steps,
+            forks=forks,
             places=places,
-            rows=records(kernels.ROW, forest.weights, forest.outcomes),
+            rows=records(kernels.ROW, rows, forest.outcomes),
             columns=columns,
             often=often / max(often.sum(), 1e-300),
             thinning=float(forest.thinning),
@@ -111,13 +117,14 @@ class ForestWeigher:
             cap=cap if cap >= max(_NEGLIGIBLE * weights.min() / weights.max(), 1e-14) else 0.0,
         )
 
-    def shares(self, answers: Answers, out: Floats | None = None) -> Floats:
+    def shares(self, answers: Answers, out: Floats | None = None, order: Ints | None = None) -> Floats:
         """Cases by outcomes: the outcome's share of a table's weight, averaged over the tables.
 
-        Of boosted tables it is the product of those shares, normalised.
+        Of boosted tables it is the product of those shares, normalised. It is quickest in an `order` that
+        puts like cases together, since they reach fewer nodes between them.
         """
         shares = np.empty((len(answers.bins), self.forest.width)) if out is None else out
-        kernels.weigh(*answers, self.trees, shares)
+        kernels.weigh(*answers, self.trees, np.arange(len(shares)) if order is None else order, shares)
         return shares
 
     def node_weights(self, row_weights: Floats) -> Floats:

@@ -3,7 +3,7 @@
 A block of cases walks a tree together, a lane for each. A node is visited once for all the cases that reach
 it, so it costs little that an unknown reading sends a case both ways. A few trees are walked at once, level
 by level, with no branch to mispredict. A case meets its nodes in the same order whatever the other cases are,
-so its sums do not depend on its batch.
+so its sums do not depend on its batch. They are in single precision, which makes them twice as quick.
 """
 
 from typing import Any, NamedTuple
@@ -11,7 +11,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import CACHE_LINE, Array, Bins, Masks, Records, UInt8s, UInt32s, compiled
+from fleetdx.engine.compiled import (
+    CACHE_LINE,
+    Array,
+    Bins,
+    Float32s,
+    Ints,
+    Masks,
+    Records,
+    UInt8s,
+    UInt32s,
+    compiled,
+)
 from fleetdx.engine.lanes import LANES, full, load, prefetch, store, where
 
 # A node asks whether a reading's bin is within `low` to `high`. Its "yes" child is at `child`, and
@@ -22,10 +33,14 @@ BLANK = 255  # the unknown bin, in a byte
 COLUMN = np.dtype([("blank", "?"), ("label", "?"), ("reading", "<u2")])
 TEST = [("column", "<u2"), ("low", "u1"), ("span", "u1")]
 STEP = np.dtype([("child", "<u4"), *TEST])
+# For the walk, a node's `child` is shifted left by two bits, which say whether "no" and "yes" are leaves.
 # Of each node: its tree and its parent, or else -1; the weight under it; and where its rows are.
-PLACE = np.dtype([("tree", "<i4"), ("parent", "<i4"), ("weight", "<f8"), ("first", "<u4"), ("end", "<u4")])
-ROW = np.dtype([("weight", "<f8"), ("outcome", "<u4")])
+PLACE = np.dtype([("tree", "<i4"), ("parent", "<i4"), ("weight", "<f4"), ("first", "<u4"), ("end", "<u4")])
+ROW = np.dtype([("weight", "<f4"), ("outcome", "<u4")])
+_REACHED = np.dtype([("node", "<u8"), ("cases", "<u8")])
 _TOGETHER = 8  # trees
+_TINY = 1e-30  # keeps a total from 0
+_LEAST = 1e-20  # of an outcome under boosted tables, which keeps their product from underflow
 
 
 class Trees(NamedTuple):
@@ -33,6 +48,7 @@ class Trees(NamedTuple):
 
     roots: UInt32s  # by tree
     steps: Records  # by node, of `STEP`
+    forks: Records  # the same, as the walk takes them
     places: Records  # by node, of `PLACE`
     rows: Records  # by row, of `ROW`
     columns: Records  # by column, of `COLUMN`
@@ -70,16 +86,17 @@ def lane_rows(rows: int, dtype: Any) -> Array:
 
 
 @compiled
-def turn(bins: Bins, columns: Records, block: UInt8s, unknown: Masks) -> np.uint64:
-    """Copy a block's bins to columns by lanes, and mask those that are unknown. Returns a mask of all."""
-    for case in range(len(bins)):
+def turn(bins: Bins, cases: Ints, columns: Records, block: UInt8s, unknown: Masks) -> np.uint64:
+    """Copy these cases' bins to columns by lanes, and mask those that are unknown. Returns a mask of all."""
+    for lane in range(len(cases)):
+        case = np.uint64(cases[lane])
         for column in range(len(columns)):
-            block[column, case] = np.uint8(bins[case, columns[column]["reading"]])
+            block[column, lane] = np.uint8(bins[case, columns[column]["reading"]])
     for column in range(len(columns)):
         unknown[column] = (load(block, (column, 0), LANES) > BLANK - 1) * np.uint64(
             not columns[column]["blank"]
         )
-    return ~np.uint64(0) >> np.uint64(LANES - len(bins))
+    return ~np.uint64(0) >> np.uint64(LANES - len(cases))
 
 
 @compiled
@@ -89,63 +106,67 @@ def holding(block: UInt8s, node: Any) -> Any:
 
 
 @compiled
-def weigh(bins: Bins, confidences: Floats, trees: Trees, shares: Floats) -> None:
-    """Fill in `shares`, cases by outcomes."""
-    roots, steps, places, rows, columns, often, thinning, largest, boosted, cap = trees
-    width, in_doubt, zero = shares.shape[1], confidences.size > 0 or cap > 0, full(LANES, 0.0)
+def weigh(bins: Bins, confidences: Floats, trees: Trees, order: Ints, shares: Floats) -> None:
+    """Fill in `shares`, cases by outcomes. The cases make up their blocks in this `order`."""
+    roots, steps, forks, places, rows, columns, often, thinning, largest, boosted, cap = trees
+    width, in_doubt, zero = shares.shape[1], confidences.size > 0 or cap > 0, full(LANES, np.float32(0))
     block, both_ways = lane_rows(len(columns), np.uint8), np.empty(len(columns), np.uint64)
-    queue, cases = np.empty(_TOGETHER * largest + 1, np.uint32), np.empty(_TOGETHER * largest + 1, np.uint64)
+    queue, ends = np.empty(_TOGETHER * largest + 1, _REACHED), np.empty(_TOGETHER * largest + 1, _REACHED)
     leaves, masks = np.empty((_TOGETHER, largest), np.uint32), np.empty((_TOGETHER, largest), np.uint64)
-    ends, found, sums = np.empty_like(queue), np.empty(_TOGETHER, np.uint64), lane_rows(width, np.float64)
-    factors = lane_rows(2 * len(columns) * in_doubt, np.float64)
-    paths = lane_rows(1 + largest * in_doubt, np.float64)
-    paths[0] = 1.0  # without doubt, this one row is the factor of every path
+    found, sums = np.empty(_TOGETHER, np.uint64), lane_rows(width, np.float32)
+    factors, paths = lane_rows(2 * len(columns) * in_doubt, np.float32), lane_rows(largest, np.float32)
     for start in range(0, len(bins), LANES):
-        every = turn(bins[start : start + LANES], columns, block, both_ways)
+        taken = order[start : start + LANES]
+        every = turn(bins, taken, columns, block, both_ways)
         tables = _tables(both_ways, often, thinning) * len(roots)
         if in_doubt:
-            _doubt(confidences[start : start + LANES], columns, cap, factors, both_ways)
+            _doubt(confidences, taken, columns, cap, factors, both_ways)
         sums[:] = boosted  # a product starts at 1, and a sum at 0
         for first in range(0, len(roots), _TOGETHER):
             together = min(_TOGETHER, len(roots) - first)
+            waiting, ended = 0, 0
             for tree in range(together):
-                queue[tree], cases[tree] = roots[first + tree], every & (tables > first + tree)
-            found[:], ended = 0, _walk(steps, block, both_ways, queue, cases, together, ends)
+                root, found[tree] = roots[first + tree], 0
+                entry = queue[waiting] if steps[root]["child"] else ends[ended]
+                entry["node"], entry["cases"] = root, every & (tables > first + tree)
+                waiting, ended = waiting + (steps[root]["child"] > 0), ended + (steps[root]["child"] == 0)
+            ended = _walk(forks, block, both_ways, queue, waiting, ends, ended)
             for end in range(ended):
-                prefetch(places, (queue[ends[end]],))
+                prefetch(places, (ends[end]["node"],))
             for end in range(ended):
-                leaf = queue[ends[end]]
+                leaf = ends[end]["node"]
                 prefetch(rows, (places[leaf]["first"],))
                 of = np.uint64(places[leaf]["tree"] - first)
-                leaves[of, found[of]], masks[of, found[of]] = leaf, cases[ends[end]]
+                leaves[of, found[of]], masks[of, found[of]] = leaf, ends[end]["cases"]
                 found[of] += np.uint64(1)
             for tree in range(together):
-                total, reached = zero, np.int64(found[tree])
+                total, reached = zero + _TINY, np.int64(found[tree])
                 for at in range(reached if in_doubt else 0):
                     _path(steps, places, columns, block, factors, leaves[tree, at], paths[at])
-                for at in range(0 if boosted else reached):
-                    weight = load(paths, (at * in_doubt, 0), LANES) * places[leaves[tree, at]]["weight"]
-                    total = where(masks[tree, at], total + weight, total)
+                for at in range(reached):
+                    path = where(masks[tree, at], load(paths, (at, 0), LANES) if in_doubt else zero + 1, 0)
+                    store(paths, (at, 0), path)
+                    total = total + path * places[leaves[tree, at]]["weight"]
+                scale = (zero + (width if boosted else 1)) / total
                 for outcome in range(width if boosted else 0):
                     share = zero
                     for at in range(reached):
                         weight = rows[places[leaves[tree, at]]["first"] + np.uint64(outcome)]["weight"]
-                        weighed = share + load(paths, (at * in_doubt, 0), LANES) * weight
-                        share = where(masks[tree, at], weighed, share)
-                    store(sums, (outcome, 0), load(sums, (outcome, 0), LANES) * share)
-                if not boosted:
-                    scale = full(LANES, 1.0) / total
-                    for at in range(reached):
-                        place = places[leaves[tree, at]]
-                        share = where(masks[tree, at], load(paths, (at * in_doubt, 0), LANES) * scale, 0.0)
-                        for row in range(place["first"], place["end"]):
-                            cell, added = (rows[row]["outcome"], 0), share * rows[row]["weight"]
-                            store(sums, cell, load(sums, cell, LANES) + added)
-            if boosted or first + together == len(roots):
+                        share = share + load(paths, (at, 0), LANES) * weight
+                    store(sums, (outcome, 0), load(sums, (outcome, 0), LANES) * (share * scale))
+                for at in range(0 if boosted else reached):
+                    place, share = places[leaves[tree, at]], load(paths, (at, 0), LANES) * scale
+                    for row in range(place["first"], place["end"]):
+                        cell, added = (rows[row]["outcome"], 0), share * rows[row]["weight"]
+                        store(sums, cell, load(sums, cell, LANES) + added)
+            if boosted:
                 _normalise(sums)
-        for case in range(min(LANES, len(bins) - start)):
+        for lane in range(len(taken)):
+            case, whole = np.uint64(taken[lane]), 0.0
             for outcome in range(width):
-                shares[start + case, outcome] = sums[outcome, case]
+                whole += sums[outcome, lane]
+            for outcome in range(width):
+                shares[case, outcome] = sums[outcome, lane] * (1 / whole)
 
 
 @compiled
@@ -160,40 +181,53 @@ def _tables(unknown: Masks, often: Floats, thinning: float) -> Any:
 
 @compiled
 def _walk(
-    steps: Records, block: UInt8s, both_ways: Masks, queue: UInt32s, cases: Masks, roots: int, ends: UInt32s
+    forks: Records, block: UInt8s, both_ways: Masks, queue: Records, waiting: int, ends: Records, ended: int
 ) -> int:
-    """Queue each node that any case reaches. Returns how many are leaves, which `ends` points to."""
-    head, tail, leaves, one = np.uint64(0), np.uint64(roots), np.uint64(0), np.uint64(1)
+    """Queue each fork that any case reaches, and add each leaf to `ends`. Returns how many are there."""
+    head, tail, leaves, one = np.uint64(0), np.uint64(waiting), np.uint64(ended), np.uint64(1)
     while head < tail:
-        node, ends[leaves] = steps[queue[head]], head
-        child, holds, either = node["child"], holding(block, node), both_ways[node["column"]]
-        yes, no, inner = cases[head] & (holds | either), cases[head] & (~holds | either), np.uint64(child > 0)
-        prefetch(steps, (child,))
-        queue[tail], cases[tail] = child, yes
-        tail += np.uint64(yes > 0) & inner
-        queue[tail], cases[tail] = child + 1, no
-        head, tail, leaves = head + one, tail + (np.uint64(no > 0) & inner), leaves + one - inner
+        node, cases = forks[queue[head]["node"]], queue[head]["cases"]
+        kinds, holds, either = np.uint64(node["child"]), holding(block, node), both_ways[node["column"]]
+        child, yes, no = kinds >> np.uint64(2), cases & (holds | either), cases & (~holds | either)
+        prefetch(forks, (child,))
+        queue[tail]["node"], queue[tail]["cases"], ends[leaves]["node"], ends[leaves]["cases"] = (
+            child,
+            yes,
+            child,
+            yes,
+        )
+        tail, leaves = tail + (np.uint64(yes > 0) & ~kinds), leaves + (np.uint64(yes > 0) & kinds)
+        child, kinds, head = child + one, kinds >> one, head + one
+        queue[tail]["node"], queue[tail]["cases"], ends[leaves]["node"], ends[leaves]["cases"] = (
+            child,
+            no,
+            child,
+            no,
+        )
+        tail, leaves = tail + (np.uint64(no > 0) & ~kinds), leaves + (np.uint64(no > 0) & kinds)
     return int(leaves)
 
 
 @compiled
-def _normalise(sums: Floats) -> None:
-    total = full(LANES, 0.0)
+def _normalise(sums: Float32s) -> None:
+    total = full(LANES, np.float32(_TINY))
     for outcome in range(len(sums)):
         total = total + load(sums, (outcome, 0), LANES)
-    scale = full(LANES, 1.0) / total
+    scale = full(LANES, np.float32(1)) / total
     for outcome in range(len(sums)):
-        store(sums, (outcome, 0), load(sums, (outcome, 0), LANES) * scale)
+        store(sums, (outcome, 0), load(sums, (outcome, 0), LANES) * scale + _LEAST)
 
 
 @compiled
-def _doubt(confidences: Floats, columns: Records, cap: float, factors: Floats, both_ways: Masks) -> None:
+def _doubt(
+    confidences: Floats, taken: Ints, columns: Records, cap: float, factors: Float32s, both_ways: Masks
+) -> None:
     """Fill in each column's factors for a match and for a mismatch. A case in doubt goes both ways too."""
     for column in range(len(columns)):
         for case in range(LANES):
             lane, sure = np.uint64(1) << np.uint64(case), 1.0
-            if case < len(confidences) and not columns[column]["blank"]:
-                sure = confidences[case, columns[column]["reading"]]
+            if confidences.size and case < len(taken) and not columns[column]["blank"]:
+                sure = confidences[taken[case], columns[column]["reading"]]
             match = min(max(sure, cap), 1 - cap)
             factors[2 * column, case] = 1.0 if both_ways[column] & lane else match
             factors[2 * column + 1, case] = 1.0 if both_ways[column] & lane else max(1 - match, cap)
@@ -202,10 +236,16 @@ def _doubt(confidences: Floats, columns: Records, cap: float, factors: Floats, b
 
 @compiled
 def _path(
-    steps: Records, places: Records, columns: Records, block: UInt8s, factors: Floats, leaf: int, path: Floats
+    steps: Records,
+    places: Records,
+    columns: Records,
+    block: UInt8s,
+    factors: Float32s,
+    leaf: int,
+    path: Float32s,
 ) -> None:
     """Fill in `path` with the formula's factor, from a leaf up to its root."""
-    product, child, labels = full(LANES, 1.0), np.int64(leaf), {-1: np.uint64(0)}
+    product, child, labels = full(LANES, np.float32(1)), np.int64(leaf), {-1: np.uint64(0)}
     while places[child]["parent"] >= 0:
         node = steps[places[child]["parent"]]
         column = int(node["column"]) + 0

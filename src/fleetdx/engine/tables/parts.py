@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from fleetdx.engine.compiled import Flags
 from fleetdx.engine.readings.evidence import Answers
 from fleetdx.engine.readings.reading import Reading
@@ -27,12 +29,15 @@ class Creditor:
         counted = [(one, say) for one, say in zip(weighers, says, strict=True) if say]
         forests = [(one, say) for one, say in counted if isinstance(one, ForestWeigher)]
         self._forks = forest_credit.Forks.of(forests, named) if forests else None
-        self._flats = [
-            (one.lines, one.named(named, say)) for one, say in counted if isinstance(one, FlatWeigher)
-        ]
+        flats = [(one, say) for one, say in counted if isinstance(one, FlatWeigher)]
+        self._flats = [(one.lines, one.named(named, say)) for one, say in flats]
+        self._events = np.max([one.decisive_events(named) for one, _ in flats], axis=0) if flats else None
 
     def add(self, answers: Answers, credits: Credits) -> None:
         if self._forks:
             forest_credit.credit(*answers, self._forks, *credits)
         for lines, named in self._flats:
-            flat_kernels.credit(*answers, lines, named, *credits)
+            flat_kernels.credit(*answers, lines, named, credits.changes)
+        if self._events is not None:
+            events = credits.events[:, : len(self._events)]
+            np.maximum(events, self._events, out=events)

@@ -26,6 +26,7 @@ class FitRules(NamedTuple):
     starts: Ints  # by reading, and one more: its first symptom
     events: Records  # by symptom, of `EVENT`, reading by reading
     strengths: Floats  # faults by symptoms
+    totals: Floats  # faults by readings: the sum of those strengths
     importance: Floats  # by reading
     surprises: Floats  # by symptom
     least_support: Floats  # by fault
@@ -35,11 +36,14 @@ class FitRules(NamedTuple):
     @classmethod
     def of(cls, fit: Fit, symptoms: Symptoms) -> "FitRules":
         order = np.argsort(symptoms.readings, kind="stable")
+        totals = np.zeros((len(symptoms.strengths), len(symptoms.normal)))
+        np.add.at(totals.T, symptoms.readings, symptoms.strengths.T)
         return cls(
             calm=symptoms.calm,
             starts=np.searchsorted(symptoms.readings[order], np.arange(len(symptoms.normal) + 1)),
             events=symptoms.events[order],
             strengths=symptoms.strengths.take(order, axis=1),
+            totals=totals,
             importance=fit.importance,
             surprises=fit.surprises[order],
             least_support=fit.least_support,
@@ -57,7 +61,8 @@ def misfit(rules: FitRules, bins: Bins, repairs: Flags) -> Misfit:
 
 @compiled
 def _measure(rules: FitRules, bins: Bins, repairs: Flags, measured: Misfit) -> None:
-    calm, starts, events, strengths, importance, surprises, least_support, allowance, needs_any_flag = rules
+    calm, starts, events, strengths, totals, importance, surprises, least_support = rules[:8]
+    allowance, needs_any_flag = rules.allowance, rules.needs_any_flag
     (known, surprise, groundless), abnormal = measured, np.empty_like(starts)
     present, explained = np.empty(len(events) + 1, np.int64), np.empty(len(events), np.bool_)
     for case in range(len(bins)):
@@ -80,10 +85,8 @@ def _measure(rules: FitRules, bins: Bins, repairs: Flags, measured: Misfit) -> N
                 for at in range(showing):
                     support += strengths[fault, present[at]]
                     explained[at] |= strengths[fault, present[at]] >= EXPLAINS
-                for symptom in range(len(events) if least_support[fault] >= 0 else 0):
-                    possible += strengths[fault, symptom] * (
-                        bins[case, events[symptom]["reading"]] != UNKNOWN
-                    )
+                for reading in range(totals.shape[1] if least_support[fault] >= 0 else 0):
+                    possible += totals[fault, reading] * (bins[case, reading] != UNKNOWN)
                 groundless[case] |= possible > 0 and support <= least_support[fault] * possible
                 groundless[case] |= needs_any_flag and not flags and not showing
         for at in range(showing):

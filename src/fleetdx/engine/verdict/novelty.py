@@ -32,7 +32,7 @@ class Novelty:
         """By case. `repairs` is cases by faults, and `unsure` is by case."""
         return _novel(self._by_verdict, self._rare, residuals, bins, repairs, unsure)
 
-    def near_limit(self, residuals: Floats, accepted: Flags, share: float) -> list[tuple[int, int, float]]:
+    def near_limit(self, residuals: Floats, accepted: Flags, share: float) -> tuple[Ints, Ints, Floats]:
         """Each number that is past this share of the way to its limit: its case, its reading, and its share.
 
         `accepted` is cases by faults: those that the limits allow for.
@@ -89,7 +89,7 @@ def _novel(limits: Floats, rare: Ints, residuals: Floats, bins: Bins, repairs: F
 @compiled
 def _near_limit(
     limits: Floats, residuals: Floats, accepted: Flags, share: float
-) -> list[tuple[int, int, float]]:
+) -> tuple[Ints, Ints, Floats]:
     """`limits` has a row for each column of `accepted`, and then that of healthy cases."""
     found = [(0, 0, 0.0)][:0]
     for case in range(len(residuals)):
@@ -102,4 +102,11 @@ def _near_limit(
                     limit = max(limit, abs(limits[fault, side, at]) if accepted[case, fault] else 0.0)
                 if abs(apart) > share * limit:
                     found.append((case, at, abs(apart) / limit))
-    return found
+    cases, readings, shares = (
+        np.empty(len(found), np.int64),
+        np.empty(len(found), np.int64),
+        np.empty(len(found)),
+    )
+    for at in range(len(found)):
+        cases[at], readings[at], shares[at] = found[at]
+    return cases, readings, shares

@@ -11,7 +11,7 @@ from fleetdx.domain.batch import Floats
 from fleetdx.domain.costs import Costs
 from fleetdx.domain.messages import Reason, Verdict
 from fleetdx.domain.names import Faults, key
-from fleetdx.engine.compiled import Flags, UInt8s, compiled
+from fleetdx.engine.compiled import Flags, UInt8s, compiled, how_many
 from fleetdx.engine.methods.beliefs import Beliefs
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.evidence import Answers, Evidence
@@ -20,6 +20,7 @@ from fleetdx.engine.verdict.misfit import FitRules, Misfit, misfit
 from fleetdx.engine.verdict.new_fault import NO_NEW_FAULT, signs_of
 from fleetdx.engine.verdict.novelty import Novelty
 
+_VERDICTS: list[Verdict] = ["ok", "repair", "escalate"]
 _REASONS: list[Reason | None] = [
     None,
     "poor_fit",
@@ -77,8 +78,7 @@ class Verdicts:
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
-        both = zip(self.reasons, self.faults, strict=True)
-        return ["escalate" if reason else "repair" if faults else "ok" for reason, faults in both]
+        return list(map(_VERDICTS.__getitem__, _kinds(self.repairs, self.escalations).tolist()))
 
 
 class _EscalationRules(NamedTuple):
@@ -153,6 +153,15 @@ class VerdictStage:
         )
 
 
+@compiled
+def _kinds(repairs: Flags, escalations: UInt8s) -> UInt8s:
+    """By case: its place in `_VERDICTS`."""
+    kinds = np.empty_like(escalations)
+    for case in range(len(kinds)):
+        kinds[case] = 2 if escalations[case] else how_many(repairs[case]) > 0
+    return kinds
+
+
 def _named(repairs: Flags, names: Sequence[str]) -> list[Faults]:
     """Cases share the work and the tuple of each set of faults."""
     if not repairs.size:
@@ -180,7 +189,7 @@ def _escalate(
     least_known, most_surprise, new_fault, fit_counts, may_be_ok, beats_people = rules
     (known, surprise, groundless), signs = misfits, signs_of(misfits.surprise, doubts)
     for case in range(len(repairs)):
-        repairing, log_odds = repairs[case].any(), 0.0
+        repairing, log_odds = how_many(repairs[case]) > 0, 0.0
         for sign in range(signs.shape[1]):
             log_odds += new_fault[int(repairing), sign] * signs[case, sign]
         risk = np.exp(min(log_odds, 0)) * stakes[case]  # what a new fault adds to the cost of acting

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Flags, Ints, Records, compiled
+from fleetdx.engine.compiled import Flags, Ints, Records, compiled, how_many
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.model.usual import HIGH, LOW
 from fleetdx.engine.tables.credits import Credits
@@ -51,7 +51,7 @@ class ReadingRoles(NamedTuple):
 def attribute(credits: Credits, roles: ReadingRoles, residuals: Floats, whys: Records, entries: Ints) -> None:
     """Move each change to the reading that it is put down to. A relation that does most brings its event."""
     (changes, events), (_, moves, kinds, ranges, sources, sensors) = credits, roles
-    count, in_context = kinds.shape[1], kinds[_CONTEXT].any()
+    count, in_context = kinds.shape[1], how_many(kinds[_CONTEXT]) > 0
     places, room = np.zeros(count), np.empty((2, count))  # a place is -1 to 1 in the usual range, or 0
     for row, entry in enumerate(entries):
         case, hypothesis = np.uint64(whys[entry]["case"]), np.uint64(whys[entry]["hypothesis"])

@@ -27,7 +27,8 @@ class Explainer:
 
     def explain(self, answers: Answers, residuals: Floats, probabilities: Floats, whys: Records) -> Records:
         """Fill in each `WHY` from its case and hypothesis. Those of a hypothesis are worked out together."""
-        order = whys["hypothesis"].argsort()
+        # Cases that are about as likely take much the same paths, which makes forests quicker.
+        order = (whys["hypothesis"] + probabilities[whys["case"], whys["hypothesis"]] / 2).argsort()
         for start in range(0, len(order), self._step):
             entries = order[start : start + self._step]
             cases, hypotheses = whys["case"][entries], whys["hypothesis"][entries]

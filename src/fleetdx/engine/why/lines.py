@@ -60,10 +60,9 @@ class Wordings:
         lines, wordings = _in_a_row(whys, bins, evidence.values, evidence.confidences, self._rules)
         return lines, b"".join(starmap(self._words, wordings)), _PIECES * len(wordings)
 
-    def usual_range(self, values: Floats, case: int, reading: int) -> tuple[float, float]:
-        predictor, ends = self._rules.predictor, self._rules.ends
-        factors = factors_of(predictor, values[case : case + 1])
-        return usual_range(predictor.table, len(predictor.pairs), ends, factors, 0, reading)
+    def usual_ranges(self, values: Floats, cases: Ints, readings: Ints) -> Floats:
+        """Two ends for each pair of a case and a reading."""
+        return _usual_ranges(self._rules.predictor, self._rules.ends, values, cases, readings)
 
     def _spell(self, at: int, last: int, actual: int, value: float, confidence: float) -> bytes:
         reading = self._readings[at]
@@ -114,6 +113,15 @@ def _in_a_row(
             line["bound"], line["value"] = bound + 0.0, value if is_plain and is_shared else np.nan
             line["change"], line["low"], line["high"], count = why["changes"][shown], low, high, count + 1
     return lines[:count], wordings
+
+
+@compiled
+def _usual_ranges(predictor: Predictor, ends: Floats, values: Floats, cases: Ints, readings: Ints) -> Floats:
+    table, terms, levels = predictor.table, len(predictor.pairs), factors_of(predictor, values)
+    ranges = np.empty((len(cases), 2))
+    for at in range(len(cases)):
+        ranges[at, LOW], ranges[at, HIGH] = usual_range(table, terms, ends, levels, cases[at], readings[at])
+    return ranges
 
 
 def as_sent(reading: Reading, number: float, confidence: float) -> Value:

@@ -5,7 +5,7 @@ import numpy as np
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.messages import Unexplained
 from fleetdx.domain.wording import SUSPECTED
-from fleetdx.engine.compiled import Bins, Flags
+from fleetdx.engine.compiled import Bins, Flags, Ints, compiled
 from fleetdx.engine.model.fit import EXPLAINS
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.readings.evidence import Answers, Evidence
@@ -23,6 +23,7 @@ _UNCOMMON = 0.05  # of healthy cases, at most, show a symptom that is named
 class Leftovers:
     def __init__(self, model: Model, explainer: Explainer) -> None:
         self._model, self._novelty = model, Novelty(model)
+        self._flags = np.array([reading.is_yes_no for reading in model.readings], bool)
         self._wordings, self._feed = explainer.wordings, explainer.feed
 
     def of(
@@ -35,20 +36,16 @@ class Leftovers:
             accepted = accepted | (probabilities[:, :-1] >= SUSPECTED) & (judged.escalations[:, None] > 0)
         if misfits:
             accepted[misfits] = probabilities[misfits, :-1] >= _LIKELY
-        far = self._novelty.near_limit(judged.residuals, accepted, _NAMED)
-        found: dict[int, list[Unexplained]] = {}
-        if not (far or misfits):
-            return found
-        badness: dict[tuple[int, int], float] = {}
+        cases, readings, badness = self._novelty.near_limit(judged.residuals, accepted, _NAMED)
         if misfits:
             rarity = self._symptoms(evidence.values[misfits], answers.bins[misfits], accepted[misfits])
-            for row, at in np.argwhere(rarity).tolist():
-                badness[misfits[row], at] = _NAMED * rarity[row, at]
-        badness.update(((case, at), share) for case, at, share in far)
-        for case, reading in sorted(badness, key=badness.__getitem__, reverse=True):
-            if len(found.setdefault(case, [])) < SHOWN:
-                found[case].append(self._entry(evidence, case, reading))
-        return found
+            rows, rare = rarity.nonzero()
+            cases, readings = np.append(cases, np.take(misfits, rows)), np.append(readings, rare)
+            badness = np.append(badness, _NAMED * rarity[rows, rare])
+        if not len(cases):
+            return {}
+        order = np.lexsort((-badness, cases))
+        return self._entries(evidence, *_worst(cases[order], readings[order]))
 
     def _symptoms(self, values: Floats, bins: Bins, accepted: Flags) -> Floats:
         """Cases by readings: above 0 for an uncommon symptom of no accepted fault, 1 for an unseen one."""
@@ -59,17 +56,40 @@ class Leftovers:
             cases, at = (left & (symptoms.leaks < _UNCOMMON) & (symptoms.readings < count)).nonzero()
             np.maximum.at(rarity, (cases, symptoms.readings[at]), 1 - symptoms.leaks[at])
         out_of_range = np.abs(model.usual.places(values)) > 1 if model.usual else False
-        named: Floats = rarity * (out_of_range | np.array([reading.is_yes_no for reading in model.readings]))
+        named: Floats = rarity * (out_of_range | self._flags)
         return named
 
-    def _entry(self, evidence: Evidence, case: int, at: int) -> Unexplained:
-        reading, number = self._model.readings[at], float(evidence.values[case, at])
-        confidence = float(evidence.confidences[case, at]) if evidence.confidences.size else 1.0
-        low, high = self._wordings.usual_range(evidence.values, case, at)
-        if reading.is_yes_no:
-            low = high = float((number > 0.5) == (confidence < 0.5))
-        sent = as_sent(reading, number, confidence)
-        entry = Unexplained(reading.name, sent, (low, high), self._wordings.given[at])
-        if self._feed:
-            self._feed.reword_unexplained(entry, at, evidence, case)
-        return entry
+    def _entries(self, evidence: Evidence, cases: Ints, readings: Ints) -> dict[int, list[Unexplained]]:
+        numbers, cells = evidence.values[cases, readings], (cases, readings)
+        confidences = evidence.confidences[cells] if evidence.confidences.size else np.ones(len(cases))
+        ranges = self._wordings.usual_ranges(evidence.values, cases, readings)
+        flags = self._flags[readings]
+        ranges[flags] = ((numbers > 0.5) == (confidences < 0.5))[flags, None]
+        found: dict[int, list[Unexplained]] = {}
+        columns = cases, readings, numbers, confidences, *ranges.T
+        for case, at, number, confidence, low, high in zip(*(c.tolist() for c in columns), strict=True):
+            reading = self._model.readings[at]
+            sent = (
+                number
+                if confidence == 1 and reading.kind == "number"
+                else as_sent(reading, number, confidence)
+            )
+            entry = Unexplained(reading.name, sent, (low, high), self._wordings.given[at])
+            if self._feed:
+                self._feed.reword_unexplained(entry, at, evidence, case)
+            found.setdefault(case, []).append(entry)
+        return found
+
+
+@compiled
+def _worst(cases: Ints, readings: Ints) -> tuple[Ints, Ints]:
+    """The first `SHOWN` different readings of each case. The pairs are in order of case, and are spoiled."""
+    kept = start = 0
+    for at in range(len(cases)):
+        start = start if cases[at] == cases[start] else kept
+        is_new = kept - start < SHOWN
+        for earlier in range(start, kept):
+            is_new &= readings[earlier] != readings[at]
+        if is_new:
+            cases[kept], readings[kept], kept = cases[at], readings[at], kept + 1
+    return cases[:kept], readings[:kept]

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from fleetdx.domain.batch import Floats
 from fleetdx.formats.tabular.blocks import BLOCK_CELLS, Block, Coded, Origin
@@ -112,15 +113,16 @@ def fill_numbers(numbers: Floats, cells: Any, mark: str | None) -> Coded | None:
     if not pa.types.is_string(cells.type):
         return Coded.of(cells.to_pylist())
     # Arrow would read `1450,` and `1,0e999` too, once their commas were points.
-    if mark == "." or (
-        mark == "," and not pc.any(pc.match_substring_regex(cells, r"\.|,(\D|$)|[eE]")).as_py()
+    if not _starts_with_a_word(cells) and (
+        mark == "."
+        or (mark == "," and not pc.any(pc.match_substring_regex(cells, r"\.|,(\D|$)|[eE]")).as_py())
     ):
         with suppress(pa.ArrowInvalid):
             _as_numbers(cells[:16], mark)  # a failing cast is slow, so fail on a few
             numbers[:] = _as_numbers(cells, mark)
             return None
     encoded = cells.dictionary_encode()
-    distinct, indices = encoded.dictionary, np.nan_to_num(floats(encoded.indices), nan=-1).astype(np.int32)
+    distinct, indices = encoded.dictionary, _indices(encoded.indices)
     if len(distinct) <= _FEW_SPELLINGS:
         return Coded(indices, distinct.to_pylist())
     decimals = rf"([{mark}]\d{{1,20}})?" if mark else r"([.,](\d\d?|\d{4,20}))?"
@@ -131,6 +133,22 @@ def fill_numbers(numbers: Floats, cells: Any, mark: str | None) -> Coded | None:
     rest[:-1][~is_plain] = np.arange((~is_plain).sum())
     numbers[:] = values[indices]
     return None if is_plain.all() else Coded(rest[indices], distinct.filter(pc.invert(plain)).to_pylist())
+
+
+def _starts_with_a_word(cells: Any) -> bool:
+    """Most columns of labels do, and are spared a cast that is slow to fail."""
+    first = cells[0].as_py() if len(cells) else None
+    return bool(first and first[0].isalpha() and first.lower() not in ("nan", "inf", "infinity"))
+
+
+def _indices(cells: Any) -> NDArray[np.int32]:
+    """With -1 for a null. The cells must start their buffers."""
+    filled, data = cells.buffers()
+    indices = np.frombuffer(data, np.int32, len(cells)) if len(cells) else np.empty(0, np.int32)
+    if not cells.null_count:
+        return indices
+    blank = 1 - np.unpackbits(np.frombuffer(filled, np.uint8), count=len(cells), bitorder="little")
+    return indices | -blank.astype(np.int32)
 
 
 def _as_numbers(cells: Any, mark: str | None) -> Floats:

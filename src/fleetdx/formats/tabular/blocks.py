@@ -126,7 +126,17 @@ class Block(NamedTuple):
     def take(self, rows: slice) -> "Block":
         if len(lines := self.lines[rows]) == len(self.lines):
             return self
-        return self._replace(lines=lines, columns=[cells[rows] for cells in self.columns])
+        return self._replace(lines=lines, columns=take_rows(self.columns, rows))
+
+
+def take_rows(columns: Any, rows: slice) -> Sequence[Any]:
+    taken: Sequence[Any] = columns.take(rows) if is_split(columns) else [cells[rows] for cells in columns]
+    return taken
+
+
+def is_split(columns: object) -> bool:
+    """Whether they are `SplitColumns`, which is slow to import."""
+    return hasattr(columns, "plain")
 
 
 def is_arrow(cells: object) -> bool:

@@ -15,7 +15,7 @@ from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Confidence
 from fleetdx.domain.names import folded, spell_number
 from fleetdx.domain.values import is_blank, magnitudes, measurement, split_unit, ways_to_read
-from fleetdx.formats.tabular.blocks import Block, Coded, is_arrow
+from fleetdx.formats.tabular.blocks import Block, Coded, is_arrow, is_split
 from fleetdx.formats.tabular.formulas import unescaped
 from fleetdx.formats.tabular.numerals import Numerals
 
@@ -27,11 +27,14 @@ _SAMPLE = 100  # cells of each column that vote on the decimal mark
 def read_readings(block: Block, columns: dict[int, str], ids: list[str], numerals: Numerals) -> Batch:
     """`columns` has the name of each column that is a reading."""
     numerals.dialect, names = block.dialect, list(columns.values())
-    parsed: Any = block.columns if hasattr(block.columns, "plain") else None  # they are `SplitColumns`
+    parsed: Any = block.columns if is_split(block.columns) else None
+    top = parsed.take(slice(_SAMPLE)) if parsed else block.columns
     for column, name in columns.items():
+        if not parsed and isinstance(block.columns[column], np.ndarray):
+            continue
         is_whole = parsed and parsed.plain[column] and not parsed.pointed[column]  # so it shows no mark
         if not (is_whole or numerals.is_sure_of(name)):
-            numerals.learn(name, _first_texts(block.columns[column]))
+            numerals.learn(name, _first_texts(top[column]))
     numbers = np.empty((len(block.lines), len(names)), order="F")
     texts, confidences = {}, {}
     for column, (source, name) in enumerate(columns.items()):
@@ -61,7 +64,7 @@ def read_readings(block: Block, columns: dict[int, str], ids: list[str], numeral
 
 def _first_texts(cells: Any) -> Any:
     if not is_arrow(cells):
-        return () if isinstance(cells, np.ndarray) else cells[:_SAMPLE]
+        return cells[:_SAMPLE]
     return cells[:_SAMPLE].to_pylist() if str(cells.type) == "string" else ()
 
 

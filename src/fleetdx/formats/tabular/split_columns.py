@@ -37,6 +37,12 @@ class SplitColumns(Sequence[Any]):
         fits = _split(data, ord(separator), starts, numbers, plain, pointed)
         return cls(data, starts, numbers, plain, pointed) if fits else None
 
+    def take(self, rows: slice) -> "SplitColumns":
+        """These rows, which must be in a run."""
+        start, stop, _ = rows.indices(len(self.numbers))
+        starts = self.starts[start * len(self) : stop * len(self) + 1]
+        return SplitColumns(self.data, starts, self.numbers[start:stop], self.plain, self.pointed)
+
     def __len__(self) -> int:
         return len(self.plain)
 
