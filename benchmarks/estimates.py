@@ -88,8 +88,8 @@ def main() -> None:
     model = train(Fleet(seed=1000, wear=0, new_fault_at=1).history(3000)).model
     table = Table(
         "The estimated cost share against the true one",
-        *("fleet", "years", "true cost share", "mistakes / expected", "audited", "months with an estimate"),
-        *(f"months within {NEAR}", "intervals that hold the share", "that hold the cost", "their width"),
+        *("fleet", "years", "true cost share", "mistakes over expected", "audited", "months estimated"),
+        *(f"months within {NEAR}", "years whose interval holds the share", "holds the cost", "its width"),
     )
     for name, scenario in SCENARIOS.items():
         years = [played(model, year_of(scenario, s, 12 * options.cases), s) for s in range(*options.seeds)]

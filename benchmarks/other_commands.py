@@ -23,7 +23,7 @@ FED_FROM = when(210)[:10]  # the last month
 
 
 class Script(NamedTuple):
-    """Command lines, run in order in one folder. What is in capitals is left out of the table."""
+    """Command lines, run in order in one folder. The table leaves out what has capitals or `=`."""
 
     title: str
     unit: str
@@ -135,7 +135,7 @@ def show(title: str, columns: dict[str, dict[str, Took]]) -> None:
 
 
 def name_of(line: str) -> str:
-    return " ".join(word for word in line.split() if word == word.lower()).removesuffix("={size}")
+    return " ".join(word for word in line.split() if word == word.lower() and "=" not in word)
 
 
 def main() -> None:

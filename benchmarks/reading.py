@@ -12,7 +12,7 @@ import pandas as pd
 from benchmarks import sets
 from benchmarks.commands import repeated
 from benchmarks.tables import Table
-from benchmarks.timing import command
+from benchmarks.timing import Took, command
 from fleetdx.formats.history import read_cases
 
 CASES = "import sys; from fleetdx.formats.history import read_cases; sum(map(len, read_cases(sys.argv[1])))"
@@ -39,7 +39,7 @@ def messages(csv: Path, path: Path) -> None:
 
 RUNS = {
     "cases, CSV": (CASES, None),
-    "pandas, CSV": (PANDAS, None),
+    "pandas, the same CSV": (PANDAS, None),
     "cases, gzip": (CASES, zipped),
     "cases, decimal commas": (CASES, decimal_commas),
     "cases, Parquet": (CASES, parquet),
@@ -48,23 +48,28 @@ RUNS = {
 }
 
 
+def measure(file: Path, size: int) -> list[Took]:
+    found = []
+    with tempfile.TemporaryDirectory() as folder:
+        csv, other = repeated(file, size, Path(folder)), Path(folder, "other")
+        for script, convert in RUNS.values():
+            if convert:
+                convert(csv, other)
+            found.append(command(sys.executable, "-c", script, other if convert else csv))
+    return found
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     sets.add_options(parser)
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
     options = parser.parse_args()
     for data in sets.chosen(options):
-        table = Table(
-            f"Reading {data.name}, start-up included", "what is read, and how", "cases", "CPU s", "MB"
-        )
-        for size in options.sizes:
-            with tempfile.TemporaryDirectory() as folder:
-                csv, other = repeated(data.test, size, Path(folder)), Path(folder, "other")
-                for name, (script, convert) in RUNS.items():
-                    if convert:
-                        convert(csv, other)
-                    took = command(sys.executable, "-c", script, other if convert else csv)
-                    table.add(name, size, took.cpu, took.megabytes)
+        columns = [measure(data.test, size) for size in options.sizes]
+        title = f"CPU seconds to read {data.name}, start-up included"
+        table = Table(title, "what is read".ljust(21), *(f"{n:,} cases" for n in options.sizes), "most MB")
+        for name, *row in zip(RUNS, *columns, strict=True):
+            table.add(name, *(took.cpu for took in row), max(took.megabytes for took in row))
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ import uvloop
 
 from benchmarks import contests, worker
 from benchmarks.contests import Contest, cpu_seconds
+from benchmarks.ledgers import DATABASES
 from benchmarks.tables import Table
 from benchmarks.timing import Took
 from fleetdx.rebuilds.model_cache import POLL_SECONDS
@@ -104,7 +105,7 @@ def singles(contest: Contest, ledger: str) -> tuple:
         with serving(contender, contest, ledger) as server:
             found.append(server.rates(1, CLIENTS))
     ours, *theirs = found
-    return *ours, *(cpu for cpu, _ in theirs), *(ours[by] / peer[by] for by in (0, 1) for peer in theirs)
+    return *ours, *(ours[by] / peer[by] for peer in theirs for by in (0, 1))
 
 
 def latency(contest: Contest, ledger: str) -> tuple:
@@ -147,25 +148,24 @@ async def _through_a_rebuild(server: Server, rate: float) -> tuple[list, float]:
         return await send(server.port, paced(), CLIENTS), start + STEADY_SECONDS
 
 
-_TIMES = [f"/ {peer}{by}" for by in ("", ", clock") for peer in ("fastapi", "gathered")]
 PARTS = {  # each with its title, how many of its last columns are ratios, their worst, and its headings
     "batches": (
         batches,
         f"Cases per CPU second in batches of {BATCH:,}",
         (2, min),
-        ["serve", "clock", "worker", "/ worker", "/ worker, clock"],
+        ["serve", "by the clock", "worker", "times the worker", "by the clock"],
     ),
     "singles": (
         singles,
         f"Cases per CPU second in single requests from {CLIENTS} clients",
         (4, min),
-        ["fleetdx", "clock", "fastapi", "gathered", *_TIMES],
+        ["fleetdx", "by the clock", "times FastAPI", "by the clock", "times gathered", "by the clock"],
     ),
     "latency": (
         latency,
         "Latency before and during a rebuild",
         (1, max),
-        ["requests/s", "rebuild, s", "p99, ms", "in a rebuild", "ratio"],
+        ["requests a second", "rebuild, s", "p99 before, ms", "p99 during, ms", "times as long"],
     ),
 }
 
@@ -177,7 +177,7 @@ def main() -> None:
     options = parser.parse_args()
     for part in options.parts:
         measure, title, (ratios, worst), headings = PARTS[part]
-        table = Table(f"{title}, on {options.ledger}", "set", *headings)
+        table = Table(f"{title}, on {DATABASES[options.ledger]}", "set", *headings)
         for contest in contests.chosen(options):
             table.add(contest.name, *measure(contest, options.ledger))
         table.close(last=ratios, worst=worst)
