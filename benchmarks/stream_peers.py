@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from benchmarks.peer_diagnoses import MOST_CONTRIBUTIONS, diagnose
 from fleetdx.domain.batch import Batch
 from fleetdx.domain.costs import DEFAULT_COSTS
+from fleetdx.domain.messages import encode
 from fleetdx.escalations.briefs import Briefer
 from fleetdx.pipeline.pipeline import Pipeline
 from fleetdx.pipeline.revisions import Reviser
@@ -55,7 +56,7 @@ class Boosted:
         for at, drawn in enumerate(circumstances.audits(sure, costs)):
             if drawn:
                 diagnoses[at] = replace(diagnoses[at], audit=True)
-        return diagnoses
+        return SimpleNamespace(gists=lambda: diagnoses, json_messages=lambda: list(map(encode, diagnoses)))
 
     def _diagnose(self, cases):
         if isinstance(cases, Batch):

@@ -1,8 +1,8 @@
 """What one transaction adds to the running totals, and takes back."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from datetime import date, tzinfo
+from datetime import tzinfo
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -12,12 +12,12 @@ from sqlalchemy import Connection
 from fleetdx.accounting import case_sums, strata
 from fleetdx.accounting.strata import Stratum
 from fleetdx.domain.costs import Bill
-from fleetdx.domain.messages import Reason, Verdict
+from fleetdx.domain.messages import Diagnosis, Gist, Reason, Verdict
 from fleetdx.domain.names import Faults
 from fleetdx.domain.periods import day_of
 from fleetdx.formats.fleet.sources import zone_of
 from fleetdx.ledger import prices, totals
-from fleetdx.ledger.cases import Revision
+from fleetdx.ledger.cases import Entry, Revision
 from fleetdx.ledger.outcomes import Confirmation, split
 from fleetdx.ledger.sums import CaseSums, HistorySums, LookSums, MistakeSums, QueueSums, StratumSums
 from fleetdx.ledger.totals import Postings, day_number, in_unit
@@ -30,6 +30,7 @@ class _Told(msgspec.Struct, gc=False):
     expected_cost: float
 
 
+_QUARTER_HOUR = 900  # seconds; no time zone starts a day within one
 _TOLD = msgspec.json.Decoder(_Told)
 _Counted = tuple[float, float, int]  # a case's time and expected cost, and whether it is added or taken back
 
@@ -67,9 +68,12 @@ class Books:
         """The latest revisions of unconfirmed cases."""
         for row in rows:
             if row.diagnosis:
-                told = _TOLD.decode(row.diagnosis)
-                kind = row.verdict, told.faults, row.prices, bool(row.audit_rate)
-                self._cases[kind].append((row.time, told.expected_cost, times))
+                self._count(row, _TOLD.decode(row.diagnosis), times)
+
+    def count_new(self, entries: Iterable[Entry]) -> None:
+        """The same, where what they say is at hand."""
+        for entry in entries:
+            self._count(entry.row, entry.gist, 1)
 
     def confirm(self, row: Confirmation, times: int) -> None:
         if row.verdict is None:
@@ -98,16 +102,20 @@ class Books:
 
     def money(self, zone: tzinfo) -> Postings:
         """The postings with the cases' money added, by the days of `zone`. Call it once."""
+        day_at = cache(lambda quarter: day_number(day_of(quarter * _QUARTER_HOUR, zone)))
         for kind, cases in self._kinds():
-            costs, counts = self.costs(kind.prices), Counter[date]()
-            expected, risks = defaultdict[date, float](float), defaultdict[date, float](float)
-            for time, expected_cost, times in cases:
-                counts[day := day_of(time, zone)] += times
-                expected[day] += times * expected_cost
-                risks[day] += times * case_sums.risk(expected_cost, costs)
-            for day, count in counts.items():
-                self._post(kind, day_number(day), count, expected[day], risks[day])
+            costs, by_day = self.costs(kind.prices), defaultdict[int, list[_Counted]](list)
+            for counted in cases:
+                by_day[day_at(counted[0] // _QUARTER_HOUR)].append(counted)
+            for day, some in by_day.items():
+                expected = sum([times * cost for _, cost, times in some])
+                risks = sum([times * case_sums.risk(cost, costs) for _, cost, times in some])
+                self._post(kind, day, sum([times for _, _, times in some]), expected, risks)
         return self._postings
+
+    def _count(self, row: Revision, told: _Told | Gist | Diagnosis, times: int) -> None:
+        kind = row.verdict, tuple(told.faults), row.prices, bool(row.audit_rate)
+        self._cases[kind].append((row.time, told.expected_cost, times))
 
     def _kinds(self) -> Iterator[tuple[_CaseKind, list[_Counted]]]:
         """They are kept as plain tuples, which are quicker to make for each case."""

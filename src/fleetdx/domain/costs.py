@@ -81,8 +81,17 @@ class Costs(Struct, frozen=True, omit_defaults=True, dict=True):
     placeholder: bool = False  # the user gave no prices; say so wherever money is shown
 
     @cached_property
-    def _by_key(self) -> dict[str, FaultCosts]:
-        return {key(fault): prices for fault, prices in self.faults.items()}
+    def _by_key(self) -> dict[str | None, Prices]:
+        """With those of every other fault under None."""
+        listed = [(None, FaultCosts()), *((key(fault), own) for fault, own in self.faults.items())]
+        return {
+            name: Prices(
+                self.repair if own.repair is None else own.repair,
+                self.miss if own.miss is None else own.miss,
+                own.diagnose,
+            )
+            for name, own in listed
+        }
 
     @property
     def unit(self) -> str:
@@ -90,12 +99,7 @@ class Costs(Struct, frozen=True, omit_defaults=True, dict=True):
         return PLACEHOLDER_UNIT if self.placeholder else self.currency or UNNAMED_UNIT
 
     def prices(self, fault: str) -> Prices:
-        prices = self._by_key.get(key(fault), FaultCosts())
-        return Prices(
-            self.repair if prices.repair is None else prices.repair,
-            self.miss if prices.miss is None else prices.miss,
-            prices.diagnose,
-        )
+        return self._by_key.get(key(fault) if self.faults else None) or self._by_key[None]
 
     def scaled(self, *, repair: float, miss: float) -> "Costs":
         """With the price of every repair, and of every miss, multiplied."""

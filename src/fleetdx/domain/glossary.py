@@ -18,11 +18,11 @@ class Glossary(NamedTuple):
     units: Mapping[str, str]
 
     def name(self, reading: str) -> str:
-        return self.names.get(key(reading), reading)
+        return self.names.get(key(reading), reading) if self.names else reading
 
     def unit(self, reading: str) -> str:
         """With the space that parts it from a number, or empty."""
-        return f" {unit}" if (unit := self.units.get(key(reading))) else ""
+        return f" {unit}" if self.units and (unit := self.units.get(key(reading))) else ""
 
 
 NO_GLOSSARY = Glossary({}, {})

@@ -1,7 +1,7 @@
 """The messages that enter and leave fleetdx, and the checks on those that enter."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -120,6 +120,17 @@ class Diagnosis(Struct, frozen=True, gc=False):
 
     def __getitem__(self, field: str) -> Any:
         return self.to_dict()[field]
+
+
+class Gist(Struct, frozen=True, gc=False):
+    """The fields of a `Diagnosis` that are needed of every case. Few cases need the rest decoded."""
+
+    verdict: Verdict
+    faults: Sequence[str]
+    reason: Reason | None
+    expected_cost: float
+    audit: bool
+    unknown_readings: Sequence[str]
 
 
 SentCodes = list[str | int | dict[str, Any]] | str | int

@@ -42,13 +42,15 @@ def spell_value(value: Value) -> str:
     >>> spell_value(120.0), spell_value(None), spell_value(Confidence(0.7, "FH16"))
     ('120', 'unknown', 'FH16 (70% sure)')
     """
+    if isinstance(value, float):
+        return f"{value:.10g}"
     if isinstance(value, Confidence):
         return f"{spell_value(True if value.value is None else value.value)} ({value.confidence:.0%} sure)"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if value is None:
         return "unknown"
-    return value if isinstance(value, str) else f"{value:.10g}"
+    return value if isinstance(value, str) else spell_value(float(value))
 
 
 def spell_change(change: Change, glossary: Glossary = NO_GLOSSARY) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.costs import Costs
-from fleetdx.domain.messages import Diagnosis, Reason, Verdict, decode_diagnosis
+from fleetdx.domain.messages import Diagnosis, Gist, Reason, Verdict, decode_diagnosis
 from fleetdx.domain.names import Faults
 from fleetdx.domain.wording import SURE, SUSPECTED
 from fleetdx.engine.compiled import Flags, Records, UInt8s, compiled, how_many
@@ -73,6 +73,12 @@ class DiagnosedBatch(Sequence[Diagnosis]):
 
     def __iter__(self) -> Iterator[Diagnosis]:
         return map(decode_diagnosis, self.json_messages())
+
+    def gists(self) -> list[Gist]:
+        costs, strangers = np.rint(self.expected_costs * UNIT) / UNIT, self.evidence.strangers
+        unknown = map(strangers.get, range(len(self)), repeat(()))
+        said = self.verdicts, self.faults, self.reasons, costs.tolist(), self.judged.audits
+        return list(map(Gist, *said, unknown))
 
     def json_messages(self) -> list[bytes]:
         return bytes(self.json_lines()).split(b"\n")[:-1]

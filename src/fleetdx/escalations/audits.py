@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC
 from functools import cache, partial
 from hashlib import blake2b
+from itertools import compress
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -20,13 +21,13 @@ from fleetdx.ledger.totals import DAY, Postings
 _WEEK = 7
 
 
-class Candidate(NamedTuple):
-    """A revision that is being diagnosed. Only a confident verdict is audited."""
+class Candidates(NamedTuple):
+    """The revisions that are being diagnosed. Only a confident verdict is audited."""
 
-    case_id: str
-    time: float
-    confident: bool
-    risk: float
+    case_ids: Sequence[str]
+    times: Sequence[float]
+    confident: Sequence[bool]
+    risks: Sequence[float]
 
 
 class Draw(NamedTuple):
@@ -48,7 +49,7 @@ class Audits:
         self._rate = rate
         self._budget = budget
 
-    def draw(self, db: Connection, stored: Mapping[str, Revision], candidates: Sequence[Candidate]) -> Draw:
+    def draw(self, db: Connection, stored: Mapping[str, Revision], candidates: Candidates) -> Draw:
         """`stored` holds the revisions that the candidates follow."""
         drawn = {case_id: row.audit_rate for case_id, row in stored.items()}
         answered = {case_id for case_id, row in stored.items() if not row.revision}
@@ -57,7 +58,7 @@ class Audits:
         mean_risk = cache(partial(_mean_risk, db, candidates))
         highest = self._rate / LEAST_RISK  # for each unit of risk; most lots need no look at the ledger
         draw = Draw([], Counter())
-        for case_id, time, confident, risk in candidates:
+        for case_id, time, confident, risk in zip(*candidates, strict=True):
             rate = drawn.get(case_id)
             if rate is None and confident:
                 rate = 0.0
@@ -108,12 +109,12 @@ def rate_at_risk(rate: float, risk: float, mean_risk: float) -> float:
     return min(1.0, rate + slope * (risk - mean_risk))
 
 
-def _mean_risk(db: Connection, candidates: Sequence[Candidate]) -> float:
+def _mean_risk(db: Connection, candidates: Candidates) -> float:
     """Of these sure verdicts, and of those of the week before them."""
-    sure = [candidate for candidate in candidates if candidate.confident]
-    day = day_of(sure[0].time, UTC)
+    risks = list(compress(candidates.risks, candidates.confident))
+    day = day_of(next(compress(candidates.times, candidates.confident)), UTC)
     lately = _sure(totals.CASES.of_days(db, Days(later(day, -_WEEK), later(day, 1))))
-    return (lately.risk + sum(candidate.risk for candidate in sure)) / (lately.diagnosed + len(sure))
+    return (lately.risk + sum(risks)) / (lately.diagnosed + len(risks))
 
 
 def _sure(sums: Mapping[str, CaseSums]) -> CaseSums:

@@ -49,7 +49,9 @@ class Briefer:
 
     def briefs(self, escalated: Sequence[tuple[Escalation, Entry]]) -> list[Brief]:
         unprepared = [
-            e.case for row, e in escalated if row.reason != "audit" and row.case_id not in self._advice
+            e.with_readings()
+            for row, e in escalated
+            if row.reason != "audit" and row.case_id not in self._advice
         ]
         if self._diagnoser and unprepared:
             self.prepare(self._diagnoser.evidence(unprepared))

@@ -29,12 +29,13 @@ class Priorities:
         self._unknown = costs.repair + costs.miss
 
     def tier(self, entry: Entry) -> int:
-        return int(not any(is_among(code, self._critical) for code in entry.case.codes or ()))
+        codes = entry.case.codes
+        return int(not (codes and any(is_among(code, self._critical) for code in codes)))
 
     def stake(self, entry: Entry, reason: Reason) -> float:
         """The expected repair and miss, to two figures, so that age orders the cases that are much alike."""
         probabilities, prices = entry.diagnosis.probabilities, self._priced().prices
-        stake: float = sum(p * sum(prices(fault)[:2]) for fault, p in probabilities.items() if fault != OK)
+        stake: float = sum([p * sum(prices(fault)[:2]) for fault, p in probabilities.items() if fault != OK])
         if reason == "audit" or not probabilities:  # an audit's place must not give it away
             stake = self._unknown
         elif reason != "unsure":  # the probabilities are in doubt
@@ -68,12 +69,13 @@ class Desk:
         tier, rank = self._priorities.tier(entry), -self._priorities.stake(entry, reason)
         old, trouble = self._stored.get(case_id), self.trouble(entry)
         if old and old.open:
-            row = replace(old, reason=reason, asset=asset, model=model, tier=tier, rank=rank, joined=None)
+            row = replace(old, reason=reason, asset=asset, model=model, tier=tier, rank=rank)
+            row = replace(row, joined=None, trouble=trouble)
             if old.leads and (old.leads != trouble or reason == "audit"):
                 self._vacated[case_id], row = "settled", replace(row, leads=None)
         else:
-            row = Escalation(case_id, reason, asset, model, tier, rank, self._now)
-        self._rows[case_id] = replace(row, trouble=trouble)
+            row = Escalation(case_id, reason, asset, model, tier, rank, self._now, trouble=trouble)
+        self._rows[case_id] = row
         if asset and not row.leads and reason != "audit":
             self._unplaced.append(case_id)
 

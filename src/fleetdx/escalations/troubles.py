@@ -21,5 +21,5 @@ def trouble_of(entry: Entry, names: Callable[[str], str] = str) -> str:
     elif diagnosis.reason == "poor_fit" and diagnosis.unexplained:
         signs = {"worst": diagnosis.unexplained[0].reading}
     elif not case.codes:
-        signs = sorted(case.readings.items())
+        signs = sorted(entry.with_readings().readings.items())
     return blake2b(encode([case.asset, sorted(case.codes or ()), signs]), digest_size=12).hexdigest()

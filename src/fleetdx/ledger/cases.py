@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Result, Table, bindparam, func
 
 from fleetdx.domain.errors import FleetdxError, InputError
 from fleetdx.domain.merging import ReceivedCase, believed
-from fleetdx.domain.messages import Case, Diagnosis, Verdict, decode_diagnosis, stored_case
+from fleetdx.domain.messages import Case, Diagnosis, Gist, Verdict, decode_diagnosis, stored_case
 from fleetdx.ledger.schema.cases import cases, revisions
 from fleetdx.ledger.sql import bulk
 from fleetdx.ledger.sql.bulk import among
@@ -61,15 +61,25 @@ def _stored(case_id: str, message: bytes | None) -> Case:
 
 
 class Entry(Struct, gc=False):
-    """A revision with its case and diagnosis decoded."""
+    """A revision with its case and the gist of its diagnosis. The rest is decoded when it is asked for."""
 
     row: Revision
-    case: Case
-    diagnosis: Diagnosis
+    case: Case  # whose readings may still be packed
+    gist: Gist | Diagnosis
 
     @classmethod
     def of(cls, row: Revision) -> Self:
         return cls(row, row.read_case(), row.read_diagnosis())
+
+    @property
+    def diagnosis(self) -> Diagnosis:
+        if not isinstance(self.gist, Diagnosis):
+            self.gist = self.row.read_diagnosis()
+        return self.gist
+
+    def with_readings(self) -> Case:
+        """The case, with its readings by name."""
+        return self.case if type(self.case.readings) is dict else self.row.read_case()
 
 
 _LATEST = select(cases).where(among(cases.c.case_id, bulk.texts("ids")))

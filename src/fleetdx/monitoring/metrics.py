@@ -10,7 +10,7 @@ from typing import Literal, get_args
 import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from fleetdx.domain.messages import Diagnosis, Reason, Verdict
+from fleetdx.domain.messages import Diagnosis, Gist, Reason, Verdict
 
 MessageKind = Literal["case", "outcome", "signal", "order"]
 KINDS: tuple[MessageKind, ...] = get_args(MessageKind)
@@ -89,7 +89,7 @@ class Metrics:
             yield
         self._batch.labels(kind).observe(time.perf_counter() - started)
 
-    def diagnosed(self, diagnoses: Sequence[Diagnosis]) -> None:
+    def diagnosed(self, diagnoses: Sequence[Gist | Diagnosis]) -> None:
         """New revisions, once they are committed."""
         for verdict, cases in Tally([diagnosis.verdict for diagnosis in diagnoses]).items():
             self._cases.labels(verdict).inc(cases)

@@ -111,37 +111,41 @@ class _Planner:
         self._now = now
         self._stored = {case_id: row for case_id, row in stored.items() if row.revision}
         self._last: dict[str, Draft] = {}
-        self._times_sent = Counter(case.case_id for _, case in sent)
+        times_sent = Counter([case.case_id for _, case in sent])
+        self._followers = stored.keys() | {case_id for case_id, times in times_sent.items() if times > 1}
         self._messages: dict[str, _StoredMessages] = {}
         revised = [case for _, case in sent if (row := stored.get(case.case_id)) and row.revision > 1]
         self._known: dict[str, Answer] = {**cases.diagnoses_by_digest(db, list(map(merging.digest, revised)))}
 
     def answer(self, message: bytes, case: Case) -> Answer:
+        if case.case_id not in self._followers:  # most have nothing to be compared or merged with
+            self.drafts.append(self._first(message, believed(case, self._now)))
+            return len(self.drafts) - 1
         row = self._stored.get(case.case_id)
         if row and row.diagnosis is None:
             return pruned(case.case_id)
         if row and row.diagnosis and row.message and (row.message == message or row.read_message() == case):
             return row.diagnosis
-        # A digest takes long to make, and a case's only message has nothing to be compared with.
-        digest = merging.digest(case) if row or self._times_sent[case.case_id] > 1 else None
+        digest = merging.digest(case)
         if digest in self._known:
             return self._known[digest]
         try:
             draft = self._draft(message, believed(case, self._now), row)
         except InputError as refusal:
             return refusal
-        position = len(self.drafts)
-        if digest:
-            self._known[digest] = position
+        position = self._known[digest] = len(self.drafts)
         self.drafts.append(draft)
         self.drafted.setdefault(case.case_id, []).append(ReceivedCase(case, self._now))
         self._last[case.case_id] = draft
         return position
 
+    def _first(self, message: bytes, case: Case) -> Draft:
+        return Draft(case, 1, case.time.timestamp() if case.time else self._now, message)
+
     def _draft(self, message: bytes, case: Case, row: Revision | None) -> Draft:
         last = self._last.get(case.case_id) or (row and Draft(row.read_case(), row.revision, row.time, None))
         if not last:
-            return Draft(case, 1, case.time.timestamp() if case.time else self._now, message)
+            return self._first(message, case)
         if merging.may_be_late(case, last.case):
             case = self._not_superseded(case, row)
         merged = merging.merged_case(last.case, case)

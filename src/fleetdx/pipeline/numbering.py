@@ -31,8 +31,8 @@ def number_past_published(db: Connection, entries: Sequence[Entry]) -> list[Revi
             number += 1
         if shift := number - entry.row.revision:
             shifts[case_id] = shift
-            entry.diagnosis = replace(entry.diagnosis, revision=number)
-            entry.row = replace(entry.row, revision=number, diagnosis=encode(entry.diagnosis))
+            entry.gist = replace(entry.diagnosis, revision=number)
+            entry.row = replace(entry.row, revision=number, diagnosis=encode(entry.gist))
     return passed
 
 

@@ -17,7 +17,6 @@ from msgspec.structs import replace
 from fleetdx.domain.errors import InputError
 from fleetdx.domain.messages import Outcome, decode_outcome, encode
 from fleetdx.ledger import cases
-from fleetdx.ledger.cases import Entry
 from fleetdx.ledger.feed import assets
 from fleetdx.ledger.totals import DAY
 from fleetdx.monitoring.metrics import Metrics
@@ -65,8 +64,13 @@ class Pipeline:
         if entries := ready.entries:
             with self._transactions.open(plan.now) as transaction:
                 self._reviser.store(transaction, ready)
-            self._metrics.diagnosed(ready.diagnoses)
-        results = [_result(case.case_id, a, entries) for (_, case), a in zip(sent, plan.answers, strict=True)]
+            self._metrics.diagnosed([entry.gist for entry in entries])
+        results = [
+            Result(case.case_id, entries[answer].row.diagnosis)
+            if type(answer) is int
+            else _result(case.case_id, answer)
+            for (_, case), answer in zip(sent, plan.answers, strict=True)
+        ]
         self._metrics.replayed("case", len([result for result in results if result.json]) - len(entries))
         return results
 
@@ -81,7 +85,6 @@ class Pipeline:
             _result(
                 outcome.case_id,
                 new if isinstance(new, InputError) else _receipt(outcome.case_id, recording.unmatched),
-                (),
             )
             for outcome, new in zip(known, stored, strict=True)
         )
@@ -106,7 +109,5 @@ def _receipt(case_id: str, unmatched: Container[str]) -> bytes:
     return encode({"case_id": case_id, "unmatched": True} if case_id in unmatched else {"case_id": case_id})
 
 
-def _result(case_id: str, answer: Answer, entries: Sequence[Entry]) -> Result:
-    if isinstance(answer, int):
-        return Result(case_id, entries[answer].row.diagnosis)
+def _result(case_id: str, answer: Answer) -> Result:
     return Result(case_id, answer) if isinstance(answer, bytes) else Result(case_id, None, str(answer))

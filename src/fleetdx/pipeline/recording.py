@@ -67,7 +67,7 @@ class Recording:
         confirmations.confirm(self.transaction, {case_id: last[case_id].row for case_id in said}, said)
         desk = self._dispatcher.desk(self.transaction, stored)
         for case_id, entry in last.items():
-            if entry.diagnosis.reason or entry.diagnosis.audit or case_id in stored:
+            if entry.gist.reason or entry.gist.audit or case_id in stored:
                 self._after_revision(desk, entry, said.get(case_id, ()))
         self.raised += self._dispatcher.publish(
             self._db, desk, self._briefer, last, self._repair_calls(last, stored)
@@ -103,7 +103,7 @@ class Recording:
     def _recount(self, stored: dict[str, Revision], last: dict[str, Entry]) -> None:
         confirmed = outcomes.confirmations_of(self._db, stored)
         self._books.uncount(row for case_id, row in stored.items() if case_id not in confirmed)
-        self._books.count(e.row for i, e in last.items() if i not in confirmed)
+        self._books.count_new(entry for case_id, entry in last.items() if case_id not in confirmed)
 
     def _lock_or_await(self, case_ids: Collection[str]) -> dict[str, Revision]:
         """A case that has not come gets a row all the same, so that its message must see its outcome."""
@@ -148,7 +148,7 @@ class Recording:
             reason = "not_fixed"
         elif said and merging.merged_outcome(said).faults is not None:
             return
-        if old and old.set_aside and (not entry.diagnosis.reason or old.trouble == desk.trouble(entry)):
+        if old and old.set_aside and (not entry.gist.reason or old.trouble == desk.trouble(entry)):
             return  # only new doubt reopens what a person closed
         self._open_or_settle(desk, entry, reason)
 
@@ -182,12 +182,12 @@ class Recording:
             last = {
                 case_id: entry
                 for case_id, entry in last.items()
-                if names.of(entry.diagnosis.faults) != names.of(before.get(case_id, ()))
+                if names.of(entry.gist.faults) != names.of(before.get(case_id, ()))
             }
         return [
-            ("repair" if entry.diagnosis.faults else "withdrawal", (case_id, entry.row.diagnosis or b""))
+            ("repair" if entry.gist.faults else "withdrawal", (case_id, entry.row.diagnosis or b""))
             for case_id, entry in last.items()
-            if entry.diagnosis.faults or case_id in before
+            if entry.gist.faults or case_id in before
         ]
 
 
@@ -197,4 +197,4 @@ def _with_digest(row: Revision) -> tuple[Revision, str | None]:
 
 def _doubt(entry: Entry) -> Reason | None:
     """Why an unanswered case needs a person. An audit stays one whatever later revisions say."""
-    return "audit" if entry.row.audit_rate else entry.diagnosis.reason
+    return "audit" if entry.row.audit_rate else entry.gist.reason

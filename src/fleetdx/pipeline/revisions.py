@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 from msgspec import Struct
@@ -12,19 +13,19 @@ from fleetdx.accounting.case_sums import risk
 from fleetdx.accounting.transaction import Transaction
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.costs import Costs
-from fleetdx.domain.messages import Diagnosis, encode
+from fleetdx.domain.messages import Diagnosis, Gist, encode
 from fleetdx.domain.names import Faults
 from fleetdx.engine.diagnoser import Diagnoser, undiagnosed
 from fleetdx.engine.readings.evidence import Evidence
-from fleetdx.escalations.audits import Audits, Candidate, Draw
+from fleetdx.escalations.audits import Audits, Candidates, Draw
 from fleetdx.escalations.briefs import Briefer
 from fleetdx.escalations.troubles import trouble_of
 from fleetdx.ledger import cases, escalations, prices, repairs
 from fleetdx.ledger.cases import Entry, Revision
 from fleetdx.ledger.repairs import Repair
-from fleetdx.pipeline.drafts import Draft, DraftPlan
+from fleetdx.pipeline.drafts import DraftPlan
 from fleetdx.pipeline.numbering import number_past_published
-from fleetdx.pipeline.packed_cases import gathered, unpack
+from fleetdx.pipeline.packed_cases import gathered
 from fleetdx.pipeline.recording import Recorder
 from fleetdx.pipeline.repeat_faults import RepeatFaults
 
@@ -64,12 +65,9 @@ class _LedgerCircumstances:
 
     def audits(self, confident: Sequence[bool], expected_costs: Floats) -> list[bool]:
         confident = [False] * len(confident) if self.bygone else confident
-        candidates = [
-            Candidate(draft.case.case_id, draft.time, sure, risk(expected, self._costs))
-            for draft, sure, expected in zip(
-                self._plan.drafts, confident, expected_costs.tolist(), strict=True
-            )
-        ]
+        ids, times = [d.case.case_id for d in self._plan.drafts], [d.time for d in self._plan.drafts]
+        risks = list(map(risk, expected_costs.tolist(), repeat(self._costs)))
+        candidates = Candidates(ids, times, confident, risks)
         self.draw = self._audits.draw(self._db, self._plan.stored, candidates)
         return [sure and bool(rate) for sure, rate in zip(confident, self.draw.rates, strict=True)]
 
@@ -86,26 +84,20 @@ class Reviser:
     ) -> Ready:
         """Reads only. `evidence` is that of the plan's drafts, if the caller has it."""
         ledger = _LedgerCircumstances(db, plan, self.recorder.repeat_faults, self.audits, self.costs)
-        diagnoses: Sequence[Diagnosis]
+        gists: Sequence[Gist | Diagnosis]
         if diagnoser and plan.drafts:
             evidence = evidence or diagnoser.evidence(
                 gathered([draft.case for draft in plan.drafts], diagnoser.reader.knows)
             )
-            diagnoses = list(diagnoser.judge(evidence, circumstances=ledger))
+            judged = diagnoser.judge(evidence, circumstances=ledger)
+            gists, messages = judged.gists(), judged.json_messages()
         else:
-            diagnoses = [undiagnosed(draft.case, self.costs, draft.revision) for draft in plan.drafts]
-            ledger.audits(
-                [False] * len(diagnoses), np.zeros(len(diagnoses))
-            )  # a case that was drawn before keeps its rate
+            gists = [undiagnosed(draft.case, self.costs, draft.revision) for draft in plan.drafts]
+            messages = list(map(encode, gists))
+            ledger.audits([False] * len(gists), np.zeros(len(gists)))  # one drawn before keeps its rate
         renamed = diagnoser.costs if diagnoser and diagnoser.costs != self.costs else None
         prices_id = prices.id_of(renamed) if renamed else self.prices
-        entries = [
-            Entry(self._row(draft, diagnosis, rate, plan.now, prices_id), draft.case, diagnosis)
-            for draft, diagnosis, rate in zip(plan.drafts, diagnoses, ledger.draw.rates, strict=True)
-        ]
-        for entry in entries:  # an escalation may need its readings by name
-            if entry.diagnosis.reason or entry.row.audit_rate:
-                unpack(entry.case, entry.row.message)
+        entries = _entries(plan, gists, messages, ledger.draw.rates, prices_id)
         passed_over = number_past_published(db, entries)
         briefer = Briefer(diagnoser)
         if evidence and (briefed := self._to_brief(db, entries)):
@@ -131,7 +123,7 @@ class Reviser:
     def _to_brief(self, db: Connection, entries: Sequence[Entry]) -> list[int]:
         """The positions of the entries that will probably need a brief: escalated, and joining no other."""
         last = {entry.row.case_id: at for at, entry in enumerate(entries)}
-        escalated = [at for at in last.values() if entries[at].diagnosis.reason]
+        escalated = [at for at in last.values() if entries[at].gist.reason]
         if not escalated or not self.recorder.dispatcher.wants_briefs(db):
             return []
         troubles = {at: trouble_of(entries[at]) for at in escalated if entries[at].row.asset}
@@ -140,19 +132,29 @@ class Reviser:
         leading = {at for trouble, at in first.items() if trouble not in led}
         return [at for at in escalated if at not in troubles or at in leading]
 
-    def _row(
-        self, draft: Draft, diagnosis: Diagnosis, audit_rate: float | None, now: float, prices_id: int
-    ) -> Revision:
-        return Revision(
-            diagnosis.case_id,
+
+def _entries(
+    plan: DraftPlan,
+    gists: Sequence[Gist | Diagnosis],
+    diagnoses: Sequence[bytes],
+    audit_rates: Sequence[float | None],
+    prices_id: int,
+) -> list[Entry]:
+    entries = []
+    for draft, gist, diagnosis, rate in zip(plan.drafts, gists, diagnoses, audit_rates, strict=True):
+        case = draft.case
+        row = Revision(
+            case.case_id,
             draft.revision,
-            draft.case.asset,
+            case.asset,
             draft.time,
-            now,
+            plan.now,
             draft.message,
             draft.merged,
-            encode(diagnosis),
-            diagnosis.verdict,
+            diagnosis,
+            gist.verdict,
             prices_id,
-            audit_rate,
+            rate,
         )
+        entries.append(Entry(row, case, gist))
+    return entries
