@@ -10,6 +10,7 @@ from fleetdx.feeds import verdicts
 from fleetdx.feeds.learning.examples import full_recipe
 from fleetdx.feeds.learning.fleet_past import read_past
 from fleetdx.feeds.looks.cases import batch_of
+from fleetdx.feeds.looks.log import dump_page
 from fleetdx.ledger.feed import looks
 from fleetdx.ledger.schema import feeds
 from fleetdx.rebuilds.releases import Releases
@@ -114,7 +115,7 @@ def test_a_page_that_holds_the_latest_looks_too_is_split_by_the_next(yard):
     (asset,) = read_past(yard.wait().service.ledger).assets
     with yard.service.ledger.write() as db:
         db.execute(delete(feeds.looks))
-        looks.store(db, [("t-7", 0, asset.past.log.times[-1], asset.past.log.dump())])
+        looks.store(db, [("t-7", 0, asset.past.log.times[-1], dump_page(asset.past.log.packed()))])
     yard.signals(oil(40, 300))
     assert days_looked_at(yard.wait()) == list(range(41))
     assert [page for _, page, *_ in yard.rows(feeds.looks)] == [0, 1]

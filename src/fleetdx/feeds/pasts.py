@@ -16,9 +16,9 @@ from sqlalchemy import Connection
 
 from fleetdx.engine.model.looks import LookRecipe
 from fleetdx.engine.model.order_texts import LearnedTexts, Meaning
-from fleetdx.feeds.looks.abridging import AbridgedPast, abridge, load_abridged
+from fleetdx.feeds.looks.abridging import EDITION, AbridgedPast, abridge, load_abridged
 from fleetdx.feeds.looks.cases import AssetPast, Looked
-from fleetdx.feeds.looks.log import MOST_NAMES, LookLog
+from fleetdx.feeds.looks.log import MOST_NAMES, LookLog, load_page
 from fleetdx.feeds.looks.pace import Pace
 from fleetdx.feeds.looks.pages import changed_pages, latest_page, settled
 from fleetdx.feeds.looks.traffic import BETWEEN_NAMES
@@ -41,7 +41,7 @@ class Pasts:
     names: FaultNames
     texts: OrderTextReader
     recipe: LookRecipe | None
-    basis: bytes  # of the abridged pasts that it can use
+    basis: bytes  # a digest of those, with which each abridged past that it can use begins
 
     @classmethod
     def of(
@@ -53,7 +53,9 @@ class Pasts:
         recipe_digest: bytes,
     ) -> "Pasts":
         texts = OrderTextReader(mapped, recipe.texts if recipe else LearnedTexts())
-        basis = digest_of((pace, sorted(names.by_key.items()), sorted(mapped.items()), recipe_digest))
+        basis = digest_of(
+            (EDITION, pace, sorted(names.by_key.items()), sorted(mapped.items()), recipe_digest)
+        )
         return cls(pace, names, texts, recipe, basis)
 
     def read(self, db: Connection, some: Sequence[Moved]) -> Iterator[list[Watched]]:
@@ -88,19 +90,16 @@ class Pasts:
     ) -> dict[str, Watched]:
         """Of the assets whose abridged pasts still serve."""
         wanted = {one.clock.asset: one for one in run if one.cut and one.cut.bygone is None}
-        found = {}
+        found, basis = {}, self.basis
         for asset, stored, latest in looks.abridged(db, wanted if self.recipe else ()):
-            (clock, state, cut), past = astuple(wanted[asset]), load_abridged(stored)
-            if (
-                past.basis == self.basis
-                and past.settled == settled(state.looks)
-                and state.last_look < past.until
-            ):
-                log = replace(
-                    LookLog.load((past.page, latest), cut.log), left_out=np.frombuffer(past.left_out)
-                )
-                if cut.present:
-                    changed.append(latest_page(asset, log, state.looks))
+            clock, state, cut = astuple(wanted[asset])
+            past = load_abridged(stored[len(basis) :]) if stored.startswith(basis) else None
+            if past and past.settled == settled(state.looks) and state.last_look < past.until:
+                page = load_page(latest)
+                if cut.times:
+                    page = page if page.extend(cut.looks) else LookLog.of((page, cut.looks)).packed()
+                    changed.append(latest_page(asset, state.looks, state.last_look, page))
+                log = replace(LookLog.of((past.page, page)), left_out=np.frombuffer(past.left_out))
                 known = AssetPast(clock.name, state.fixed, log, past.visits)
                 found[asset] = Watched(clock, state, cut, known, (), [], abridged=True)
         return found
@@ -120,9 +119,9 @@ class Pasts:
         found, abridged = {}, []
         for one in some:
             clock, state, cut, asset = one.clock, one.state, one.cut, one.clock.asset
-            log = LookLog.load(pages[asset], cut.log if cut else None)
-            if cut and (cut.present or cut.bygone):
-                rewritten = len(LookLog.load(pages[asset][-1:], cut.log))
+            log = LookLog.load(pages[asset], *([cut.looks] if cut else []))
+            if cut and (cut.times or cut.bygone):
+                rewritten = len(LookLog.load(pages[asset][-1:])) + len(cut.times)
                 if cut.bygone:
                     after = len(log) - int(log.times.searchsorted(cut.bygone.times[0]))
                     rewritten, log = max(rewritten, after) + len(cut.bygone), LookLog.join([cut.bygone, log])
@@ -133,21 +132,17 @@ class Pasts:
             past = AssetPast(clock.name, state.fixed, log, visits)
             found[asset] = watched = Watched(clock, state, cut, past, ordered[asset], [])
             if short := self._abridged(watched):
-                abridged.append((asset, changed[-1].page, pack(short)))
+                abridged.append((asset, changed[-1][1], self.basis + pack(short)))
         looks.forget_abridged(db, [one.clock.asset for one in some if one.cut and one.cut.bygone])
         looks.store_abridged(db, abridged)
         return found
 
     def _abridged(self, one: Watched) -> AbridgedPast | None:
         """None where the next look will need all of the past, as it does to join an order."""
-        first, past, recipe = settled(one.state.looks), one.past, self.recipe
-        latest = one.state.looks - first
-        if not (recipe and recipe.horizon == self.pace.horizon and one.cut and one.cut.present):
-            return None
-        if len(past.log) <= latest or not all(stored.final for stored in one.orders):
-            return None
-        until, left_out, page = abridge(recipe, self.pace, past.log, past.visits, latest)
-        return AbridgedPast(self.basis, first, until, list(past.visits), left_out, page)
+        recipe, joined = self.recipe, all(stored.final for stored in one.orders)
+        if recipe and recipe.horizon == self.pace.horizon and one.cut and one.cut.times and joined:
+            return abridge(recipe, self.pace, one.past.log, one.past.visits, one.state.looks)
+        return None
 
     def _span(self, one: Moved, ordered: Sequence[StoredOrder]) -> float:
         """How far back from its last look the past can bear on a summary or an order."""
@@ -166,7 +161,7 @@ def digest_of(content: object) -> bytes:
 
 def _settles(one: Moved) -> bool:
     """Whether its new looks overflow the page of its latest, and there is a page before that."""
-    new = len(one.cut.present) + len(one.cut.bygone or ()) if one.cut else 0
+    new = len(one.cut.times) + len(one.cut.bygone or ()) if one.cut else 0
     return 0 < settled(one.state.looks - new) < settled(one.state.looks)
 
 
@@ -174,7 +169,7 @@ def _runs(some: Sequence[Moved]) -> Iterator[list[Moved]]:
     """Each has few enough readings to be held in memory, and few enough names of them to make one batch."""
     run, readings, names = list[Moved](), 0, set[str]()
     for one in some:
-        sent = one.cut.log.names if one.cut else (one.state.readings or "").split(BETWEEN_NAMES)
+        sent = one.cut.names if one.cut else (one.state.readings or "").split(BETWEEN_NAMES)
         its_names = (*sent, *one.state.labels, *one.state.fixed)
         names.update(its_names)
         if run and (readings > _READINGS_AT_ONCE or len(names) > MOST_NAMES):

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from fleetdx.accounting.transaction import Transaction
 from fleetdx.domain.batch import Batch
 from fleetdx.domain.messages import Diagnosis, Reason, encode
 from fleetdx.domain.names import Faults
+from fleetdx.engine.compiled import Ints
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.diagnoses import DiagnosedBatch
 from fleetdx.engine.model.looks import LookRecipe
@@ -68,7 +69,7 @@ class LookJudge:
         finds = [bool(found) or reason not in _BLIND for found, reason in zip(faults, reasons, strict=True)]
         for one, looks in looked:
             rows = slice(end, end := end + len(looks.present))
-            if (any(finds[rows]) or (one.cut and any(one.cut.log.marks))) and (
+            if (any(finds[rows]) or (one.cut and one.cut.looks.marks)) and (
                 some := list(self._follow(one, looks, faults[rows], reasons[rows], changed))
             ):
                 revised += some
@@ -94,17 +95,15 @@ class LookJudge:
 
     def _new_looks(self, one: Watched) -> Looked | None:
         """But for those while the asset is in the workshop."""
-        if not (one.cut and one.cut.present):
+        if not ((cut := one.cut) and cut.times):
             return None
-        cut, past, horizon = one.cut, one.past, self.pace.horizon
-        total, earliest = len(past.log.marks), cut.log.times.item(0)
-        looked = Looked(
-            past, np.arange(total - len(cut.present), total), cut.log.names, cut.latest, cut.present
-        )
-        if all([visit.closed < earliest for visit in past.visits]):  # noqa: C419
-            return looked
-        free = np.flatnonzero(~in_workshop(cut.log.times, past.visits, horizon)).tolist()
-        return looked.take(free) if free else None
+        past, earliest = one.past, cut.times[0]
+        looked = Looked(past, _last(len(cut.times), len(past.log.marks)), cut.names, cut.latest, cut.present)
+        for visit in past.visits:
+            if visit.closed >= earliest:
+                free = np.flatnonzero(~in_workshop(looked.times, past.visits, self.pace.horizon)).tolist()
+                return looked.take(free) if free else None
+        return looked
 
     def _follow(
         self,
@@ -169,6 +168,12 @@ def _keep_chances(looked: Sequence[tuple[Watched, Looked]], judged: DiagnosedBat
         one.clock.judged_at, one.clock.chances = one.past.log.times.item(looks.looks.item(-1)), None
         if any_likely[at] and reasons[last] != "too_few_readings":
             one.clock.chances = dump_chances(faults, chances[at].tolist())
+
+
+@lru_cache(maxsize=1024)
+def _last(count: int, total: int) -> Ints:
+    """Their positions, which nobody may change."""
+    return np.arange(total - count, total)
 
 
 def _trouble(asset: str, name: str, time: float) -> Trouble:

@@ -33,8 +33,8 @@ class Moved(Struct, gc=False):
     @property
     def earliest(self) -> float:
         """The time of its first new look, or else of its last one. With no look at all, it is infinite."""
-        if self.cut and self.cut.present:
-            return self.cut.log.times.item(0)
+        if self.cut and self.cut.times:
+            return self.cut.times[0]
         return inf if self.clock.last_look is None else self.clock.last_look
 
 
@@ -63,7 +63,9 @@ def take_signals(db: Connection, some: Sequence[Moved], new: Traffic, cutter: Cu
     """Cut the `new` signals and those that waited into looks. Store the states, and what still waits."""
     keys, waited, left, states = [one.clock.asset for one in some], Traffic(), Traffic(), {}
     waited.add_rows(assets.take_waiting(db, keys))
-    numbers = [waited.numbers.get(asset, b"") + new.numbers.get(asset, b"") for asset in keys]
+    numbers = [waited.numbers[asset] for asset in keys]
+    for asset, pieces in zip(keys, numbers, strict=True):
+        pieces += new.numbers.get(asset, b"")
     events = {
         at: [*waited.events.get(asset, ()), *new.events.get(asset, ())]
         for at, asset in enumerate(keys)
@@ -73,11 +75,11 @@ def take_signals(db: Connection, some: Sequence[Moved], new: Traffic, cutter: Cu
     cuts = cutter.cut([one.state for one in some], numbers, events)
     for one, cut, gaps in zip(some, cuts, gaps_before, strict=True):
         clock, state, asset, one.cut = one.clock, one.state, one.clock.asset, cut
-        if cut.present:
+        if cut.times:
             clock.last_look = state.last_look
             if verdicts and state.watched_from == inf:
-                state.watched_from = cut.log.times.item(0)
-        if cut.present or state.gaps != gaps or cut.bygone:
+                state.watched_from = cut.times[0]
+        if cut.times or state.gaps != gaps or cut.bygone:
             states[asset] = pack(state)
         left.numbers[asset] += cut.numbers_left
         if cut.events_left:

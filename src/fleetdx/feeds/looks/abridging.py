@@ -12,31 +12,34 @@ import numpy as np
 from msgspec import Struct
 
 from fleetdx.engine.model.looks import LookRecipe
-from fleetdx.feeds.looks.log import LookLog
+from fleetdx.feeds.looks.log import LookLog, PackedLog
 from fleetdx.feeds.looks.pace import Pace
-from fleetdx.feeds.looks.pages import LATEST_LOOKS
+from fleetdx.feeds.looks.pages import LATEST_LOOKS, settled
 from fleetdx.feeds.looks.summaries import series_of
 from fleetdx.feeds.looks.visits import Visit
 from fleetdx.feeds.looks.windows import sum_left_out
 
+EDITION = 1  # raise it with any change to what an abridged past holds, so that stored ones are made afresh
+
 
 class AbridgedPast(Struct, array_like=True, gc=False):
-    basis: bytes  # a digest of the model, and of all else that says what the orders mean
     settled: int  # the asset's looks that it stands for
     until: float  # it serves for looks before this time
     visits: list[Visit]
     left_out: bytearray  # doubles, as `LookLog.left_out`
-    page: bytes  # the looks that are soon too old for a summary, and then those of the last horizon
+    page: PackedLog  # the looks that are soon too old for a summary, and then those of the last horizon
 
 
 load_abridged = msgspec.msgpack.Decoder(AbridgedPast).decode
 
 
 def abridge(
-    recipe: LookRecipe, pace: Pace, log: LookLog, visits: Sequence[Visit], latest: int
-) -> tuple[float, bytearray, bytes]:
-    """The `until`, `left_out` and `page` of all but the `latest` looks of `log`."""
-    times, end = log.times, len(log) - latest
+    recipe: LookRecipe, pace: Pace, log: LookLog, visits: Sequence[Visit], total: int
+) -> AbridgedPast | None:
+    """`log` has the last of the asset's `total` looks. None if no look of it is settled."""
+    times, end = log.times, len(log) - (total - settled(total))
+    if end <= 0:
+        return None
     now = times.item(-1)
     lasting = max((LATEST_LOOKS + 1) * pace.slot, now - times.item(max(len(log) - LATEST_LOOKS - 2, 0)))
     # An order that opens marks the looks before it as not usual.
@@ -48,4 +51,4 @@ def abridge(
     start = min(start, stop)
     kept = log.take([*range(min(oldest, start), start), *range(stop, end)])
     sums = sum_left_out(series_of(recipe, log, visits), start, stop, kept.times[0] / pace.horizon)
-    return until, bytearray(sums), kept.dump()
+    return AbridgedPast(settled(total), until, list(visits), bytearray(sums), kept.packed())

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import pairwise
-from math import inf
+from math import inf, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +17,11 @@ from msgspec import Struct
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.signals import Signal
-from fleetdx.feeds.looks.log import LookLog, Marks
+from fleetdx.engine.compiled import Array, Ints
+from fleetdx.feeds.looks.log import LookLog, PackedLog, encoded_names
 from fleetdx.feeds.looks.pace import KEPT_LOOKS, Pace
 from fleetdx.feeds.looks.prompts import AssetTimes, LookPlan, Waiting, plan_looks
-from fleetdx.feeds.looks.samples import TIME, Pieces, ReadingPlaces, Tables, looks_of, pieces_of
+from fleetdx.feeds.looks.samples import TIME, Pieces, ReadingPlaces, Tables, alike_assets, looks_of
 from fleetdx.feeds.looks.state import (
     NOTHING_PRESENT,
     AssetState,
@@ -31,11 +32,10 @@ from fleetdx.feeds.looks.state import (
     marked,
     sighted,
 )
-from fleetdx.feeds.looks.traffic import WORD, pieces_between
+from fleetdx.feeds.looks.traffic import pieces_between
 
 MOST_MENTIONS = 200_000  # of codes and labels that wait; so many are all taken at once
 _LEAP = 4  # horizons
-_CELLS_AT_ONCE = 4_000_000  # that the tables of the assets that are cut together could have
 
 
 class Overdue(NamedTuple):
@@ -48,8 +48,10 @@ class Overdue(NamedTuple):
 
 
 class Cut(Struct, gc=False):
-    log: LookLog
-    latest: Floats  # looks by the log's readings: the last value, unless that is over a horizon old
+    names: tuple[str, ...]
+    times: list[float]
+    looks: PackedLog
+    latest: Floats  # looks by names: the last value, unless that is over a horizon old
     present: list[Present]
     numbers_left: bytes  # a piece of those that no look has taken
     events_left: Sequence[Signal]
@@ -78,19 +80,11 @@ class Cutter:
 
         All are by asset, and `events` leaves out those that have none.
         """
-        (pieces, shapes), alike = pieces_of(numbers), defaultdict(list)
-        for asset, state in enumerate(states):
-            alike[state.readings, shapes[asset]].append(asset)
         cuts: dict[int, Cut] = {}
-        for names, assets in alike.items():
-            layout = ReadingPlaces.of(*names)
-            most_rows = 1 + max([len(numbers[asset]) for asset in assets]) // (2 * WORD)
-            step = 1 + _CELLS_AT_ONCE // (most_rows * (1 + len(layout.names)))
-            for start in range(0, len(assets), step):
-                some = assets[start : start + step]
-                told = {at: events[asset] for at, asset in enumerate(some) if asset in events}
-                made = self._alike([states[asset] for asset in some], layout, pieces.take(some), told)
-                cuts.update(zip(some, made, strict=True))
+        for some, layout, pieces in alike_assets(numbers, [state.readings for state in states]):
+            told = {at: events[asset] for at, asset in enumerate(some) if asset in events}
+            made = self._alike([states[asset] for asset in some], layout, pieces, told)
+            cuts.update(zip(some, made, strict=True))
         return [cuts[asset] for asset in range(len(states))]
 
     def _alike(
@@ -144,8 +138,8 @@ class Cutter:
         apart, tables = [AssetState()], Tables(table, np.array([0, len(table)]))
         lasts = lasts_of(apart, layout._replace(known=[]))
         (cut,) = self._looks(apart, layout, lasts, tables, {0: events}, whole=True)
-        state.looks += len(cut.log)
-        return cut.log
+        state.looks += len(cut.times)
+        return cut.looks.unpacked()
 
     def _looks(
         self,
@@ -165,25 +159,30 @@ class Cutter:
         numbers_left = pieces_between(layout.packed, tables.rows, taken, tables.edges[1:])
         times_left = np.where(np.isnan(plan.left), np.array(None), plan.left).tolist()
         quietest = lasts[:, :, TIME].min(axis=1, initial=inf).tolist()
-        kept, size, listed, cuts = lasts.tobytes(), lasts[0].nbytes, times.tolist(), []
-        for asset, (start, end) in enumerate(pairwise(edges.tolist())):
-            state, events = states[asset], news.get(asset, ())
-            marks: list[Marks] = [()] * (end - start)
-            present = [NOTHING_PRESENT] * (end - start)
-            if end > start:
+        lasts_kept = _packed_runs(lasts, np.arange(len(states) + 1))
+        names, listed, cuts = encoded_names(layout.names), times.tolist(), []
+        by_asset = zip(
+            states,
+            pairwise(edges.tolist()),
+            _packed_runs(times, edges),
+            _packed_runs(cells, edges),
+            strict=True,
+        )
+        for asset, (state, (start, end), packed_times, packed_cells) in enumerate(by_asset):
+            looks, its_times = PackedLog(names, packed_times, packed_cells, {}), listed[start:end]
+            events, present = news.get(asset, ()), [NOTHING_PRESENT] * (end - start)
+            if its_times:
                 if events or state.labels or state.seen:
                     event_times = [event.time for event in events]
                     told = [bisect_right(event_times, bound) for bound in plan.bounds[start:end].tolist()]
-                    marks, present = marked(state, events, told, listed[start:end], pace)
+                    looks.marks, present = marked(state, events, told, its_times, pace)
                     events = events[told[-1] :]
-                state.looks, state.last_look = state.looks + end - start, listed[end - 1]
-                state.readings, state.lasts = layout.joined, kept[asset * size : (asset + 1) * size]
+                state.looks, state.last_look = state.looks + end - start, its_times[-1]
+                state.readings, state.lasts = layout.joined, bytes(lasts_kept[asset])
                 if state.seen or state.cleared or quietest[asset] <= state.last_look - horizon:
                     state.forget(state.last_look - horizon)
-            log, left = LookLog(layout.names, times[start:end], cells[start:end], marks), numbers_left[asset]
-            cuts.append(
-                Cut(log, latest[start:end], present, left, events, times_left[asset], layout.passed_over)
-            )
+            left = numbers_left[asset], events, times_left[asset], layout.passed_over
+            cuts.append(Cut(layout.names, its_times, looks, latest[start:end], present, *left))
         return cuts
 
     def _plan(
@@ -210,6 +209,11 @@ class Cutter:
 def warm_up() -> None:
     """Compile the kernels, or load them, before a transaction waits on it."""
     Cutter(Pace(), 0.0).cut([AssetState()], [b""], {})
+
+
+def _packed_runs(rows: Array, edges: Ints) -> list[bytearray]:
+    packed, size = bytearray(rows.data), rows.itemsize * prod(rows.shape[1:])
+    return [packed[start:end] for start, end in pairwise((edges * size).tolist())]
 
 
 def _times(table: Floats, events: Sequence[Signal]) -> list[float]:

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import chain, groupby, islice
-from operator import itemgetter
+from itertools import chain, islice
 
 import msgspec
 import numpy as np
@@ -19,13 +18,40 @@ Marks = tuple[str, ...]
 COUNT, MEAN, SPREAD = range(3)
 MOST_NAMES = 2 * READINGS_PER_ASSET  # in one log; those that were sent longest ago make room
 
-_Page = tuple[msgspec.Raw, bytes, bytes, dict[int, Marks]]  # the names, times, cells and marks
-_NAMES, _TIME_BYTES, _NO_SUMS = itemgetter(0), 8, np.empty(0)
-_load = msgspec.msgpack.Decoder(_Page).decode
-_dump = msgspec.msgpack.Encoder().encode
-# Most pages have the same names.
-_unpacked = lru_cache(maxsize=256)(msgspec.msgpack.Decoder(tuple[str, ...]).decode)
-_packed = lru_cache(maxsize=256)(lambda names: msgspec.Raw(_dump(names)))
+_TIME_BYTES, _CELL, _NO_SUMS = 8, np.dtype(np.float32), np.empty(0)
+dump_page = msgspec.msgpack.Encoder().encode
+_names_of = lru_cache(maxsize=256)(msgspec.msgpack.Decoder(tuple[str, ...]).decode)
+
+
+class PackedLog(Struct, array_like=True, gc=False):
+    """Some looks as a page stores them. More are added to it without making any array."""
+
+    names: msgspec.Raw  # still encoded, since most pages have the same ones
+    times: bytearray
+    cells: bytearray
+    marks: dict[int, Marks]  # of the looks that have any
+
+    def extend(self, later: "PackedLog") -> bool:
+        """Returns whether it could, as it can if they have the same readings."""
+        if later.names != self.names:
+            return False
+        for at, marks in later.marks.items():
+            self.marks[len(self.times) // _TIME_BYTES + at] = marks
+        self.times += later.times
+        self.cells += later.cells
+        return True
+
+    def unpacked(self) -> "LookLog":
+        names, looks = _names_of(bytes(self.names)), len(self.times) // _TIME_BYTES
+        marks: list[Marks] = [()] * looks
+        for at, seen in self.marks.items():
+            marks[at] = seen
+        return LookLog(
+            names, np.frombuffer(self.times), np.ndarray((looks, len(names), 3), _CELL, self.cells), marks
+        )
+
+
+load_page = msgspec.msgpack.Decoder(PackedLog).decode
 
 
 class LookLog(Struct, frozen=True, gc=False):
@@ -62,53 +88,39 @@ class LookLog(Struct, frozen=True, gc=False):
         if any(log.names != names for log in logs):
             latest_first = dict.fromkeys(chain.from_iterable(log.names for log in reversed(logs)))
             names = tuple(sorted(islice(latest_first, MOST_NAMES)))
-        times, cells, marks = bytearray(), bytearray(), list[Marks]()
-        for log in logs:
-            times += log.times.data
-            cells += log.cells_of(names).data
-            marks += log.marks
-        return cls._of_bytes(names, times, cells, marks)
+        times = np.concatenate([np.empty(0), *(log.times for log in logs)])
+        cells = np.concatenate([np.empty((0, len(names), 3), _CELL), *(log.cells_of(names) for log in logs)])
+        return cls(names, times, np.ascontiguousarray(cells), [marks for log in logs for marks in log.marks])
 
     def take(self, looks: Sequence[int]) -> "LookLog":
         return LookLog(self.names, self.times[looks], self.cells[looks], [self.marks[at] for at in looks])
 
-    def dump(self, start: int = 0, end: int | None = None) -> bytes:
-        """A page of these looks, without the readings they lack, so that equal looks give equal bytes."""
-        names, cells, marks = self.names, self.cells[start:end], self.marks[start:end]
-        if not (marks and all(cells[-1, :, COUNT].tolist())):
+    def packed(self) -> PackedLog:
+        """Without the readings that it has no sample of, so that equal looks give equal bytes."""
+        names, cells = self.names, self.cells
+        if not (len(cells) and all(cells[-1, :, COUNT].tolist())):
             sent = np.flatnonzero(cells[:, :, COUNT].any(axis=0)).tolist()
             names, cells = tuple(names[at] for at in sent), cells[:, sent]
-        marked = {at: seen for at, seen in enumerate(marks) if seen} if any(marks) else {}
-        return _dump((names, self.times[start:end].tobytes(), cells.tobytes(), marked))
+        marks = {at: seen for at, seen in enumerate(self.marks) if seen}
+        return PackedLog(encoded_names(names), bytearray(self.times.data), bytearray(cells.data), marks)
 
     @classmethod
-    def load(cls, pages: Iterable[bytes], then: "LookLog | None" = None) -> "LookLog":
-        """The looks of these pages, and `then` some more. Like pages are copied only once."""
-        parts = list(map(_load, pages))
-        if then is not None and then.marks:
-            marked = dict(enumerate(then.marks)) if any(then.marks) else {}
-            parts.append((_packed(then.names), then.times.tobytes(), then.cells.tobytes(), marked))
-        return cls.join([cls._of_parts(alike) for _, alike in groupby(parts, _NAMES)])
+    def load(cls, pages: Iterable[bytes], *then: PackedLog) -> "LookLog":
+        """The looks of these pages, and `then` some more."""
+        return cls.of([*map(load_page, pages), *then])
 
     @classmethod
-    def _of_parts(cls, alike: Iterable[_Page]) -> "LookLog":
-        names, times, cells, marked = zip(*alike, strict=True)
-        joined = bytearray().join(times)
-        marks: list[Marks] = [()] * (len(joined) // _TIME_BYTES)
-        if any(marked):
-            first = 0
-            for its_times, its_marks in zip(times, marked, strict=True):
-                for at, seen in its_marks.items():
-                    marks[first + at] = seen
-                first += len(its_times) // _TIME_BYTES
-        return cls._of_bytes(_unpacked(bytes(names[0])), joined, bytearray().join(cells), marks)
+    def of(cls, parts: Iterable[PackedLog]) -> "LookLog":
+        """It uses them up."""
+        unlike: list[PackedLog] = []
+        for part in parts:
+            if part.times and not (unlike and unlike[-1].extend(part)):
+                unlike.append(part)
+        return unlike[0].unpacked() if len(unlike) == 1 else cls.join([part.unpacked() for part in unlike])
 
-    @classmethod
-    def _of_bytes(
-        cls, names: tuple[str, ...], times: bytearray, cells: bytearray, marks: list[Marks]
-    ) -> "LookLog":
-        shape = len(marks), len(names), 3
-        return cls(names, np.frombuffer(times), np.ndarray(shape, np.float32, cells), marks)
+
+def encoded_names(names: Sequence[str]) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.msgpack.encode(names))
 
 
 def label_mark(reading: str, label: str) -> str:

@@ -4,7 +4,7 @@ Its latest few have a page of their own, so that most looks rewrite only a small
 are settled: they join the page before it, if that has room.
 """
 
-from fleetdx.feeds.looks.log import LookLog
+from fleetdx.feeds.looks.log import LookLog, PackedLog, dump_page
 from fleetdx.ledger.feed.looks import LookPage
 
 PAGE_LOOKS, LATEST_LOOKS = 64, 16
@@ -19,16 +19,16 @@ def settled(looks: int) -> int:
     return (looks - 1) // LATEST_LOOKS * LATEST_LOOKS
 
 
-def latest_page(asset: str, log: LookLog, total: int) -> LookPage:
-    """`log` has the last of the asset's `total` looks."""
-    first = settled(total)
-    return LookPage(asset, -(-first // PAGE_LOOKS), log.times.item(-1), log.dump(first - total))
+def latest_page(asset: str, total: int, time: float, looks: PackedLog) -> LookPage:
+    """Of an asset that has had `total` looks, the last of them at `time`."""
+    return asset, -(-settled(total) // PAGE_LOOKS), time, dump_page(looks)
 
 
 def changed_pages(asset: str, log: LookLog, total: int, intact: int) -> list[LookPage]:
-    """All that hold any look but the first `intact`."""
+    """All that hold any look but the first `intact`. `log` has the last of the asset's `total` looks."""
     unread, last, pages = total - len(log), settled(total), []
     for page in range(intact // PAGE_LOOKS, -(-last // PAGE_LOOKS)) if last > intact else ():
-        start, end = max(page * PAGE_LOOKS - unread, 0), min((page + 1) * PAGE_LOOKS, last) - unread
-        pages.append(LookPage(asset, page, log.times.item(end - 1), log.dump(start, end)))
-    return [*pages, latest_page(asset, log, total)]
+        part = log.part(max(page * PAGE_LOOKS - unread, 0), min((page + 1) * PAGE_LOOKS, last) - unread)
+        pages.append((asset, page, part.times.item(-1), dump_page(part.packed())))
+    latest = log.part(last - unread, len(log))
+    return [*pages, latest_page(asset, total, latest.times.item(-1), latest.packed())]

@@ -3,7 +3,9 @@
 A table has a row for each distinct time, in order: the time, and then each reading's value or NaN.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import pairwise
 from math import inf, nan
 from typing import NamedTuple
@@ -30,6 +32,8 @@ from fleetdx.feeds.looks.traffic import (
 TIME, VALUE, LOW, HIGH = range(4)
 UNHEARD = (-inf, nan, inf, -inf)
 _LARGEST = 1e18  # past this, a number is no measurement, and its square would overflow a look's cell
+_LEAST_FILLER = float(np.abs(UNMISTAKABLE).min()) - 1  # below this, a number need not be looked up
+_CELLS_AT_ONCE = 4_000_000  # that the tables of the assets that are cut together could have
 _LEAST_MARGIN = 0.25  # of a reading's size, by which a steady one may leave its range and be believed
 
 
@@ -45,9 +49,9 @@ class ReadingPlaces(NamedTuple):
     passed_over: list[str]  # for which there is no room
 
     @classmethod
-    def of(cls, known: str | None, shapes: bytes) -> "ReadingPlaces":
-        """A reading keeps the spelling that it has among the joined names of `known`."""
-        had, sent = [] if known is None else known.split(BETWEEN_NAMES), unpacked_names(shapes)
+    def of(cls, known: str | None, shapes: Sequence[Sequence[str]], used: Sequence[int]) -> "ReadingPlaces":
+        """For the `used` shapes, in order. A reading keeps its spelling among the joined names of `known`."""
+        had, sent = _split(known), [shapes[shape] for shape in used]
         spelled, passed_over = {key(name): name for name in had}, []
         for name in sorted({name for names in sent for name in names}.difference(had)):
             if len(spelled) < READINGS_PER_ASSET:
@@ -56,11 +60,13 @@ class ReadingPlaces(NamedTuple):
                 passed_over.append(name)
         names = tuple(sorted(spelled.values()))
         at = {key(name): position for position, name in enumerate(names)}
+        widths = np.zeros(len(shapes) + 1, np.int64)
+        widths[1:][used] = list(map(len, sent))
         return cls(
             names,
             BETWEEN_NAMES.join(names) if names else None,
             packed_names(names),
-            np.cumsum([0, *map(len, sent)], dtype=np.int64),
+            widths.cumsum(),
             np.array([at.get(key(name), -1) for some in sent for name in some], np.int64),
             [at[key(name)] for name in had],
             passed_over,
@@ -79,7 +85,7 @@ class Tables(NamedTuple):
 
 class Pieces(NamedTuple):
     numbers: Floats
-    places: Ints  # by piece: the start and end of its rows in `numbers`, and its shape among its asset's
+    places: Ints  # by piece: the start and end of its rows in `numbers`, and its shape
     owned: Ints  # by asset: the start and end of its pieces
 
     def take(self, assets: Sequence[int]) -> "Pieces":
@@ -95,42 +101,77 @@ class Pieces(NamedTuple):
         return _tables_of(self, layout.starts, layout.positions, lasts, oldest, older)
 
 
-def pieces_of(packed: Sequence[bytes | bytearray]) -> tuple[Pieces, list[bytes]]:
-    """Also, for each asset, the names of each shape of piece that it has, still packed."""
+def alike_assets(
+    packed: Sequence[bytes | bytearray], known: Sequence[str | None]
+) -> Iterator[tuple[list[int], ReadingPlaces, Pieces]]:
+    """Groups of assets that have had the same readings, and are sent the same new ones, if any.
+
+    Each has its pieces in `packed`, and the joined names of the readings that it has had in `known`.
+    """
+    pieces, shapes, sent = _pieces_of(packed)
+    senders = defaultdict(list)
+    for asset, key_of_asset in enumerate(zip(known, sent, strict=True)):
+        senders[key_of_asset].append(asset)
+    had, groups = cache(lambda joined: set(_split(joined))), defaultdict(list)
+    for (joined, its_shapes), assets in senders.items():
+        new = frozenset(shape for shape in its_shapes if not had(joined).issuperset(shapes[shape]))
+        groups[joined, new].append((assets, its_shapes))
+    for (joined, _), members in groups.items():
+        used = sorted({shape for _, its_shapes in members for shape in its_shapes})
+        layout, assets = ReadingPlaces.of(joined, shapes, used), [at for some, _ in members for at in some]
+        most_rows = 1 + max([len(packed[asset]) for asset in assets]) // (2 * WORD)
+        step = 1 + _CELLS_AT_ONCE // (most_rows * (1 + len(layout.names)))
+        for start in range(0, len(assets), step):
+            yield (some := assets[start : start + step]), layout, pieces.take(some)
+
+
+def _split(joined: str | None) -> list[str]:
+    return [] if joined is None else joined.split(BETWEEN_NAMES)
+
+
+def _pieces_of(packed: Sequence[bytes | bytearray]) -> tuple[Pieces, list[list[str]], list[tuple[int, ...]]]:
+    """Also the names of each shape of piece, and the shapes that each asset has."""
     numbers, ends = np.frombuffer(bytearray().join(packed)), np.cumsum(list(map(len, packed)), dtype=np.int64)
-    places, owned, shapes, edges = _pieces_in(numbers.view(np.int64), ends // WORD)
-    names = shapes.tobytes()
-    return Pieces(numbers, places, owned), [
-        names[start:end] for start, end in pairwise((edges * WORD).tolist())
-    ]
+    places, owned, words, edges, asset_edges = _pieces_in(numbers.view(np.int64), ends // WORD)
+    names, distinct = words.tobytes(), dict[bytes, int]()
+    shapes = tuple(
+        [distinct.setdefault(names[a:b], len(distinct)) for a, b in pairwise((edges * WORD).tolist())]
+    )
+    places[:, 2] = np.array(shapes, np.int64)[places[:, 2]]
+    sent = [shapes[start:end] for start, end in pairwise(asset_edges.tolist())]
+    return Pieces(numbers, places, owned), unpacked_names(b"".join(distinct)), sent
 
 
 @compiled
-def _pieces_in(words: Ints, ends: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+def _pieces_in(words: Ints, ends: Ints) -> tuple[Ints, Ints, Ints, Ints, Ints]:
+    """The `places` and `owned` of `Pieces`, but with each asset's shapes counted apart from the others'.
+
+    Also the shapes' names, still packed, and where each shape's names and each asset's shapes start.
+    """
     places, shapes = np.empty((len(words) // 4, 3), np.int64), np.empty_like(words)
     owned, asset_edges = np.empty((len(ends), 2), np.int64), np.zeros(len(ends) + 1, np.int64)
-    edges = np.empty(len(places) + 1, np.int64)  # of one asset's shapes
-    count = at = 0
+    edges = np.zeros(len(places) + 1, np.int64)
+    count = known = at = 0
     for asset, end in enumerate(ends):
-        owned[asset, 0], edges[0], known = count, asset_edges[asset], 0
+        owned[asset, 0], first = count, known
         while at < end:
             names, rows = words[at] >> NAMES_SHIFT, (words[at] & (1 << NAMES_SHIFT) - 1) >> ROWS_SHIFT
             at, shape = at + 1, known - 1
-            while shape >= 0:
+            while shape >= first:
                 same, word = edges[shape + 1] - edges[shape] == names, 0
                 while same and word < names:
                     same, word = shapes[edges[shape] + word] == words[at + word], word + 1
                 if same:
                     break
                 shape -= 1
-            if shape < 0:
+            if shape < first:
                 for word in range(names):
                     shapes[edges[known] + word] = words[at + word]
                 shape, edges[known + 1], known = known, edges[known] + names, known + 1
             places[count, 0], places[count, 1], places[count, 2] = at + names, at + names + rows, shape
             count, at = count + 1, at + names + rows
-        owned[asset, 1], asset_edges[asset + 1] = count, edges[known]
-    return places[:count], owned, shapes[: asset_edges[-1]], asset_edges
+        owned[asset, 1], asset_edges[asset + 1] = count, known
+    return places[:count], owned, shapes[: edges[known]], edges[: known + 1], asset_edges
 
 
 @compiled
@@ -155,7 +196,9 @@ def _tables_of(
                     table[row, column] = np.nan
                 for entry in range(width):
                     reading, value = positions[start + entry], numbers[first + 1 + entry]
-                    if reading < 0 or not abs(value) <= _LARGEST or _is_among(value, UNMISTAKABLE):
+                    if reading < 0 or not abs(value) <= _LARGEST:
+                        continue
+                    if abs(value) >= _LEAST_FILLER and _is_among(value, UNMISTAKABLE):
                         continue
                     if (time <= max(lasts[asset, reading, TIME], oldest[asset])) == older:
                         table[row, 1 + reading], kept = np.fmax(value, table[row, 1 + reading]), True

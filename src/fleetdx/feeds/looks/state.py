@@ -115,14 +115,16 @@ def is_news(event: Signal, state: AssetState) -> bool:
 
 def marked(
     state: AssetState, events: Sequence[Signal], ends: Sequence[int], look_times: Sequence[float], pace: Pace
-) -> tuple[list[Marks], list[Present]]:
-    """Each look's marks, and how things stood at it. It takes the events up to its entry in `ends`."""
-    marks: list[Marks] = []
+) -> tuple[dict[int, Marks], list[Present]]:
+    """The marks of the looks that have any, and how things stood at each look.
+
+    A look takes the events up to its entry in `ends`.
+    """
+    marks: dict[int, Marks] = {}
     present: list[Present] = []
     standing = None  # what a look with no events of its own finds
     for (start, end), time in zip(pairwise([0, *ends]), look_times, strict=True):
         if start == end and standing:
-            marks.append(())
             present.append(standing)
             continue
         codes, labelled = _apply(state, events[start:end])
@@ -133,7 +135,11 @@ def marked(
             if seen > time - pace.horizon and seen >= state.listed_at and seen > state.cleared.get(code, -inf)
         }
         standing = Present(labels, active)
-        marks.append((*sorted(codes), *(label_mark(name, labels[name]) for name in sorted(labelled))))
+        if codes or labelled:
+            marks[len(present)] = (
+                *sorted(codes),
+                *(label_mark(name, labels[name]) for name in sorted(labelled)),
+            )
         present.append(Present(labels, active | {code: state.seen[code] for code in codes}))
     return marks, present
 

@@ -46,7 +46,7 @@ class Visit(NamedTuple):
 
     def leaves(self, horizon: float) -> float:
         """When looks resume. An order that nobody closes must not blind them for good."""
-        return min(self.closed, self.opened + horizon)
+        return self.closed if self.closed < (latest := self.opened + horizon) else latest
 
 
 def visits_of(orders: Iterable[Order], texts: OrderTextReader, names: FaultNames) -> list[Visit]:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from operator import itemgetter
-from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, exists, select
 
@@ -26,13 +25,8 @@ _ABRIDGED = (
 )
 
 
-class LookPage(NamedTuple):
-    """A row of `looks`."""
-
-    asset: str
-    page: int
-    last_time: float
-    log: bytes
+LookPage = tuple[str, int, float, bytes]
+"""A row of `looks`: the asset, the page's number, the time of its last look, and its log."""
 
 
 def recent(db: Connection, wanted: Collection[str], span: float) -> dict[str, list[bytes]]:
