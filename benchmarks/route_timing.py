@@ -21,8 +21,7 @@ from fleetdx.ledger.rebuilds import Rebuilds
 from tests.commands import Commands
 
 ROUNDS = 5
-ENOUGH_SECONDS = 0.5
-ONCE_SECONDS = 4.0  # a call that is quicker gets a second round, since the first may load a library
+ENOUGH_SECONDS = 0.5  # after two rounds, since the first may load a library or find the disk's cache cold
 Values = Mapping[str, Callable[[], object]]
 """Each is asked for once in a round."""
 
@@ -85,7 +84,7 @@ def _serving(url: str) -> Iterator[httpx.Client]:
 
 def _milliseconds(client: httpx.Client, call: RouteCall, values: Values) -> float:
     seconds: list[float] = []
-    while len(seconds) < call.rounds and sum(seconds) < (ENOUGH_SECONDS if seconds[1:] else ONCE_SECONDS):
+    while len(seconds) < call.rounds and (len(seconds) < 2 or sum(seconds) < ENOUGH_SECONDS):
         value = cache(lambda name: str(values[name]()))
         seconds.append([_seconds(client, one, value) for one in (*call.before, call)][-1])
     return 1000 * min(seconds)
