@@ -57,8 +57,7 @@ def measure(url: str, folder: Path) -> Figures:
     with _empty_beside(url, folder) as copy:
         figures[f"`{RESTORE}`"] = run(copy, f"{RESTORE} backup.db", {}), None
         figures |= {f"`{name}`, until it answers": (_start_up(name, copy), None) for name in SERVERS}
-        for line in ("migrate", "ledger stop-delivering kafka"):  # what the worker left to do is not timed
-            run(copy, line, {})
+        run(copy, "ledger stop-delivering kafka", {})  # as before the worker came
         with Service.open(ServiceSettings(database_url=copy)) as service:
             _write_files(folder, service.reports.overall().diagnosed // 2)
             for name, words in ON_THE_COPY.items():

@@ -25,6 +25,7 @@ from sqlalchemy import (
     update,
 )
 
+from fleetdx.accounting.upgrades import finish_upgrade
 from fleetdx.ledger import Ledger, schema
 from fleetdx.ledger.backup import restore
 from fleetdx.ledger.sql import bulk
@@ -73,6 +74,8 @@ def small_and_large(options: argparse.Namespace, seed: Seed) -> Iterator[dict[st
                 if not made.exists():
                     _grow(url, _seed_file(folder, seed), seed, round(wanted / seed.size))
                     made.touch()
+                with Ledger.open(url) as ledger:  # an earlier version may have made it
+                    finish_upgrade(ledger)
         yield urls
 
 

@@ -212,7 +212,7 @@ def finish_jobs(ledger: "Ledger") -> None:
 
     with ledger.read() as db:
         unfinished = jobs.unfinished(db)
-    if unfinished:
+    if any(job.kind != "announcement" for job in unfinished):  # those wait for a process that delivers
         _service(ledger).jobs.finish()
 
 
