@@ -4,7 +4,7 @@ import numpy as np
 
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Ints, compiled
-from fleetdx.engine.lanes import full, greatest, larger, load
+from fleetdx.engine.lanes import full, greatest, larger, load, where
 
 _POSITIONS = (1 << 20) - 1
 _RUN = 16
@@ -16,21 +16,20 @@ def largest(sizes: Floats, among: int, found: Ints) -> int:
 
     The sizes are spoiled: each gets its position in place of its last digits. Of equal ones the first wins.
     """
-    keys, whole = sizes.view(np.int64), among - among % _RUN
+    keys, whole, tops = sizes.view(np.int64), among - among % _RUN, full(_RUN, 0.0)
     for at in range(among):
         keys[at] = (keys[at] | _POSITIONS) - at if 0 < sizes[at] < np.inf else 0
+    for start in range(0, whole, _RUN):  # each lane keeps the largest of its own
+        tops = larger(tops, load(sizes, (start,), _RUN))
     for place in range(len(found)):
-        tops = full(_RUN, 0.0)
-        for start in range(0, whole, _RUN):
-            tops = larger(tops, load(sizes, (start,), _RUN))
-        if whole:  # the last run overlaps the one before
-            top = np.float64(greatest(larger(tops, load(sizes, (among - _RUN,), _RUN)))).view(np.int64)
-        else:
-            top = np.int64(0)
-            for at in range(among):
-                top = max(top, keys[at])
+        top = np.float64(greatest(tops)).view(np.int64)
+        for at in range(np.uint64(whole), np.uint64(among)):
+            top = max(top, keys[at])
         if top == 0:
             return place
         found[place] = ~top & _POSITIONS
-        keys[np.uint64(found[place])] = 0
+        keys[np.uint64(found[place])], lane, rest = 0, found[place] % _RUN, 0.0
+        for at in range(lane, whole, _RUN):
+            rest = max(rest, sizes[np.uint64(at)])
+        tops = where(np.uint64(1 << lane), full(_RUN, rest), tops)
     return len(found)

@@ -13,17 +13,18 @@ _DIGITS = 4  # of a bound that is worked out from a relation
 def usual_range(
     table: Floats, terms: int, ends: Floats, factors: Floats, case: int, at: int
 ) -> tuple[float, float]:
-    """The two ends of a reading's range, rounded for people, or NaN. All but `ends` are of a `Predictor`.
+    """The two ends of a reading's range, rounded for people, or NaN.
 
-    `ends` is three by readings: those of the range of its residual, and its floor.
+    `table` is that of a `Predictor`, turned to readings by rows. `ends` is three by readings: those of the
+    range of its residual, and its floor.
     """
     mean, variance = 0.0, 1.0
-    if not ends[LOW, at] <= ends[HIGH, at] or at >= table.shape[1]:
+    if not ends[LOW, at] <= ends[HIGH, at] or at >= len(table):
         return np.nan, np.nan
     for term in range(terms):
-        mean += factors[case, term] * table[term, at]
-    for term in range(terms, len(table)):
-        variance += factors[case, np.uint64(term)] * table[np.uint64(term), at]
+        mean += factors[case, term] * table[np.uint64(at), term]
+    for term in range(terms, table.shape[1]):
+        variance += factors[case, np.uint64(term)] * table[np.uint64(at), np.uint64(term)]
     low, high = mean + np.sqrt(variance) * ends[LOW, at], mean + np.sqrt(variance) * ends[HIGH, at]
     fine, coarse = _steps(max(high - low, abs(mean) * 1e-5) / 10)
     low, high = np.rint(low * fine / coarse) * coarse / fine, np.rint(high * fine / coarse) * coarse / fine

@@ -32,7 +32,8 @@ class _BoundRules(NamedTuple):
     """What a line's usual range and the bound of its event are worked out from."""
 
     predictor: Predictor
-    ends: Floats  # as `usual_range` takes them
+    table: Floats  # this and the next are as `usual_range` takes them
+    ends: Floats
     kinds: Flags  # two by readings: it is a number; its usual range depends on the case
     moves: Flags  # hypotheses by sides by readings
     sources: Ints  # as in `Relations`
@@ -52,7 +53,8 @@ class Wordings:
         kinds[0] = [reading.kind == "number" for reading in model.readings]
         if usual:
             kinds[1], ends[:] = usual.slopes.any(axis=0), [*usual.ranges, usual.floors]
-        ranges = usual.predictor if usual else NO_PREDICTOR, ends
+        predictor = usual.predictor if usual else NO_PREDICTOR
+        ranges = predictor, predictor.table.T.copy(), ends
         self._rules = _BoundRules(*ranges, kinds, moves, related.sources, related.factors, cuts)
 
     def lines(self, whys: Records, evidence: Evidence, bins: Bins) -> tuple[Records, bytes, int]:
@@ -62,7 +64,7 @@ class Wordings:
 
     def usual_ranges(self, values: Floats, cases: Ints, readings: Ints) -> Floats:
         """Two ends for each pair of a case and a reading."""
-        return _usual_ranges(self._rules.predictor, self._rules.ends, values, cases, readings)
+        return _usual_ranges(self._rules, values, cases, readings)
 
     def _spell(self, at: int, last: int, actual: int, value: float, confidence: float) -> bytes:
         reading = self._readings[at]
@@ -83,8 +85,8 @@ def _in_a_row(
     whys: Records, bins: Bins, values: Floats, confidences: Floats, rules: _BoundRules
 ) -> tuple[Records, list[_Wording]]:
     """The event of a number that follows conditions, or that a relation speaks for, is `_WORKED_OUT`."""
-    predictor, ends, kinds, moves, sources, factors, cuts = rules
-    table, terms, levels, count = predictor.table, len(predictor.pairs), factors_of(predictor, values), 0
+    predictor, table, ends, kinds, moves, sources, factors, cuts = rules
+    terms, levels, count = len(predictor.pairs), factors_of(predictor, values), 0
     lines, wordings, known = np.empty(SHOWN * len(whys), LINE), [(0, 0, 0, 0.0, 0.0)][:0], {-1: 0}
     for why in whys:
         case, by = why["case"], why["hypothesis"]
@@ -116,8 +118,9 @@ def _in_a_row(
 
 
 @compiled
-def _usual_ranges(predictor: Predictor, ends: Floats, values: Floats, cases: Ints, readings: Ints) -> Floats:
-    table, terms, levels = predictor.table, len(predictor.pairs), factors_of(predictor, values)
+def _usual_ranges(rules: _BoundRules, values: Floats, cases: Ints, readings: Ints) -> Floats:
+    table, ends, terms = rules.table, rules.ends, len(rules.predictor.pairs)
+    levels = factors_of(rules.predictor, values)
     ranges = np.empty((len(cases), 2))
     for at in range(len(cases)):
         ranges[at, LOW], ranges[at, HIGH] = usual_range(table, terms, ends, levels, cases[at], readings[at])
