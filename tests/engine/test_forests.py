@@ -53,6 +53,12 @@ def test_a_thinned_forest_averages_its_first_tables_and_all_of_them_if_nothing_i
     assert shares(again, every).tolist() == shares(model, every).tolist()
 
 
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_the_size_of_a_forests_weights_does_not_matter(model, scale):
+    scaled = replace(model, parts=[replace(model.parts[0], weights=model.parts[0].weights * scale)])
+    assert shares(scaled, {"oil": 240.0}) == pytest.approx(shares(model, {"oil": 240.0}), abs=1e-6)
+
+
 def test_small_trees_are_not_thinned(model):
     assert [part.thinning for part in model.parts[:3]] == [1, 1, 1]
 

@@ -108,13 +108,13 @@ def holding(block: UInt8s, node: Any) -> Any:
 @compiled
 def weigh(bins: Bins, confidences: Floats, trees: Trees, order: Ints, shares: Floats) -> None:
     """Fill in `shares`, cases by outcomes. The cases make up their blocks in this `order`."""
-    roots, steps, forks, places, rows, columns, often, thinning, largest, boosted, cap = trees
-    width, in_doubt, zero = shares.shape[1], confidences.size > 0 or cap > 0, full(LANES, np.float32(0))
+    roots, steps, forks, places, _, columns, often, thinning, largest, boosted, cap = trees
+    width, in_doubt = shares.shape[1], confidences.size > 0 or cap > 0
     block, both_ways = lane_rows(len(columns), np.uint8), np.empty(len(columns), np.uint64)
     queue, ends = np.empty(_TOGETHER * largest + 1, _REACHED), np.empty(_TOGETHER * largest + 1, _REACHED)
-    leaves, masks = np.empty((_TOGETHER, largest), np.uint32), np.empty((_TOGETHER, largest), np.uint64)
-    found, sums = np.empty(_TOGETHER, np.uint64), lane_rows(width, np.float32)
-    factors, paths = lane_rows(2 * len(columns) * in_doubt, np.float32), lane_rows(largest, np.float32)
+    factors, sums = lane_rows(2 * len(columns) * in_doubt, np.float32), lane_rows(width, np.float32)
+    paths = lane_rows(_TOGETHER * largest if in_doubt else 0, np.float32)
+    room = lane_rows(largest if boosted else _TOGETHER * width, np.float32)
     for start in range(0, len(bins), LANES):
         taken = order[start : start + LANES]
         every = turn(bins, taken, columns, block, both_ways)
@@ -123,50 +123,98 @@ def weigh(bins: Bins, confidences: Floats, trees: Trees, order: Ints, shares: Fl
             _doubt(confidences, taken, columns, cap, factors, both_ways)
         sums[:] = boosted  # a product starts at 1, and a sum at 0
         for first in range(0, len(roots), _TOGETHER):
-            together = min(_TOGETHER, len(roots) - first)
-            waiting, ended = 0, 0
-            for tree in range(together):
-                root, found[tree] = roots[first + tree], 0
-                entry = queue[waiting] if steps[root]["child"] else ends[ended]
-                entry["node"], entry["cases"] = root, every & (tables > first + tree)
-                waiting, ended = waiting + (steps[root]["child"] > 0), ended + (steps[root]["child"] == 0)
-            ended = _walk(forks, block, both_ways, queue, waiting, ends, ended)
-            for end in range(ended):
-                prefetch(places, (ends[end]["node"],))
-            for end in range(ended):
-                leaf = ends[end]["node"]
-                prefetch(rows, (places[leaf]["first"],))
-                of = np.uint64(places[leaf]["tree"] - first)
-                leaves[of, found[of]], masks[of, found[of]] = leaf, ends[end]["cases"]
-                found[of] += np.uint64(1)
-            for tree in range(together):
-                total, reached = zero + _TINY, np.int64(found[tree])
-                for at in range(reached if in_doubt else 0):
-                    _path(steps, places, columns, block, factors, leaves[tree, at], paths[at])
-                for at in range(reached):
-                    path = where(masks[tree, at], load(paths, (at, 0), LANES) if in_doubt else zero + 1, 0)
-                    store(paths, (at, 0), path)
-                    total = total + path * places[leaves[tree, at]]["weight"]
-                scale = (zero + (width if boosted else 1)) / total
-                for outcome in range(width if boosted else 0):
-                    share = zero
-                    for at in range(reached):
-                        weight = rows[places[leaves[tree, at]]["first"] + np.uint64(outcome)]["weight"]
-                        share = share + load(paths, (at, 0), LANES) * weight
-                    store(sums, (outcome, 0), load(sums, (outcome, 0), LANES) * (share * scale))
-                for at in range(0 if boosted else reached):
-                    place, share = places[leaves[tree, at]], load(paths, (at, 0), LANES) * scale
-                    for row in range(place["first"], place["end"]):
-                        cell, added = (rows[row]["outcome"], 0), share * rows[row]["weight"]
-                        store(sums, cell, load(sums, cell, LANES) + added)
+            together, waiting, ended = range(first, min(first + _TOGETHER, len(roots))), 0, 0
+            for tree in together:
+                is_leaf = steps[roots[tree]]["child"] == 0
+                entry = ends[ended] if is_leaf else queue[waiting]
+                entry["node"], entry["cases"] = roots[tree], every & (tables > tree)
+                waiting, ended = waiting + 1 - is_leaf, ended + is_leaf
+            leaves = ends[: _walk(forks, block, both_ways, queue, waiting, ends, ended)]
+            for at in range(len(leaves) if in_doubt else 0):
+                _path(steps, places, columns, block, factors, leaves[at]["node"], paths[at])
             if boosted:
-                _normalise(sums)
+                _multiply_shares(places, trees.rows, first, leaves, paths, room, sums)
+            else:
+                _add_shares(places, trees.rows, first, len(together), leaves, paths, room, sums)
         for lane in range(len(taken)):
             case, whole = np.uint64(taken[lane]), 0.0
             for outcome in range(width):
                 whole += sums[outcome, lane]
             for outcome in range(width):
                 shares[case, outcome] = sums[outcome, lane] * (1 / whole)
+
+
+@compiled
+def _reaching(leaves: Records, paths: Float32s, at: int) -> Any:
+    """By lane, the factor of the path to a leaf: 0 if it was not taken, and 1 if there is no doubt."""
+    return where(
+        leaves[at]["cases"], load(paths, (at, 0), LANES) if len(paths) else full(LANES, np.float32(1)), 0
+    )
+
+
+@compiled
+def _add_shares(
+    places: Records,
+    rows: Records,
+    first: int,
+    trees: int,
+    leaves: Records,
+    paths: Float32s,
+    room: Float32s,
+    sums: Float32s,
+) -> None:
+    """Add each outcome's share of each of so many trees, from the `first` on."""
+    width = len(sums)
+    room[: trees * width] = 0
+    for at in range(len(leaves)):
+        prefetch(rows, (places[leaves[at]["node"]]["first"],))
+    for at in range(len(leaves)):
+        place, reaching = places[leaves[at]["node"]], _reaching(leaves, paths, at)
+        for row in range(place["first"], place["end"]):
+            cell = (place["tree"] - first) * width + rows[row]["outcome"], 0
+            store(room, cell, load(room, cell, LANES) + reaching * rows[row]["weight"])
+    for start in range(0, trees * width, width):
+        total = full(LANES, np.float32(_TINY))
+        for outcome in range(width):
+            total = total + load(room, (start + outcome, 0), LANES)
+        scale = full(LANES, np.float32(1)) / total
+        for outcome in range(width):
+            share = load(room, (start + outcome, 0), LANES) * scale
+            store(sums, (outcome, 0), load(sums, (outcome, 0), LANES) + share)
+
+
+@compiled
+def _multiply_shares(
+    places: Records,
+    rows: Records,
+    first: int,
+    leaves: Records,
+    paths: Float32s,
+    room: Float32s,
+    sums: Float32s,
+) -> None:
+    """The same for boosted trees, whose leaves are few and have a row for every outcome."""
+    of_tree, firsts = np.empty((_TOGETHER, len(room)), np.uint32), np.empty(len(room), np.uint32)
+    found, zero = np.zeros(_TOGETHER, np.uint32), full(LANES, np.float32(0))
+    for at in range(len(leaves)):
+        own = np.uint64(places[leaves[at]["node"]]["tree"] - first)
+        of_tree[own, found[own]], found[own] = at, found[own] + 1
+    for tree in range(_TOGETHER):
+        total = zero + _TINY
+        for at in range(found[tree]):
+            place, reaching = (
+                places[leaves[of_tree[tree, at]]["node"]],
+                _reaching(leaves, paths, of_tree[tree, at]),
+            )
+            store(room, (at, 0), reaching)
+            firsts[at], total = place["first"], total + reaching * place["weight"]
+        scale = (zero + len(sums)) / total
+        for outcome in range(len(sums) if found[tree] else 0):
+            share = zero
+            for at in range(found[tree]):
+                share = share + load(room, (at, 0), LANES) * rows[firsts[at] + np.uint32(outcome)]["weight"]
+            store(sums, (outcome, 0), load(sums, (outcome, 0), LANES) * (share * scale))
+    _normalise(sums)
 
 
 @compiled
