@@ -13,7 +13,7 @@ from fleetdx.domain.errors import TooFewCasesError
 from fleetdx.domain.progress import Progress
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.options import TrainSettings
-from fleetdx.evaluation.difference import excess_costs
+from fleetdx.evaluation.verdicts import excess_costs
 from fleetdx.ledger.rebuilds import Decision, Figures
 from fleetdx.rebuilds import gate
 from fleetdx.rebuilds.champion import TrackRecord

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from fleetdx.domain.batch import Floats, History
 from fleetdx.domain.names import Faults
 from fleetdx.engine.diagnoser import Diagnoser
-from fleetdx.evaluation.difference import NamedVerdict, excess_costs, verdicts_of
 from fleetdx.evaluation.familiarity import fingerprints_of
+from fleetdx.evaluation.verdicts import NamedVerdict, excess_costs, verdicts_of
 from fleetdx.ledger.faults import FaultNames
 from fleetdx.rebuilds.training_set import TrainingSet
 

@@ -12,7 +12,8 @@ from fleetdx.domain.errors import InputError
 from fleetdx.domain.names import Faults
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.options import TrainSettings
-from fleetdx.evaluation.difference import STANDARD_ERRORS, Difference, excess_costs, verdicts_of
+from fleetdx.evaluation.difference import STANDARD_ERRORS, Difference
+from fleetdx.evaluation.verdicts import excess_costs, verdicts_of
 from fleetdx.training.train import train
 from fleetdx.training.tuning import Ageing, Choosing, Work
 

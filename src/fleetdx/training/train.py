@@ -20,7 +20,7 @@ from fleetdx.engine.model.model import Model
 from fleetdx.engine.model.options import Options, RowKind, TrainSettings
 from fleetdx.engine.model.set_priors import set_priors
 from fleetdx.engine.tables.parts import Part
-from fleetdx.evaluation.difference import NamedVerdict, verdicts_of
+from fleetdx.evaluation.verdicts import NamedVerdict, verdicts_of
 from fleetdx.training.fit_limits import fit_of_history
 from fleetdx.training.folds import folds, spell_folds
 from fleetdx.training.learners.kinds import BLEND, LEARNERS, candidates, cap

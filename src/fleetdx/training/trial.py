@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ from msgspec.structs import replace
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.costs import Costs
-from fleetdx.domain.messages import Verdict
 from fleetdx.domain.names import Faults
 from fleetdx.engine.compiled import Bins, Ints
 from fleetdx.engine.methods.selection import weighing
@@ -19,6 +17,7 @@ from fleetdx.engine.model.options import RowKind
 from fleetdx.engine.readings.evidence import CERTAIN, Answers, Evidence
 from fleetdx.engine.tables.parts import Weigher, weigher
 from fleetdx.engine.verdict.stage import VerdictStage
+from fleetdx.evaluation.verdicts import NamedVerdict, excess_costs
 from fleetdx.training.tuning import Work
 
 
@@ -38,7 +37,7 @@ class Cases(NamedTuple):
 
 
 class Tried(NamedTuple):
-    verdicts: list[tuple[Verdict, Faults]]
+    verdicts: list[NamedVerdict]
     excess: Floats  # over perfect diagnosis
     surprise: Floats  # at the symptoms that the verdict leaves unexplained
     doubt: Floats  # of the verdict
@@ -68,7 +67,6 @@ class Fold:
 class Trial:
     def __init__(self, folds: dict[int, Fold], costs: Costs) -> None:
         self.folds, self.costs = folds, costs
-        self._excess = cache(lambda verdict, named, real: costs.bill(verdict, named, real).excess)
 
     def shares(self, cases: Cases) -> dict[RowKind, list[Floats]]:
         """For each kind of rows and each of its parts: cases by outcomes, held out."""
@@ -83,7 +81,7 @@ class Trial:
 
     def run(self, cases: Cases, kinds: Sequence[RowKind], settled: Callable[[Model], Model]) -> Tried:
         """Diagnose each case with its fold's model, once `settled` has given that the choices so far."""
-        verdicts: list[tuple[Verdict, Faults]] = [("escalate", ())] * len(cases.bins)
+        verdicts: list[NamedVerdict] = [("escalate", ())] * len(cases.bins)
         surprise, doubt = np.zeros((2, len(cases.bins)))
         for fold, rows in self._pieces(cases):
             model, answers = settled(fold.model), Answers(cases.bins[rows])
@@ -92,12 +90,7 @@ class Trial:
             surprise[rows], doubt[rows] = judged.misfit.surprise, judged.doubts
             for row, verdict, faults in zip(rows.tolist(), judged.verdicts, judged.faults, strict=True):
                 verdicts[row] = verdict, faults
-        return Tried(verdicts, self.excess(verdicts, cases.faults), surprise, doubt)
-
-    def excess(self, verdicts: Sequence[tuple[Verdict, Faults]], real: Sequence[Faults]) -> Floats:
-        return np.array(
-            [self._excess(*judged, faults) for judged, faults in zip(verdicts, real, strict=True)]
-        )
+        return Tried(verdicts, excess_costs(self.costs, verdicts, cases.faults), surprise, doubt)
 
     def _pieces(self, cases: Cases) -> Iterator[tuple[Fold, Ints]]:
         for at, fold in self.folds.items():

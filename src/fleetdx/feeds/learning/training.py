@@ -15,7 +15,8 @@ from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.looks import LookRecipe, SummaryKind, Timing
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.model.options import TrainSettings
-from fleetdx.evaluation.difference import Difference, excess_costs
+from fleetdx.evaluation.difference import Difference
+from fleetdx.evaluation.verdicts import excess_costs
 from fleetdx.feeds.learning.examples import LookSample, folds_of, full_recipe, sample_looks
 from fleetdx.feeds.learning.fleet_past import FleetPast
 from fleetdx.feeds.learning.timing import Suspicions, best_timing, episode_costs, suspicions
