@@ -6,7 +6,8 @@ import pytest
 from fleetdx.domain.costs import DEFAULT_COSTS
 from fleetdx.engine.model.options import TrainSettings
 from fleetdx.training.folds import folds
-from fleetdx.training.recency import aged, ages_in_days, best_half_life, recency, steadied
+from fleetdx.training.half_life import best_half_life
+from fleetdx.training.recency import aged, ages_in_days, recency, steadied
 from tests.rebuilds.rebuilding import history_of, labelled
 
 DAY = 86_400

@@ -17,7 +17,7 @@ from fleetdx.ledger.rebuilds import Decision, Figures, Rebuild
 from fleetdx.rebuilds import confirmed
 from fleetdx.rebuilds import rebuild as of_cases
 from fleetdx.rebuilds.challenge import Challenge
-from fleetdx.rebuilds.gate import Contest
+from fleetdx.rebuilds.contest import Contest
 from fleetdx.rebuilds.releases import Releases
 
 

@@ -17,9 +17,10 @@ from fleetdx.evaluation.verdicts import excess_costs
 from fleetdx.ledger.rebuilds import Decision, Figures
 from fleetdx.rebuilds import gate
 from fleetdx.rebuilds.champion import TrackRecord
-from fleetdx.rebuilds.gate import Contest
+from fleetdx.rebuilds.contest import Contest
 from fleetdx.rebuilds.training_set import TrainingSet
-from fleetdx.training.recency import aged, best_half_life, recency, steadied
+from fleetdx.training.half_life import best_half_life
+from fleetdx.training.recency import aged, recency, steadied
 from fleetdx.training.train import Training, train
 
 

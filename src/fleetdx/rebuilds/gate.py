@@ -1,57 +1,22 @@
 """Every decision of a rebuild: whether to train a challenger, and whether it has earned its place."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fleetdx.domain.batch import Floats
 from fleetdx.domain.names import Faults, key
 from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.engine.model.model import Model
-from fleetdx.evaluation.difference import FEWEST_CASES, STANDARD_ERRORS, Difference
-from fleetdx.ledger.rebuilds import Comparison, Decision
+from fleetdx.evaluation.difference import FEWEST_CASES, STANDARD_ERRORS
+from fleetdx.ledger.rebuilds import Decision
 from fleetdx.rebuilds.champion import TrackRecord
+from fleetdx.rebuilds.contest import Contest
 from fleetdx.rebuilds.predictability import unpredictable
 from fleetdx.rebuilds.training_set import TrainingSet
 
 _CASES_BEHIND_A_TABLE = 100  # what a table written by hand is taken to be worth
 _CASES_OF_NEW_FAULTS = 10
-
-
-@dataclass(frozen=True)
-class Contest:
-    """For each confirmed case: each model's excess cost without having seen its outcome, and its weight."""
-
-    champion: Floats
-    challenger: Floats
-    weights: Floats
-
-    def where(self, chosen: NDArray[np.bool_]) -> "Contest":
-        return Contest(self.champion[chosen], self.challenger[chosen], self.weights[chosen])
-
-    @property
-    def saving(self) -> Difference:
-        return Difference.of(self.champion - self.challenger, self.weights)
-
-    @property
-    def learning(self) -> Difference:
-        """The saving, but for cases that the challenger also gets wrong or escalates.
-
-        A model trained on wrong outcomes saves on them by growing timid, never by being right.
-        """
-        saved = self.champion - self.challenger
-        return Difference.of(np.where(self.challenger > 0, np.minimum(saved, 0), saved), self.weights)
-
-    def comparison(self) -> Comparison | None:
-        weight = float(self.weights.sum())
-        if not weight:
-            return None
-        champion, challenger = (float(cost @ self.weights) for cost in (self.champion, self.challenger))
-        return Comparison(
-            len(self.weights), champion / weight, challenger / weight, self.saving.noise / weight
-        )
 
 
 def before_training(

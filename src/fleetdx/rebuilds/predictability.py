@@ -17,7 +17,7 @@ from fleetdx.engine.diagnoser import Diagnoser
 from fleetdx.evaluation.difference import FEWEST_CASES, STANDARD_ERRORS, by_chance
 from fleetdx.rebuilds.champion import TrackRecord
 from fleetdx.rebuilds.training_set import TrainingSet
-from fleetdx.training.recency import quick
+from fleetdx.training.half_life import quick
 from fleetdx.training.train import train
 from fleetdx.training.tuning import Work
 

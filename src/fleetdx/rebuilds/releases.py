@@ -20,7 +20,7 @@ from fleetdx.ledger.models import InService, Models, NewVersion, TermCause, Vers
 from fleetdx.ledger.rebuilds import Comparison, Rebuilds
 from fleetdx.rebuilds.champion import TrackRecord, record_of
 from fleetdx.rebuilds.confirmed import confirmed_cases, count
-from fleetdx.rebuilds.gate import Contest
+from fleetdx.rebuilds.contest import Contest
 from fleetdx.rebuilds.redis_cache import RedisCache
 from fleetdx.rebuilds.stored_model import StoredModel
 from fleetdx.rebuilds.training_set import TrainingSet
