@@ -65,9 +65,9 @@ class Forest(Struct, frozen=True, tag="forest"):
         """The first tree's rows. A row's path is its relevant events, and every other cell is irrelevant."""
         leaves = list(self._leaves(int(self.roots[0])))
         columns = {event: at for at, event in enumerate(sorted({e for _, path in leaves for e in path}))}
-        rows = []
+        rows, cell = [], (Cell(0.0), Cell(1.0))
         for leaf, path in leaves:
-            cells = {columns[event]: Cell(float(holds)) for event, holds in path.items()}
+            cells = {columns[event]: cell[holds] for event, holds in path.items()}
             for row in range(self.first_row[leaf], self.first_row[leaf + 1]):
                 rows.append(Row(outcomes[self.outcomes[row]], float(self.weights[row]), cells))
         return Table([readings[reading].event(high) for reading, high in columns], rows)

@@ -116,7 +116,7 @@ class TableShape:
         right = weights * (self._outcomes == truth[:, None])
         errors = weights / weights.sum(axis=1, keepdims=True) - right / right.sum(axis=1, keepdims=True)
         direct, of_known = np.split(inputs.T @ errors, [self.size - 1])
-        through_cells = self._transposed @ (confidence * of_known[self._column_of])
+        through_cells = self._transposed @ (confidence * of_known.take(self._column_of, axis=0))
         gradient: Float32s = np.vstack([direct - through_cells, errors.sum(axis=0)]) / len(truth)
         return gradient
 
@@ -180,4 +180,4 @@ def _batches(
     for drawn in rng.choice(len(cases), (Logistic.steps, Logistic.batch), p=chances / chances.sum()):
         lost = rng.uniform(-Expecting.gaps, Expecting.gaps, (len(drawn), 1)).astype(np.float32)
         kept = rng.random((len(drawn), len(asked)), np.float32) >= lost * needs
-        yield inputs[drawn] * kept[:, shape.column_of_input], truth[drawn]
+        yield inputs[drawn] * kept.take(shape.column_of_input, axis=1), truth[drawn]
