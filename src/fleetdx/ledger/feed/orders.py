@@ -66,13 +66,6 @@ def opened_within(db: Connection, start: float, end: float) -> Iterator[StoredOr
     return map(_stored, db.execute(query.order_by(orders.c.opened, orders.c.order_id)))
 
 
-def bearing_on_verdicts(db: Connection, start: float) -> list[StoredOrder]:
-    """Those opened from `start` on that have a case, or that no case foresaw, by when they opened."""
-    bearing = orders.c.case_id.is_not(None) | (orders.c.joining == "unforeseen")
-    query = select(orders).where(bearing, orders.c.opened >= start)
-    return list(map(_stored, db.execute(query.order_by(orders.c.opened, orders.c.order_id)).all()))
-
-
 def with_only_a_text(db: Connection) -> list[Order]:
     """Stored JSON leaves out a field that is not given, so the others need not be decoded."""
     every = db.scalars(select(orders.c.content)).all()

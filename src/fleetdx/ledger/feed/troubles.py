@@ -1,7 +1,7 @@
 """Troubles: the run of looks that each of a feed's cases stands for."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -51,12 +51,6 @@ def recent(db: Connection, wanted: Collection[str], since: float) -> dict[str, l
     for trouble in sorted(map(_trouble, rows), key=lambda trouble: trouble.started):
         found[trouble.asset].append(trouble)
     return found
-
-
-def acted_on(db: Connection) -> Iterator[Trouble]:
-    """Those that were escalated, or had a repair ordered."""
-    query = select(troubles).where(troubles.c.escalated_at.is_not(None) | (troubles.c.named != b"{}"))
-    return map(_trouble, db.execute(query))
 
 
 def answers(db: Connection) -> list[tuple[str, float, Faults]]:
