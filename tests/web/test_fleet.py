@@ -7,7 +7,7 @@ from fleetdx.domain.signals import Asset
 from fleetdx.simulation.raw_fleet import when
 from tests.feeds.yard import oil, order, signal
 from tests.monitoring.test_ledger_metrics import scrape
-from tests.web.serving import HEALTHY, OIL_PUMP, case, encoded, lines
+from tests.web.serving import HEALTHY, OIL_PUMP, case, encoded, lines, model, serving
 from tests.web.test_console import text
 
 
@@ -101,6 +101,15 @@ def test_the_fleet_is_ranked_by_money_and_silence_is_judged_by_its_own_clock(ope
     assert [fleet(garage)["failing"][field] for field in ("risk", "in_workshop")] == [0, True]
     send(garage, "orders", order("wo-1", 29.7, 29.8, ["oil_pump"], "failing"))
     assert "failing" not in fleet(garage)
+
+
+def test_a_fleet_that_no_model_has_judged_is_not_called_safe(sqlite_url):
+    with serving(sqlite_url) as garage:
+        assert "No assets yet" in garage.html("/fleet")
+        send(garage, "signals", *running("T-7", days=5))
+        assert "The risk is not known yet" in garage.html("/fleet")
+        garage.install(model())
+        assert "No known risk" in garage.html("/fleet")
 
 
 def test_an_open_audit_keeps_its_verdict_off_the_timeline_and_the_fleet(open_garage):
