@@ -2,15 +2,11 @@
 
 import argparse
 import hashlib
-import os
 import pickle
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from itertools import count, cycle, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
@@ -24,7 +20,6 @@ from fleetdx.formats.models import read_model
 from fleetdx.ledger import Ledger
 from fleetdx.rebuilds.releases import Releases
 from tests.commands import Commands
-from tests.servers import Postgres, running
 
 SECONDS = 1.0  # of CPU time, that a contender is timed for at least
 MOST_BYTES = 60 * 10**6  # of messages in one round
@@ -35,7 +30,7 @@ FIRST_CASES = 50
 class Contest:
     def __init__(self, data: sets.DataSet) -> None:
         self.data, self.name = data, data.name
-        self._cases = [case for batch in read_cases(data.test) for case in batch.cases()]
+        self._cases = [case for batch in read_cases(data.varied()) for case in batch.cases()]
         self._numbers = count()
 
     @cached_property
@@ -60,7 +55,7 @@ class Contest:
             Releases(ledger, DEFAULT_COSTS).install(read_model(self.model))
 
     def messages(self, size: int) -> list[tuple[bytes, bytes]]:
-        """The test cases, repeated under ids that have not been used, each with its key."""
+        """The varied cases, repeated under ids that have not been used, each with its key."""
         named = (replace(c, case_id=f"case-{next(self._numbers)}") for c in islice(cycle(self._cases), size))
         return [(case.case_id.encode(), encode(case)) for case in named]
 
@@ -84,37 +79,3 @@ def add_options(parser: argparse.ArgumentParser, ledger: str) -> None:
 
 def chosen(options: argparse.Namespace) -> Iterator[Contest]:
     return map(Contest, sets.chosen(options))
-
-
-@contextmanager
-def empty_ledger(kind: str) -> Iterator[str]:
-    if kind == "postgresql":
-        with running(Postgres) as server:
-            yield server.url
-    else:
-        with TemporaryDirectory() as folder:
-            yield f"sqlite:///{folder}/fleetdx.db"
-
-
-@contextmanager
-def quiet_commands(**settings: object) -> Iterator[Commands]:
-    """What they start is killed at the end, as nothing that it stored is wanted."""
-    with TemporaryDirectory() as folder:
-        commands = Commands(Path(folder), **settings)
-        try:
-            yield commands
-        finally:
-            for process in commands.started:
-                process.kill()
-
-
-def peer_command(module: str) -> tuple[str, ...]:
-    """Followed by a function of `benchmarks.<module>` and its one argument, this runs it from any folder."""
-    find = f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})"
-    call = f"import benchmarks.{module} as m; getattr(m, sys.argv[1])(sys.argv[2])"
-    return sys.executable, "-c", f"{find}; {call}"
-
-
-def cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

@@ -19,8 +19,8 @@ from pathlib import Path
 import psycopg
 
 from benchmarks import ledgers
-from benchmarks.contests import cpu_seconds, quiet_commands
 from benchmarks.ledger_size import SEED
+from benchmarks.processes import cpu_seconds, quiet_commands
 from benchmarks.tables import Table
 from benchmarks.timing import FLEETDX, Took, command
 from fleetdx.demo.fleet import Fleet

@@ -11,8 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from benchmarks.contests import empty_ledger
 from benchmarks.ledgers import DATABASES
+from benchmarks.processes import empty_ledger
 from benchmarks.tables import Table
 from benchmarks.timing import FLEETDX, Took, command
 from fleetdx.demo.fleet import Fleet

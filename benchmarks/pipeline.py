@@ -9,7 +9,7 @@ from itertools import cycle, islice
 from msgspec.structs import replace
 
 from benchmarks import contests, sets
-from benchmarks.contests import empty_ledger
+from benchmarks.processes import empty_ledger
 from benchmarks.tables import Table
 from fleetdx.domain.messages import encode
 from fleetdx.formats.history import read_cases

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from benchmarks.contests import empty_ledger
 from benchmarks.ledgers import DATABASES
+from benchmarks.processes import empty_ledger
 from benchmarks.tables import Table
 from benchmarks.timing import FLEETDX, command
 from fleetdx.domain.batch import Batch, History

@@ -16,9 +16,10 @@ import httpx
 import numpy as np
 import uvloop
 
-from benchmarks import contests, worker
-from benchmarks.contests import Contest, cpu_seconds
+from benchmarks import contests, processes, worker
+from benchmarks.contests import Contest
 from benchmarks.ledgers import DATABASES
+from benchmarks.processes import cpu_seconds
 from benchmarks.tables import Table
 from benchmarks.timing import Took
 from fleetdx.rebuilds.model_cache import POLL_SECONDS
@@ -77,8 +78,8 @@ class Server:
 @contextmanager
 def serving(contender: str, contest: Contest, ledger: str, *, history: bool = False) -> Iterator[Server]:
     with (
-        contests.empty_ledger(ledger) as url,
-        contests.quiet_commands(database_url=url, port=(port := free_port())) as commands,
+        processes.empty_ledger(ledger) as url,
+        processes.quiet_commands(database_url=url, port=(port := free_port())) as commands,
     ):
         if history:
             contest.install(url)  # so that there is a model to roll back to
@@ -87,7 +88,7 @@ def serving(contender: str, contest: Contest, ledger: str, *, history: bool = Fa
             contest.install(url)
             process = commands.start("serve")
         else:
-            process = commands.start(contender, contest.peer, command=contests.peer_command("http_peers"))
+            process = commands.start(contender, contest.peer, command=processes.peer_command("http_peers"))
         process.until(lambda: listening(port))
         yield Server(contest, process.popen.pid, port)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from benchmarks import contests
+from benchmarks import processes
 from benchmarks.signal_fleet import PACE, MidFlow, Models
 from benchmarks.tables import Table
 from fleetdx.feeds.looks.pace import DAY, TOGETHER
@@ -34,10 +34,10 @@ class Contender:
     def __init__(self, exits: ExitStack, url: str, peer_file: Path | None) -> None:
         broker = exits.enter_context(running(Broker))
         settings = {"kafka_url": broker.url, "database_url": url, "kafka_session_seconds": SESSION}
-        commands = exits.enter_context(contests.quiet_commands(**settings, patience_seconds=PATIENCE))
+        commands = exits.enter_context(processes.quiet_commands(**settings, patience_seconds=PATIENCE))
         self.kafka = Kafka(broker.url, "fleetdx")
         self.kafka.create(partitions=4)
-        peer = contests.peer_command("signal_peer")
+        peer = processes.peer_command("signal_peer")
         self.process = (
             commands.start("quix", peer_file, command=peer) if peer_file else commands.start("worker")
         )
@@ -54,10 +54,10 @@ class Contender:
         """Returns its CPU seconds."""
         self.process.pause()
         self.send(backlog)
-        cpu = contests.cpu_seconds(self.process.popen.pid)
+        cpu = processes.cpu_seconds(self.process.popen.pid)
         self.process.resume()
         self.catch_up()
-        return contests.cpu_seconds(self.process.popen.pid) - cpu
+        return processes.cpu_seconds(self.process.popen.pid) - cpu
 
 
 class Run(NamedTuple):
@@ -98,7 +98,7 @@ def run(models: Models, assets: int, minutes: float, signals: int) -> Run:
 def remembered_bytes(assets: int = 5000) -> float:
     """What a worker holds of each asset between fetches."""
     messages = [message for _, message in MidFlow(assets + 100, 1, rounds=1).timed()]
-    with contests.empty_ledger("sqlite") as url, Service.open(ServiceSettings(database_url=url)) as service:
+    with processes.empty_ledger("sqlite") as url, Service.open(ServiceSettings(database_url=url)) as service:
         service.feed.signals(messages[:100])
         tracemalloc.start()
         service.feed.signals(messages[100:])
@@ -168,7 +168,7 @@ def _server_seconds(pid: int) -> float:
     while True:
         with suppress(FileNotFoundError, ProcessLookupError):
             children = listed.read_text()
-            live = sum(contests.cpu_seconds(int(one)) for one in (pid, *children.split()))
+            live = sum(processes.cpu_seconds(int(one)) for one in (pid, *children.split()))
             ended = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
             if listed.read_text() == children:
                 return live + sum(map(int, ended)) / os.sysconf("SC_CLK_TCK")

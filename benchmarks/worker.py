@@ -15,8 +15,9 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from benchmarks import contests
-from benchmarks.contests import Contest, cpu_seconds
+from benchmarks import contests, processes
+from benchmarks.contests import Contest
+from benchmarks.processes import cpu_seconds
 from benchmarks.tables import Table
 from benchmarks.timing import Took
 from fleetdx.stream.reading import FETCH_MESSAGES
@@ -30,14 +31,14 @@ class Contender:
 
     def __init__(self, name: str, contest: Contest, ledger: str, exits: ExitStack) -> None:
         broker = exits.enter_context(running(Broker))
-        self._url = exits.enter_context(contests.empty_ledger(ledger))
+        self._url = exits.enter_context(processes.empty_ledger(ledger))
         settings = {"kafka_url": broker.url, "database_url": self._url, "kafka_session_seconds": 6}
-        commands = exits.enter_context(contests.quiet_commands(**settings))
+        commands = exits.enter_context(processes.quiet_commands(**settings))
         self._kafka, self._sent = Kafka(broker.url, "fleetdx"), set()
         self._kafka.create(partitions=4)
         contest.install(self._url)
         self._send(contest.messages(contests.FIRST_CASES))
-        peer = contests.peer_command("stream_peers")
+        peer = processes.peer_command("stream_peers")
         self._process = (
             commands.start("worker")
             if name == "fleetdx"

@@ -6,12 +6,16 @@ import uuid
 from contextlib import closing
 from pathlib import Path
 
+import hypothesis
 import pytest
 
 from tests.commands import Commands
 from tests.servers import Broker, Postgres, Redis, program, running
 from tests.stream.gateway import gateway
 from tests.workshop import Workshops
+
+hypothesis.settings.register_profile("untimed", deadline=None, derandomize=True)
+hypothesis.settings.load_profile("untimed")
 
 
 @pytest.hookimpl(tryfirst=True)

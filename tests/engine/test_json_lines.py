@@ -53,8 +53,9 @@ def test_names_and_values_come_back_as_they_were_sent(diagnoses):
     assert [one.case_id for one in diagnoses] == [f"{at}{ODD}" for at in range(150)]
     assert [one.asset for one in diagnoses] == [None, ODD] * 75
     lines = [line for one in diagnoses for why in one.why.values() for line in why.changes]
-    assert {1e-7, 1e22, Confidence(0.9, 150.0), Confidence(0.7), True, f"A{ODD}"} <= {c.value for c in lines}
-    assert all(line.reading.endswith(ODD) and not line.event.endswith(".0") for line in lines)
+    odd = " ".join(ODD.split())  # a name or a label is kept on one line
+    assert {1e-7, 1e22, Confidence(0.9, 150.0), Confidence(0.7), True, f"A{odd}"} <= {c.value for c in lines}
+    assert all(line.reading.endswith(odd) and not line.event.endswith(".0") for line in lines)
 
 
 def test_a_gist_says_what_its_diagnosis_does(diagnoses):

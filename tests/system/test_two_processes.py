@@ -69,6 +69,7 @@ def deployment(postgres, tmp_path_factory):
     ):
         commands.settings |= {"costs": "costs.toml", "audit_rate": 0, "rebuild_interval": 0}
         receiver.calls, receiver.status, kafka = [], 200, Kafka(broker.url, "fleetdx")
+        receiver.accepts, receiver.headers = lambda *_: True, {}
         kafka.create(partitions=2)
         for name, client in ("north", north), ("south", south):
             client.headers["Authorization"] = f"Bearer {Tokens(ledger).create(name, 'administer')}"

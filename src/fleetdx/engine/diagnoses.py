@@ -15,7 +15,7 @@ from fleetdx.domain.messages import Diagnosis, Gist, Reason, Verdict, decode_dia
 from fleetdx.domain.names import Faults
 from fleetdx.domain.wording import SURE, SUSPECTED
 from fleetdx.engine.compiled import Flags, Records, UInt8s, compiled, how_many
-from fleetdx.engine.json_lines import Figures, JsonWriter
+from fleetdx.engine.json_lines import BatchNumbers, JsonWriter
 from fleetdx.engine.methods.beliefs import Beliefs
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.ranking import largest
@@ -88,7 +88,7 @@ class DiagnosedBatch(Sequence[Diagnosis]):
         lines, words, word_count = self.explainer.wordings.lines(whys, evidence, self.answers.bins)
         unexplained = self.leftovers.of(evidence, self.answers, self.probabilities, self.judged)
         written = self.writer.lines(
-            Figures(self.expected_costs, self.probabilities, whys, lines),
+            BatchNumbers(self.expected_costs, self.probabilities, whys, lines),
             words,
             word_count,
             case_id=evidence.ids or [""],

@@ -34,7 +34,7 @@ _PRIOR, _REST, _CHANGES, _END_WHY, _VALUE, _CHANGE, _USUAL, _HYPOTHESES = range(
 _MOST_PIECES, _MOST_NUMBERS = 14, 5  # of a line; a why's own, and a probability's, are fewer
 
 
-class Figures(NamedTuple):
+class BatchNumbers(NamedTuple):
     """The fields of some diagnoses that hold numbers."""
 
     costs: Floats
@@ -48,7 +48,9 @@ class JsonWriter:
         self._fixed = "\n".join([*_NAMES, *_MARKS.split(), ""]).encode() + _encode_lines(hypotheses)
         self._fixed_count = _HYPOTHESES + len(hypotheses)
 
-    def lines(self, figures: Figures, words: bytes, word_count: int, **cells: Sequence[Any]) -> memoryview:
+    def lines(
+        self, figures: BatchNumbers, words: bytes, word_count: int, **cells: Sequence[Any]
+    ) -> memoryview:
         """`words` are those of the lines. `cells` has each other field: one for each case, or one for all."""
         sizes = [len(cells.get(name, ())) for name in _FIELDS]
         starts = np.array([*accumulate(sizes, initial=self._fixed_count + word_count)])

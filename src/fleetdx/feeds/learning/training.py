@@ -105,7 +105,7 @@ def _trained(
     used = fixed | {summary.name for summary in summaries_of(recipe)}
     unused = [name for name in sample.history.batch.names if name not in used]
     settings = replace(settings, ignore=unused, keep=sorted(used - fixed))
-    return train(
+    trained = train(
         sample.history,
         costs,
         settings,
@@ -114,6 +114,7 @@ def _trained(
         usual=usual,
         progress=progress,
     )
+    return replace(trained, columns={name: note for name, note in trained.columns.items() if name in used})
 
 
 def _for_looks(model: Model, recipe: LookRecipe, past: FleetPast) -> Model:

@@ -121,10 +121,13 @@ def columns(table: Table) -> list[Column[Any]]:
 def _copy(db: Connection, table: Table, rows: SqlRows) -> None:
     driver: Any = db.connection.driver_connection
     statement = f"COPY {table.name} ({', '.join(_names(table))}) FROM STDIN (FORMAT BINARY)"
-    with driver.cursor() as cursor, cursor.copy(statement) as copy:
-        copy.set_types([_POSTGRESQL_TYPES[type(column.type)] for column in columns(table)])
-        for row in rows:
-            copy.write_row(row)
+    with driver.cursor() as cursor:
+        # By the column's type, psycopg would choose a dumper in Python over its compiled one for bytes.
+        cursor.adapters.register_dumper(None, cursor.adapters.get_dumper(bytes, "b"))
+        with cursor.copy(statement) as copy:
+            copy.set_types([_POSTGRESQL_TYPES[type(column.type)] for column in columns(table)])
+            for row in rows:
+                copy.write_row(row)
 
 
 def _execute(db: Connection, table: Table, statement: _Insert, rows: SqlRows) -> None:
