@@ -1,5 +1,6 @@
 """Training a feed's model: choose the summaries, learn the tables on them, and choose when to act."""
 
+import dataclasses
 from dataclasses import dataclass
 from dataclasses import replace as changed
 from math import inf
@@ -114,7 +115,8 @@ def _trained(
         usual=usual,
         progress=progress,
     )
-    return replace(trained, columns={name: note for name, note in trained.columns.items() if name in used})
+    notes = {name: note for name, note in trained.columns.items() if name in used}
+    return dataclasses.replace(trained, columns=notes)
 
 
 def _for_looks(model: Model, recipe: LookRecipe, past: FleetPast) -> Model:
