@@ -1,6 +1,5 @@
 """Training a feed's model: choose the summaries, learn the tables on them, and choose when to act."""
 
-import dataclasses
 from dataclasses import dataclass
 from dataclasses import replace as changed
 from math import inf
@@ -116,7 +115,7 @@ def _trained(
         progress=progress,
     )
     notes = {name: note for name, note in trained.columns.items() if name in used}
-    return dataclasses.replace(trained, columns=notes)
+    return changed(trained, columns=notes)
 
 
 def _for_looks(model: Model, recipe: LookRecipe, past: FleetPast) -> Model:
