@@ -2,7 +2,7 @@
 
 numba finds vector instructions only for long, plain loops, so this module gives it LLVM's vector type. LLVM
 compiles that to whatever the processor has. Lanes have the operators `+`, `-`, `*` and `/`, with each other
-and with numbers. `<=` and `>` give a mask: an integer with a bit for each lane, set where the test holds.
+and with numbers. `==`, `<=` and `>` give a mask: an integer with a bit for each lane, set where it holds.
 Nothing here checks an index, and nothing can be called from Python.
 """
 
@@ -10,10 +10,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from fleetdx.engine.compiled import CACHE_LINE, Array, compiled
 
 LANES = 64  # the most that a mask holds
 _intrinsic: Callable[[Any], Any] = intrinsic(prefer_literal=True)
@@ -32,6 +35,14 @@ class _Vector(models.PrimitiveModel):
         super().__init__(manager, lanes, vector)
 
 
+@compiled
+def lane_rows(rows: int, dtype: Any, size: int = LANES) -> Array:
+    """Room for so many rows of lanes, which starts a cache line."""
+    room = np.empty(rows * size + CACHE_LINE, dtype)
+    start = -np.int64(room.ctypes.data) % CACHE_LINE // room.itemsize
+    return room[start : start + rows * size].reshape(rows, size)
+
+
 def _pointer(context: Any, builder: Any, signature: Any, values: Any, lanes: _Lanes) -> Any:
     array, index = signature.args[:2]
     at = zip(cgutils.unpack_tuple(builder, values[1]), index, strict=True)
@@ -42,9 +53,9 @@ def _pointer(context: Any, builder: Any, signature: Any, values: Any, lanes: _La
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: _Lanes) -> Any:
-    """Lanes as they are, or a number in every lane."""
-    if kind == lanes:
-        return value
+    """Lanes as they are, lanes of unsigned numbers as floats, or a number in every lane."""
+    if isinstance(kind, _Lanes):
+        return value if kind == lanes else builder.uitofp(value, context.get_value_type(lanes))
     vector, number = context.get_value_type(lanes)(None), context.cast(builder, value, kind, lanes.dtype)
     first = builder.insert_element(vector, number, ir.IntType(32)(0))
     return builder.shuffle_vector(first, vector, ir.VectorType(ir.IntType(32), lanes.size)(None))
@@ -108,15 +119,34 @@ def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     return chosen(types.uint64, chosen, other), emit
 
 
+def _extreme(order: str) -> Any:
+    def typer(_: Any, lanes: Any, other: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            test = builder.fcmp_ordered if isinstance(lanes.dtype, types.Float) else builder.icmp_unsigned
+            both = values[0], _spread(context, builder, values[1], other, lanes)
+            return builder.select(test(order, *both), *both)
+
+        return lanes(lanes, other), emit
+
+    return _intrinsic(typer)
+
+
+# Lane by lane, of floats or unsigned numbers. The second may be a number, and is the answer if either is NaN.
+larger, smaller = _extreme(">"), _extreme("<")
+
+
 @_intrinsic
-def larger(_: Any, lanes: Any, other: Any) -> Any:
-    """Lane by lane, of unsigned numbers or of floats that are not NaN."""
+def with_bits(_: Any, lanes: Any, field: Any, bits: Any) -> Any:
+    """Lanes of floats, each of which has these `bits` in place of its own in the mask `field`."""
+    whole = _Lanes(types.Integer.from_bitwidth(lanes.dtype.bitwidth), lanes.size)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        test = builder.fcmp_ordered if isinstance(lanes.dtype, types.Float) else builder.icmp_unsigned
-        return builder.select(test(">", *values), *values)
+        kept = builder.not_(_spread(context, builder, values[1], field, whole))
+        own = builder.and_(builder.bitcast(values[0], context.get_value_type(whole)), kept)
+        changed = builder.or_(own, _spread(context, builder, values[2], bits, whole))
+        return builder.bitcast(changed, values[0].type)
 
-    return lanes(lanes, other), emit
+    return lanes(lanes, field, bits), emit
 
 
 @_intrinsic
@@ -179,5 +209,6 @@ _define(operator.add, "fadd")
 _define(operator.sub, "fsub", "sub")
 _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
+_define(operator.eq, "fcmp_ordered", "icmp_unsigned", "==")
 _define(operator.le, "fcmp_ordered", "icmp_unsigned", "<=")
 _define(operator.gt, "fcmp_ordered", "icmp_unsigned", ">")

@@ -6,7 +6,7 @@ from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Ints, compiled
 from fleetdx.engine.lanes import full, greatest, larger, load, where
 
-_POSITIONS = (1 << 20) - 1
+POSITIONS = (1 << 20) - 1  # a key is a size with its position, counted down, in these bits
 _RUN = 16
 
 
@@ -18,7 +18,7 @@ def largest(sizes: Floats, among: int, found: Ints) -> int:
     """
     keys, whole, tops = sizes.view(np.int64), among - among % _RUN, full(_RUN, 0.0)
     for at in range(among):
-        keys[at] = (keys[at] | _POSITIONS) - at if 0 < sizes[at] < np.inf else 0
+        keys[at] = (keys[at] | POSITIONS) - at if 0 < sizes[at] < np.inf else 0
     for start in range(0, whole, _RUN):  # each lane keeps the largest of its own
         tops = larger(tops, load(sizes, (start,), _RUN))
     for place in range(len(found)):
@@ -27,7 +27,7 @@ def largest(sizes: Floats, among: int, found: Ints) -> int:
             top = max(top, keys[at])
         if top == 0:
             return place
-        found[place] = ~top & _POSITIONS
+        found[place] = ~top & POSITIONS
         keys[np.uint64(found[place])], lane, rest = 0, found[place] % _RUN, 0.0
         for at in range(lane, whole, _RUN):
             rest = max(rest, sizes[np.uint64(at)])

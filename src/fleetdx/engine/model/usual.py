@@ -15,6 +15,7 @@ NUMBER = -1  # in place of a label's position, for a condition that is a number
 _FOLLOWS = 0.1  # of a number's noise, in variance, is the least that a condition which it follows explains
 _FARTHEST_GUESS = 3.0  # standard deviations past a condition's healthy range that still widen a range
 _RUN = 32  # readings that are worked out at once
+_CASES = 8  # likewise
 _CONDITION = np.dtype(
     {"names": ["reading", "label", "centre", "scale", "low", "high"], "formats": [*"qqdddd"]}
 )
@@ -172,23 +173,37 @@ def factors_of(predictor: Predictor, values: Floats) -> Floats:
     return factors
 
 
-@compiled
 def residuals(predictor: Predictor, values: Floats) -> Floats:
     """Cases by the first readings: how far each is from its expected value, over its `Expected.widths`."""
-    table, terms, factors = predictor.table, len(predictor.pairs), factors_of(predictor, values)
-    found, sums = np.empty((len(values), predictor.span)), np.empty((2, table.shape[1]))
-    for case in range(len(values)):
-        guessed = 0.0
-        for term in range(terms, len(table)):
-            guessed += factors[case, term]
-        for side, first, end in ((0, 0, terms), (1, terms, len(table) if guessed else 0)):
-            for start in range(0, table.shape[1] if end else 0, _RUN):
-                total = full(_RUN, 1.0 * side)
-                for term in range(first, end):
-                    total = total + load(table, (term, start), _RUN) * factors[case, np.uint64(term)]
-                store(sums, (side, start), total)
-        for reading in range(found.shape[1]):
-            found[case, reading] = values[case, reading] - sums[0, reading]
-        for reading in range(found.shape[1] if guessed else 0):
-            found[case, reading] *= np.float32(1) / np.sqrt(np.float32(sums[1, reading]))
+    found = np.empty((len(values), predictor.span))  # numpy's large arrays are paged in sooner than numba's
+    _fill_residuals(predictor, values, found)
     return found
+
+
+@compiled
+def _fill_residuals(predictor: Predictor, values: Floats, found: Floats) -> None:
+    table, terms = predictor.table, len(predictor.pairs)
+    means, widths = np.empty((_CASES, table.shape[1])), np.empty((_CASES, table.shape[1]))
+    for first in range(0, len(values), _CASES):
+        factors = factors_of(predictor, values[first : first + _CASES])
+        _multiply(factors, table, range(terms), means)
+        _multiply(factors, table, range(terms, len(table)), widths)
+        for case in range(len(factors)):
+            row, guessed = np.uint64(first + case), 0.0
+            for term in range(terms, len(table)):
+                guessed += factors[case, term]
+            for reading in range(found.shape[1]):
+                found[row, reading] = values[row, reading] - means[case, reading]
+            for reading in range(found.shape[1] if guessed else 0):
+                found[row, reading] *= np.float32(1) / np.sqrt(np.float32(1 + widths[case, reading]))
+
+
+@compiled
+def _multiply(factors: Floats, table: Floats, terms: range, sums: Floats) -> None:
+    """The product of two matrices over these terms. A run of the table stays in the cache for all cases."""
+    for start in range(0, table.shape[1], _RUN):
+        for case in range(len(factors)):
+            total = full(_RUN, 0.0)
+            for term in terms:
+                total = total + load(table, (term, start), _RUN) * factors[case, np.uint64(term)]
+            store(sums, (case, start), total)

@@ -10,7 +10,7 @@ import numpy as np
 
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Array, Bins, Int32s, Ints, Records, UInt32s, compiled
-from fleetdx.engine.lanes import greatest, larger, load, store, summed
+from fleetdx.engine.lanes import greatest, larger, load, store, summed, where
 from fleetdx.engine.readings.reading import UNKNOWN
 from fleetdx.engine.tables.credits import per_log_odds
 
@@ -171,7 +171,7 @@ def share_out(weights: Array, outcomes: Int32s, shares: Floats) -> None:
 class NamedRows(NamedTuple):
     """The rows that make one hypothesis true."""
 
-    named: Int32s  # by row: 1 if it is one of them, else 0
+    named: Int32s  # by row, padded to `ROWS`: 1 if it is one of them, else 0
     prior: float  # their share of the table's weight
     in_order: bool
     say: float
@@ -185,8 +185,7 @@ def credit(bins: Bins, confidences: Floats, table: Lines, side: NamedRows, chang
     Else it gets what it adds to their log odds, given all the other readings.
     """
     (named, prior, in_order, say), (columns, _, _, line_of_bin, logs, _, _, _) = side, table
-    (found, lines, weights), pulling = _room(table, confidences.size > 0), named.copy()
-    pulled = np.empty((len(columns), ROWS), logs.dtype)
+    (found, lines, weights), pulling = _room(table, confidences.size > 0), np.empty(len(named), np.uint32)
     for case in range(len(bins)):
         _find(bins, case, columns, line_of_bin, found)
         if confidences.size:
@@ -203,14 +202,12 @@ def credit(bins: Bins, confidences: Floats, table: Lines, side: NamedRows, chang
         else:
             _add_up(logs, lines, found, weights)
             count = _pull(weights, named, prior, say, pulling)
-            for part in range(count):
-                first = np.uint32(pulling[part])
-                pull = load(weights, (first,), ROWS)
-                for at in range(len(columns)):
-                    change = pull * load(lines, (found[at] + first,), ROWS)
-                    store(pulled, (at, 0), change + load(pulled, (at, 0), ROWS) if part else change)
             for at in range(len(columns) if count else 0):
-                changes[case, columns[at]["reading"]] += summed(load(pulled, (at, 0), ROWS))
+                change = load(weights, (pulling[0],), ROWS) * load(lines, (found[at] + pulling[0],), ROWS)
+                for run in range(1, count):
+                    first = pulling[run]
+                    change = change + load(weights, (first,), ROWS) * load(lines, (found[at] + first,), ROWS)
+                changes[case, columns[at]["reading"]] += summed(change)
 
 
 @compiled
@@ -225,27 +222,43 @@ def _share(weights: Array, named: Int32s) -> float:
 
 
 @compiled
-def _pull(weights: Array, named: Int32s, prior: float, say: float, pulling: Int32s) -> int:
-    """Replace each row's log weight with how far its log factors move the named rows' probability.
+def _pull(weights: Array, named: Int32s, prior: float, say: float, pulling: UInt32s) -> int:
+    """Replace the rows' log weights with how far their log factors move the named rows' probability.
 
     Returns how many runs of `ROWS` have any pull, and leaves their first rows in `pulling`.
     """
-    top, rival, total, rivals, count = -np.inf, -np.inf, 0.0, 0.0, 0
-    for row in range(len(named)):
-        top = max(top, weights[row] if named[row] else -np.inf)
-        rival = max(rival, -np.inf if named[row] else weights[row])
-    for row in range(len(named)):
-        behind, weights[row] = (top if named[row] else rival) - weights[row], 0.0
-        if behind < FAR_BEHIND / 3:  # a why needs fewer digits
-            weights[row] = np.exp(-behind)
-            total, rivals = total + weights[row] * named[row], rivals + weights[row] * (1 - named[row])
-            if count == 0 or row >= pulling[count - 1] + ROWS:
-                pulling[count], count = row - row % ROWS, count + 1
-    if not total * rivals > 0:
+    totals = rivals = where(np.uint64(0), load(weights, (0,), ROWS), 0)
+    tops, rival_tops, count = totals - np.inf, totals - np.inf, 0
+    for first in range(0, len(weights), ROWS):
+        logs, ours = load(weights, (first,), ROWS), load(named, (first,), ROWS) > 0
+        tops, rival_tops = (
+            larger(tops, where(ours, logs, -np.inf)),
+            larger(rival_tops, where(~ours, logs, -np.inf)),
+        )
+    top, rival_top = greatest(tops), greatest(rival_tops)
+    for first in range(0, len(weights), ROWS):
+        logs, ours = load(weights, (first,), ROWS), load(named, (first,), ROWS) > 0
+        behind = where(ours, logs - top, logs - rival_top)
+        near = behind > -FAR_BEHIND / 3  # a why needs fewer digits
+        shares = where(near, _exp(behind), 0)
+        store(weights, (first,), shares)
+        totals, rivals = totals + where(ours, shares, 0), rivals + where(~ours, shares, 0)
+        pulling[count], count = first, count + (near > 0)
+    total, rival = summed(totals), summed(rivals)
+    if not total * rival > 0:
         return 0
-    scale = say * per_log_odds(top - rival + np.log(total / rivals * (1 - prior) / prior), prior)
-    for row in range(len(named)):
-        weights[row] *= scale / total if named[row] else -scale / rivals
-    for row in range(len(named), len(weights)):
-        weights[row] = 0.0
+    scale = say * per_log_odds(top - rival_top + np.log(total / rival * (1 - prior) / prior), prior)
+    for run in range(count):
+        shares, ours = load(weights, (pulling[run],), ROWS), load(named, (pulling[run],), ROWS) > 0
+        store(weights, (pulling[run],), where(ours, shares * (scale / total), shares * (-scale / rival)))
     return count
+
+
+@compiled
+def _exp(lanes: Any) -> Any:
+    """Of -9 to 0, within 0.00001: the series at a sixty-fourth of the way, squared six times."""
+    x = lanes * (1 / 64)
+    power = ((x * (1 / 6) + 0.5) * x + 1) * x + 1
+    for _ in range(6):
+        power = power * power
+    return power

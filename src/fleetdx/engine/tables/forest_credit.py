@@ -19,10 +19,10 @@ from fleetdx.engine.compiled import (
     compiled,
     records,
 )
-from fleetdx.engine.lanes import LANES, full, larger, load, prefetch, store, where
+from fleetdx.engine.lanes import LANES, full, lane_rows, larger, load, prefetch, store, where
 from fleetdx.engine.tables.credits import per_log_odds
 from fleetdx.engine.tables.forest import ForestWeigher
-from fleetdx.engine.tables.forest_kernels import COLUMN, TEST, holding, lane_rows, turn
+from fleetdx.engine.tables.forest_kernels import COLUMN, TEST, holding, turn
 
 # A node as a why sees it. First comes the answer that led to it: how far that moves the hypothesis, whose
 # column it is, its row among the moves, and its event's place among the column's. Then, unless the hypothesis

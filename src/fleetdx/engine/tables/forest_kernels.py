@@ -11,19 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import (
-    CACHE_LINE,
-    Array,
-    Bins,
-    Float32s,
-    Ints,
-    Masks,
-    Records,
-    UInt8s,
-    UInt32s,
-    compiled,
-)
-from fleetdx.engine.lanes import LANES, full, load, prefetch, store, where
+from fleetdx.engine.compiled import Bins, Float32s, Ints, Masks, Records, UInt8s, UInt32s, compiled
+from fleetdx.engine.lanes import LANES, full, lane_rows, load, prefetch, store, where
 
 # A node asks whether a reading's bin is within `low` to `high`. Its "yes" child is at `child`, and
 # its "no" child next to it; children follow their parents. A leaf's `child` is 0.
@@ -75,14 +64,6 @@ def hand_down(steps: Records, places: Records) -> None:
         child = np.int64(steps[node]["child"])
         for below in range(child, child + 2 * (child > 0)):
             places[below]["tree"], places[below]["parent"] = places[node]["tree"], node
-
-
-@compiled
-def lane_rows(rows: int, dtype: Any) -> Array:
-    """Room for so many rows of lanes, each of which starts a cache line."""
-    room = np.empty((rows + 1) * LANES, dtype)
-    start = -np.int64(room.ctypes.data) % CACHE_LINE // room.itemsize
-    return room[start : start + rows * LANES].reshape(rows, LANES)
 
 
 @compiled

@@ -92,10 +92,14 @@ def _near_limit(
 ) -> tuple[Ints, Ints, Floats]:
     """`limits` has a row for each column of `accepted`, and then that of healthy cases."""
     found = [(0, 0, 0.0)][:0]
+    lows, highs = share * limits[-1, LOW], share * limits[-1, HIGH]
     for case in range(len(residuals)):
+        far = 0
         for at in range(residuals.shape[1]):
+            far += (residuals[case, at] < lows[at]) | (residuals[case, at] > highs[at])
+        for at in range(residuals.shape[1] if far else 0):
             apart = residuals[case, at]
-            if apart < share * limits[-1, LOW, at] or apart > share * limits[-1, HIGH, at]:
+            if (apart < lows[at]) | (apart > highs[at]):
                 side = LOW if apart < 0 else HIGH
                 limit = abs(limits[-1, side, at])
                 for fault in range(accepted.shape[1]):

@@ -4,17 +4,17 @@ The tables may learn that oil is low for its load from a relation, or by asking 
 another sensor that follows the load. A mechanic wants to hear of the oil.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fleetdx.domain.batch import Floats
-from fleetdx.engine.compiled import Flags, Ints, Records, compiled, how_many
+from fleetdx.engine.compiled import Flags, Ints, UInt16s, compiled, how_many
+from fleetdx.engine.lanes import full, lane_rows, larger, load, smaller, store, where
 from fleetdx.engine.model.model import Model
 from fleetdx.engine.model.usual import HIGH, LOW
-from fleetdx.engine.tables.credits import Credits
+from fleetdx.engine.why.strip import STRIP, Strip
 
-OF_RELATION = 1 << 31  # marks an event whose high half is a relation's position, in place of a size
 _MOVED = 1e6  # a reading that the fault moves comes before any other, however unusual
 _CONDITION, _CONTEXT, _SYMPTOMATIC = range(3)
 
@@ -31,6 +31,7 @@ class ReadingRoles(NamedTuple):
     ranges: Floats  # two by readings: the middle of the usual range of its residual, and 1 over half of it
     sources: Ints  # as in `Relations`
     sensors: Ints  # in a feed, by reading: the first reading that summarises the same sensor
+    involved: Flags  # by reading: `attribute` may give it a change, or take one from it
 
     @classmethod
     def of(cls, model: Model, sensors: Ints) -> "ReadingRoles":
@@ -44,65 +45,102 @@ class ReadingRoles(NamedTuple):
             kinds[_CONTEXT] = followed @ usual.follows
             kinds[_CONTEXT, usual.conditions.readings[followed]] = True
         ranges = usual.middles_and_scales if usual else np.zeros((2, count))
-        return cls(np.array([*model.priors.values()]), moves, kinds, ranges, model.related.sources, sensors)
+        involved = kinds[_CONTEXT] | kinds[_SYMPTOMATIC]
+        involved[model.related.sources], involved[: len(sensors)] = True, True
+        priors = np.array([*model.priors.values()])
+        return cls(priors, moves, kinds, ranges, model.related.sources, sensors, involved)
 
 
 @compiled
-def attribute(credits: Credits, roles: ReadingRoles, residuals: Floats, whys: Records, entries: Ints) -> None:
-    """Move each change to the reading that it is put down to. A relation that does most brings its event."""
-    (changes, events), (_, moves, kinds, ranges, sources, sensors) = credits, roles
-    count, in_context = kinds.shape[1], how_many(kinds[_CONTEXT]) > 0
-    places, room = np.zeros(count), np.empty((2, count))  # a place is -1 to 1 in the usual range, or 0
-    for row, entry in enumerate(entries):
-        case, hypothesis = np.uint64(whys[entry]["case"]), np.uint64(whys[entry]["hypothesis"])
-        for reading in range(residuals.shape[1]):
-            place = (residuals[case, reading] - ranges[0, reading]) * ranges[1, reading]
-            places[reading] = min(max(place, -_MOVED / 2), _MOVED / 2) if place == place else 0.0
-        for relation in range(len(sources)):  # to the most unusual of its readings, and first to a moved one
-            change, chosen, best = changes[row, count + relation], np.uint64(0), -np.inf
-            for at in range(sources.shape[1] if change else 0):
-                source = np.uint64(sources[relation, at])
-                moved = moves[hypothesis, LOW, source] | moves[hypothesis, HIGH, source]
-                claim = _MOVED * (1.0 * moved - kinds[_CONDITION, source]) + abs(places[source])
-                chosen, best = source if claim > best else chosen, max(claim, best)
-            if abs(change) > abs(changes[row, chosen]):
-                events[row, chosen] = OF_RELATION | relation << 16 | events[row, count + relation] & 0xFFFF
-            changes[row, chosen] += change
-        if in_context:
-            is_fault = bool(hypothesis + 1 < len(moves))
-            _sum_context(changes[row], places, residuals[case], moves[hypothesis], kinds, is_fault, room)
-        if len(sensors):
-            _sum_sensors(changes[row], sensors, room)
+def attribute(strip: Strip, roles: ReadingRoles, hypothesis: int, size: int) -> None:
+    """Move each change in the first `size` lanes to the reading that it is put down to."""
+    (changes, residuals, speakers), (_, moves, kinds, ranges, sources, sensors, _) = strip, roles
+    _move_relations(changes, residuals, ranges, moves[hypothesis], kinds, sources, speakers)
+    if how_many(kinds[_CONTEXT]):
+        _sum_context(changes, residuals, ranges, moves[hypothesis], kinds, hypothesis + 1 < len(moves))
+    for lane in range(size if len(sensors) else 0):
+        _sum_sensors(changes[:, lane], sensors)
+
+
+@compiled
+def _past(residuals: Floats, ranges: Floats, at: int, low: bool, high: bool) -> Any:
+    """How far a reading lies toward these sides: 0 in the middle or if unknown, 1 at its range's end."""
+    if at >= len(residuals):
+        return full(STRIP, 0.0)
+    place = (load(residuals, (at, 0), STRIP) - ranges[0, at]) * ranges[1, at]
+    return smaller(larger(place * high, larger(place * -1 * low, 0)), _MOVED / 2)
+
+
+@compiled
+def _size(changes: Any) -> Any:
+    return larger(changes, changes * -1)
+
+
+@compiled
+def _move_relations(
+    changes: Floats,
+    residuals: Floats,
+    ranges: Floats,
+    moves: Flags,
+    kinds: Flags,
+    sources: Ints,
+    speakers: UInt16s,
+) -> None:
+    """A relation's change goes to the most unusual of its readings, and first to a moved one."""
+    ahead = np.empty(sources.shape[1], np.uint64)  # by source: the lanes in which it beats those before it
+    for relation in range(len(sources)):
+        change, best = load(changes, (kinds.shape[1] + relation, 0), STRIP), full(STRIP, -np.inf)
+        for at in range(len(ahead)):
+            source = sources[relation, at]
+            rank = 1.0 * (moves[LOW, source] | moves[HIGH, source]) - kinds[_CONDITION, source]
+            claim = _past(residuals, ranges, source, True, True) + _MOVED * rank
+            ahead[at], best = claim > best, larger(claim, best)
+        taken = np.uint64(0)
+        for at in range(len(ahead) - 1, -1, -1):
+            cell, chosen = (sources[relation, at], 0), ahead[at] & ~taken
+            own, taken = load(changes, cell, STRIP), taken | chosen
+            leads, speaker = chosen & (_size(change) > _size(own)), full(STRIP, np.uint16(relation + 1))
+            store(speakers, cell, where(leads, speaker, load(speakers, cell, STRIP)))
+            store(changes, cell, where(chosen, own + change, own))
 
 
 @compiled
 def _sum_context(
-    changes: Floats, places: Floats, known: Floats, moves: Flags, kinds: Flags, is_fault: bool, room: Floats
+    changes: Floats, residuals: Floats, ranges: Floats, moves: Flags, kinds: Flags, is_fault: bool
 ) -> None:
     """Give the changes of the context to the signs, since it only tells what those should read.
 
     What speaks for a fault goes to the signs that are out of range. A sign of another fault keeps its change.
     """
-    pooled, total = 0.0, 0.0
-    for at in range(len(known)):
-        keeps = moves[LOW, at] | moves[HIGH, at] | (kinds[_SYMPTOMATIC, at] & (abs(places[at]) > 1))
-        room[0, at] = changes[at] * (kinds[_CONTEXT, at] & ~keeps)
-        pooled += room[0, at]
-    for at in range(len(known)):
-        side = moves[HIGH, at] & (places[at] > 0) | moves[LOW, at] & (places[at] < 0)
-        beyond = max(abs(places[at]) - 1, 0.0) * (side & ((pooled > 0) == is_fault))
-        sign = (moves[LOW, at] | moves[HIGH, at]) & (known[at] == known[at])
-        room[1, at] = (abs(changes[at]) + beyond + 1e-9) * sign
-        total += room[1, at]
-    for at in range(len(known) if total > 0 else 0):
-        changes[at] = changes[at] * (room[0, at] == 0) + room[1, at] * (pooled / total)
+    pooled = total = full(STRIP, 0.0)
+    shares = lane_rows(len(residuals), np.float64, STRIP)  # what each reading gives, or its claim as a sign
+    for at in range(len(shares)):
+        if kinds[_CONTEXT, at] and not (moves[LOW, at] | moves[HIGH, at]):
+            given = load(changes, (at, 0), STRIP)
+            if kinds[_SYMPTOMATIC, at]:
+                given = where(_past(residuals, ranges, at, True, True) <= 1, given, 0)
+            store(shares, (at, 0), given)
+            pooled = pooled + given
+    for_a_fault = pooled > 0 if is_fault else pooled <= 0
+    for at in range(len(shares)):
+        if moves[LOW, at] | moves[HIGH, at]:
+            beyond = larger(_past(residuals, ranges, at, moves[LOW, at], moves[HIGH, at]) - 1, 0)
+            claim = _size(load(changes, (at, 0), STRIP)) + where(for_a_fault, beyond, 0) + 1e-9
+            claim = where(load(residuals, (at, 0), STRIP) <= np.inf, claim, 0)
+            store(shares, (at, 0), claim)
+            total = total + claim
+    to_signs, from_context = where(total > 0, pooled / total, 0), where(total > 0, full(STRIP, -1.0), 0)
+    for at in range(len(shares)):
+        is_sign = moves[LOW, at] | moves[HIGH, at]
+        if is_sign | kinds[_CONTEXT, at]:
+            moved = load(shares, (at, 0), STRIP) * (to_signs if is_sign else from_context)
+            store(changes, (at, 0), load(changes, (at, 0), STRIP) + moved)
 
 
 @compiled
-def _sum_sensors(changes: Floats, sensors: Ints, room: Floats) -> None:
+def _sum_sensors(changes: Floats, sensors: Ints) -> None:
     """Give all of a sensor's changes to that of its summaries which does most that way."""
-    sums, chief = room[0], sensors.copy()
-    sums[:] = 0.0
+    sums, chief = np.zeros(len(sensors)), sensors.copy()
     for reading, sensor in enumerate(sensors):
         sums[sensor] += changes[reading]
     for reading, sensor in enumerate(sensors):

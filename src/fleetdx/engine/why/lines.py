@@ -15,9 +15,8 @@ from fleetdx.engine.model.usual import HIGH, LOW, NO_PREDICTOR, Predictor, facto
 from fleetdx.engine.readings.evidence import Evidence
 from fleetdx.engine.readings.reading import UNKNOWN, Reading
 from fleetdx.engine.tables.credits import SUBTRACTED
-from fleetdx.engine.why.attribution import OF_RELATION
 from fleetdx.engine.why.bounds import edge, usual_range, worked_out
-from fleetdx.engine.why.leading import SHOWN
+from fleetdx.engine.why.leading import OF_RELATION, SHOWN
 
 # `words` is the first of three pieces of JSON: all before the end of the event, the value, and all after
 # the usual range. A `bound` ends the event. A `value` takes the place of that piece. Either may be NaN.

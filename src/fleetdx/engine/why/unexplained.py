@@ -24,6 +24,8 @@ class Leftovers:
     def __init__(self, model: Model, explainer: Explainer) -> None:
         self._model, self._novelty = model, Novelty(model)
         self._flags = np.array([reading.is_yes_no for reading in model.readings], bool)
+        self._uncommon = (model.symptoms.leaks < _UNCOMMON) & (model.symptoms.readings < len(self._flags))
+        self._explains = np.ascontiguousarray(model.symptoms.strengths.T >= EXPLAINS)  # symptoms by faults
         self._wordings, self._feed = explainer.wordings, explainer.feed
 
     def of(
@@ -52,8 +54,9 @@ class Leftovers:
         model, symptoms, count = self._model, self._model.symptoms, values.shape[1]
         rarity = 1.0 * (bins[:, :count] == self._novelty.rare_states)
         if not model.looks:
-            left = symptoms.present(bins) & ~(accepted @ (symptoms.strengths >= EXPLAINS))
-            cases, at = (left & (symptoms.leaks < _UNCOMMON) & (symptoms.readings < count)).nonzero()
+            cases, at = (symptoms.present(bins) & self._uncommon).nonzero()
+            left = ~(accepted[cases] & self._explains[at]).any(axis=1)
+            cases, at = cases[left], at[left]
             np.maximum.at(rarity, (cases, symptoms.readings[at]), 1 - symptoms.leaks[at])
         out_of_range = np.abs(model.usual.places(values)) > 1 if model.usual else False
         named: Floats = rarity * (out_of_range | self._flags)
