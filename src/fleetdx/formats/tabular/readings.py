@@ -35,11 +35,11 @@ def read_readings(block: Block, columns: dict[int, str], ids: list[str], numeral
         is_whole = parsed and parsed.plain[column] and not parsed.pointed[column]  # so it shows no mark
         if not (is_whole or numerals.is_sure_of(name)):
             numerals.learn(name, _first_texts(top[column]))
-    numbers = np.empty((len(block.lines), len(names)), order="F")
+    shape = len(block.lines), len(names)
+    numbers = parsed.numbers.take([*columns], axis=1, mode="clip") if parsed else np.empty(shape, order="F")
     texts, confidences = {}, {}
     for column, (source, name) in enumerate(columns.items()):
         if parsed and parsed.plain[source] and numerals.mark_for(".", name) == ".":
-            numbers[:, column] = parsed.numbers[:, source]
             continue
         if isinstance(cells := block.columns[source], np.ndarray):
             numbers[:, column] = cells

@@ -9,10 +9,20 @@ import pyarrow as pa
 
 from fleetdx.domain.batch import Floats
 from fleetdx.engine.compiled import Flags, Int32s, UInt8s, compiled
+from fleetdx.engine.lanes import LANES, count, first, load, summed, where
 
 _LINE_END, _MINUS, _POINT, _ZERO = b"\n-.0"
 _MOST_DIGITS = 15  # so many are exact as a double, and one division then rounds as `float` does
-_POWERS = np.array([float(10**power) for power in range(_MOST_DIGITS + 1)])
+_CELL = _MOST_DIGITS + 1  # the last bytes of a cell, which are read at once
+# By the place of the point among those bytes, and last for none: what a digit in each place is worth.
+_WORTH = np.array(
+    [
+        [float(10 ** (_MOST_DIGITS - at - (at < point < _CELL))) for at in range(_CELL)]
+        for point in range(_CELL + 1)
+    ]
+)
+_DIVISORS = np.array([*(float(10 ** (_MOST_DIGITS - point)) for point in range(_CELL)), 1.0])
+_UNLESS_EMPTY = np.array([np.nan, 1.0])
 
 
 @dataclass(eq=False)
@@ -28,14 +38,15 @@ class SplitColumns(Sequence[Any]):
     @classmethod
     def of(cls, text: bytes, separator: str, width: int) -> "SplitColumns | None":
         """None unless each line is one row of this width. The text ends with a line end."""
-        data = np.frombuffer(text, np.uint8)
+        data = np.frombuffer(b"".join([bytes(_CELL), text, bytes(LANES)]), np.uint8)
         rows = int(np.count_nonzero(data == _LINE_END))
-        if rows * width > len(data):
+        if rows * width > len(text) or not _split(
+            data, ord(separator), starts := np.empty(rows * width + 1, np.int32), width
+        ):
             return None
-        starts, numbers = np.zeros(rows * width + 1, np.int32), np.empty((rows, width))
-        plain, pointed = np.ones(width, bool), np.zeros(width, bool)
-        fits = _split(data, ord(separator), starts, numbers, plain, pointed)
-        return cls(data, starts, numbers, plain, pointed) if fits else None
+        numbers, plain, pointed = np.empty((rows, width)), np.ones(width, bool), np.zeros(width, bool)
+        _read_numbers(data, starts, numbers, plain, pointed)
+        return cls(data, starts, numbers, plain, pointed)
 
     def take(self, rows: slice) -> "SplitColumns":
         """These rows, which must be in a run."""
@@ -53,36 +64,42 @@ class SplitColumns(Sequence[Any]):
 
 
 @compiled
-def _split(
-    data: UInt8s, separator: int, starts: Int32s, numbers: Floats, plain: Flags, pointed: Flags
-) -> bool:
-    """Fill in the arrays of a `SplitColumns`. Returns whether every line has a cell for each column."""
-    at, width = 0, len(plain)
+def _split(data: UInt8s, separator: int, starts: Int32s, width: int) -> bool:
+    """Fill in `starts`. Returns whether every line has a cell for each column."""
+    starts[0], cells = _CELL, 1
+    for start in range(_CELL, len(data) - LANES, LANES):
+        run = load(data, (start,), LANES)
+        ends = (run == separator) | (run == _LINE_END)
+        if cells + np.int64(count(ends)) > len(starts):
+            return False
+        while ends:
+            starts[np.uint64(cells)], cells = start + first(ends) + 1, cells + 1
+            ends &= ends - np.uint64(1)
+    for cell in range(width, cells, width):
+        if data[starts[cell] - 1] != _LINE_END:
+            return False
+    return cells == len(starts)
+
+
+@compiled
+def _read_numbers(data: UInt8s, starts: Int32s, numbers: Floats, plain: Flags, pointed: Flags) -> None:
+    """Fill in these arrays of a `SplitColumns`, with no branch to mispredict."""
+    one = np.uint64(1)
     for row in range(len(numbers)):
-        for column in range(width):
-            negative = data[np.uint64(at)] == _MINUS
-            at += negative
-            first, whole, point = at, 0, -1
-            while True:
-                byte = data[np.uint64(at)]
-                if np.uint8(byte - _ZERO) < 10:
-                    whole = whole * 10 + (byte - _ZERO)
-                elif (byte == separator) | (byte == _LINE_END):
-                    break
-                elif byte == _POINT and point < 0:
-                    point, pointed[column] = at, True
-                else:
-                    plain[column] = False
-                at += 1
-            if (byte == _LINE_END) != (column == width - 1):
-                return False
-            digits, decimals = at - first - (point >= 0), (at - point - 1) * (point >= 0)
-            if digits > _MOST_DIGITS or (digits == 0) & (negative | (point >= 0)):
-                plain[column], decimals = False, 0
-            number = whole / _POWERS[np.uint64(decimals)] * (1 - 2 * negative)
-            numbers[row, column], at = number if digits else np.nan, at + 1
-            starts[np.uint64(row * width + column + 1)] = at
-    return True
+        for column in range(len(plain)):
+            cell = np.uint64(row * len(plain) + column)
+            start, end = np.uint64(starts[cell]), starts[cell + one] - 1
+            negative = data[start] == _MINUS
+            size, tail = end - np.int64(start) - negative, load(data, (end - _CELL,), _CELL)
+            own = np.uint64(0xFFFF) << np.uint64(_CELL - min(size, _CELL))
+            digits, points = own & (tail - _ZERO <= 9), own & (tail == _POINT)
+            point, known = np.uint64(first(points | one << np.uint64(_CELL))), np.int64(count(digits))
+            whole = summed(load(_WORTH, (point, 0), _CELL) * where(digits, tail - _ZERO, 0))
+            number = whole / _DIVISORS[point] * (1 - 2 * negative)
+            numbers[row, column] = number * _UNLESS_EMPTY[np.uint64(known > 0)]
+            is_number = (known + (points > 0) == size) & (known > 0) & (known <= _MOST_DIGITS)
+            plain[column] &= is_number | (size + negative == 0)
+            pointed[column] |= points > 0
 
 
 @compiled
