@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 import fleetdx
-from fleetdx.simulation.raw_fleet import when
+from fleetdx.simulation.raw_fleet import GAUGES, when
 from tests.feeds.trailers import COSTS, PRICES, START, Played, live_messages
 from tests.feeds.yard import Yard, in_any_order
 from tests.workshop import Workshops
@@ -35,6 +35,12 @@ def undisturbed(played, tmp_path_factory):
     with Workshops(played.copy_of_past(tmp_path_factory.mktemp("live") / "live.db")) as workshops:
         send(yard := Yard(workshops, workshops.open(COSTS)), live_messages())
         return in_any_order(yard.wait().diagnoses()), yard.assets_state(), yard.report()
+
+
+def test_a_rebuild_reports_its_summaries_and_sets_no_raw_reading_aside(played):
+    columns = played.result.played.periods[0].rebuild.figures.columns
+    assert columns
+    assert not columns.keys() & {"ambient_c", "duty_pct", *GAUGES}
 
 
 def test_the_backtest_catches_most_failures_and_explains_each_by_sensor(played):
