@@ -187,11 +187,14 @@ def _fill_residuals(predictor: Predictor, values: Floats, found: Floats) -> None
     for first in range(0, len(values), _CASES):
         factors = factors_of(predictor, values[first : first + _CASES])
         _multiply(factors, table, range(terms), means)
-        _multiply(factors, table, range(terms, len(table)), widths)
+        guessed = 0.0
         for case in range(len(factors)):
-            row, guessed = np.uint64(first + case), 0.0
             for term in range(terms, len(table)):
                 guessed += factors[case, term]
+        if guessed:
+            _multiply(factors, table, range(terms, len(table)), widths)
+        for case in range(len(factors)):
+            row = np.uint64(first + case)
             for reading in range(found.shape[1]):
                 found[row, reading] = values[row, reading] - means[case, reading]
             for reading in range(found.shape[1] if guessed else 0):

@@ -99,10 +99,8 @@ class FlatWeigher:
     def named(self, named: Flags, say: float) -> kernels.NamedRows:
         """The rows of the outcomes that `named` marks, ready for a why."""
         rows, weights = named[self._table.outcomes].astype(np.int32), self._table.weights
-        padded, prior = (
-            np.pad(rows, (0, self.lines.length - len(rows))),
-            float(weights @ rows / weights.sum()),
-        )
+        padded = np.pad(rows, (0, self.lines.length - len(rows)))
+        prior = float(weights @ rows / weights.sum())
         return kernels.NamedRows(padded, prior, self._table.in_order, float(say))
 
     def steps(self, answers: Answers) -> Iterator[tuple[int, int, float, Floats]]:

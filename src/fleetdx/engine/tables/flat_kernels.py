@@ -231,10 +231,8 @@ def _pull(weights: Array, named: Int32s, prior: float, say: float, pulling: UInt
     tops, rival_tops, count = totals - np.inf, totals - np.inf, 0
     for first in range(0, len(weights), ROWS):
         logs, ours = load(weights, (first,), ROWS), load(named, (first,), ROWS) > 0
-        tops, rival_tops = (
-            larger(tops, where(ours, logs, -np.inf)),
-            larger(rival_tops, where(~ours, logs, -np.inf)),
-        )
+        tops = larger(tops, where(ours, logs, -np.inf))
+        rival_tops = larger(rival_tops, where(~ours, logs, -np.inf))
     top, rival_top = greatest(tops), greatest(rival_tops)
     for first in range(0, len(weights), ROWS):
         logs, ours = load(weights, (first,), ROWS), load(named, (first,), ROWS) > 0

@@ -114,10 +114,7 @@ def _write_lines(
             change, event = units(changes[reading, lane] * scales[side, lane]), events[lane, reading]
             if relation >= 0:
                 event = OF_RELATION | relation << 16 | events[lane, len(speakers) + relation] & 0xFFFF
-            why["readings"][place], why["events"][place], why["changes"][place] = (
-                reading,
-                event,
-                change / UNIT,
-            )
+            why["readings"][place], why["events"][place] = reading, event
+            why["changes"][place] = change / UNIT
             rest, size = rest - change, size + (change != 0)
         why["rest"], why["size"] = rest / UNIT, size

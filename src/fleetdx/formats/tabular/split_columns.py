@@ -40,9 +40,10 @@ class SplitColumns(Sequence[Any]):
         """None unless each line is one row of this width. The text ends with a line end."""
         data = np.frombuffer(b"".join([bytes(_CELL), text, bytes(LANES)]), np.uint8)
         rows = int(np.count_nonzero(data == _LINE_END))
-        if rows * width > len(text) or not _split(
-            data, ord(separator), starts := np.empty(rows * width + 1, np.int32), width
-        ):
+        if rows * width > len(text):
+            return None
+        starts = np.empty(rows * width + 1, np.int32)
+        if not _split(data, ord(separator), starts, width):
             return None
         numbers, plain, pointed = np.empty((rows, width)), np.ones(width, bool), np.zeros(width, bool)
         _read_numbers(data, starts, numbers, plain, pointed)
