@@ -64,13 +64,12 @@ def test_a_crashed_or_read_only_postgresql_is_an_outage_and_loses_no_commit(priv
     with Workshops(server.url) as workshops:
         workshop = workshops.open()
         workshop.send(*CASES[:10])
-        server.crash()
+        server.execute("ALTER DATABASE postgres SET default_transaction_read_only = on")
+        server.crash()  # the setting holds for connections made after this
         with pytest.raises(UnavailableError):
             workshop.send(*CASES)
         server.start()
         assert workshop.report()["diagnosed"] == 10
-        server.execute("ALTER DATABASE postgres SET default_transaction_read_only = on")
-        workshop.ledger.engine.dispose()
         with pytest.raises(UnavailableError, match="read-only"):
             workshop.send(*CASES)
 
